@@ -22,9 +22,9 @@ from tempfile import TemporaryDirectory
 
 import httpx
 
-from backtrail_graph.keys import Key
+from backtrail_graph.model.index_keys import Key
+from backtrail_graph.model.times import format_time
 from backtrail_graph.stores import open_store
-from backtrail_graph.times import format_time
 from backtrail_ingest.loading import Loader
 from bench.workload import BusyHost
 

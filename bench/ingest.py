@@ -15,8 +15,8 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from backtrail_graph.model import Update
-from backtrail_graph.runs import LIVE
+from backtrail_graph.model.runs import LIVE
+from backtrail_graph.model.types import Update
 from backtrail_graph.stores import open_store
 from backtrail_ingest.builder import build
 from backtrail_ingest.frames import decode_frame, encode_frame

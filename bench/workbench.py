@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 from playwright.sync_api import Page, expect, sync_playwright
 
-from backtrail_graph.model import Facts
+from backtrail_graph.model.types import Facts
 from backtrail_graph.stores import open_store
 from backtrail_ingest.batching import Batcher
 from backtrail_ingest.events import Envelope, Object, ObjectKind

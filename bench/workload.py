@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from hashlib import blake2b
 from itertools import count
 
-from backtrail_graph.model import SECOND, Facts
+from backtrail_graph.model.types import SECOND, Facts
 from backtrail_ingest.batching import Batcher
 from backtrail_ingest.builder import node_id
 from backtrail_ingest.events import Batch, Envelope, Flow, Object, ObjectKind

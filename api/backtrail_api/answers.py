@@ -8,20 +8,20 @@ from backtrail_api.cursors import read_cursor, write_cursor
 from backtrail_api.presenting import edge_view, node_view, node_views, omitted_view
 from backtrail_api.presenting_traces import present_trace
 from backtrail_api.views import HopCount, HopCounts, NodeList, Occurrence, PrevalenceView, Subgraph, TraceView
-from backtrail_graph import hops, lineage
-from backtrail_graph.coverage import Omission
 from backtrail_graph.errors import NoMatchError
-from backtrail_graph.filters import Filters
 from backtrail_graph.hosts import hosts_named, load_hosts
-from backtrail_graph.matching import find, prevalence
-from backtrail_graph.model import Direction, Edge, Kind, Node
-from backtrail_graph.paths import find_path
-from backtrail_graph.reader import Reader
-from backtrail_graph.selectors import parse_selector
+from backtrail_graph.model.times import format_time
+from backtrail_graph.model.types import Direction, Edge, Kind, Node
+from backtrail_graph.ranking.unfolding import Bookmark, unfold
 from backtrail_graph.store import Match
-from backtrail_graph.story.unfolding import Bookmark, unfold
-from backtrail_graph.times import format_time
 from backtrail_graph.trace import Question, trace
+from backtrail_graph.tracking import hops, lineage
+from backtrail_graph.tracking.coverage import Omission
+from backtrail_graph.tracking.filters import Filters
+from backtrail_graph.tracking.find import find, prevalence
+from backtrail_graph.tracking.paths import find_path
+from backtrail_graph.tracking.reader import Reader
+from backtrail_graph.tracking.selectors import parse_selector
 
 _MOST_SOURCES = 1_000
 

@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from backtrail_graph.matching import choose_start
-from backtrail_graph.model import Direction, Node
-from backtrail_graph.reader import Reader
-from backtrail_graph.selectors import Selector, parse_selector
-from backtrail_graph.steps import Stepper
+from backtrail_graph.model.times import parse_end, parse_time
+from backtrail_graph.model.types import Direction, Node
 from backtrail_graph.store import Window
-from backtrail_graph.times import parse_end, parse_time
+from backtrail_graph.tracking.find import choose_start
+from backtrail_graph.tracking.reader import Reader
+from backtrail_graph.tracking.selectors import Selector, parse_selector
+from backtrail_graph.tracking.steps import Stepper
 
 AlertLookup = Callable[[str, Direction], tuple[str, int]]
 """From `alert:ID` to the matched node's id, and the time from which to trace."""

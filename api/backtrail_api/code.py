@@ -4,11 +4,11 @@ from pydantic import BaseModel
 
 from backtrail_api.presenting import node_view, utc
 from backtrail_api.views import NodeView, absent
-from backtrail_graph.code import Verdict, Version, judge
 from backtrail_graph.errors import BadInputError
-from backtrail_graph.model import Direction, Edge, Kind, Measurement, Node
-from backtrail_graph.reader import Reader
+from backtrail_graph.integrity.reputation import Verdict, Version, judge
+from backtrail_graph.model.types import Direction, Edge, Kind, Measurement, Node
 from backtrail_graph.store import Window
+from backtrail_graph.tracking.reader import Reader
 
 _EARLIEST_FLOWS = 20_000
 _MOST_FORKS = 16

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from backtrail_graph.errors import BadInputError
-from backtrail_graph.times import format_time, parse_time
+from backtrail_graph.model.times import format_time, parse_time
 
 TECHNIQUE = r"^T[0-9]{4}(\.[0-9]{3})?$"
 """An ATT&CK id."""

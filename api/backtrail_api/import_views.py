@@ -2,8 +2,8 @@
 
 from pydantic import BaseModel
 
+from backtrail_graph.model.times import format_time
 from backtrail_graph.store import Store
-from backtrail_graph.times import format_time
 from backtrail_ingest.logs.datasets import datasets
 from backtrail_ingest.logs.report import Report
 

@@ -8,15 +8,15 @@ from typing import Any
 from msgspec.structs import asdict
 
 from backtrail_api.views import AttestationView, EdgeView, Endpoint, HostRules, HostView, NodeView, OmittedView
-from backtrail_graph.code import standings
-from backtrail_graph.coverage import Omission, holes
-from backtrail_graph.flows import own_tuple
 from backtrail_graph.hosts import Host, load_hosts
-from backtrail_graph.model import OPEN, SECOND, Edge, Facts, Kind, Node
-from backtrail_graph.reader import Reader
+from backtrail_graph.integrity.reputation import standings
+from backtrail_graph.model.five_tuple import own_tuple
+from backtrail_graph.model.text import short_name, shown
+from backtrail_graph.model.times import format_time
+from backtrail_graph.model.types import OPEN, SECOND, Edge, Facts, Kind, Node
 from backtrail_graph.store import Store
-from backtrail_graph.text import short_name, shown
-from backtrail_graph.times import format_time
+from backtrail_graph.tracking.coverage import Omission, holes
+from backtrail_graph.tracking.reader import Reader
 from backtrail_ingest.integrity.attestation import Attestation, attestations
 
 _PLAIN_FACTS = (

@@ -5,15 +5,15 @@ from statistics import median
 
 from backtrail_api.presenting import edge_view, mark_code, node_view, omitted_view, utc
 from backtrail_api.views import EntryPointView, ImpactView, NodeView, SealView, TraceView
-from backtrail_graph.evidence import evidence_of
-from backtrail_graph.model import SECOND, Kind
-from backtrail_graph.reader import Reader
-from backtrail_graph.story.entries import Entry
-from backtrail_graph.story.impact import Impact
-from backtrail_graph.story.telling import Group, Story
-from backtrail_graph.text import short_name, shown
-from backtrail_graph.times import format_time
+from backtrail_graph.integrity.trace_seals import evidence_of
+from backtrail_graph.model.text import short_name, shown
+from backtrail_graph.model.times import format_time
+from backtrail_graph.model.types import SECOND, Kind
+from backtrail_graph.ranking.entry_points import Entry
+from backtrail_graph.ranking.impact import Impact
+from backtrail_graph.ranking.view import Group, Story
 from backtrail_graph.trace import Question, Trace
+from backtrail_graph.tracking.reader import Reader
 
 
 def present_trace(reader: Reader, question: Question, trace: Trace) -> TraceView:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
-from backtrail_graph.reader import Deadline, Reader
+from backtrail_graph.tracking.reader import Deadline, Reader
 
 
 async def _cancel_on_disconnect(request: Request, deadline: Deadline) -> None:

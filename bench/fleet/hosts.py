@@ -10,7 +10,7 @@ import google_crc32c
 from msgspec.structs import replace
 from nacl.signing import SigningKey
 
-from backtrail_graph.model import SECOND
+from backtrail_graph.model.types import SECOND
 from backtrail_ingest.events import Batch, Description, Envelope, Event, Flow, Naming, Object
 from backtrail_ingest.frames import encode_frame
 from backtrail_ingest.integrity.seals import DIGIT_BITS, LEVELS, PERIOD_SHIFT

@@ -7,9 +7,9 @@ import networkx as nx
 
 from backtrail_api.presenting import node_views
 from backtrail_api.views import NodeView
-from backtrail_graph.joins import Joiner
-from backtrail_graph.reader import Reader
 from backtrail_graph.store import Store
+from backtrail_graph.tracking.joins import Joiner
+from backtrail_graph.tracking.reader import Reader
 from backtrail_ingest.builder import build
 from bench.stories.runs import Run, read_batches
 from bench.stories.truth import Role, Step

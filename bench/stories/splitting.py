@@ -8,7 +8,7 @@ from hashlib import blake2b
 
 from msgspec.structs import replace
 
-from backtrail_graph.model import SECOND
+from backtrail_graph.model.types import SECOND
 from backtrail_ingest.events import (
     Batch,
     Decision,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from backtrail_cli.terminal import say
 from backtrail_graph.errors import BadInputError
-from backtrail_graph.text import visible
+from backtrail_graph.model.text import visible
 
 if TYPE_CHECKING:
     from backtrail_api.database import Database

@@ -10,9 +10,9 @@ from rich.text import Text
 
 from backtrail_api.asking import Subject
 from backtrail_cli.terminal import print_json, print_lines, say
-from backtrail_graph.model import Direction
-from backtrail_graph.reader import Deadline, Reader
+from backtrail_graph.model.types import Direction
 from backtrail_graph.stores import open_store
+from backtrail_graph.tracking.reader import Deadline, Reader
 
 _SECONDS = 30
 

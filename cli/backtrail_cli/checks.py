@@ -15,7 +15,7 @@ from backtrail_api.database import REVISION, Database
 from backtrail_api.settings import Settings
 from backtrail_graph.errors import BacktrailError
 from backtrail_graph.hosts import Host
-from backtrail_graph.model import SECOND
+from backtrail_graph.model.types import SECOND
 from backtrail_graph.stores import open_store
 from backtrail_ingest.fleet.dead_letters import DeadLetters
 from backtrail_ingest.fleet.reading import offset_range

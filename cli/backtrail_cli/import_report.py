@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from backtrail_cli.terminal import say, warn
-from backtrail_graph.times import format_time
+from backtrail_graph.model.times import format_time
 from backtrail_ingest.loading import Loader
 from backtrail_ingest.logs.report import Report
 from backtrail_ingest.logs.sources import Source

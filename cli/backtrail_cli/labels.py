@@ -5,7 +5,7 @@ import shlex
 from rich.text import Text
 
 from backtrail_api.views import NodeView
-from backtrail_graph.text import endpoint, visible
+from backtrail_graph.model.text import endpoint, visible
 
 _STYLES = {"process": "bold green", "file": "cyan", "socket": "magenta", "group": "yellow"}
 _LONGEST_COMMAND = 160

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from backtrail_api.views import HopCounts, NodeList, OmittedView, PrevalenceView, Subgraph
 from backtrail_cli.labels import clock, label
-from backtrail_graph.text import visible
+from backtrail_graph.model.text import visible
 
 
 def node_lines(found: NodeList | Subgraph) -> Iterator[Text]:

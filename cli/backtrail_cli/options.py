@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from platformdirs import user_data_path
 
-from backtrail_graph.model import Direction
+from backtrail_graph.model.types import Direction
 
 DEFAULT_DATA = user_data_path("backtrail")
 

@@ -14,8 +14,8 @@ from backtrail_api.database import open_database
 from backtrail_api.settings import Settings
 from backtrail_cli.terminal import log_to_stderr
 from backtrail_graph.errors import BadInputError
+from backtrail_graph.model.text import endpoint
 from backtrail_graph.store import Store
-from backtrail_graph.text import endpoint
 
 _GRACE_SECONDS = 15
 

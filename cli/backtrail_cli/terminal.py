@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.text import Text
 
-from backtrail_graph.text import visible
+from backtrail_graph.model.text import visible
 
 if TYPE_CHECKING:
     from pydantic import BaseModel

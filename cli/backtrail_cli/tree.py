@@ -8,8 +8,8 @@ from rich.text import Text
 from backtrail_api.views import EdgeView, TraceView
 from backtrail_cli.labels import clock, label
 from backtrail_cli.listings import omitted_lines
-from backtrail_graph.model import DECISIONS
-from backtrail_graph.text import visible
+from backtrail_graph.model.text import visible
+from backtrail_graph.model.types import DECISIONS
 
 _BACKWARD = {
     "fork": "forked by",

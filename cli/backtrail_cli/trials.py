@@ -13,9 +13,9 @@ from backtrail_api.views import NodeView
 from backtrail_cli.labels import clock, label
 from backtrail_cli.terminal import warn
 from backtrail_graph.errors import BadInputError
-from backtrail_graph.reader import Reader
+from backtrail_graph.model.text import visible
 from backtrail_graph.stores import open_store
-from backtrail_graph.text import visible
+from backtrail_graph.tracking.reader import Reader
 from backtrail_ingest.events import Batch
 from backtrail_ingest.logs.sources import batches_of, sources_of
 from backtrail_ingest.rules.language import Document

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from backtrail_graph.errors import NoMatchError
-from backtrail_graph.model import OPEN, Writer
-from backtrail_graph.runs import LIVE, Run
+from backtrail_graph.model.runs import LIVE, Run
+from backtrail_graph.model.text import shown
+from backtrail_graph.model.types import OPEN, Writer
 from backtrail_graph.store import Store
-from backtrail_graph.text import shown
 
 
 @dataclass

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
-from backtrail_graph.model import OPEN, SECOND, Gap
-from backtrail_graph.runs import LIVE, Run, run_key
+from backtrail_graph.model.runs import LIVE, Run, run_key
+from backtrail_graph.model.types import OPEN, SECOND, Gap
 
 LINEAGE = ["fork", "exec"]
 ORIGINS = [*LINEAGE, "load"]

@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from typing import NamedTuple, Self
 
-from backtrail_graph.keys import Key, Value
-from backtrail_graph.ledger import Ledger
-from backtrail_graph.model import OPEN, Direction, Edge, Finding, Gap, Integer, Move, Node, Update
+from backtrail_graph.integrity.metadata_store import Ledger
+from backtrail_graph.model.index_keys import Key, Value
+from backtrail_graph.model.runs import LIVE, Run
+from backtrail_graph.model.types import OPEN, Direction, Edge, Finding, Gap, Integer, Move, Node, Update
 from backtrail_graph.retention import Pruner
-from backtrail_graph.runs import LIVE, Run
 
 SCHEMA_VERSION = 1
 

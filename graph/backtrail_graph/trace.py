@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from backtrail_graph.coverage import Omission, omissions
-from backtrail_graph.filters import Filters
-from backtrail_graph.matching import choose_start
-from backtrail_graph.model import OPEN, Direction, Edge, Node
-from backtrail_graph.reader import Reader
-from backtrail_graph.selectors import Selector
-from backtrail_graph.steps import Bound, Place, Stepper
-from backtrail_graph.story.telling import Story, tell
-from backtrail_graph.tracking import track
+from backtrail_graph.model.types import OPEN, Direction, Edge, Node
+from backtrail_graph.ranking.view import Story, tell
+from backtrail_graph.tracking.coverage import Omission, omissions
+from backtrail_graph.tracking.exact import track
+from backtrail_graph.tracking.filters import Filters
+from backtrail_graph.tracking.find import choose_start
+from backtrail_graph.tracking.reader import Reader
+from backtrail_graph.tracking.selectors import Selector
+from backtrail_graph.tracking.steps import Bound, Place, Stepper
 
 
 @dataclass(frozen=True)

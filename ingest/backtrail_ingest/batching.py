@@ -5,7 +5,7 @@ from collections.abc import Callable
 import msgspec
 from msgspec.structs import replace
 
-from backtrail_graph.model import Facts
+from backtrail_graph.model.types import Facts
 from backtrail_ingest.events import (
     Batch,
     Description,

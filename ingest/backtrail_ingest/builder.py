@@ -4,8 +4,21 @@ from hashlib import blake2b
 
 from msgspec.structs import replace
 
-from backtrail_graph.flows import canonical_ip
-from backtrail_graph.model import OPEN, Edge, Facts, Finding, Gap, Kind, Measurement, Move, Name, Node, Update, Writer
+from backtrail_graph.model.five_tuple import canonical_ip
+from backtrail_graph.model.types import (
+    OPEN,
+    Edge,
+    Facts,
+    Finding,
+    Gap,
+    Kind,
+    Measurement,
+    Move,
+    Name,
+    Node,
+    Update,
+    Writer,
+)
 from backtrail_ingest import decisions
 from backtrail_ingest.events import (
     Batch,

@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from backtrail_graph.model import SECOND, Facts, Integer, RulesInForce
+from backtrail_graph.model.types import SECOND, Facts, Integer, RulesInForce
 
 # Sums of these stay within the 64 bits that the stores hold.
 Time = Annotated[int, Meta(ge=0, lt=2**62)]

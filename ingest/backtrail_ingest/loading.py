@@ -2,7 +2,7 @@
 
 import gc
 
-from backtrail_graph.model import Update
+from backtrail_graph.model.types import Update
 from backtrail_graph.store import Store
 from backtrail_ingest.builder import build
 from backtrail_ingest.events import Batch

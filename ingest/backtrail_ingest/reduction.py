@@ -11,7 +11,7 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from backtrail_graph.model import SECOND
+from backtrail_graph.model.types import SECOND
 from backtrail_ingest.batching import Batcher
 from backtrail_ingest.events import Batch, Envelope, Flow, Object, ObjectKind
 

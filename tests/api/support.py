@@ -13,8 +13,8 @@ from backtrail_api.access import tokens
 from backtrail_api.app import create_app
 from backtrail_api.database import open_database
 from backtrail_api.settings import Settings
+from backtrail_graph.model.times import format_time
 from backtrail_graph.stores import open_store
-from backtrail_graph.times import format_time
 from tests.support.commands import TOKEN
 from tests.support.scene import Scene
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from backtrail_graph.model import SECOND
+from backtrail_graph.model.types import SECOND
 from tests.support.commands import Backtrail
 from tests.support.scene import EPOCH, Scene
 

@@ -14,7 +14,7 @@ import pytest
 import yaml
 
 from backtrail_api.settings import Settings
-from backtrail_graph.model import SECOND
+from backtrail_graph.model.types import SECOND
 from tests.api.support import PASSWORD, Intrusion, eve, falco, fast, lines, notice, wazuh
 from tests.support.commands import TOKEN, eventually
 

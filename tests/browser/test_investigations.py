@@ -11,7 +11,7 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
-from backtrail_graph.model import SECOND
+from backtrail_graph.model.types import SECOND
 from backtrail_ingest.batching import Batcher
 from backtrail_ingest.events import Naming
 from bench.stories.runs import COMMITTED, Run, read_batches

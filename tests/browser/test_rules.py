@@ -1,8 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from backtrail_graph.model import RulesInForce
-from backtrail_graph.runs import LIVE
+from backtrail_graph.model.runs import LIVE
+from backtrail_graph.model.types import RulesInForce
 from backtrail_ingest.events import Loss
 from tests.browser.ui import Ui
 from tests.support.fleet import listener, stream  # noqa: F401

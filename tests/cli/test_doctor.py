@@ -1,7 +1,7 @@
 import time
 
-from backtrail_graph.model import SECOND
-from backtrail_graph.runs import LIVE
+from backtrail_graph.model.runs import LIVE
+from backtrail_graph.model.types import SECOND
 from tests.support.fleet import stream  # noqa: F401
 from tests.support.scene import Scene
 

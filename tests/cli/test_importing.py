@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from backtrail_graph.keys import Key
+from backtrail_graph.model.index_keys import Key
 from bench.logs.workload import write_log
 from bench.logs.writer import AuditWriter, Task
 from tests.ingest.logs.examples import EXAMPLES

@@ -7,10 +7,10 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from backtrail_graph.matching import find
-from backtrail_graph.reader import Reader
-from backtrail_graph.selectors import parse_selector
 from backtrail_graph.stores import open_store
+from backtrail_graph.tracking.find import find
+from backtrail_graph.tracking.reader import Reader
+from backtrail_graph.tracking.selectors import parse_selector
 from backtrail_ingest.builder import build
 from backtrail_ingest.frames import read_frames
 from tests.support.scene import ask

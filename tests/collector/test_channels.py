@@ -1,6 +1,6 @@
 import pytest
 
-from backtrail_graph.model import OPEN
+from backtrail_graph.model.types import OPEN
 from tests.collector.guest import leak_in
 
 pytestmark = pytest.mark.guest

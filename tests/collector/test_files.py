@@ -3,7 +3,7 @@ import stat
 
 import pytest
 
-from backtrail_graph.model import OPEN
+from backtrail_graph.model.types import OPEN
 from tests.support.commands import Backtrail
 
 pytestmark = pytest.mark.guest

@@ -1,6 +1,6 @@
 import pytest
 
-from backtrail_graph.flows import nat_tuple, own_tuple
+from backtrail_graph.model.five_tuple import nat_tuple, own_tuple
 from tests.collector.guest import leak_in
 
 pytestmark = pytest.mark.guest

@@ -4,7 +4,7 @@ from itertools import pairwise
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from backtrail_graph.model import SECOND
+from backtrail_graph.model.types import SECOND
 from tests.collector.guest import Boot, leak_in
 
 pytestmark = pytest.mark.guest

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from backtrail_graph.model import SECOND, Facts
+from backtrail_graph.model.types import SECOND, Facts
 from backtrail_ingest.builder import node_id
 from backtrail_ingest.events import Description, DirectoryMove, Envelope, Flow, Loss, Naming, Object
 from backtrail_ingest.frames import read_frames

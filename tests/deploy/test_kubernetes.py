@@ -11,7 +11,7 @@ from dataclasses import replace
 import httpx
 import pytest
 
-from backtrail_graph.runs import LIVE
+from backtrail_graph.model.runs import LIVE
 from tests.deploy.containers import ROOT, Machine, on_a_node, whole_stack
 from tests.deploy.manifests import Kubelet, cluster_environment, service_account, workloads
 from tests.deploy.pods import create_pod, delete_pod, start_pod

@@ -3,9 +3,9 @@ import time
 
 import pytest
 
-from backtrail_graph.model import OPEN, SECOND
+from backtrail_graph.model.runs import LIVE
+from backtrail_graph.model.types import OPEN, SECOND
 from backtrail_graph.retention import expire, horizon_for_size
-from backtrail_graph.runs import LIVE
 from backtrail_graph.stores import open_store
 from backtrail_ingest.builder import build
 from bench.workload import BusyHost

@@ -3,8 +3,8 @@ import time
 import pytest
 
 from backtrail_graph.errors import UnreachableError
-from backtrail_graph.model import SECOND
-from backtrail_graph.stores.sqlite import SqliteStore
+from backtrail_graph.model.types import SECOND
+from backtrail_graph.stores.sqlite.store import SqliteStore
 from backtrail_ingest import consumer
 from backtrail_ingest.fleet import silence
 from backtrail_ingest.fleet.dead_letters import DeadLetters

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from backtrail_graph.model import SECOND
-from backtrail_graph.runs import Run
+from backtrail_graph.model.runs import Run
+from backtrail_graph.model.types import SECOND
 from backtrail_ingest.builder import build
 from backtrail_ingest.events import Batch, LevelChange, Loss
 from backtrail_ingest.frames import decode_frame, encode_frame

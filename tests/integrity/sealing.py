@@ -7,7 +7,7 @@ from pathlib import Path
 
 import google_crc32c
 
-from backtrail_graph.model import SECOND
+from backtrail_graph.model.types import SECOND
 from backtrail_ingest.frames import encode_frame
 from tests.support.scene import Scene
 

@@ -1,8 +1,8 @@
 """Enrolment, rejection, and what a trace then says of its evidence."""
 
-from backtrail_graph.evidence import evidence_of
-from backtrail_graph.reader import Reader
-from backtrail_graph.runs import LIVE
+from backtrail_graph.integrity.trace_seals import evidence_of
+from backtrail_graph.model.runs import LIVE
+from backtrail_graph.tracking.reader import Reader
 from backtrail_ingest.frames import decode_frame, encode_frame
 from backtrail_ingest.integrity.enrolment import enrolments
 from backtrail_ingest.integrity.excerpts import as_recording, excerpt

@@ -5,11 +5,11 @@ import subprocess
 import pytest
 
 from backtrail_api.code import loaded_by
-from backtrail_graph.code import standings
 from backtrail_graph.errors import BadInputError
-from backtrail_graph.matching import find
-from backtrail_graph.reader import Reader
-from backtrail_graph.selectors import parse_selector
+from backtrail_graph.integrity.reputation import standings
+from backtrail_graph.tracking.find import find
+from backtrail_graph.tracking.reader import Reader
+from backtrail_graph.tracking.selectors import parse_selector
 from backtrail_ingest.integrity.hash_sets import add_hashes, hash_sets, remove_set
 from backtrail_ingest.integrity.hash_sources import Hashed, read_hashes
 from backtrail_ingest.loading import Loader

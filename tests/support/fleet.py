@@ -8,9 +8,9 @@ import pytest
 from confluent_kafka import TopicPartition
 from nacl.signing import SigningKey
 
-from backtrail_graph.model import Direction
-from backtrail_graph.reader import Reader
+from backtrail_graph.model.types import Direction
 from backtrail_graph.store import Window
+from backtrail_graph.tracking.reader import Reader
 from backtrail_ingest.consumer import consume
 from backtrail_ingest.fleet.reading import read_to_end
 from backtrail_ingest.fleet.settings import KafkaSettings

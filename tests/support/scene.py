@@ -6,11 +6,11 @@ Each call takes place one millisecond after the one before, unless it says when.
 from hashlib import blake2b
 from itertools import count
 
-from backtrail_graph.model import SECOND, Direction, Facts
-from backtrail_graph.reader import Reader
-from backtrail_graph.runs import LIVE
-from backtrail_graph.selectors import parse_selector
+from backtrail_graph.model.runs import LIVE
+from backtrail_graph.model.types import SECOND, Direction, Facts
 from backtrail_graph.trace import Question, trace
+from backtrail_graph.tracking.reader import Reader
+from backtrail_graph.tracking.selectors import parse_selector
 from backtrail_ingest.batching import Batcher
 from backtrail_ingest.builder import build, node_id
 from backtrail_ingest.events import Decision, Envelope, Object, ObjectKind

@@ -16,7 +16,7 @@ from backtrail_api.database.tables import Account, SignIn
 from backtrail_api.fields import storable, time_or_none
 from backtrail_api.problems import ConflictError
 from backtrail_graph.errors import NoMatchError
-from backtrail_graph.times import format_time
+from backtrail_graph.model.times import format_time
 
 _ARGON2 = PasswordHasher()
 _HASHING = threading.Semaphore(2)  # each hash takes 64 MiB

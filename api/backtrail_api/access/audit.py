@@ -6,7 +6,7 @@ from backtrail_api.access.views import AuditEntry, AuditList
 from backtrail_api.database import Database
 from backtrail_api.database.tables import Deed
 from backtrail_api.paging import page
-from backtrail_graph.times import format_time
+from backtrail_graph.model.times import format_time
 
 _LONGEST_TARGET = 25_000
 

@@ -11,7 +11,7 @@ from backtrail_api.access.policy import Caller
 from backtrail_api.database import Database
 from backtrail_api.database.tables import Account, SignIn, Token
 from backtrail_api.settings import Settings
-from backtrail_graph.model import SECOND
+from backtrail_graph.model.types import SECOND
 
 COOKIE = "backtrail_session"
 

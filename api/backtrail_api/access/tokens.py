@@ -13,8 +13,8 @@ from backtrail_api.database import Database
 from backtrail_api.database.tables import Account, Token
 from backtrail_api.fields import storable, time_or_none
 from backtrail_graph.errors import NoMatchError
-from backtrail_graph.model import SECOND
-from backtrail_graph.times import format_time
+from backtrail_graph.model.times import format_time
+from backtrail_graph.model.types import SECOND
 
 ADMIN = Caller("admin", "admin")
 """Whoever holds BACKTRAIL_TOKEN."""

@@ -13,7 +13,7 @@ from backtrail_api.alerts.reading import Reading
 from backtrail_api.alerts.views import MatchView, Receipt
 from backtrail_api.database import Database
 from backtrail_api.database.tables import StoredAlert
-from backtrail_graph.model import SECOND
+from backtrail_graph.model.types import SECOND
 
 STORM_GAP = 300 * SECOND
 """An alert joins an open storm of its kind if it comes no later than this after the storm's last."""

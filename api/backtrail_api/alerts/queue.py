@@ -12,7 +12,7 @@ from backtrail_api.database.tables import StoredAlert
 from backtrail_api.fields import Serial
 from backtrail_api.paging import CURSOR, page
 from backtrail_graph.errors import NoMatchError
-from backtrail_graph.times import format_time
+from backtrail_graph.model.times import format_time
 
 NOBODY = "-"
 SUMMARIES = select(StoredAlert).options(*map(defer, (StoredAlert.raw, StoredAlert.subject, StoredAlert.explanation)))

@@ -15,12 +15,12 @@ from backtrail_api.answers import trace_view
 from backtrail_api.database import Database
 from backtrail_api.database.tables import StoredAlert
 from backtrail_graph.errors import NoMatchError, UnreachableError
-from backtrail_graph.model import SECOND, Direction
-from backtrail_graph.reader import Deadline, Reader
-from backtrail_graph.selectors import parse_selector
+from backtrail_graph.model.times import parse_time
+from backtrail_graph.model.types import SECOND, Direction
 from backtrail_graph.store import Store
-from backtrail_graph.times import parse_time
 from backtrail_graph.trace import Question
+from backtrail_graph.tracking.reader import Deadline, Reader
+from backtrail_graph.tracking.selectors import parse_selector
 
 _FRESH = 30 * SECOND
 """How long an explanation is served at most before the traces run again, since impact grows."""

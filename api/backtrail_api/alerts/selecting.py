@@ -5,9 +5,9 @@ from typing import NamedTuple
 from backtrail_api.alerts.results import Results
 from backtrail_api.database import Database
 from backtrail_graph.errors import NoMatchError
-from backtrail_graph.model import Direction
-from backtrail_graph.reader import Reader
-from backtrail_graph.times import parse_time
+from backtrail_graph.model.times import parse_time
+from backtrail_graph.model.types import Direction
+from backtrail_graph.tracking.reader import Reader
 
 
 class AlertStart(NamedTuple):

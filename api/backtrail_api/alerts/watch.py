@@ -12,11 +12,11 @@ from backtrail_api.alerts.sensors.record import LONGEST_TEXT
 from backtrail_api.database import Database
 from backtrail_api.database.tables import StoredAlert
 from backtrail_graph.hosts import Host, hosts_of
-from backtrail_graph.model import OPEN, SECOND, Finding, Kind, Node
-from backtrail_graph.reader import Reader
-from backtrail_graph.runs import LIVE, Run, Span, run_key
+from backtrail_graph.model.runs import LIVE, Run, Span, run_key
+from backtrail_graph.model.text import short_name, shown
+from backtrail_graph.model.types import OPEN, SECOND, Finding, Kind, Node
 from backtrail_graph.store import Store
-from backtrail_graph.text import short_name, shown
+from backtrail_graph.tracking.reader import Reader
 
 _LATE_COMMIT = 60 * SECOND  # a finding is stamped before its transaction ends, and by another machine's clock
 _LIVE_REACH = 30 * SECOND

@@ -18,8 +18,8 @@ from backtrail_api.alerts.views import AlertView, IssuedWebhook, WebhookView
 from backtrail_api.database import Database
 from backtrail_api.database.tables import Delivery, Webhook
 from backtrail_graph.errors import NoMatchError
-from backtrail_graph.model import SECOND
-from backtrail_graph.times import format_time
+from backtrail_graph.model.times import format_time
+from backtrail_graph.model.types import SECOND
 
 RETRY_SECONDS = (1, 5, 30, 120, 600, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600)
 

@@ -9,7 +9,7 @@ from backtrail_api.alerts import webhooks
 from backtrail_api.alerts.results import Results
 from backtrail_api.database.tables import StoredAlert
 from backtrail_api.pacing import Pacer
-from backtrail_graph.model import SECOND
+from backtrail_graph.model.types import SECOND
 
 _ROUND = 10
 _LEASE = 120 * SECOND

@@ -17,10 +17,10 @@ from backtrail_api.database.tables import Evidence
 from backtrail_api.presenting import edge_view, node_views
 from backtrail_api.views import EdgeView, NodeView, OmittedView, TraceView
 from backtrail_graph.errors import NoMatchError
-from backtrail_graph.filters import Filters
-from backtrail_graph.model import Direction
-from backtrail_graph.reader import Reader
+from backtrail_graph.model.types import Direction
 from backtrail_graph.store import Window
+from backtrail_graph.tracking.filters import Filters
+from backtrail_graph.tracking.reader import Reader
 
 _EDGES_PER_ADDED_NODE = 1000
 

@@ -15,7 +15,7 @@ from backtrail_api.database import Database
 from backtrail_api.database.tables import Case, Evidence, Note, StoredAlert, Table
 from backtrail_api.paging import CURSOR, page
 from backtrail_graph.errors import NoMatchError
-from backtrail_graph.times import format_time
+from backtrail_graph.model.times import format_time
 
 _TIMES = {"created", "updated", "frozen"}
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from backtrail_api.alerts.views import AlertSummary, Severity
 from backtrail_api.fields import LOCAL_LINK, Body, Line, Moment, Prose, Serial
 from backtrail_api.views import NodeView, TraceView, absent
-from backtrail_graph.model import Direction
+from backtrail_graph.model.types import Direction
 
 CaseStatus = Literal["open", "contained", "closed"]
 Verdict = Literal["undecided", "malicious", "benign", "false_positive", "inconclusive"]

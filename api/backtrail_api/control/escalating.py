@@ -17,12 +17,12 @@ from backtrail_api.presenting import node_views
 from backtrail_api.problems import ConflictError
 from backtrail_api.settings import Settings
 from backtrail_graph.errors import NoMatchError
-from backtrail_graph.keys import Key
-from backtrail_graph.model import DECISIONS, SECOND, Direction, Kind, Node
-from backtrail_graph.reader import Reader
+from backtrail_graph.model.index_keys import Key
+from backtrail_graph.model.text import short_name
+from backtrail_graph.model.times import format_time
+from backtrail_graph.model.types import DECISIONS, SECOND, Direction, Kind, Node
 from backtrail_graph.store import Store, Window
-from backtrail_graph.text import short_name
-from backtrail_graph.times import format_time
+from backtrail_graph.tracking.reader import Reader
 from backtrail_ingest.fleet.control import Command
 
 _MOST_IMAGES = 1_000

@@ -11,9 +11,9 @@ from backtrail_api.database import Database
 from backtrail_api.database.tables import Publication
 from backtrail_api.paging import page
 from backtrail_graph.errors import BadInputError, NoMatchError, UnreachableError
-from backtrail_graph.model import SECOND
+from backtrail_graph.model.times import format_time
+from backtrail_graph.model.types import SECOND
 from backtrail_graph.store import Store
-from backtrail_graph.times import format_time
 from backtrail_ingest.fleet.control import Command, public_key, signing_key
 from backtrail_ingest.fleet.silence import live_hosts
 from backtrail_ingest.rules.language import Document

@@ -12,7 +12,7 @@ from backtrail_api.cases.views import CaseView, EvidenceView, Mark
 from backtrail_api.database import Database
 from backtrail_api.database.tables import StoredAlert
 from backtrail_api.views import EdgeView, ImpactView, NodeView
-from backtrail_graph.times import format_time
+from backtrail_graph.model.times import format_time
 
 
 class Digest(BaseModel):

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from backtrail_api.exports.dossier import Dossier, description
 from backtrail_api.views import Endpoint
-from backtrail_graph.text import endpoint, visible
+from backtrail_graph.model.text import endpoint, visible
 
 
 def graphml(dossier: Dossier) -> str:

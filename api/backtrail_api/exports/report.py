@@ -11,7 +11,7 @@ from backtrail_api.exports.figure import draw
 from backtrail_api.exports.indicators import defanged, indicators
 from backtrail_api.exports.templating import MARKDOWN, MARKUP
 from backtrail_api.exports.timeline import events
-from backtrail_graph.text import visible
+from backtrail_graph.model.text import visible
 
 _MOST_EVENTS = 2000
 _IMPACT = {

@@ -7,7 +7,7 @@ import uuid
 
 from backtrail_api.exports.dossier import Dossier
 from backtrail_api.exports.indicators import Indicator, indicators
-from backtrail_graph.text import visible
+from backtrail_graph.model.text import visible
 
 _NAMESPACE = uuid.UUID("5c0f6f0e-7a55-4b1c-9d0b-6f3a8f1b2e47")
 _PROPERTIES = {"domain": "domain-name:value", "sha256": "file:hashes.'SHA-256'", "command": "process:command_line"}

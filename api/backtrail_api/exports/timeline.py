@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from backtrail_api.exports.dossier import Dossier, description
 from backtrail_api.views import EdgeView, NodeView
-from backtrail_graph.model import DECISIONS
-from backtrail_graph.text import visible
-from backtrail_graph.times import parse_time
+from backtrail_graph.model.text import visible
+from backtrail_graph.model.times import parse_time
+from backtrail_graph.model.types import DECISIONS
 
 _VERBS = {
     "fork": "forked",

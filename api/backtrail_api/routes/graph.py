@@ -10,7 +10,7 @@ from backtrail_api.presenting import host_views
 from backtrail_api.reading import GraphReader
 from backtrail_api.routes.parameters import Alerts, Exact, Filtered, HostName, Limit, Selected, Time
 from backtrail_api.views import HopCounts, HostList, NodeList, PrevalenceView, Subgraph, TraceView
-from backtrail_graph.model import Direction, Kind
+from backtrail_graph.model.types import Direction, Kind
 from backtrail_graph.trace import Question
 
 router = APIRouter(tags=["graph"])

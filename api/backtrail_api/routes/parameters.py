@@ -7,7 +7,7 @@ from fastapi import Depends, Query, Request
 from backtrail_api.alerts.selecting import alert_start
 from backtrail_api.asking import AlertLookup, Subject
 from backtrail_api.reading import GraphReader
-from backtrail_graph.filters import Filters
+from backtrail_graph.tracking.filters import Filters
 
 HostName = Annotated[str | None, Query(description="A host's name or id")]
 Time = Annotated[str | None, Query(description="An RFC 3339 time")]

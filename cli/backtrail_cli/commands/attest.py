@@ -8,8 +8,8 @@ import typer
 from backtrail_cli import options as o
 from backtrail_cli.commands.seals import one_host
 from backtrail_graph.errors import BadInputError
+from backtrail_graph.model.text import visible
 from backtrail_graph.stores import open_store
-from backtrail_graph.text import visible
 
 _LARGEST_FILE = 256 * 2**20
 

@@ -7,8 +7,8 @@ import typer
 
 from backtrail_cli.options import DEFAULT_DATA, Data, Json, Neo4j
 from backtrail_cli.terminal import print_json, say
+from backtrail_graph.model.text import visible
 from backtrail_graph.stores import open_store
-from backtrail_graph.text import visible
 
 app = typer.Typer(help="List and delete imports.", rich_markup_mode=None)
 

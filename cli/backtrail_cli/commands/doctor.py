@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from backtrail_cli.options import DEFAULT_DATA, Data, Neo4j
-from backtrail_graph.text import visible
+from backtrail_graph.model.text import visible
 
 
 def doctor(

@@ -9,8 +9,8 @@ from rich.text import Text
 
 from backtrail_cli import options as o
 from backtrail_cli.terminal import say
+from backtrail_graph.model.text import visible
 from backtrail_graph.stores import open_store
-from backtrail_graph.text import visible
 
 if TYPE_CHECKING:
     from backtrail_api.code import LoadedList

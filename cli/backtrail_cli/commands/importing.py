@@ -14,8 +14,8 @@ import typer
 
 from backtrail_cli.options import DEFAULT_DATA, Data, Neo4j
 from backtrail_graph.errors import BadInputError
+from backtrail_graph.model.text import shown
 from backtrail_graph.stores import open_store
-from backtrail_graph.text import shown
 
 if TYPE_CHECKING:
     from backtrail_graph.store import Store

@@ -9,8 +9,8 @@ from backtrail_cli.options import DEFAULT_DATA, Data, Neo4j
 from backtrail_cli.terminal import say
 from backtrail_cli.working import Brokers, StatusListen, working
 from backtrail_graph.errors import BadInputError
+from backtrail_graph.model.text import visible
 from backtrail_graph.stores import open_store
-from backtrail_graph.text import visible
 
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 

@@ -12,10 +12,10 @@ from backtrail_cli.options import DEFAULT_DATA, Data, Neo4j
 from backtrail_cli.terminal import say, warn
 from backtrail_cli.working import Brokers, StatusListen, working
 from backtrail_graph.errors import BadInputError
-from backtrail_graph.model import SECOND
+from backtrail_graph.model.times import format_time
+from backtrail_graph.model.types import SECOND
 from backtrail_graph.retention import SHORTEST, expire, horizon_for_size
 from backtrail_graph.stores import open_store
-from backtrail_graph.times import format_time
 
 _HOURS = {"h": 1, "d": 24, "w": 168}
 

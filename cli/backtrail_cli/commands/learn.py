@@ -21,7 +21,7 @@ def learn(
 ) -> None:
     """Print a template of each periodic thread's loop, for the collector's loops.file."""
     from backtrail_cli.trials import replaying
-    from backtrail_graph.text import readings, shown
+    from backtrail_graph.model.text import readings, shown
     from backtrail_ingest.rules import learning
 
     with replaying(recordings) as replay:

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from backtrail_cli import options as o
-from backtrail_graph.filters import Filters
-from backtrail_graph.model import Kind
+from backtrail_graph.model.types import Kind
+from backtrail_graph.tracking.filters import Filters
 
 
 def hop(

@@ -13,9 +13,9 @@ from backtrail_cli import options as o
 from backtrail_cli.terminal import say
 from backtrail_graph.errors import BadInputError
 from backtrail_graph.hosts import hosts_named, load_hosts
+from backtrail_graph.model.text import visible
 from backtrail_graph.store import Store
 from backtrail_graph.stores import open_store
-from backtrail_graph.text import visible
 
 if TYPE_CHECKING:
     from backtrail_ingest.integrity.verification import Report

@@ -6,7 +6,7 @@ import typer
 
 from backtrail_cli import options as o
 from backtrail_cli.terminal import say
-from backtrail_graph.filters import Filters
+from backtrail_graph.tracking.filters import Filters
 
 
 def trace(

@@ -15,8 +15,8 @@ import typer
 from backtrail_cli import options as o
 from backtrail_cli.terminal import warn
 from backtrail_graph.errors import BadInputError
-from backtrail_graph.text import shown, visible
-from backtrail_graph.times import format_time
+from backtrail_graph.model.text import shown, visible
+from backtrail_graph.model.times import format_time
 from backtrail_ingest import monitoring
 
 _SIGNALLED = 128

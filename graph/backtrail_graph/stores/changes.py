@@ -8,8 +8,8 @@ from hashlib import blake2b
 import msgspec
 from msgspec.structs import replace
 
-from backtrail_graph.model import NO_BATCH, OPEN, Edge, Finding, Gap, Measurement, Move, Node, Update
-from backtrail_graph.runs import LIVE, Run, run_key
+from backtrail_graph.model.runs import LIVE, Run, run_key
+from backtrail_graph.model.types import NO_BATCH, OPEN, Edge, Finding, Gap, Measurement, Move, Node, Update
 
 
 def owner_mark(dataset: str) -> str:

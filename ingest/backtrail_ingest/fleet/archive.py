@@ -16,7 +16,7 @@ from datetime import UTC, date, datetime
 from confluent_kafka import KafkaException, Message, TopicPartition
 
 from backtrail_graph.errors import NoMatchError, UnreachableError
-from backtrail_graph.runs import LIVE
+from backtrail_graph.model.runs import LIVE
 from backtrail_graph.store import Store
 from backtrail_ingest.fleet.metrics import ARCHIVED
 from backtrail_ingest.fleet.pods import Pods

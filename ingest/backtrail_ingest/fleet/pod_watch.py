@@ -13,7 +13,7 @@ import httpx2
 import msgspec
 
 from backtrail_graph.errors import BadInputError, UnreachableError
-from backtrail_graph.text import endpoint
+from backtrail_graph.model.text import endpoint
 from backtrail_ingest.fleet.pods import PodRecord
 from backtrail_ingest.fleet.settings import KafkaSettings
 from backtrail_ingest.fleet.status import Status

@@ -8,8 +8,8 @@ import msgspec
 from confluent_kafka import Message, TopicPartition
 
 from backtrail_graph.hosts import load_hosts
-from backtrail_graph.keys import CONTAINER_PREFIX, Key
-from backtrail_graph.model import NO_BATCH, Facts, Node, Update
+from backtrail_graph.model.index_keys import CONTAINER_PREFIX, Key
+from backtrail_graph.model.types import NO_BATCH, Facts, Node, Update
 from backtrail_graph.store import Match, Store
 from backtrail_ingest.events import Batch, Description
 from backtrail_ingest.fleet.reading import poll, read_to_end

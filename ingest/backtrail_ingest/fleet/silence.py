@@ -3,8 +3,8 @@
 import time
 
 from backtrail_graph.hosts import Host, hosts_of
-from backtrail_graph.model import SECOND, Finding
-from backtrail_graph.runs import LIVE
+from backtrail_graph.model.runs import LIVE
+from backtrail_graph.model.types import SECOND, Finding
 from backtrail_graph.store import Store
 from backtrail_ingest.fleet.backlog import Backlog
 from backtrail_ingest.fleet.metrics import SILENT_HOSTS

@@ -3,7 +3,7 @@
 import time
 
 from backtrail_graph.errors import UnreachableError
-from backtrail_graph.runs import LIVE
+from backtrail_graph.model.runs import LIVE
 from backtrail_graph.store import Store
 from backtrail_ingest.events import Batch
 from backtrail_ingest.fleet import metrics

@@ -8,12 +8,12 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from backtrail_graph.code import GOOD, SETS, Version, judge
 from backtrail_graph.errors import BadInputError
-from backtrail_graph.ledger import Ledger
-from backtrail_graph.model import SECOND, Finding
-from backtrail_graph.runs import LIVE
-from backtrail_graph.text import shown
+from backtrail_graph.integrity.metadata_store import Ledger
+from backtrail_graph.integrity.reputation import GOOD, SETS, Version, judge
+from backtrail_graph.model.runs import LIVE
+from backtrail_graph.model.text import shown
+from backtrail_graph.model.types import SECOND, Finding
 from backtrail_ingest.integrity.ima import ImaEntry, replay
 from backtrail_ingest.integrity.quotes import is_signed, read_quote
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from backtrail_graph.errors import BadInputError
-from backtrail_graph.ledger import Ledger
+from backtrail_graph.integrity.metadata_store import Ledger
 
 _SHELF = "keys"
 _LONGEST_KEY_FILE = 1024

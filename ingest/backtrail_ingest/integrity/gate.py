@@ -5,10 +5,10 @@ import time
 from collections import Counter
 from functools import cached_property
 
-from backtrail_graph.custody import Doubt
-from backtrail_graph.ledger import Ledger
-from backtrail_graph.model import SECOND, Finding, Seal, Update
-from backtrail_graph.runs import LIVE
+from backtrail_graph.integrity.metadata_store import Ledger
+from backtrail_graph.integrity.seal_status import Doubt
+from backtrail_graph.model.runs import LIVE
+from backtrail_graph.model.types import SECOND, Finding, Seal, Update
 from backtrail_ingest.events import Batch, Envelope
 from backtrail_ingest.integrity.enrolment import Enrolment, enrol, enrolments
 from backtrail_ingest.integrity.seals import ForgedError, check_seal

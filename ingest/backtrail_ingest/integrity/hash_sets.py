@@ -4,12 +4,12 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from backtrail_graph.code import BAD, GOOD, PATHS, SETS, path_key, why_bad
 from backtrail_graph.errors import BadInputError, NoMatchError
-from backtrail_graph.ledger import Ledger
-from backtrail_graph.model import Finding, Measurement
-from backtrail_graph.runs import LIVE
-from backtrail_graph.text import shown
+from backtrail_graph.integrity.metadata_store import Ledger
+from backtrail_graph.integrity.reputation import BAD, GOOD, PATHS, SETS, path_key, why_bad
+from backtrail_graph.model.runs import LIVE
+from backtrail_graph.model.text import shown
+from backtrail_graph.model.types import Finding, Measurement
 from backtrail_ingest.integrity.hash_sources import Hashed
 
 

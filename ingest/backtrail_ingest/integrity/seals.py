@@ -7,7 +7,7 @@ from hashlib import blake2b
 from nacl.exceptions import BadSignatureError
 from nacl.signing import VerifyKey
 
-from backtrail_graph.model import Seal
+from backtrail_graph.model.types import Seal
 from backtrail_ingest.events import Batch
 from backtrail_ingest.frames import FrameError, split_seal
 

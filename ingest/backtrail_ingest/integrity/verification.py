@@ -7,11 +7,11 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from backtrail_graph.custody import doubt_about
 from backtrail_graph.errors import BadInputError
-from backtrail_graph.model import Seal
-from backtrail_graph.text import shown
-from backtrail_graph.times import format_time
+from backtrail_graph.integrity.seal_status import doubt_about
+from backtrail_graph.model.text import shown
+from backtrail_graph.model.times import format_time
+from backtrail_graph.model.types import Seal
 from backtrail_ingest.events import Envelope
 from backtrail_ingest.frames import CUT_SHORT, NO_FRAME, Damage, Frame, read_frames
 from backtrail_ingest.integrity.seals import ForgedError, check_seal

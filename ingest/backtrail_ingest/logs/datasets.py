@@ -4,9 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from backtrail_graph.errors import NoMatchError
-from backtrail_graph.runs import LIVE, Run
+from backtrail_graph.model.runs import LIVE, Run
+from backtrail_graph.model.text import shown
 from backtrail_graph.store import Store
-from backtrail_graph.text import shown
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from backtrail_graph.model import OPEN
+from backtrail_graph.model.types import OPEN
 
 _EXAMPLES = 5
 _MOST_REASONS = 50

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from backtrail_graph.errors import BadInputError
-from backtrail_graph.text import shown
+from backtrail_graph.model.text import shown
 from backtrail_ingest.events import Batch
 from backtrail_ingest.frames import MAGIC, VERSION
 from backtrail_ingest.logs.formats.base import Entry, Options

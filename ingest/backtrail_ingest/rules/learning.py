@@ -8,8 +8,8 @@ from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
-from backtrail_graph.model import Kind, Node
-from backtrail_graph.text import short_name
+from backtrail_graph.model.text import short_name
+from backtrail_graph.model.types import Kind, Node
 from backtrail_ingest.rules.replay import Operation, Replay
 
 MOST_LOOPS, MOST_STEPS = 8, 16

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from ipaddress import IPv6Network, ip_network
 from signal import Signals
 
-from backtrail_graph.model import Kind, Node
+from backtrail_graph.model.types import Kind, Node
 from backtrail_ingest.rules.language import Rule, Test, What, Who, as_ipv6
 from backtrail_ingest.rules.replay import Operation, Replay
 

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from backtrail_graph.model import DECISIONS, Edge, Facts, Kind, Node
-from backtrail_graph.reader import Reader
+from backtrail_graph.model.types import DECISIONS, Edge, Facts, Kind, Node
 from backtrail_graph.store import Store
+from backtrail_graph.tracking.reader import Reader
 from backtrail_ingest.builder import build, node_id
 from backtrail_ingest.events import Batch, Description, ObjectKind
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from backtrail_graph.coverage import omissions
 from backtrail_graph.errors import BadInputError
 from backtrail_graph.hosts import load_hosts
-from backtrail_graph.model import OPEN, SECOND, Kind
+from backtrail_graph.model.types import OPEN, SECOND, Kind
+from backtrail_graph.tracking.coverage import omissions
 from backtrail_ingest.integrity.hash_sources import read_hashes
 from backtrail_ingest.rules.language import Document, Rule
 from backtrail_ingest.rules.matching import CHANGES, Matcher, is_collector

@@ -1,4 +1,4 @@
-from backtrail_graph.model import RulesInForce
+from backtrail_graph.model.types import RulesInForce
 from tests.api.support import Intrusion
 from tests.support.commands import eventually
 from tests.support.scene import Scene

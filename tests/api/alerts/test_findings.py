@@ -1,5 +1,5 @@
 from backtrail_api.alerts.sensors.record import LONGEST_TEXT
-from backtrail_graph.model import OPEN, Finding
+from backtrail_graph.model.types import OPEN, Finding
 from backtrail_ingest.builder import build
 from tests.support.commands import eventually
 from tests.support.scene import Scene

@@ -4,10 +4,10 @@ import pytest
 
 from backtrail_api.alerts.matching.resolver import Resolver
 from backtrail_api.alerts.reading import read_alerts
-from backtrail_graph.flows import FiveTuple
-from backtrail_graph.model import SECOND
-from backtrail_graph.runs import LIVE
-from backtrail_graph.times import parse_time
+from backtrail_graph.model.five_tuple import FiveTuple
+from backtrail_graph.model.runs import LIVE
+from backtrail_graph.model.times import parse_time
+from backtrail_graph.model.types import SECOND
 from tests.api.support import eve, falco, fast, lines, notice, wazuh
 from tests.support.scene import MS, Scene, reached
 

@@ -9,7 +9,7 @@ from backtrail_api.alerts.matching.resolver import Resolver
 from backtrail_api.alerts.model import End, FileClue, FlowClue, ProcessClue
 from backtrail_api.alerts.reading import Reading, read_alerts
 from backtrail_api.alerts.views import Rejection
-from backtrail_graph.model import SECOND
+from backtrail_graph.model.types import SECOND
 from backtrail_graph.stores import open_store
 from tests.api.support import Intrusion, eve, falco, fast, lines, notice, wazuh
 from tests.support.scene import EPOCH, MS

@@ -2,7 +2,7 @@ import gzip
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-from backtrail_graph.model import SECOND, Finding
+from backtrail_graph.model.types import SECOND, Finding
 from backtrail_ingest.builder import build
 from tests.api.support import HOSTILE, Intrusion, eve, falco, lines, serving
 from tests.support.commands import eventually

@@ -1,7 +1,7 @@
 import pytest
 
-from backtrail_graph.model import SECOND, RulesInForce
-from backtrail_graph.runs import LIVE
+from backtrail_graph.model.runs import LIVE
+from backtrail_graph.model.types import SECOND, RulesInForce
 from tests.api.support import eve, falco
 from tests.support.commands import eventually
 from tests.support.fleet import listener, stream  # noqa: F401

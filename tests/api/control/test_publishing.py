@@ -9,8 +9,8 @@ from sqlalchemy import update
 from backtrail_api.control import publishing
 from backtrail_api.database.tables import Publication
 from backtrail_graph.errors import UnreachableError
-from backtrail_graph.model import SECOND, RulesInForce
-from backtrail_graph.runs import LIVE
+from backtrail_graph.model.runs import LIVE
+from backtrail_graph.model.types import SECOND, RulesInForce
 from backtrail_ingest.fleet.control import Control
 from tests.support.commands import eventually
 from tests.support.fleet import listener, stream  # noqa: F401

@@ -14,7 +14,7 @@ import stix2
 from markdown_it import MarkdownIt
 
 from backtrail_api.exports.formats import FORMATS
-from backtrail_graph.text import visible
+from backtrail_graph.model.text import visible
 from tests.api.support import HOSTILE, Intrusion, serving
 
 DROPPED = f"/tmp/{HOSTILE}"

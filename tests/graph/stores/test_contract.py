@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backtrail_graph.keys import Key
-from backtrail_graph.model import OPEN, Direction, Facts
-from backtrail_graph.runs import LIVE
+from backtrail_graph.model.index_keys import Key
+from backtrail_graph.model.runs import LIVE
+from backtrail_graph.model.types import OPEN, Direction, Facts
 from backtrail_graph.store import Window
 from backtrail_graph.stores import open_store
 from backtrail_ingest.builder import build, node_id

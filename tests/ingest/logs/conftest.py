@@ -5,13 +5,13 @@ from itertools import count
 
 import pytest
 
-from backtrail_graph.matching import find
-from backtrail_graph.model import Direction, Kind
-from backtrail_graph.reader import Reader
-from backtrail_graph.selectors import parse_selector
+from backtrail_graph.model.text import endpoint
+from backtrail_graph.model.types import Direction, Kind
 from backtrail_graph.store import Window
 from backtrail_graph.stores import open_store
-from backtrail_graph.text import endpoint
+from backtrail_graph.tracking.find import find
+from backtrail_graph.tracking.reader import Reader
+from backtrail_graph.tracking.selectors import parse_selector
 from backtrail_ingest.loading import Loader
 from backtrail_ingest.logs.formats.base import Options
 from backtrail_ingest.logs.importer import Importer

@@ -2,11 +2,11 @@
 
 from backtrail_api.alerts.matching.search import TOLERANCE, Candidate, Search, timing
 from backtrail_api.alerts.model import FileClue
-from backtrail_graph.keys import Key
-from backtrail_graph.model import OPEN, Direction, Node
-from backtrail_graph.names import former_paths
+from backtrail_graph.model.directory_moves import former_paths
+from backtrail_graph.model.index_keys import Key
+from backtrail_graph.model.text import readings
+from backtrail_graph.model.types import OPEN, Direction, Node
 from backtrail_graph.store import Window
-from backtrail_graph.text import readings
 
 
 def find_files(search: Search, clue: FileClue) -> list[Candidate]:

@@ -13,12 +13,12 @@ from backtrail_api.alerts.model import Clue, FileClue, FlowClue, NodeClue, Proce
 from backtrail_api.alerts.views import MatchView, Quality
 from backtrail_api.presenting import node_views
 from backtrail_graph.hosts import Host, load_hosts
-from backtrail_graph.joins import MAX_SKEW
-from backtrail_graph.model import OPEN, SECOND, Direction, Kind
-from backtrail_graph.reader import Reader
+from backtrail_graph.model.text import endpoint, shown
+from backtrail_graph.model.times import format_time
+from backtrail_graph.model.types import OPEN, SECOND, Direction, Kind
 from backtrail_graph.store import Store, Window
-from backtrail_graph.text import endpoint, shown
-from backtrail_graph.times import format_time
+from backtrail_graph.tracking.joins import MAX_SKEW
+from backtrail_graph.tracking.reader import Reader
 
 _SAME_MOMENT = SECOND // 4
 _MOST_CANDIDATES = 10

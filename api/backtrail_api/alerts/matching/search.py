@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from backtrail_api.alerts.model import Subject
 from backtrail_graph.hosts import Host
-from backtrail_graph.keys import Key, Value
-from backtrail_graph.model import OPEN, SECOND, Direction, Edge, Node
-from backtrail_graph.reader import Reader
+from backtrail_graph.model.index_keys import Key, Value
+from backtrail_graph.model.times import format_duration
+from backtrail_graph.model.types import OPEN, SECOND, Direction, Edge, Node
 from backtrail_graph.store import Window
-from backtrail_graph.times import format_duration
+from backtrail_graph.tracking.reader import Reader
 
 TOLERANCE = 2 * SECOND
 """How far two programs on one host may disagree about the time of one event."""

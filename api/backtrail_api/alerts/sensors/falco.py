@@ -7,7 +7,7 @@ from pydantic import AliasChoices, Field
 from backtrail_api.alerts.model import Alert, End, FileClue, FlowClue, ProcessClue, Subject, clues
 from backtrail_api.alerts.sensors.record import Address, Number, Port, Record, Text, Time, flow, positive, techniques_in
 from backtrail_api.alerts.views import Severity
-from backtrail_graph.flows import canonical_ip
+from backtrail_graph.model.five_tuple import canonical_ip
 
 _SEVERITY: dict[str, Severity] = {
     "emergency": "critical",

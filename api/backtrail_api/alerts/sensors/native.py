@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field
 from backtrail_api.alerts.model import Alert, End, FileClue, ProcessClue, Subject, clues
 from backtrail_api.alerts.sensors.record import Address, Number, Port, Record, Text, Time, flow, techniques_in
 from backtrail_api.alerts.views import Severity
-from backtrail_graph.model import SECOND
+from backtrail_graph.model.types import SECOND
 
 
 class _Strict(Record):

@@ -9,8 +9,8 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from backtrail_api.alerts.model import End, FlowClue
 from backtrail_api.fields import TECHNIQUE, nanoseconds, storable
-from backtrail_graph.flows import canonical_ip
-from backtrail_graph.model import OPEN
+from backtrail_graph.model.five_tuple import canonical_ip
+from backtrail_graph.model.types import OPEN
 
 _UNSET = (None, "", "<NA>", "N/A")
 _PROTOCOLS = {"6": "tcp", "17": "udp", "1": "icmp", "58": "icmp", "ipv6-icmp": "icmp"}

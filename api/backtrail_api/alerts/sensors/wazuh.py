@@ -13,8 +13,8 @@ from backtrail_api.alerts.model import Alert, End, FileClue, ProcessClue, Subjec
 from backtrail_api.alerts.sensors import falco, suricata, zeek
 from backtrail_api.alerts.sensors.record import Number, Record, Text, Time, flow, positive, techniques_in
 from backtrail_api.alerts.views import Severity
-from backtrail_graph.model import SECOND
-from backtrail_graph.selectors import parse_endpoint
+from backtrail_graph.model.types import SECOND
+from backtrail_graph.tracking.selectors import parse_endpoint
 
 _DELAY = 10 * SECOND
 """An alert is stamped by the manager, after the agent has polled its logs and sent them."""

@@ -7,7 +7,7 @@ below the millisecond, which gives each call a time of its own that is the same 
 
 from collections.abc import Callable
 
-from backtrail_graph.model import SECOND
+from backtrail_graph.model.types import SECOND
 from backtrail_ingest.logs.audit.event import AuditEvent
 from backtrail_ingest.logs.audit.meaning import meaning
 from backtrail_ingest.logs.audit.syscalls import UNKNOWN

@@ -7,7 +7,7 @@ import stat
 from datetime import datetime
 from functools import lru_cache
 
-from backtrail_graph.model import SECOND
+from backtrail_graph.model.types import SECOND
 from backtrail_ingest.logs.audit import records
 from backtrail_ingest.logs.audit.event import AuditEvent, Item
 from backtrail_ingest.logs.audit.records import Fields, Reader

@@ -6,7 +6,7 @@ A call has a line at entry and one at return. Each line names what is behind a d
 import re
 from datetime import date
 
-from backtrail_graph.model import SECOND
+from backtrail_graph.model.types import SECOND
 from backtrail_ingest.logs import calls
 from backtrail_ingest.logs.calls import Action, Actor, Call
 from backtrail_ingest.logs.formats.base import Entry, Format, Options

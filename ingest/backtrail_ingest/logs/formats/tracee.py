@@ -3,7 +3,7 @@
 from copy import copy
 from typing import Any
 
-from backtrail_graph.model import SECOND
+from backtrail_graph.model.types import SECOND
 from backtrail_ingest.logs import calls
 from backtrail_ingest.logs.calls import Action, Actor, Call, FileRef
 from backtrail_ingest.logs.formats.base import Entry, Format, Options

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any, AnyStr, TypeVar
 
-from backtrail_graph.flows import canonical_ip
-from backtrail_graph.model import SECOND
+from backtrail_graph.model.five_tuple import canonical_ip
+from backtrail_graph.model.types import SECOND
 from backtrail_ingest.logs import calls
 from backtrail_ingest.logs.calls import Address
 

@@ -3,7 +3,7 @@
 import re
 import stat
 
-from backtrail_graph.model import Facts
+from backtrail_graph.model.types import Facts
 from backtrail_ingest.events import Object, ObjectKind
 from backtrail_ingest.logs import calls
 from backtrail_ingest.logs.calls import MILLISECOND, O_CLOEXEC, Action, Call, Ends, FileRef

@@ -5,7 +5,7 @@ import re
 import stat
 from itertools import islice
 
-from backtrail_graph.model import Facts
+from backtrail_graph.model.types import Facts
 from backtrail_ingest.events import KnownObject, Object, ObjectKind
 from backtrail_ingest.logs.calls import AT_FDCWD, O_CREAT, O_EXCL, O_TRUNC, Action, Call, FileRef
 from backtrail_ingest.logs.rebuild.recall import Recall

@@ -7,7 +7,7 @@ until the process's last record.
 
 import stat
 
-from backtrail_graph.model import SECOND
+from backtrail_graph.model.types import SECOND
 from backtrail_ingest.events import Object, ObjectKind
 from backtrail_ingest.logs.calls import Action, Call
 from backtrail_ingest.logs.rebuild.state import Descriptor, File, Hold, Process, Socket

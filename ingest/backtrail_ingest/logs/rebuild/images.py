@@ -2,7 +2,7 @@
 
 import posixpath
 
-from backtrail_graph.model import Facts
+from backtrail_graph.model.types import Facts
 from backtrail_ingest.events import KnownObject, Object, ObjectKind
 from backtrail_ingest.logs.calls import Actor, Call, FileRef
 from backtrail_ingest.logs.rebuild.descriptors import named_descriptor

@@ -6,7 +6,7 @@ changes. So a pid names the process in the table only for as long as the records
 
 from copy import copy
 
-from backtrail_graph.model import SECOND, Facts
+from backtrail_graph.model.types import SECOND, Facts
 from backtrail_ingest.events import Object
 from backtrail_ingest.logs.calls import Action, Actor, Call
 from backtrail_ingest.logs.rebuild.holds import Holds

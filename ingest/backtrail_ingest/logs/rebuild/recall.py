@@ -4,9 +4,9 @@ A node's id comes from the time at which the log first shows the object. Two ext
 so where the store already has logs of the host, it is asked first.
 """
 
-from backtrail_graph.keys import Key
-from backtrail_graph.model import OPEN, SECOND, Node
-from backtrail_graph.runs import Run
+from backtrail_graph.model.index_keys import Key
+from backtrail_graph.model.runs import Run
+from backtrail_graph.model.types import OPEN, SECOND, Node
 from backtrail_graph.store import Store
 from backtrail_ingest.logs.calls import MILLISECOND
 

@@ -4,7 +4,7 @@ import ipaddress
 from functools import lru_cache
 from itertools import islice
 
-from backtrail_graph.model import SECOND, Facts
+from backtrail_graph.model.types import SECOND, Facts
 from backtrail_ingest.events import Object, ObjectKind
 from backtrail_ingest.logs.calls import MILLISECOND, Address, Call, Ends
 from backtrail_ingest.logs.rebuild.state import Process, Socket

@@ -1,0 +1,80 @@
+"""The values by which nodes are looked up.
+
+A store indexes a 64-bit digest of each, since a path or a command line can be longer than an index entry may be.
+"""
+
+from enum import StrEnum
+from functools import lru_cache
+from hashlib import blake2b
+
+from backtrail_graph.model.five_tuple import nat_tuple, own_tuple
+from backtrail_graph.model.text import endpoint, shown
+from backtrail_graph.model.types import Facts, Node
+
+CONTAINER_PREFIX = 12
+"""Sensors and runtimes print this many characters of a container id."""
+
+_SEARCHABLE_LENGTH = 1024
+
+Value = bytes | str | int
+
+
+class Key(StrEnum):
+    PATH = "path"  # any of a node's names; the others hold one value for each node
+    EXE = "exe"
+    COMMAND = "command"
+    PID = "pid"
+    PARENT = "parent"
+    SESSION = "session"
+    CONTAINER = "container"
+    SHA256 = "sha256"
+    IP = "ip"
+    PEER = "peer"
+    DNS = "dns"
+    COMMUNITY = "community"
+    NAT_COMMUNITY = "nat_community"
+
+
+_PROCESS_KEYS = (Key.EXE, Key.COMMAND, Key.PID, Key.PARENT, Key.SESSION, Key.CONTAINER)
+_SOCKET_KEYS = (Key.IP, Key.PEER, Key.DNS, Key.COMMUNITY, Key.NAT_COMMUNITY)
+_NOT_A_PROCESS, _NOT_A_SOCKET = (None,) * len(_PROCESS_KEYS), (None,) * len(_SOCKET_KEYS)
+
+NODE_KEYS = (Key.SHA256, *_PROCESS_KEYS, *_SOCKET_KEYS)
+
+
+@lru_cache(maxsize=4096)  # programs, parents and sessions repeat
+def digest(value: Value) -> int:
+    raw = value if isinstance(value, bytes) else str(value).encode("utf-8", "surrogateescape")
+    return int.from_bytes(blake2b(raw, digest_size=8).digest(), "little", signed=True)
+
+
+def command_of(facts: Facts) -> bytes | None:
+    return b"\0".join(facts.argv) if facts.argv else None
+
+
+def session_of(node: Node) -> str | None:
+    return None if node.facts.session is None else f"{node.host}/{node.boot}/{node.facts.session}"
+
+
+def keys_of(node: Node) -> list[int]:
+    """A digest for each of `NODE_KEYS`, in their order; 0 where the node has no such value."""
+    facts = node.facts
+    values: tuple[Value | None, ...] = (facts.sha256 and facts.sha256.lower(),)
+    if node.kind == "process":
+        container = facts.container and facts.container[:CONTAINER_PREFIX]
+        values += (facts.exe, command_of(facts), facts.pid, facts.parent, session_of(node), container, *_NOT_A_SOCKET)
+    elif node.kind == "socket":
+        peer = facts.remote_ip and endpoint(facts.remote_ip, facts.remote_port)
+        communities = (flow and flow.community_id() for flow in (own_tuple(facts), nat_tuple(facts)))
+        values += (*_NOT_A_PROCESS, facts.remote_ip, peer, facts.dns and facts.dns.lower().rstrip("."), *communities)
+    else:
+        values += _NOT_A_PROCESS + _NOT_A_SOCKET
+    return [0 if value is None else digest(value) for value in values]
+
+
+def searchable(facts: Facts) -> str | None:
+    """The text in which a free search looks, besides a node's names."""
+    if facts.remote_ip:
+        return f"{endpoint(facts.remote_ip, facts.remote_port)} {facts.dns or ''}".lower()
+    words = [word for word in (facts.exe, facts.label, *(facts.argv or ())) if word]
+    return shown(b" ".join(words)[:_SEARCHABLE_LENGTH]).lower() or None

@@ -1,0 +1,99 @@
+"""Which batches of a writer the store has applied, so that a repeat changes nothing and a hole is known."""
+
+from bisect import bisect_left, insort
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from backtrail_graph.integrity.seal_status import Custody
+from backtrail_graph.model.types import SECOND, Gap, Update, Writer
+
+LIVE = ""
+"""The dataset of all that came through Kafka."""
+
+_CLOCK_STEP = 1_000_000
+_SAME_STRETCH = 10 * SECOND
+_MOST_STRETCHES = 32
+
+
+class Span(NamedTuple):
+    """Consecutive batches, and the time that they cover."""
+
+    low: int
+    high: int
+    first: int
+    last: int
+
+
+def joined(spans: Iterable[Span]) -> list[Span]:
+    """The same batches in the fewest spans, in order."""
+    result: list[Span] = []
+    for span in sorted(spans):
+        if result and span.low <= result[-1].high + 1:
+            low, high, first, last = result.pop()
+            span = Span(low, max(high, span.high), min(first, span.first), max(last, span.last))
+        result.append(span)
+    return result
+
+
+def _with_hidden(stretches: list[Gap], new: Gap) -> list[Gap]:
+    """A host at a low level hides something in every batch, so a run keeps a few long stretches, the latest last."""
+    for old in stretches:
+        if old.message == new.message and max(new.first - old.last, old.first - new.last) <= _SAME_STRETCH:
+            return _with_hidden([other for other in stretches if other is not old], _spanning(old, new))
+    if len(stretches) < _MOST_STRETCHES:
+        return [*stretches, new]
+    oldest, next_oldest, *rest = stretches
+    if oldest.message != next_oldest.message:
+        oldest = replace(oldest, reason="rules", message="rules, the level or the CPU budget hid operations")
+    return [_spanning(oldest, next_oldest), *rest, new]
+
+
+def _spanning(one: Gap, other: Gap) -> Gap:
+    return replace(
+        one, count=one.count + other.count, first=min(one.first, other.first), last=max(one.last, other.last)
+    )
+
+
+def run_key(writer: Writer, dataset: str) -> str:
+    return f"{writer.host}/{writer.run}/{dataset}"
+
+
+class Run(Struct):
+    writer: Writer
+    dataset: str
+    spans: list[Span] = []
+    offsets: list[tuple[int, int]] = []  # (from this stream time on, add this to get UTC)
+    blind: list[str] = []
+    final: bool = False
+    flows: int = 0
+    applied_at: int = 0  # by ingest's clock
+    custody: Custody = field(default_factory=Custody)
+    hidden: list[Gap] = []
+
+    @property
+    def first(self) -> int:
+        return min(span.first for span in self.spans)
+
+    @property
+    def last(self) -> int:
+        return max(span.last for span in self.spans)
+
+    def has(self, seq: int) -> bool:
+        return any(span.low <= seq <= span.high for span in self.spans)
+
+    def add(self, update: Update, now: int) -> None:
+        self.writer = update.writer
+        self.spans = joined([*self.spans, Span(update.seq, update.seq, update.first, update.last)])
+        self.blind = list(dict.fromkeys(self.blind + update.blind))
+        self.final |= update.final
+        self.flows += len(update.edges)
+        self.applied_at = now
+        self.custody.add(update)
+        for gap in update.hidden:
+            self.hidden = _with_hidden(self.hidden, gap)
+        before = bisect_left(self.offsets, (update.first + 1,))
+        if abs(update.utc_offset - (self.offsets[before - 1][1] if before else 0)) >= _CLOCK_STEP:
+            insort(self.offsets, (update.first, update.utc_offset))

@@ -1,0 +1,45 @@
+"""RFC 3339 times with nanoseconds, which `datetime` alone would round to microseconds."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from backtrail_graph.errors import BadInputError
+from backtrail_graph.model.types import OPEN, SECOND
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_FRACTION = re.compile(r"(?<=\d\d)[.,](\d+)")
+_UNITS = (("d", 86_400 * SECOND), ("h", 3_600 * SECOND), ("min", 60 * SECOND), ("s", SECOND), ("ms", 1_000_000))
+
+
+def parse_time(text: str) -> int:
+    """Nanoseconds since 1970. A time without a zone is UTC."""
+    try:
+        moment = datetime.fromisoformat(text.strip().upper())
+    except ValueError:
+        raise BadInputError(f"{text!r} is not a time; write it like 2026-01-21T10:34:02Z") from None
+    whole = moment.replace(microsecond=0, tzinfo=moment.tzinfo or UTC)
+    fraction = _FRACTION.search(text)
+    nanoseconds = (whole - _EPOCH) // timedelta(seconds=1) * SECOND
+    nanoseconds += int(fraction[1][:9].ljust(9, "0")) if fraction else 0
+    if not 0 <= nanoseconds < OPEN - SECOND:
+        raise BadInputError(f"{text!r} is outside the years 1970 to 2262")
+    return nanoseconds
+
+
+def parse_end(text: str) -> int:
+    """As `parse_time`, but a whole millisecond includes its own events: logs and the tree print no finer."""
+    fraction = _FRACTION.search(text)
+    return parse_time(text) + (0 if fraction and len(fraction[1]) > 3 else 999_999)
+
+
+def format_time(nanoseconds: int) -> str:
+    seconds, fraction = divmod(nanoseconds, SECOND)
+    return f"{_EPOCH + timedelta(seconds=seconds):%Y-%m-%dT%H:%M:%S}.{fraction:09d}Z"
+
+
+def format_duration(nanoseconds: int) -> str:
+    """A rough length of time, such as `3 ms` or `9 d`."""
+    for unit, size in _UNITS:
+        if nanoseconds >= size:
+            return f"{nanoseconds // size} {unit}"
+    return "under 1 ms"

@@ -1,0 +1,156 @@
+"""Finds the nodes that are better shown as one: libraries, siblings in a directory, identical runs."""
+
+import re
+import stat
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from hashlib import blake2b
+
+from backtrail_graph.model.index_keys import command_of
+from backtrail_graph.model.text import endpoint, short_name, shown
+from backtrail_graph.model.types import Direction, Kind, Node
+from backtrail_graph.ranking import path_classes
+from backtrail_graph.ranking.search import Found
+from backtrail_graph.store import Window
+
+_FEWEST_ALIKE = 3
+_FEWEST_CONNECTIONS = 6
+_FEWEST_SIBLINGS = 6
+_FEWEST_WRITTEN_SIBLINGS = 25
+_FOLLOWED = 0.3  # a written file whose story is believed this much is never folded
+_SINGULAR = {
+    "libraries and programs": "library or program",
+    "files": "file",
+    "runs": "run",
+    "connections": "connection",
+}
+_PLURAL = re.compile("|".join(_SINGULAR))
+_SOCKET_OPS = ("receive", "send", "connect")
+_NUMBER = re.compile(rb"\d+")
+
+
+@dataclass
+class Fold:
+    key: str  # the same each time that the trace is made
+    kind: Kind
+    noun: str  # what follows the count in its name
+    members: list[str]  # most believed first
+    example: bool = False  # its first member is shown, to carry the story on
+    ambient: bool = False
+    rest: Window | None = None  # where to find more members than the search read
+
+    @property
+    def name(self) -> str:
+        if len(self.members) == 1 and not self.rest:
+            return f"1 {_PLURAL.sub(lambda match: _SINGULAR[match[0]], self.noun, count=1)}"
+        return f"{len(self.members):,}{'+' if self.rest else ''} {self.noun}"
+
+    @property
+    def id(self) -> str:
+        return "g" + blake2b(self.key.encode(errors="surrogateescape"), digest_size=8).hexdigest()
+
+
+def folds(found: Found, copies: set[str]) -> list[Fold]:
+    ranked = sorted(found.best.values(), key=lambda visit: (-visit.weight, -visit.bound.time, visit.node))
+    nodes = [found.node(visit.node) for visit in ranked if visit.parent and visit.node not in copies]
+    leaves = [node for node in nodes if node.kind is Kind.FILE and _is_leaf(found, node)]
+    untouched = [file for file in leaves if found.rarity.was_there(file, found.best[file.id].bound.time)]
+    result = list(_ambient(found, untouched))
+    taken = {member for fold in result for member in fold.members}
+    result += _siblings([file for file in untouched if file.id not in taken], _FEWEST_SIBLINGS, "files")
+    taken |= {file.id for file in untouched}
+    written = [file for file in leaves if file.id not in taken and not _stands_out(file)]
+    return [*result, *_siblings(written, _FEWEST_WRITTEN_SIBLINGS, "changed files"), *_alike(found, nodes)]
+
+
+def _is_leaf(found: Found, file: Node) -> bool:
+    """Whether no story goes on through the file."""
+    if path_classes.is_secret(file):
+        return False
+    visit = found.best[file.id]
+    if found.direction is Direction.BACKWARD:
+        return found.rarity.was_there(file, visit.bound.time) or visit.weight < _FOLLOWED
+    return not visit.parent or set(found.neighbours(file.id)) <= {visit.parent.node}
+
+
+def _stands_out(file: Node) -> bool:
+    mode = file.facts.mode or 0
+    return bool(path_classes.persistence(file) or (stat.S_ISREG(mode) and mode & 0o111))
+
+
+def _ambient(found: Found, files: list[Node]) -> Iterator[Fold]:
+    by_role = defaultdict(list)
+    for file in files:
+        visit = found.best[file.id]
+        named = visit.parent and path_classes.is_named_by(found.node(visit.parent.node), file)
+        role = path_classes.ambient(file)
+        if role and not (named and visit.op == "read" and role is path_classes.Ambient.SYSTEM):
+            by_role[role].append(file.id)
+        elif found.rarity.is_common(file) and not named:
+            by_role[path_classes.Ambient.SYSTEM].append(file.id)
+    return (Fold(role, Kind.FILE, role, members, ambient=True) for role, members in by_role.items())
+
+
+def _siblings(files: list[Node], fewest: int, noun: str) -> Iterator[Fold]:
+    """Folds each directory that has many entries among the files, with all that lies below it."""
+    by_host = defaultdict(list)
+    for file in files:
+        by_host[file.host].append(((file.path or b"").split(b"/"), file.id))
+    pending = [(host, 1, own) for host, own in by_host.items()]
+    while pending:
+        host, depth, below = pending.pop()
+        if len(below) < fewest:
+            continue
+        direct = [node for parts, node in below if len(parts) <= depth + 1]
+        folders = defaultdict(list)
+        for parts, node in below:
+            if len(parts) > depth + 1:
+                folders[parts[depth]].append((parts, node))
+        folder = shown(b"/".join(below[0][0][:depth])) + "/"
+        # What lies below /home or /var has too little in common to be one.
+        if depth > 2 and len(direct) + len(folders) >= _FEWEST_SIBLINGS:
+            yield Fold(f"{noun} {host} {folder}", Kind.FILE, f"{noun} under {folder}", [node for _, node in below])
+            continue
+        if len(direct) >= fewest:
+            yield Fold(f"{noun} {host} {folder}", Kind.FILE, f"{noun} in {folder}", direct)
+        pending += [(host, depth + 1, own) for own in folders.values()]
+
+
+def _alike(found: Found, nodes: Iterable[Node]) -> Iterator[Fold]:
+    """Backward, only the writers of one file are runs of one thing; a chain of like processes is not."""
+    groups: defaultdict[tuple[str, Kind, str, bytes], list[str]] = defaultdict(list)
+    for node in nodes:
+        facts, visit = node.facts, found.best[node.id]
+        if node.kind is Kind.PROCESS and (command := command_of(facts)) and visit.parent:
+            beside = visit.parent.node.encode() if found.direction is Direction.BACKWARD or visit.op == "fork" else b""
+            groups[
+                node.host, node.kind, f"more runs of {short_name(node)}", beside + _NUMBER.sub(b"0", command)
+            ].append(node.id)
+        elif facts.remote_ip and facts.role == "client":
+            peer = endpoint(facts.remote_ip, facts.remote_port)
+            groups[node.host, node.kind, f"more connections to {peer}", b""].append(node.id)
+    for (host, kind, noun, command), members in groups.items():
+        if len(members) >= _FEWEST_ALIKE:
+            yield Fold(f"{host} {noun} {command.hex()}", kind, noun, members, example=True)
+
+
+def remainders(found: Found, anchor: str, taken: set[str]) -> Iterator[Fold]:
+    """A server's other connections, or all else that a hub touched."""
+    node, rest = found.node(anchor), found.sampled.get(anchor)
+    edges = [edge for edge in found.edges.get(anchor, ()) if edge.far(found.direction) not in taken]
+    local = {far for far in found.neighbours(anchor) if far in found.best and found.node(far).facts.protocol == "unix"}
+    network = [e for e in edges if e.op == "accept" or (e.op in _SOCKET_OPS and e.far(found.direction) not in local)]
+    connections = list(dict.fromkeys(edge.far(found.direction) for edge in network))
+    if node.kind is Kind.PROCESS and (
+        len(connections) >= _FEWEST_CONNECTIONS or any(e.op == "accept" for e in network)
+    ):
+        yield Fold(
+            f"connections {anchor}", Kind.SOCKET, f"other connections of {short_name(node)}", connections, rest=rest
+        )
+    elif rest:
+        kind = Kind.FILE if node.kind is Kind.PROCESS else Kind.PROCESS
+        others = [far for far in found.neighbours(anchor) if far in found.best and far not in taken]
+        if members := [far for far in others if found.node(far).kind is kind]:
+            noun = f"other {'files' if kind is Kind.FILE else 'users'} of {short_name(node)}"
+            yield Fold(f"rest {anchor}", kind, noun, members, rest=rest)

@@ -1,0 +1,64 @@
+"""How usual a command or a file is, across all hosts. Counts stop early, so that a hub costs no more than a leaf."""
+
+from collections.abc import Iterable
+
+from backtrail_graph.integrity.reputation import Standing, standings
+from backtrail_graph.model.index_keys import Key, command_of
+from backtrail_graph.model.types import OPEN, Direction, Kind, Node
+from backtrail_graph.store import Occurrences, Store, Window
+
+COMMON = 32
+
+_UNKNOWN = Occurrences(1, OPEN)
+
+
+class Rarity:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._commands: dict[bytes, Occurrences] = {}
+        self._reads: dict[str, int] = {}
+        self._first_changed: dict[str, int] = {}
+        self._standings: dict[str, Standing | None] = {}
+
+    def load_commands(self, nodes: Iterable[Node]) -> None:
+        if wanted := list({command for node in nodes if (command := command_of(node.facts))} - self._commands.keys()):
+            self._commands |= zip(wanted, self._store.occurrences(Key.COMMAND, wanted, COMMON), strict=True)
+
+    def load_reads(self, files: Iterable[Node]) -> None:
+        if wanted := list({file.id for file in files} - self._reads.keys()):
+            windows = [Window(node) for node in wanted]
+            self._reads |= zip(wanted, self._store.degrees(Direction.FORWARD, windows, COMMON), strict=True)
+
+    def load_changes(self, files: Iterable[Node]) -> None:
+        if wanted := list({file.id for file in files} - self._first_changed.keys()):
+            pages = self._store.edges(Direction.BACKWARD, [Window(node) for node in wanted], 1, farthest=True)
+            self._first_changed |= {
+                node: page[0].first if page else OPEN for node, page in zip(wanted, pages, strict=True)
+            }
+
+    def load_standings(self, files: Iterable[Node]) -> None:
+        wanted = {file.id: file for file in files if file.id not in self._standings}
+        self._standings |= dict.fromkeys(wanted) | standings(self._store.ledger, wanted.values())
+
+    def suspicion(self, file: Node) -> Standing | None:
+        """What the hash sets hold against a file, which its folder and its many readers then do not excuse."""
+        standing = self._standings.get(file.id)
+        return standing if standing and standing.verdict != "known" else None
+
+    def of(self, node: Node) -> float:
+        """1 for what occurs once, down to 0.2 for what is common."""
+        count = self._runs(node).nodes if node.kind is Kind.PROCESS else self._reads.get(node.id, 1)
+        return 1 / (1 + max(count - 1, 0) / 8)
+
+    def is_common(self, file: Node) -> bool:
+        return self._reads.get(file.id, 1) >= COMMON
+
+    def ran_before(self, process: Node, time: int) -> bool:
+        return self._runs(process).earliest < time
+
+    def was_there(self, node: Node, time: int) -> bool:
+        """Whether this is a file that nothing in the record had changed by then."""
+        return node.id in self._first_changed and self._first_changed[node.id] > min(time, OPEN - 1)
+
+    def _runs(self, process: Node) -> Occurrences:
+        return self._commands.get(command_of(process.facts) or b"", _UNKNOWN)

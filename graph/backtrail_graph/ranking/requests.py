@@ -1,0 +1,78 @@
+"""Forward: the stretch of a server's work in which something reached it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from backtrail_graph.model.types import OPEN, Direction, Edge, Kind
+from backtrail_graph.ranking import path_classes
+from backtrail_graph.ranking.scorer import Junction
+from backtrail_graph.ranking.visits import Choice, Link, Visit, main_step
+from backtrail_graph.store import Window
+from backtrail_graph.tracking.reader import Reader
+
+_INPUTS_AROUND = 32
+_ANOTHER_REQUEST = 0.05
+
+
+class Request(NamedTuple):
+    connection: str
+    thread: int
+    since: int
+    until: int  # when that thread turned to another connection
+    held_until: int  # when the cause was last seen to act
+    clients: set[str]
+
+    def choice(self, link: Link) -> Choice:
+        if link.node == self.connection:
+            return Choice(link.steps[0], 0.98)
+        if link.node in self.clients:
+            return Choice(link.steps[0], _ANOTHER_REQUEST)
+        own = [step for step in link.steps if not (self.thread and step.edge.thread) or step.edge.thread == self.thread]
+        if within := [step for step in own if step.edge.first < self.until]:
+            return Choice(main_step(within), 0.95, likely=True)
+        step = main_step(own or link.steps)
+        if own and step.edge.first <= self.held_until:
+            return Choice(step, 0.5, doubted_since=self.since) if step.edge.op == "fork" else Choice(step, 0.2)
+        return Choice(step, _ANOTHER_REQUEST)
+
+
+def find_requests(reader: Reader, junctions: Sequence[Junction]) -> dict[Visit, Request]:
+    """For those of the processes that take turns between connections, and were busy with one."""
+    if not junctions:
+        return {}
+    moments = [(visit.node, -visit.bound.time) for visit, _ in junctions]
+    before = reader.store.edges(Direction.BACKWARD, [Window(node, high=at) for node, at in moments], _INPUTS_AROUND)
+    later = [Window(node, low=at + 1) for node, at in moments]
+    after = reader.store.edges(Direction.BACKWARD, later, _INPUTS_AROUND, farthest=True)
+    heard = [[edge for edge in a + b if edge.op in ("accept", "receive")] for a, b in zip(before, after, strict=True)]
+    reader.load(edge.source for edges in heard for edge in edges)
+    found = ((it.visit, _request(reader, it, edges)) for it, edges in zip(junctions, heard, strict=True))
+    return {visit: request for visit, request in found if request}
+
+
+def _request(reader: Reader, junction: Junction, heard: list[Edge]) -> Request | None:
+    """`heard` holds the network inputs before the moment, nearest first, and then those after it."""
+    visit, links = junction
+    assert visit.edge
+    now, cause = -visit.bound.time, reader.node(visit.edge.source)
+    fetching = cause.facts.role == "client"  # as a package manager takes turns between downloads
+    rivals = [e for e in heard if fetching != (e.op == "accept" or path_classes.is_inbound(reader.node(e.source)))]
+    own = [edge for edge in rivals if edge.thread == visit.thread] or rivals
+    served = [] if fetching else [link for link in links if path_classes.is_inbound(reader.node(link.node))]
+    # A thread that was long busy has no input among those read, but its answers show whom it served.
+    answered = [reader.node(link.node) for link in served if link.own_thread]
+    candidates = [
+        *([cause.id] if cause.kind is Kind.SOCKET else []),
+        *(edge.source for edge in own if edge.first <= now),
+        *(client.id for client in answered if client.first_seen <= now),
+        *(edge.source for edge in rivals if edge.first <= now),
+    ]
+    if not candidates or len({edge.source for edge in rivals} | {candidates[0]}) < (4 if fetching else 2):
+        return None
+    current = candidates[0]
+    turns = [edge.first for edge in own if edge.source != current]
+    turns += [client.first_seen for client in answered]
+    until = min((turn for turn in turns if turn > now), default=OPEN)
+    lasted = visit.edge.last + (reader.host(cause.host).delta if visit.edge.count > 1 else 0)
+    held_until = max(lasted, reader.node(current).last_seen)
+    return Request(current, visit.thread, now, until, held_until, {link.node for link in served})

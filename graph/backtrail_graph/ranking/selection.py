@@ -1,0 +1,185 @@
+"""Chooses the nodes of the default view. Each comes with its whole path from the start."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from backtrail_graph.model.types import OPEN, Direction, Edge, Kind
+from backtrail_graph.ranking import path_classes
+from backtrail_graph.ranking.folding import Fold, folds, remainders
+from backtrail_graph.ranking.search import Found
+from backtrail_graph.ranking.visits import LINEAGE, Visit
+
+MOST_NODES = 100
+
+_ROOM_BY_SCORE = ((0.5, 80), (0.22, 32))  # a node that scores this much is shown while the view is smaller than that
+_ROOM_FOR_LINKS = 90
+_LINKS_PER_PAIR = 8
+
+
+@dataclass
+class Selection:
+    nodes: dict[str, None] = field(default_factory=dict)  # in the order of their choice
+    folds: list[tuple[Fold, str]] = field(default_factory=list)  # each with the node from which it hangs
+    copies: set[str] = field(default_factory=set)  # forked copies that went on to run a program; most are not drawn
+    busy: set[str] = field(default_factory=set)  # nodes with an edge in view that is not their fork or exec
+
+    @property
+    def size(self) -> int:
+        """A copy that did anything else in view is drawn after all."""
+        return len(self.nodes) - len(self.copies - self.busy) + len(self.folds)
+
+
+def select(found: Found, required: Iterable[Visit]) -> Selection:
+    """`required` are the paths to show whatever their score."""
+    return _Selector(found).run(required)
+
+
+def interest(found: Found, visit: Visit) -> float:
+    """How much a node is worth showing for its own sake, and not as a step on the way to another."""
+    node, rarity = found.node(visit.node), found.rarity
+    if node.kind is Kind.PROCESS:
+        if visit.op == "fork" and found.direction is Direction.FORWARD:
+            return 0.0 if node.id in found.unexplored else 0.3
+        return 0.55 + 0.45 * rarity.of(node)
+    if node.kind is Kind.SOCKET:
+        return 1.0 if node.facts.remote_ip and not path_classes.is_name_lookup(node) else 0.15
+    if node.kind is not Kind.FILE:
+        return 1.0 if visit.op == "load" else 0.1
+    if path_classes.is_secret(node):
+        return 1.0
+    if found.direction is Direction.BACKWARD:
+        return 0.6 * rarity.of(node) if rarity.was_there(node, visit.bound.time) else 1.0
+    if path_classes.ambient(node) is path_classes.Ambient.SYSTEM and not path_classes.persistence(node):
+        return 0.2
+    if path_classes.is_housekeeping(node) and visit.op == "write":
+        return 0.5
+    scratch = node.name and node.name.until != OPEN and visit.op == "create" and not found.neighbours(node.id)
+    return 0.5 if scratch else 1.0
+
+
+def _copies(found: Found) -> set[str]:
+    edges = [edge for own in found.edges.values() for edge in own]
+    both = {e.target for e in edges if e.op == "fork"} & {e.source for e in edges if e.op == "exec"}
+    return both - {found.start.id}
+
+
+class _Selector:
+    def __init__(self, found: Found) -> None:
+        self._found = found
+        self._chosen = Selection({found.start.id: None})
+        self._touching: defaultdict[str, list[Edge]] = defaultdict(list)
+        for edge in (edge for own in found.edges.values() for edge in own):
+            self._touching[edge.source].append(edge)
+            self._touching[edge.target].append(edge)
+        self._copies = _copies(found)
+        self._folds = folds(found, self._copies)
+        self._folded = {member for fold in self._folds for member in fold.members[fold.example :]}
+
+    def run(self, required: Iterable[Visit]) -> Selection:
+        found = self._found
+        for visit in required:
+            self._show(visit, _ROOM_BY_SCORE[0][1])
+        directories = {fold.members[0]: fold for fold in self._folds if not (fold.example or fold.ambient)}
+        scores = {
+            node: visit.weight * interest(found, visit)
+            for node, visit in found.best.items()
+            if node not in self._copies
+        }
+        for node in sorted(scores, key=lambda node: (-scores[node], node)):
+            room = next((room for least, room in _ROOM_BY_SCORE if scores[node] >= least), 0)
+            visit = found.best[node]
+            if node in directories and visit.parent:
+                self._show(visit.parent, room)
+            elif node not in self._folded:
+                self._show(visit, room)
+        self._add_links()
+        self._add_births()
+        self._add_folds()
+        return self._chosen
+
+    def _show(self, visit: Visit, room: int) -> None:
+        new = dict.fromkeys(step.node for step in reversed(list(visit.path())) if step.node not in self._chosen.nodes)
+        if self._chosen.size + len(new.keys() - self._copies) <= room:
+            self._add(new)
+
+    def _add(self, nodes: Iterable[str]) -> None:
+        chosen = self._chosen
+        for node in nodes:
+            chosen.nodes[node] = None
+            if node in self._copies:
+                chosen.copies.add(node)
+            for edge in self._touching[node]:
+                if edge.source in chosen.nodes and edge.target in chosen.nodes and edge.source != edge.target:
+                    chosen.busy |= (
+                        {edge.source}
+                        if edge.op == "fork"
+                        else set()
+                        if edge.op == "exec"
+                        else {edge.source, edge.target}
+                    )
+
+    def _add_links(self) -> None:
+        """Adds the pipes and written files through which one shown process reached another."""
+        found, shown = self._found, self._chosen.nodes
+        links: dict[tuple[str, str], list[str]] = {}
+        for near in shown:
+            for link in found.neighbours(near):
+                if link not in shown and link in found.best and found.node(link).kind is not Kind.PROCESS:
+                    behind = {visit.node for visit in found.best[near].path()}  # as a child's output goes back
+                    far = next((far for far in found.neighbours(link) if far in shown and far not in behind), None)
+                    if (
+                        far
+                        and not path_classes.is_housekeeping(found.node(link))
+                        and not path_classes.is_screen(found.node(link))
+                    ):
+                        links.setdefault((near, far), []).append(link)
+        for between in links.values():
+            if len(between) <= _LINKS_PER_PAIR and self._chosen.size + len(between) <= _ROOM_FOR_LINKS:
+                self._add(between)
+
+    def _add_births(self) -> None:
+        """Joins each shown program to its shown parent, even if the best path to it came another way."""
+        found, chosen = self._found, self._chosen
+        for near in list(chosen.nodes):
+            for copy in (e.far(found.direction) for e in found.edges.get(near, ()) if e.op in LINEAGE):
+                onward = (e.far(found.direction) for e in found.edges.get(copy, ()) if e.op in LINEAGE)
+                if copy in self._copies and not chosen.nodes.keys().isdisjoint(onward):
+                    self._add([copy] if chosen.size < _ROOM_FOR_LINKS else [])
+
+    def _add_folds(self) -> None:
+        found, chosen = self._found, self._chosen
+        anchors = sorted(chosen.nodes, key=lambda node: node in chosen.copies)
+        beside = {far: near for near in reversed(anchors) for far in found.neighbours(near)}
+        taken = set(chosen.nodes) | found.filtered
+        repeats: set[str] = set()
+        for fold in sorted(self._folds, key=lambda fold: (fold.ambient, found.best[fold.members[0]].depth)):
+            example = next((member for member in fold.members if member in chosen.nodes), None)
+            fold.members = [member for member in fold.members if member not in chosen.nodes]
+            if fold.example:
+                # What the folded runs went on to do is folded with them.
+                fold.members = [member for member in fold.members if not self._is_behind(member, repeats)]
+                anchor = self._shown_parent(example) if example else None
+                repeats.update(fold.members if anchor else ())
+            else:
+                fold.members = [member for member in fold.members if member in beside]
+                users = Counter(beside[member] for member in fold.members)
+                anchor = users.most_common(1)[0][0] if users else None
+            if anchor and fold.members:
+                self._hang(fold, anchor, taken)
+        for anchor in chosen.nodes:
+            for fold in remainders(found, anchor, taken):
+                self._hang(fold, anchor, taken)
+
+    def _hang(self, fold: Fold, anchor: str, taken: set[str]) -> None:
+        if self._chosen.size + 1 < MOST_NODES:
+            self._chosen.folds.append((fold, anchor))
+            self._chosen.busy.add(anchor)
+            taken.update(fold.members)
+
+    def _is_behind(self, node: str, others: set[str]) -> bool:
+        return any(visit.node in others for visit in self._found.best[node].path())
+
+    def _shown_parent(self, node: str) -> str | None:
+        above = (visit.node for visit in self._found.best[node].path() if visit.node != node)
+        return next((it for it in above if it in self._chosen.nodes and it not in self._chosen.copies), None)

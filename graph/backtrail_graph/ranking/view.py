@@ -1,0 +1,124 @@
+"""Puts the default view together: the chosen nodes, their folds, and one edge for each pair and operation."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from backtrail_graph.model.types import Direction, Edge, Node
+from backtrail_graph.ranking.entry_points import Entry, entry_points
+from backtrail_graph.ranking.folding import Fold
+from backtrail_graph.ranking.impact import Impact, impact
+from backtrail_graph.ranking.search import Found, search
+from backtrail_graph.ranking.selection import Selection, select
+from backtrail_graph.tracking.filters import Filters
+from backtrail_graph.tracking.steps import Stepper
+
+_BELIEVED_ENTRY = 0.3
+
+
+@dataclass
+class Group:
+    """A fold as the view shows it."""
+
+    fold: Fold
+    anchor: str
+    edges: list[Edge]  # those that reached its members
+
+
+@dataclass
+class Story:
+    found: Found
+    nodes: list[Node]
+    groups: list[Group]
+    edges: list[Edge] = field(default_factory=list)
+    likely: set[Edge] = field(default_factory=set)
+    hidden: dict[str, int] = field(default_factory=dict)  # each node's neighbours that are neither shown nor folded
+    left_out: int = 0
+    entries: list[Entry] = field(default_factory=list)  # the view holds some of them
+    impact: list[Impact] = field(default_factory=list)
+    unlisted_impact: int = 0
+
+
+def tell(stepper: Stepper, start: Node, at: int | None, filters: Filters, entries: int = 1) -> Story:
+    """The view holds at least that many of the best entry points."""
+    found = search(stepper, start, at, filters)
+    backward = stepper.direction is Direction.BACKWARD
+    ranked = entry_points(found) if backward else []
+    chosen = select(found, (e.visit for rank, e in enumerate(ranked) if rank < entries or e.score >= _BELIEVED_ENTRY))
+    groups = _groups(found, chosen)
+    story = Story(found, [], groups, entries=ranked)
+    real = [
+        edge for near in chosen.nodes for edge in found.edges.get(near, ()) if edge.far(found.direction) in chosen.nodes
+    ]
+    skipped = (chosen.copies - chosen.busy) & {edge.target for edge in real if edge.op == "fork"}
+    skipped &= {edge.source for edge in real if edge.op == "exec"}
+    story.nodes = stepper.reader.load(node for node in chosen.nodes if node not in skipped)
+    _merge(story, _without_copies(real, skipped, found.likely))
+    _count_hidden(story, chosen)
+    if not backward:
+        story.impact, story.unlisted_impact = impact(found)
+    return story
+
+
+def _groups(found: Found, chosen: Selection) -> list[Group]:
+    reaching = defaultdict(list)
+    for edges in found.edges.values():
+        for edge in (edge for edge in edges if edge.source != edge.target):
+            reaching[edge.far(found.direction)].append(edge)
+    return [
+        Group(fold, anchor, [edge for member in fold.members for edge in reaching[member]])
+        for fold, anchor in chosen.folds
+    ]
+
+
+def _without_copies(edges: list[Edge], skipped: set[str], likely: set[Edge]) -> list[Edge]:
+    """Draws each of these copies' fork and exec as one edge."""
+    forks = {edge.target: edge for edge in edges if edge.op == "fork"}
+    result = [edge for edge in edges if edge.source not in skipped and edge.target not in skipped]
+    for run in (edge for edge in edges if edge.op == "exec" and edge.source in skipped):
+        fork = forks[run.source]
+        result.append(replace(fork, target=run.target, last=run.last, detail="then exec"))
+        if fork in likely or run in likely:
+            likely.add(result[-1])
+    return result
+
+
+def _merge(story: Story, edges: list[Edge]) -> None:
+    found = story.found
+    parallel = defaultdict(list)
+    for edge in edges:
+        parallel[edge.source, edge.target, edge.op].append(edge)
+    for run in parallel.values():
+        story.edges.append(_merged(run))
+        if not found.likely.isdisjoint(run):
+            story.likely.add(story.edges[-1])
+    for group in story.groups:
+        ((op, _),) = Counter(edge.op for edge in group.edges).most_common(1)
+        ends = (group.fold.id, group.anchor) if found.direction is Direction.BACKWARD else (group.anchor, group.fold.id)
+        whole = _merged(group.edges)
+        story.edges.append(Edge(*ends, op, whole.first, whole.last, whole.count, inferred=whole.inferred))
+    story.edges.sort(key=lambda edge: (edge.first, edge))
+
+
+def _merged(edges: Iterable[Edge]) -> Edge:
+    first, *rest = run = sorted(edges, key=lambda edge: (edge.first, edge))
+    if not rest:
+        return first
+    return replace(
+        first,
+        last=max(edge.last for edge in run),
+        count=sum(edge.count for edge in run),
+        thread=first.thread if all(edge.thread == first.thread for edge in rest) else 0,
+        inferred=all(edge.inferred for edge in run),
+    )
+
+
+def _count_hidden(story: Story, chosen: Selection) -> None:
+    found = story.found
+    accounted = {*chosen.nodes, *found.filtered, *(member for group in story.groups for member in group.fold.members)}
+    for node in story.nodes:
+        if hidden := len(set(found.neighbours(node.id)) - accounted):
+            story.hidden[node.id] = hidden
+    story.left_out = len({far for near in found.edges for far in found.neighbours(near)} - accounted)

@@ -1,0 +1,1 @@
+"""The graph store for a fleet, in Neo4j."""

@@ -1,0 +1,102 @@
+"""Retention's steps in Neo4j. No index orders the graph by time, so each step walks the nodes in order of id."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from typing import Any
+
+import msgspec
+from neo4j import ManagedTransaction, Session
+
+from backtrail_graph.model.runs import LIVE
+from backtrail_graph.model.types import OPEN, Gap
+from backtrail_graph.retention import BUCKET, LINEAGE, ORIGINS, ROWS_PER_TRANSACTION
+from backtrail_graph.stores.changes import owner_mark, record_key
+from backtrail_graph.stores.neo4j.write import prefix
+
+_CONSTANTS = {"live": LIVE, "mark": owner_mark(LIVE), "origins": ORIGINS, "lineage": LINEAGE}
+_STALE = "n.last_seen < $horizon AND n.owners = $mark"
+
+_PAGE = f"""
+MATCH (n:Node) WHERE n.id > $after WITH n ORDER BY n.id LIMIT {ROWS_PER_TRANSACTION}
+RETURN [max(n.id), collect(CASE WHEN {{wanted}} THEN n.id END)]
+"""
+# Ingest locks its runs before it looks for nodes. Holding them, we cannot remove a node that it has just found.
+_LOCK_RUNS = """
+MATCH (n:Node) WHERE n.id IN $ids WITH collect(DISTINCT n.host) AS hosts
+MATCH (r:Run) WHERE r.host IN hosts AND r.dataset = $live WITH r ORDER BY r.key SET r.dataset = $live
+"""
+_OLD_FLOWS = f"""
+UNWIND $prefixes AS source MATCH ()-[e:FLOW]->() USING INDEX e:FLOW(source, last)
+WHERE e.source = source AND e.last < $horizon AND e.owners = $mark AND NOT e.op IN $origins
+WITH e LIMIT {ROWS_PER_TRANSACTION} DELETE e RETURN count(*)
+"""
+_CHILDLESS = f"""
+UNWIND $ids AS id MATCH (n:Node {{id: id}})
+WHERE {_STALE} AND NOT EXISTS {{ (n)-[e:FLOW]->() WHERE e.op IN $lineage }}
+WITH collect(n) AS doomed WITH doomed, [n IN doomed | n.parent] AS parents
+FOREACH (n IN doomed | DETACH DELETE n) RETURN parents
+"""
+_UNUSED = f"""
+UNWIND $ids AS id MATCH (n:Node {{id: id}}) WHERE {_STALE} AND NOT EXISTS {{ (n)-[:FLOW]-() }}
+FOREACH (name IN [(n)-[:NAMED]->(m) | m] | DETACH DELETE name) DELETE n RETURN count(*)
+"""
+_NOTE = """
+CALL () { MATCH (g:Gap {dataset: $live}) WHERE g.last < $horizon DELETE g }
+CALL () { MATCH (f:Finding) WHERE f.noted < $horizon AND f.dataset = $live DELETE f }
+CALL () { UNWIND $rows AS row CREATE (g:Gap) SET g = row } RETURN 0
+"""
+
+
+class Neo4jPruner:
+    def __init__(self, session: Callable[[], AbstractContextManager[Session]]) -> None:
+        self._session = session
+
+    def histogram(self) -> dict[int, int]:
+        query = f"""MATCH ()-[e:FLOW]->() WHERE e.last < {OPEN} AND e.owners = $mark AND NOT e.op IN $origins
+            WITH e.last / {BUCKET} AS bucket, count(*) AS edges RETURN collect([bucket, edges])"""
+        return dict(self._run(query))
+
+    def note(self, gaps: list[Gap], horizon: int) -> None:
+        rows = [
+            {"key": record_key(gap, LIVE), "dataset": LIVE, "body": msgspec.json.encode(gap).decode()}
+            | {"host": gap.host, "first": gap.first, "last": gap.last}
+            for gap in gaps
+        ]
+        self._run(_NOTE, rows=rows, horizon=horizon)
+
+    def flows(self, horizon: int) -> Iterator[int]:
+        for ids in self._pages("n.first_seen < $horizon", horizon):
+            removed = ROWS_PER_TRANSACTION
+            while removed == ROWS_PER_TRANSACTION:
+                removed = self._run(_OLD_FLOWS, ids=ids, prefixes=list(map(prefix, ids)), horizon=horizon)
+                yield removed
+
+    def processes(self, horizon: int) -> Iterator[int]:
+        for ids in self._pages(f"n.kind = 'process' AND {_STALE}", horizon):
+            while ids:
+                parents = self._run(_CHILDLESS, ids=ids, horizon=horizon)
+                yield len(parents)
+                ids = sorted(set(filter(None, parents)))
+
+    def objects(self, horizon: int) -> Iterator[int]:
+        for ids in self._pages(f"n.kind <> 'process' AND {_STALE}", horizon):
+            yield self._run(_UNUSED, ids=ids, horizon=horizon)
+
+    def forget_runs(self, keys: list[str]) -> None:
+        self._run("MATCH (r:Run) WHERE r.key IN $keys DELETE r RETURN count(*)", keys=keys)
+
+    def _pages(self, wanted: str, horizon: int) -> Iterator[list[str]]:
+        after = ""
+        while after is not None:
+            after, ids = self._run(_PAGE.format(wanted=wanted), after=after, horizon=horizon)
+            if ids:
+                yield ids
+
+    def _run(self, query: str, **parameters: Any) -> Any:
+        def work(tx: ManagedTransaction) -> Any:
+            if "ids" in parameters:
+                tx.run(_LOCK_RUNS, _CONSTANTS | parameters).consume()
+            return tx.run(query, _CONSTANTS | parameters).single(strict=True)[0]
+
+        with self._session() as session:
+            return session.execute_write(work)

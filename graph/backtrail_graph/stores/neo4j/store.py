@@ -1,0 +1,261 @@
+"""The graph in Neo4j, for a fleet."""
+
+import os
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+from urllib.parse import unquote, urlsplit
+
+import msgspec
+from neo4j import GraphDatabase, Query, Session
+from neo4j.exceptions import AuthError, ConfigurationError, DriverError, Neo4jError
+
+from backtrail_graph.errors import BadInputError, UnreachableError
+from backtrail_graph.model.index_keys import Key, Value, digest
+from backtrail_graph.model.runs import LIVE, Run
+from backtrail_graph.model.types import OPEN, Direction, Edge, Facts, Finding, Gap, Kind, Move, Name, Node, Update
+from backtrail_graph.store import SCHEMA_VERSION, Match, Occurrences, Prevalence, Store, Window
+from backtrail_graph.stores.changes import owner_mark
+from backtrail_graph.stores.neo4j import write
+from backtrail_graph.stores.neo4j.metadata import Neo4jLedger
+from backtrail_graph.stores.neo4j.retention import Neo4jPruner
+from backtrail_graph.stores.neo4j.write import prefix
+
+Record = TypeVar("Record")
+
+_SIDES = {Direction.BACKWARD: ("target", "first"), Direction.FORWARD: ("source", "last")}
+_READ_SECONDS = 60
+_RETRY_SECONDS = 5
+
+
+def _having(key: Key) -> str:
+    if key is Key.PATH:
+        return "MATCH (m:Name) WHERE m.by_path IN $digests MATCH (n)-[:NAMED]->(m) WITH DISTINCT n"
+    if key is Key.SHA256:  # any that the node has had
+        return """CALL () { MATCH (n:Node) WHERE n.by_sha256 IN $digests RETURN n
+            UNION MATCH (m:Measurement) WHERE m.digest IN $digests MATCH (n:Node {id: m.node}) RETURN n } WITH n"""
+    return f"MATCH (n:Node) WHERE n.by_{key} IN $digests WITH n"
+
+
+def _in_window(direction: Direction) -> str:
+    near, time = _SIDES[direction]
+    return f"""MATCH (source)-[e:FLOW]->(target) USING INDEX e:FLOW({near}, {time})
+        WHERE e.{near} = w[0] AND e.{time} >= w[1] AND e.{time} <= w[2]"""
+
+
+def _window_rows(windows: Sequence[Window]) -> list[list[int]]:
+    return [[prefix(window.node), window.low, window.high] for window in windows]
+
+
+def _define(session: Session, statement: str) -> None:
+    try:
+        session.execute_write(lambda tx: tx.run(statement).consume())
+    except Neo4jError as error:
+        # IF NOT EXISTS does not cover a second process that defines the same schema just then.
+        if not (error.code or "").endswith("AlreadyExists"):
+            raise
+
+
+class Neo4jStore(Store):
+    """The user and password come from the URL, or from BACKTRAIL_NEO4J_USER and BACKTRAIL_NEO4J_PASSWORD."""
+
+    def __init__(self, url: str) -> None:
+        self.ledger = Neo4jLedger(self._list, self._session)
+        try:
+            parts = urlsplit(url)
+            self._address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+            user = unquote(parts.username or "") or os.environ.get("BACKTRAIL_NEO4J_USER", "neo4j")
+            password = unquote(parts.password or "") or os.environ.get("BACKTRAIL_NEO4J_PASSWORD")
+            self._database = parts.path.strip("/") or "neo4j"
+            self._driver = GraphDatabase.driver(
+                self._address,
+                auth=(user, password) if password else None,
+                connection_timeout=10,
+                max_transaction_retry_time=_RETRY_SECONDS,
+                notifications_min_severity="OFF",
+                telemetry_disabled=True,
+            )
+        except (ConfigurationError, ValueError) as error:
+            raise BadInputError("the Neo4j URL must look like bolt://[USER:PASSWORD@]HOST:7687") from error
+        try:
+            self._prepare()
+        except BaseException:
+            self.close()
+            raise
+
+    def _prepare(self) -> None:
+        version = self._list("MATCH (s:Schema) RETURN collect(s.version)")
+        if version and max(version) > SCHEMA_VERSION:
+            raise BadInputError(f"the graph at {self._address} was written by a newer Backtrail; upgrade to open it")
+        if not version:
+            with self._session() as session:
+                for statement in (*write.SCHEMA, f"MERGE (:Schema {{version: {SCHEMA_VERSION}}})"):
+                    _define(session, statement)
+
+    @contextmanager
+    def _session(self) -> Iterator[Session]:
+        try:
+            with self._driver.session(database=self._database) as session:
+                yield session
+        except AuthError as error:
+            raise UnreachableError(f"Neo4j at {self._address} refused the user or password") from error
+        except Neo4jError as error:
+            raise UnreachableError(f"Neo4j at {self._address} failed: {error.message}".splitlines()[0]) from error
+        except (DriverError, OSError) as error:
+            raise UnreachableError(f"cannot reach Neo4j at {self._address}; is it running?") from error
+
+    def _list(self, query: str, **parameters: Any) -> list[Any]:
+        """Run a query that returns one list: that crosses the driver much faster than a record for each item."""
+        with self._session() as session:
+            result: list[Any] = session.run(Query(query, timeout=_READ_SECONDS), parameters).single(strict=True)[0]
+            return result
+
+    def _records(self, kind: type[Record], match: str, **parameters: Any) -> list[Record]:
+        bodies = self._list(f"{match} RETURN collect(DISTINCT n.body)", **parameters)
+        return [msgspec.json.decode(body, type=kind) for body in bodies]
+
+    def apply(self, updates: Sequence[Update], dataset: str = LIVE) -> int:
+        with self._session() as session:
+            return session.execute_write(write.apply, updates, dataset)
+
+    def delete_dataset(self, dataset: str) -> None:
+        disown = "SET x.owners = replace(x.owners, $mark, '')"
+        steps = [
+            ("MATCH ()-[x:FLOW]->() WHERE x.owners = $mark", "DELETE x"),
+            ("MATCH ()-[x:FLOW]->() WHERE x.owners CONTAINS $mark", disown),
+            ("MATCH (n:Node)-[:NAMED]->(x) WHERE n.owners = $mark", "DETACH DELETE x"),
+            ("MATCH (x:Node) WHERE x.owners = $mark", "DETACH DELETE x"),
+            ("MATCH (x:Node) WHERE x.owners CONTAINS $mark", disown),
+            # Runs go last, so that a deletion that was interrupted is still listed and can be run again.
+            *((f"MATCH (x:{it} {{dataset: $dataset}})", "DELETE x") for it in reversed(write.RECORD_LABELS)),
+        ]
+        with self._session() as session:
+            for match, change in steps:
+                query = f"{match} CALL (x) {{ {change} }} IN TRANSACTIONS OF 10000 ROWS"
+                session.run(query, mark=owner_mark(dataset), dataset=dataset).consume()
+
+    def edges(
+        self, direction: Direction, windows: Sequence[Window], limit: int, *, farthest: bool = False
+    ) -> list[list[Edge]]:
+        near, time = _SIDES[direction]
+        order = "DESC" if (direction is Direction.BACKWARD) != farthest else "ASC"
+        # Sorting by both columns of the index lets it serve the order, so that the limit stops the scan.
+        pages = self._list(
+            f"""UNWIND $windows AS w CALL (w) {{
+                {_in_window(direction)}
+                WITH source, e, target ORDER BY e.{near} {order}, e.{time} {order} LIMIT $limit
+                RETURN collect([source.id, target.id, e.op, e.first, e.last, coalesce(e.count, 1), e.thread,
+                    e.inferred IS NOT NULL, coalesce(e.detail, ''), e.origin]) AS page
+            }} RETURN collect(page)""",
+            windows=_window_rows(windows),
+            limit=limit,
+        )
+        return [[Edge(*row) for row in page] for page in pages]
+
+    def degrees(self, direction: Direction, windows: Sequence[Window], cap: int) -> list[int]:
+        return self._list(
+            f"""UNWIND $windows AS w CALL (w) {{ {_in_window(direction)} WITH e LIMIT $cap RETURN count(*) AS degree }}
+            RETURN collect(degree)""",
+            windows=_window_rows(windows),
+            cap=cap,
+        )
+
+    def nodes(self, ids: Collection[str]) -> dict[str, Node]:
+        rows = self._list(
+            """UNWIND $ids AS id MATCH (n:Node {id: id})
+            RETURN collect([properties(n), [(n)-[:NAMED]->(m) | [m.raw, m.namespace, m.since, m.seen, m.gone]]])""",
+            ids=list(ids),
+        )
+        return {
+            row["id"]: Node(
+                row["id"],
+                Kind(row["kind"]),
+                row["host"],
+                row["boot"],
+                row["first_seen"],
+                row["last_seen"],
+                msgspec.convert(row, Facts),
+                [Name(bytes(raw), *rest) for raw, *rest in names],
+            )
+            for row, names in rows
+        }
+
+    def lookup(
+        self,
+        key: Key,
+        values: Collection[Value],
+        limit: int,
+        *,
+        hosts: Collection[str] | None = None,
+        born_by: int = OPEN,
+        after: Match | None = None,
+    ) -> list[Match]:
+        return self._matches(
+            f"""{_having(key)} WHERE ($hosts IS NULL OR n.host IN $hosts) AND n.first_seen <= $born_by
+            AND [n.last_seen, n.id] < $after""",
+            digests=[digest(value) for value in values],
+            hosts=None if hosts is None else list(hosts),
+            born_by=born_by,
+            after=list(after or Match(OPEN, "")),
+            limit=limit,
+        )
+
+    def search(self, text: str, limit: int) -> list[Match]:
+        return self._matches(
+            """CALL () {
+                MATCH (n:Node) WHERE n.text CONTAINS $text RETURN n
+                UNION MATCH (m:Name) WHERE m.text CONTAINS $text MATCH (n)-[:NAMED]->(m) RETURN n
+            }""",
+            text=text,
+            limit=limit,
+        )
+
+    def _matches(self, match: str, **parameters: Any) -> list[Match]:
+        query = f"{match} WITH n ORDER BY n.last_seen DESC, n.id DESC LIMIT $limit RETURN collect([n.last_seen, n.id])"
+        return [Match(*row) for row in self._list(query, **parameters)]
+
+    def occurrences(self, key: Key, values: Sequence[Value], cap: int) -> list[Occurrences]:
+        rows = self._list(
+            f"""UNWIND $digests AS digest CALL (digest) {{
+                MATCH (n:Node {{by_{key}: digest}}) WITH n LIMIT $cap
+                RETURN count(n) AS nodes, coalesce(min(n.first_seen), {OPEN}) AS earliest
+            }} RETURN collect([nodes, earliest])""",
+            digests=[digest(value) for value in values],
+            cap=cap,
+        )
+        return [Occurrences(*row) for row in rows]
+
+    def prevalence(self, key: Key, values: Collection[Value]) -> list[Prevalence]:
+        rows = self._list(
+            f"""{_having(key)}
+            WITH n.host AS host, count(*) AS nodes, min(n.first_seen) AS first, max(n.last_seen) AS last
+            RETURN collect([host, nodes, first, last])""",
+            digests=[digest(value) for value in values],
+        )
+        return [Prevalence(*row) for row in rows]
+
+    def moves(self, paths: Collection[bytes]) -> list[Move]:
+        match = "MATCH (n:Move) WHERE n.old IN $digests OR n.new IN $digests"
+        return self._records(Move, match, digests=[digest(path) for path in paths])
+
+    def runs(self, hosts: Collection[str] | None = None) -> list[Run]:
+        if hosts is None:
+            return self._records(Run, "MATCH (n:Run)")
+        return self._records(Run, "MATCH (n:Run) WHERE n.host IN $hosts", hosts=list(hosts))
+
+    def gaps(self, hosts: Collection[str], first: int, last: int) -> list[Gap]:
+        match = "MATCH (n:Gap) WHERE n.host IN $hosts AND n.last >= $first AND n.first <= $last"
+        return self._records(Gap, match, hosts=list(hosts), first=first, last=last)
+
+    def findings(self, noted_since: int) -> list[tuple[int, Finding]]:
+        rows = self._list(
+            "MATCH (n:Finding) WHERE n.noted >= $since WITH n ORDER BY n.noted RETURN collect([n.noted, n.body])",
+            since=noted_since,
+        )
+        return [(noted, msgspec.json.decode(body, type=Finding)) for noted, body in rows]
+
+    def pruner(self) -> Neo4jPruner:
+        return Neo4jPruner(self._session)
+
+    def close(self) -> None:
+        self._driver.close()

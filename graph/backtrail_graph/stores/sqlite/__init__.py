@@ -1,0 +1,1 @@
+"""The graph store for one machine, in a SQLite file."""

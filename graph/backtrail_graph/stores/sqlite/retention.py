@@ -1,0 +1,102 @@
+"""Retention's steps in SQLite. No index orders the graph by time, so each step walks the nodes by row number."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from sqlite3 import Connection
+
+from backtrail_graph.model.runs import LIVE
+from backtrail_graph.model.types import OPEN, Gap
+from backtrail_graph.retention import BUCKET, LINEAGE, ORIGINS, ROWS_PER_TRANSACTION
+from backtrail_graph.stores.changes import owner_mark, record_key
+from backtrail_graph.stores.sqlite.write import ANY_OF, as_json
+
+Opener = Callable[[], AbstractContextManager[Connection]]
+
+_ONLY_LIVE = f"owners = '{owner_mark(LIVE)}'"
+_STALE = f"last_seen < :horizon AND {_ONLY_LIVE}"
+_REMOVABLE = f"{_ONLY_LIVE} AND op NOT IN {tuple(ORIGINS)}"
+_OTHER_WRITERS_TURN = 0.11  # SQLite's waiting writers poll, at most every 100 ms
+
+_OLD_FLOWS = f"""
+DELETE FROM edges WHERE (target, first, source, op, thread) IN (
+    SELECT target, first, source, op, thread FROM edges
+    WHERE source IN (SELECT n FROM nodes WHERE n BETWEEN :low AND :high) AND last < :horizon AND {_REMOVABLE}
+    LIMIT {ROWS_PER_TRANSACTION * 5})
+"""
+_CHILDLESS = f"""
+SELECT n FROM nodes WHERE n BETWEEN :low AND :high AND kind = 'process' AND {_STALE}
+AND NOT EXISTS (SELECT 1 FROM edges WHERE source = n AND op IN {tuple(LINEAGE)})
+"""
+_UNUSED = f"""
+SELECT n FROM nodes WHERE n BETWEEN :low AND :high AND kind != 'process' AND {_STALE}
+AND NOT EXISTS (SELECT 1 FROM edges WHERE source = n) AND NOT EXISTS (SELECT 1 FROM edges WHERE target = n)
+"""
+
+
+class SqlitePruner:
+    def __init__(self, connection: Opener, transaction: Opener) -> None:
+        self._connection = connection
+        self._begin = transaction
+        self._busy = 0.0
+
+    def histogram(self) -> dict[int, int]:
+        query = f"SELECT last / {BUCKET}, count(*) FROM edges WHERE last < {OPEN} AND {_REMOVABLE} GROUP BY 1"
+        with self._connection() as db:
+            return dict(db.execute(query))
+
+    def note(self, gaps: list[Gap], horizon: int) -> None:
+        with self._transaction() as db:
+            db.execute("DELETE FROM gaps WHERE dataset = ? AND last < ?", (LIVE, horizon))
+            db.execute("DELETE FROM findings WHERE dataset = ? AND noted < ?", (LIVE, horizon))
+            db.executemany(
+                "INSERT INTO gaps VALUES (?, ?, ?, ?, ?, ?)",
+                ((record_key(gap, LIVE), LIVE, gap.host, gap.first, gap.last, as_json(gap)) for gap in gaps),
+            )
+
+    def flows(self, horizon: int) -> Iterator[int]:
+        return self._sweep(lambda db, rows: db.execute(_OLD_FLOWS, rows).rowcount, horizon)
+
+    def processes(self, horizon: int) -> Iterator[int]:
+        # Parents mostly have lower row numbers than their children, so few sweeps are needed.
+        while removed := sum(self._sweep(lambda db, rows: _remove(db, _CHILDLESS, rows), horizon)):
+            yield removed
+
+    def objects(self, horizon: int) -> Iterator[int]:
+        return self._sweep(lambda db, rows: _remove(db, _UNUSED, rows), horizon)
+
+    def forget_runs(self, keys: list[str]) -> None:
+        with self._transaction() as db:
+            db.execute(f"DELETE FROM runs WHERE key {ANY_OF}", (as_json(keys),))
+
+    def _sweep(self, step: Callable[[Connection, dict[str, int]], int], horizon: int) -> Iterator[int]:
+        """From the newest rows down, and over each range until the step finds no more."""
+        high = self._row_below(OPEN)
+        while high:
+            rows = {"low": high - ROWS_PER_TRANSACTION, "high": high, "horizon": horizon}
+            with self._transaction() as db:
+                removed = step(db, rows)
+            yield removed
+            if not removed:
+                high = self._row_below(rows["low"])
+
+    def _row_below(self, row: int) -> int:
+        with self._connection() as db:
+            return int(db.execute("SELECT coalesce(max(n), 0) FROM nodes WHERE n < ?", (row,)).fetchone()[0])
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Connection]:
+        if self._busy > _OTHER_WRITERS_TURN:
+            time.sleep(_OTHER_WRITERS_TURN)
+            self._busy = 0
+        began = time.monotonic()
+        with self._begin() as db:
+            yield db
+        self._busy += time.monotonic() - began
+
+
+def _remove(db: Connection, query: str, rows: dict[str, int]) -> int:
+    doomed = [n for (n,) in db.execute(query, rows)]
+    for table, column in (("edges", "source"), ("edges", "target"), ("names", "node"), ("nodes", "n")):
+        db.execute(f"DELETE FROM {table} WHERE {column} {ANY_OF}", (as_json(doomed),))
+    return len(doomed)

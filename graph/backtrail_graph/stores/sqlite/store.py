@@ -1,0 +1,206 @@
+"""The graph in one SQLite file, for one machine."""
+
+import sqlite3
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from queue import Empty, SimpleQueue
+from typing import Any, TypeVar
+
+import msgspec
+
+from backtrail_graph.errors import BadInputError, UnreachableError
+from backtrail_graph.model.index_keys import Key, Value, digest
+from backtrail_graph.model.runs import LIVE, Run
+from backtrail_graph.model.types import OPEN, Direction, Edge, Facts, Finding, Gap, Kind, Move, Name, Node, Update
+from backtrail_graph.store import SCHEMA_VERSION, Match, Occurrences, Prevalence, Store, Window
+from backtrail_graph.stores import create_private
+from backtrail_graph.stores.sqlite import write
+from backtrail_graph.stores.sqlite.metadata import SqliteLedger
+from backtrail_graph.stores.sqlite.retention import SqlitePruner
+from backtrail_graph.stores.sqlite.schema import SCHEMA
+from backtrail_graph.stores.sqlite.write import ANY_OF, as_json
+
+Record = TypeVar("Record")
+
+_FACTS = msgspec.json.Decoder(Facts)
+_SIDES = {Direction.BACKWARD: ("target", "source", "first"), Direction.FORWARD: ("source", "target", "last")}
+_BUSY_SECONDS = 120
+
+
+def _having(key: Key) -> str:
+    if key is Key.PATH:
+        return f"n IN (SELECT node FROM names WHERE path {ANY_OF})"
+    if key is Key.SHA256:  # any that the node has had
+        return """n IN (WITH wanted AS (SELECT value FROM json_each(?)) SELECT n FROM nodes WHERE sha256 IN wanted
+            UNION SELECT n FROM measurements JOIN nodes ON id = node WHERE digest IN wanted)"""
+    return f"{key} {ANY_OF}"
+
+
+def _in_window(direction: Direction) -> str:
+    near, _, time = _SIDES[direction]
+    return f"{near} = (SELECT n FROM nodes WHERE id = ?1) AND {time} BETWEEN ?2 AND ?3"
+
+
+class SqliteStore(Store):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.ledger = SqliteLedger(self._rows, self._transaction)
+        self._idle: SimpleQueue[sqlite3.Connection] = SimpleQueue()
+        create_private(path)
+        with self._connection() as db:
+            (version,) = db.execute("PRAGMA user_version").fetchone()
+            if version > SCHEMA_VERSION:
+                raise BadInputError(f"{path} was written by a newer Backtrail; upgrade to open it")
+            if version == 0:
+                db.execute("PRAGMA journal_mode = WAL")
+                db.executescript(SCHEMA)
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        try:
+            try:
+                db = self._idle.get_nowait()
+            except Empty:
+                db = sqlite3.connect(self._path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+                db.executescript(
+                    "PRAGMA synchronous = FULL; PRAGMA cache_size = -65536; PRAGMA wal_autocheckpoint = 16000;"
+                )
+            try:
+                yield db
+            finally:
+                self._idle.put(db)
+        except sqlite3.DatabaseError as error:
+            raise UnreachableError(f"cannot use the graph in {self._path}: {error}") from error
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._connection() as db, db:
+            db.execute("BEGIN IMMEDIATE")
+            yield db
+
+    def _rows(self, query: str, *parameters: object) -> list[Any]:
+        with self._connection() as db:
+            return db.execute(query, parameters).fetchall()
+
+    def _records(self, kind: type[Record], query: str, *parameters: object) -> list[Record]:
+        return [msgspec.json.decode(body, type=kind) for (body,) in self._rows(query, *parameters)]
+
+    def apply(self, updates: Sequence[Update], dataset: str = LIVE) -> int:
+        with self._transaction() as db:
+            return write.apply(db, updates, dataset)
+
+    def delete_dataset(self, dataset: str) -> None:
+        with self._transaction() as db:
+            write.delete_dataset(db, dataset)
+
+    def edges(
+        self, direction: Direction, windows: Sequence[Window], limit: int, *, farthest: bool = False
+    ) -> list[list[Edge]]:
+        _, far, time = _SIDES[direction]
+        backward = direction is Direction.BACKWARD
+        query = f"""
+            SELECT {"nodes.id, ?1" if backward else "?1, nodes.id"},
+                op, first, last, count, thread, inferred, detail, origin
+            FROM edges CROSS JOIN nodes ON n = {far} WHERE {_in_window(direction)}
+            ORDER BY {time} {"DESC" if backward != farthest else "ASC"} LIMIT ?4"""
+        with self._connection() as db:
+            return [
+                [
+                    Edge(source, target, op, first, last, count, thread, bool(inferred), detail, origin)
+                    for source, target, op, first, last, count, thread, inferred, detail, origin in db.execute(
+                        query, (*window, limit)
+                    )
+                ]
+                for window in windows
+            ]
+
+    def degrees(self, direction: Direction, windows: Sequence[Window], cap: int) -> list[int]:
+        query = f"SELECT count(*) FROM (SELECT 1 FROM edges WHERE {_in_window(direction)} LIMIT ?4)"
+        with self._connection() as db:
+            return [db.execute(query, (*window, cap)).fetchone()[0] for window in windows]
+
+    def nodes(self, ids: Collection[str]) -> dict[str, Node]:
+        rows = self._rows(
+            f"""SELECT id, kind, host, boot, first_seen, last_seen, facts, raw, namespace, since, seen, gone
+            FROM nodes LEFT JOIN names ON node = n WHERE id {ANY_OF}""",
+            as_json(list(ids)),
+        )
+        found: dict[str, Node] = {}
+        for node_id, kind, host, boot, first_seen, last_seen, facts, *name in rows:
+            if node_id not in found:
+                found[node_id] = Node(node_id, Kind(kind), host, boot, first_seen, last_seen, _FACTS.decode(facts))
+            if name[0] is not None:
+                found[node_id].names.append(Name(*name))
+        return found
+
+    def lookup(
+        self,
+        key: Key,
+        values: Collection[Value],
+        limit: int,
+        *,
+        hosts: Collection[str] | None = None,
+        born_by: int = OPEN,
+        after: Match | None = None,
+    ) -> list[Match]:
+        rows = self._rows(
+            f"""SELECT last_seen, id FROM nodes
+            WHERE {_having(key)} AND (? OR host {ANY_OF}) AND first_seen <= ? AND (last_seen, id) < (?, ?)
+            ORDER BY last_seen DESC, id DESC LIMIT ?""",
+            as_json([digest(value) for value in values]),
+            hosts is None,
+            as_json(list(hosts or ())),
+            born_by,
+            *(after or Match(OPEN, "")),
+            limit,
+        )
+        return [Match(*row) for row in rows]
+
+    def occurrences(self, key: Key, values: Sequence[Value], cap: int) -> list[Occurrences]:
+        query = f"""SELECT count(*), coalesce(min(first_seen), {OPEN})
+            FROM (SELECT first_seen FROM nodes WHERE {key} = ? LIMIT ?)"""
+        with self._connection() as db:
+            return [Occurrences(*db.execute(query, (digest(value), cap)).fetchone()) for value in values]
+
+    def prevalence(self, key: Key, values: Collection[Value]) -> list[Prevalence]:
+        rows = self._rows(
+            f"SELECT host, count(*), min(first_seen), max(last_seen) FROM nodes WHERE {_having(key)} GROUP BY host",
+            as_json([digest(value) for value in values]),
+        )
+        return [Prevalence(*row) for row in rows]
+
+    def search(self, text: str, limit: int) -> list[Match]:
+        rows = self._rows(
+            """SELECT last_seen, id FROM nodes
+            WHERE instr(text, ?1) OR n IN (SELECT node FROM names WHERE instr(names.text, ?1))
+            ORDER BY last_seen DESC, id DESC LIMIT ?2""",
+            text,
+            limit,
+        )
+        return [Match(*row) for row in rows]
+
+    def moves(self, paths: Collection[bytes]) -> list[Move]:
+        digests = as_json([digest(path) for path in paths])
+        query = f"SELECT DISTINCT body FROM moves WHERE old {ANY_OF} OR new {ANY_OF}"
+        return self._records(Move, query, digests, digests)
+
+    def runs(self, hosts: Collection[str] | None = None) -> list[Run]:
+        if hosts is None:
+            return self._records(Run, "SELECT body FROM runs")
+        return self._records(Run, f"SELECT body FROM runs WHERE host {ANY_OF}", as_json(list(hosts)))
+
+    def gaps(self, hosts: Collection[str], first: int, last: int) -> list[Gap]:
+        query = f"SELECT DISTINCT body FROM gaps WHERE host {ANY_OF} AND last >= ? AND first <= ?"
+        return self._records(Gap, query, as_json(list(hosts)), first, last)
+
+    def findings(self, noted_since: int) -> list[tuple[int, Finding]]:
+        rows = self._rows("SELECT noted, body FROM findings WHERE noted >= ? ORDER BY noted", noted_since)
+        return [(noted, msgspec.json.decode(body, type=Finding)) for noted, body in rows]
+
+    def pruner(self) -> SqlitePruner:
+        return SqlitePruner(self._connection, self._transaction)
+
+    def close(self) -> None:
+        while not self._idle.empty():
+            self._idle.get().close()

@@ -1,0 +1,125 @@
+"""Writes to the SQLite store. Each function runs inside its caller's transaction."""
+
+from collections.abc import Iterable, Sequence
+from sqlite3 import Connection
+
+import msgspec
+
+from backtrail_graph.model.index_keys import digest, keys_of, searchable
+from backtrail_graph.model.runs import Run, run_key
+from backtrail_graph.model.text import shown
+from backtrail_graph.model.types import Facts, Node, Update
+from backtrail_graph.stores.changes import Changes, owner_mark, record_key
+from backtrail_graph.stores.sqlite import schema as sql
+
+ANY_OF = "IN (SELECT value FROM json_each(?))"
+"""Compares with a list of any length, passed as one parameter by `as_json`."""
+
+_NO_FACTS = Facts()
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def apply(db: Connection, updates: Sequence[Update], dataset: str) -> int:
+    keys = {run_key(update.writer, dataset) for update in updates}
+    rows = db.execute(f"SELECT key, body FROM runs WHERE key {ANY_OF}", (as_json(keys),))
+    changes = Changes.of(updates, dataset, {key: msgspec.json.decode(body, type=Run) for key, body in rows})
+    mark = owner_mark(dataset)
+    row_of = _write_nodes(db, changes.nodes, mark)
+    db.executemany(sql.UPSERT_NAME, _name_rows(changes.nodes.values(), row_of))
+    db.executemany(
+        sql.UPSERT_EDGE,
+        (
+            (
+                row_of[e.target],
+                e.first,
+                row_of[e.source],
+                e.op,
+                e.thread,
+                e.last,
+                e.count,
+                +e.inferred,
+                e.detail,
+                e.origin,
+                mark,
+            )
+            for e in changes.edges.values()
+        ),
+    )
+    db.executemany(
+        "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?)",
+        ((key, dataset, run.writer.host, as_json(run)) for key, run in changes.runs.items()),
+    )
+    db.executemany(
+        "INSERT OR IGNORE INTO moves VALUES (?, ?, ?, ?, ?, ?)",
+        ((record_key(m, dataset), dataset, digest(m.old), digest(m.new), m.at, as_json(m)) for m in changes.moves),
+    )
+    db.executemany(
+        "INSERT OR IGNORE INTO gaps VALUES (?, ?, ?, ?, ?, ?)",
+        ((record_key(g, dataset), dataset, g.host, g.first, g.last, as_json(g)) for g in changes.gaps),
+    )
+    db.executemany(
+        "INSERT OR IGNORE INTO findings VALUES (?, ?, ?, ?)",
+        ((record_key(f, dataset), dataset, changes.noted, as_json(f)) for f in changes.findings),
+    )
+    db.executemany(
+        "INSERT INTO frames VALUES (?, ?, ?, ?, ?)",
+        ((dataset, u.writer.host, origin, u.last, u.frame) for origin, u in changes.sealed.items()),
+    )
+    db.executemany(
+        "INSERT INTO measurements VALUES (?, ?, ?, ?, ?, ?)",
+        ((dataset, m.host, m.at, m.node, m.sha256, digest(m.sha256)) for m in changes.measurements),
+    )
+    return changes.applied
+
+
+def delete_dataset(db: Connection, dataset: str) -> None:
+    mark = (owner_mark(dataset),)
+    db.execute("DELETE FROM names WHERE node IN (SELECT n FROM nodes WHERE owners = ?)", mark)
+    for table in ("edges", "nodes"):
+        db.execute(f"DELETE FROM {table} WHERE owners = ?", mark)
+        db.execute(f"UPDATE {table} SET owners = replace(owners, ?1, '') WHERE instr(owners, ?1)", mark)
+    for table in ("runs", "moves", "gaps", "findings", "frames", "measurements"):
+        db.execute(f"DELETE FROM {table} WHERE dataset = ?", (dataset,))
+
+
+def _write_nodes(db: Connection, nodes: dict[str, Node], mark: str) -> dict[str, int]:
+    """Returns each node's row number."""
+    row_of = dict(db.execute(f"SELECT id, n FROM nodes WHERE id {ANY_OF}", (as_json(list(nodes)),)))
+    known = [(n, nodes[node_id]) for node_id, n in row_of.items()]
+    db.executemany(sql.TOUCH_NODE, ((n, node.first_seen, node.last_seen, mark) for n, node in known))
+    db.executemany(sql.DESCRIBE_NODE, ((*_description(node), n) for n, node in known if node.facts != _NO_FACTS))
+
+    (highest,) = db.execute("SELECT coalesce(max(n), 0) FROM nodes").fetchone()
+    new = list(enumerate((node for node in nodes.values() if node.id not in row_of), highest + 1))
+    db.executemany(
+        sql.INSERT_NODE,
+        (
+            (
+                n,
+                node.id,
+                str(node.kind),
+                node.host,
+                node.boot,
+                node.first_seen,
+                node.last_seen,
+                mark,
+                *_description(node),
+            )
+            for n, node in new
+        ),
+    )
+    return row_of | {node.id: n for n, node in new}
+
+
+def _description(node: Node) -> tuple[int | str, ...]:
+    return (*keys_of(node), searchable(node.facts) or "", as_json(node.facts))
+
+
+def _name_rows(nodes: Iterable[Node], row_of: dict[str, int]) -> Iterable[tuple[int | bytes | str, ...]]:
+    for node in nodes:
+        for name in node.names:
+            text = shown(name.path).lower()
+            yield row_of[node.id], digest(name.path), name.namespace, name.path, text, name.since, name.seen, name.gone

@@ -1,0 +1,1 @@
+"""Exact queries over the graph: selectors, time-respecting paths, lineage and coverage."""

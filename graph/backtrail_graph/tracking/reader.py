@@ -1,0 +1,77 @@
+"""One question's view of a store: it fetches each node and host once, and knows when to give up."""
+
+import threading
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from backtrail_graph.hosts import Host, load_hosts
+from backtrail_graph.model.directory_moves import resolve_names
+from backtrail_graph.model.types import Direction, Edge, Node
+from backtrail_graph.store import Store, Window
+
+_NODES_PER_CALL = 2_000
+_WINDOWS_PER_CALL = 500
+_EDGES_PER_PAGE = 5_000
+
+
+@dataclass
+class Deadline:
+    """When a question must settle for what it has: after some seconds, or once its asker has left."""
+
+    seconds: float = float("inf")
+    cancelled: threading.Event = field(default_factory=threading.Event)
+    _began: float = field(default_factory=time.monotonic)
+
+    @property
+    def passed(self) -> bool:
+        return self.cancelled.is_set() or time.monotonic() - self._began > self.seconds
+
+
+class Reader:
+    def __init__(self, store: Store, deadline: Deadline | None = None) -> None:
+        self.store = store
+        self.deadline = deadline or Deadline()
+        self._nodes: dict[str, Node] = {}
+        self._hosts: dict[str, Host] = {}
+
+    def load(self, ids: Iterable[str]) -> list[Node]:
+        """Those of the nodes that exist, in order, with directory moves applied to their names."""
+        ids = list(dict.fromkeys(ids))
+        missing = [node_id for node_id in ids if node_id not in self._nodes]
+        for start in range(0, len(missing), _NODES_PER_CALL):
+            found = self.store.nodes(missing[start : start + _NODES_PER_CALL])
+            resolve_names(self.store, found.values())
+            self._nodes |= found
+        return [self._nodes[node_id] for node_id in ids if node_id in self._nodes]
+
+    def node(self, node_id: str) -> Node:
+        if node_id not in self._nodes:
+            self.load([node_id])
+        return self._nodes[node_id]
+
+    def host(self, host_id: str) -> Host:
+        if host_id not in self._hosts:
+            wanted = {host_id} | {node.host for node in self._nodes.values()}
+            self._hosts |= load_hosts(self.store, wanted - self._hosts.keys())
+        return self._hosts[host_id]
+
+    def all_edges(self, direction: Direction, windows: Sequence[Window]) -> list[list[Edge]]:
+        """Every edge of each window, nearest first; only some of them once the deadline has passed."""
+        found: list[dict[tuple[str, str, str, int, int], Edge]] = [{} for _ in windows]
+        for start in range(0, len(windows), _WINDOWS_PER_CALL):
+            pending = dict(enumerate(windows[start : start + _WINDOWS_PER_CALL], start))
+            limit = _EDGES_PER_PAGE
+            while pending and not self.deadline.passed:
+                pages = dict(zip(pending, self.store.edges(direction, list(pending.values()), limit), strict=True))
+                for index, page in pages.items():
+                    found[index] |= {edge.key: edge for edge in page}
+                windows_before = pending
+                pending = {
+                    index: pending[index].beyond(direction, page[-1])
+                    for index, page in pages.items()
+                    if len(page) == limit
+                }
+                if any(window == windows_before[index] for index, window in pending.items()):
+                    limit *= 2  # more edges share one time than a page holds
+        return [list(edges.values()) for edges in found]

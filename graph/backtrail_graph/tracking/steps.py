@@ -1,0 +1,97 @@
+"""The rule of one step along a time-respecting path, which every kind of trace shares.
+
+It is written for backward traces. A forward trace is a backward one in negated time.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from backtrail_graph.model.types import DECISIONS, OPEN, Direction, Edge, Kind, Node
+from backtrail_graph.store import Window
+from backtrail_graph.tracking.joins import Joiner
+from backtrail_graph.tracking.reader import Reader
+
+_ONTO_THE_WIRE = {Direction.BACKWARD: ("receive", "accept"), Direction.FORWARD: ("send", "connect")}
+
+
+class Place(NamedTuple):
+    """Where a path stands.
+
+    What a process sends into a socket reaches only the other end. So a path that enters a socket from its own process
+    stands on the wire, from where only a transfer leads on.
+    """
+
+    node: str
+    on_wire: bool = False
+    only_tried: bool = False  # a rule's decision led here, and nothing leads on
+
+
+class Bound(NamedTuple):
+    """How late a flow into a place can be and still matter."""
+
+    time: int
+    strict: int  # what it would be if no join had added slack
+    slack: int = 0  # the most that a join on the way has added
+
+    def merged(self, other: "Bound") -> "Bound":
+        return Bound(max(self.time, other.time), max(self.strict, other.strict), max(self.slack, other.slack))
+
+
+class Step(NamedTuple):
+    edge: Edge
+    place: Place
+    bound: Bound
+
+
+class Stepper:
+    def __init__(self, reader: Reader, direction: Direction) -> None:
+        self.reader = reader
+        self.direction = direction
+        self.joiner = Joiner(reader)
+        self._backward = direction is Direction.BACKWARD
+        self._start = ""
+
+    def signed(self, time: int) -> int:
+        """Stream time as this trace counts it, or the reverse."""
+        return time if self._backward else -time
+
+    def span(self, edge: Edge) -> tuple[int, int]:
+        return (edge.first, edge.last) if self._backward else (-edge.last, -edge.first)
+
+    def start(self, node: Node, at: int | None) -> dict[Place, Bound]:
+        time, self._start = OPEN, node.id
+        if at is not None:
+            host = self.reader.host(node.host)
+            # A flow that went on at that time was reported at most Δ before it.
+            time = host.from_utc(at) if self._backward else host.delta - host.from_utc(at)
+        sides = (False, True) if node.kind is Kind.SOCKET else (False,)
+        return {Place(node.id, on_wire): Bound(time, time) for on_wire in sides}
+
+    def window(self, node: str, time: int, after: int = -OPEN - 1) -> Window:
+        """The edges that a bound of `time` admits and one of `after` does not."""
+        low, high = max(after + 1, -OPEN), max(min(time, OPEN), -OPEN)
+        return Window(node, low, high) if self._backward else Window(node, -high, -low)
+
+    def steps(self, place: Place, bound: Bound, edges: Iterable[Edge]) -> Iterator[Step]:
+        """The steps from a place: over those of its node's edges that the bound admits, and over its joins."""
+        if place.only_tried:
+            return
+        onto_the_wire = _ONTO_THE_WIRE[self.direction]
+        for edge in edges:
+            first, last = self.span(edge)
+            if first <= bound.time and (edge.op == "transfer") == place.on_wire:
+                reached = Place(edge.far(self.direction), edge.op in onto_the_wire)
+                if edge.op in DECISIONS:
+                    # An attempt is an effect of the process, but no cause of what its target went on to do.
+                    if self._backward and place.node not in (self._start, edge.source):
+                        continue
+                    reached = Place(reached.node, only_tried=not self._backward)
+                yield Step(edge, reached, Bound(min(last, bound.time), min(last, bound.strict), bound.slack))
+        if place.on_wire:
+            socket = self.reader.node(place.node)
+            for join in self.joiner.joins(socket):
+                # Slack is added to the strict bound, so it never adds up, however many joins a path crosses.
+                slack = max(bound.slack, join.slack)
+                strict = bound.strict + self.signed(join.shift)
+                time = strict + slack if join.slack else bound.time
+                yield Step(join.edge(socket, self.direction), Place(join.peer.id), Bound(time, strict, slack))
