@@ -19,8 +19,8 @@ from backtrail_graph.model.runs import LIVE
 from backtrail_graph.model.types import Update
 from backtrail_graph.stores import open_store
 from backtrail_ingest.builder import build
-from backtrail_ingest.frames import decode_frame, encode_frame
 from backtrail_ingest.loading import Loader, collect_garbage_rarely
+from backtrail_ingest.stream.frames import decode_frame, encode_frame
 from bench.workload import BusyHost
 from tools.services.neo4j import Neo4j
 

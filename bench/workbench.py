@@ -16,9 +16,9 @@ from playwright.sync_api import Page, expect, sync_playwright
 
 from backtrail_graph.model.types import Facts
 from backtrail_graph.stores import open_store
-from backtrail_ingest.batching import Batcher
-from backtrail_ingest.events import Envelope, Object, ObjectKind
 from backtrail_ingest.loading import Loader
+from backtrail_ingest.stream.batching import Batcher
+from backtrail_ingest.stream.events import Envelope, Object, ObjectKind
 from bench.alerts import client, server
 
 _SMALL, _LARGE = 25, 500

@@ -10,9 +10,9 @@ from hashlib import blake2b
 from itertools import count
 
 from backtrail_graph.model.types import SECOND, Facts
-from backtrail_ingest.batching import Batcher
 from backtrail_ingest.builder import node_id
-from backtrail_ingest.events import Batch, Envelope, Flow, Object, ObjectKind
+from backtrail_ingest.stream.batching import Batcher
+from backtrail_ingest.stream.events import Batch, Envelope, Flow, Object, ObjectKind
 
 _START = 1_767_225_600 * SECOND
 _FLOWS_PER_BATCH = 2_000

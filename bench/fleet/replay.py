@@ -15,7 +15,7 @@ import time
 from pathlib import Path
 
 from backtrail_graph.model.types import SECOND
-from backtrail_ingest.fleet.topics import EVENTS
+from backtrail_ingest.kafka.topics import EVENTS
 from bench.fleet.hosts import CUT, DEMO, ReplayedHost, Tape
 from bench.fleet.stack import Stack, bytes_in, cpu_seconds, resident_mib, running_stack
 from bench.fleet.workers import drain

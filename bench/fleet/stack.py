@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 
 from backtrail_graph.store import Store
 from backtrail_graph.stores import open_store
-from backtrail_ingest.fleet.settings import KafkaSettings
-from backtrail_ingest.fleet.topics import administering, busy_workers, create_topics
+from backtrail_ingest.kafka.settings import KafkaSettings
+from backtrail_ingest.kafka.topics import administering, busy_workers, create_topics
 from tools.services.kafka import Kafka
 from tools.services.neo4j import Neo4j
 

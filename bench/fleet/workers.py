@@ -5,7 +5,7 @@ import signal
 import time
 
 from backtrail_graph.model.types import SECOND
-from backtrail_ingest.fleet.topics import EVENTS, send
+from backtrail_ingest.kafka.topics import EVENTS, send
 from bench.fleet.hosts import CUT, ReplayedHost, Tape
 from bench.fleet.stack import Stack, cpu_seconds
 

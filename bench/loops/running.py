@@ -9,8 +9,8 @@ from bisect import bisect_left
 from pathlib import Path
 from typing import Any
 
-from backtrail_ingest.events import Decision
-from backtrail_ingest.frames import Frame, read_frames
+from backtrail_ingest.stream.events import Decision
+from backtrail_ingest.stream.frames import Frame, read_frames
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]

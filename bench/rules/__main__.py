@@ -13,8 +13,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import median
 
-from backtrail_ingest.events import Decision
-from backtrail_ingest.frames import Frame, read_frames
+from backtrail_ingest.stream.events import Decision
+from backtrail_ingest.stream.frames import Frame, read_frames
 from bench.collector.overhead import ROOT, lay_out
 from bench.rules.harness import Figures
 from bench.rules.intrusion import trace_intrusion

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from backtrail_ingest.frames import encode_frame
+from backtrail_ingest.stream.frames import encode_frame
 from bench.stories.runs import read_batches, read_truth
 from bench.stories.splitting import host_batches
 

@@ -9,7 +9,7 @@ from hashlib import blake2b
 from msgspec.structs import replace
 
 from backtrail_graph.model.types import SECOND
-from backtrail_ingest.events import (
+from backtrail_ingest.stream.events import (
     Batch,
     Decision,
     Description,

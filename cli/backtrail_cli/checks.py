@@ -17,12 +17,12 @@ from backtrail_graph.errors import BacktrailError
 from backtrail_graph.hosts import Host
 from backtrail_graph.model.types import SECOND
 from backtrail_graph.stores import open_store
-from backtrail_ingest.fleet.dead_letters import DeadLetters
-from backtrail_ingest.fleet.reading import offset_range
-from backtrail_ingest.fleet.settings import KafkaSettings
-from backtrail_ingest.fleet.shelves import open_shelf
-from backtrail_ingest.fleet.silence import heard_at, live_hosts
-from backtrail_ingest.fleet.topics import CONNECT_SECONDS, EVENTS, administering, busy_workers, missing_topics
+from backtrail_ingest.kafka.archive_storage import open_shelf
+from backtrail_ingest.kafka.dead_letters import DeadLetters
+from backtrail_ingest.kafka.liveness import heard_at, live_hosts
+from backtrail_ingest.kafka.poll import offset_range
+from backtrail_ingest.kafka.settings import KafkaSettings
+from backtrail_ingest.kafka.topics import CONNECT_SECONDS, EVENTS, administering, busy_workers, missing_topics
 
 _LITTLE_ROOM = 2**30
 _SILENT = 60 * SECOND

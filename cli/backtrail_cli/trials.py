@@ -16,11 +16,11 @@ from backtrail_graph.errors import BadInputError
 from backtrail_graph.model.text import visible
 from backtrail_graph.stores import open_store
 from backtrail_graph.tracking.reader import Reader
-from backtrail_ingest.events import Batch
 from backtrail_ingest.logs.sources import batches_of, sources_of
+from backtrail_ingest.rules.dry_run import Verdict, try_rules
 from backtrail_ingest.rules.language import Document
 from backtrail_ingest.rules.replay import Replay
-from backtrail_ingest.rules.trial import Verdict, try_rules
+from backtrail_ingest.stream.events import Batch
 
 
 class MatchView(BaseModel):

@@ -11,7 +11,7 @@ import typer
 from backtrail_cli.terminal import log_to_stderr
 
 if TYPE_CHECKING:
-    from backtrail_ingest.fleet.status import Status
+    from backtrail_ingest.kafka.status import Status
 
 Brokers = Annotated[
     str, typer.Option("--kafka", envvar="BACKTRAIL_KAFKA", metavar="BROKERS", help="HOST:PORT, comma-separated.")
@@ -24,7 +24,7 @@ StatusListen = Annotated[
 @contextmanager
 def working(listen: str | None) -> Iterator[tuple[threading.Event, "Status"]]:
     """Gives an event that SIGINT and SIGTERM set, and the status that the probes show."""
-    from backtrail_ingest.fleet.status import Status, publishing
+    from backtrail_ingest.kafka.status import Status, publishing
 
     log_to_stderr()
     stop, status = threading.Event(), Status()

@@ -20,7 +20,7 @@ from backtrail_graph.model.types import (
     Writer,
 )
 from backtrail_ingest import decisions
-from backtrail_ingest.events import (
+from backtrail_ingest.stream.events import (
     Batch,
     Decision,
     Description,

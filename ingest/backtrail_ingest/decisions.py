@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from backtrail_graph.model.types import DECISIONS, SECOND, Edge, Finding, Gap
-from backtrail_ingest.events import Decision, Flow, LevelChange, Loss
+from backtrail_ingest.stream.events import Decision, Flow, LevelChange, Loss
 
 _ALERTS: dict[str, tuple[str, Literal["low", "medium", "high"]]] = {
     "denied": ("Denied", "high"),

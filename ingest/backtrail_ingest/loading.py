@@ -5,9 +5,9 @@ import gc
 from backtrail_graph.model.types import Update
 from backtrail_graph.store import Store
 from backtrail_ingest.builder import build
-from backtrail_ingest.events import Batch
-from backtrail_ingest.integrity.gate import Gate
+from backtrail_ingest.integrity.admission import Gate
 from backtrail_ingest.integrity.hash_sets import bad_code
+from backtrail_ingest.stream.events import Batch
 
 EVENTS_PER_TRANSACTION = 20_000
 

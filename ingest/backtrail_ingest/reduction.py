@@ -12,8 +12,8 @@ from itertools import count
 from msgspec.structs import replace
 
 from backtrail_graph.model.types import SECOND
-from backtrail_ingest.batching import Batcher
-from backtrail_ingest.events import Batch, Envelope, Flow, Object, ObjectKind
+from backtrail_ingest.stream.batching import Batcher
+from backtrail_ingest.stream.events import Batch, Envelope, Flow, Object, ObjectKind
 
 _DATA_FLOWS = frozenset({"read", "write", "send", "receive", "transfer", "load"})
 _LONGEST_RECEIVE = SECOND

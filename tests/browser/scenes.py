@@ -1,6 +1,6 @@
 """Small hosts whose every event is known, for testing the UI's own behaviour."""
 
-from backtrail_ingest.events import Loss
+from backtrail_ingest.stream.events import Loss
 from tests.support.scene import Scene
 
 HOSTILE = {

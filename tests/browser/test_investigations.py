@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from backtrail_graph.model.types import SECOND
-from backtrail_ingest.batching import Batcher
-from backtrail_ingest.events import Naming
+from backtrail_ingest.stream.batching import Batcher
+from backtrail_ingest.stream.events import Naming
 from bench.stories.runs import COMMITTED, Run, read_batches
 from tests.browser.ui import PASSWORD, Ui
 from tests.support.commands import eventually

@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 from backtrail_graph.model.runs import LIVE
 from backtrail_graph.model.types import RulesInForce
-from backtrail_ingest.events import Loss
+from backtrail_ingest.stream.events import Loss
 from tests.browser.ui import Ui
 from tests.support.fleet import listener, stream  # noqa: F401
 from tests.support.scene import Scene

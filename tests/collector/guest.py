@@ -12,7 +12,7 @@ from backtrail_graph.tracking.find import find
 from backtrail_graph.tracking.reader import Reader
 from backtrail_graph.tracking.selectors import parse_selector
 from backtrail_ingest.builder import build
-from backtrail_ingest.frames import read_frames
+from backtrail_ingest.stream.frames import read_frames
 from tests.support.scene import ask
 
 ROOT = Path(__file__).parents[2]

@@ -5,7 +5,7 @@ import pytest
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 from nacl.signing import SigningKey
 
-from backtrail_ingest.frames import decode_frame, read_frames
+from backtrail_ingest.stream.frames import decode_frame, read_frames
 from tests.collector.guest import Boot, Recording, leak_in
 from tools.services.kafka import Kafka
 from tools.services.server import free_port

@@ -7,7 +7,7 @@ from itertools import groupby
 import pytest
 
 from backtrail_graph.model.types import SECOND
-from backtrail_ingest.events import Decision, Description, LevelChange
+from backtrail_ingest.stream.events import Decision, Description, LevelChange
 
 pytestmark = pytest.mark.guest
 

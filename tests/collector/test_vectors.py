@@ -8,8 +8,8 @@ import pytest
 
 from backtrail_graph.model.types import SECOND, Facts
 from backtrail_ingest.builder import node_id
-from backtrail_ingest.events import Description, DirectoryMove, Envelope, Flow, Loss, Naming, Object
-from backtrail_ingest.frames import read_frames
+from backtrail_ingest.stream.events import Description, DirectoryMove, Envelope, Flow, Loss, Naming, Object
+from backtrail_ingest.stream.frames import read_frames
 from tests.collector.guest import ROOT, make
 
 pytestmark = pytest.mark.slow

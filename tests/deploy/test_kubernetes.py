@@ -32,7 +32,7 @@ LAYOUTS = {
 TRESPASS = """
 import os
 from confluent_kafka import TopicPartition
-from backtrail_ingest.fleet.settings import KafkaSettings
+from backtrail_ingest.kafka.settings import KafkaSettings
 
 kafka = KafkaSettings(os.environ["BACKTRAIL_KAFKA"])
 consumer = kafka.consumer("ingest", {"enable.auto.commit": False})

@@ -7,7 +7,7 @@ import yaml
 from prometheus_client.metrics import MetricWrapperBase
 
 from backtrail_api import metrics as api_metrics
-from backtrail_ingest.fleet import metrics as worker_metrics
+from backtrail_ingest.kafka import metrics as worker_metrics
 from tests.deploy.containers import ROOT
 from tools.services.programs import program
 

@@ -17,9 +17,9 @@ from confluent_kafka import Producer
 
 from backtrail_graph.stores import open_store
 from backtrail_ingest.builder import build
-from backtrail_ingest.fleet.dead_letters import DeadLetters
-from backtrail_ingest.fleet.topics import EVENTS, administering, busy_workers
-from backtrail_ingest.frames import encode_frame
+from backtrail_ingest.kafka.dead_letters import DeadLetters
+from backtrail_ingest.kafka.topics import EVENTS, administering, busy_workers
+from backtrail_ingest.stream.frames import encode_frame
 from bench.workload import BusyHost
 from tests.deploy.containers import Machine
 from tests.support.commands import eventually

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from backtrail_graph.model.runs import Run
 from backtrail_graph.model.types import SECOND
 from backtrail_ingest.builder import build
-from backtrail_ingest.events import Batch, LevelChange, Loss
-from backtrail_ingest.frames import decode_frame, encode_frame
+from backtrail_ingest.stream.events import Batch, LevelChange, Loss
+from backtrail_ingest.stream.frames import decode_frame, encode_frame
 from tests.support.scene import EPOCH, Scene, ask, envelope, reached
 
 

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from backtrail_graph.stores import open_store
 from backtrail_ingest import reduction
 from backtrail_ingest.builder import build, node_id
-from backtrail_ingest.events import Flow, Object, ObjectKind
 from backtrail_ingest.reduction import Reducer
+from backtrail_ingest.stream.events import Flow, Object, ObjectKind
 from tests.support.scene import EPOCH, MS, envelope, reached
 from tests.support.taint import FILES, PROCESSES, feed, streams, tainted
 

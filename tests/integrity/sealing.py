@@ -8,7 +8,7 @@ from pathlib import Path
 import google_crc32c
 
 from backtrail_graph.model.types import SECOND
-from backtrail_ingest.frames import encode_frame
+from backtrail_ingest.stream.frames import encode_frame
 from tests.support.scene import Scene
 
 ROOT = Path(__file__).parents[2]

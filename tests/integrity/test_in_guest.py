@@ -11,12 +11,12 @@ import pytest
 
 from backtrail_graph.errors import BadInputError
 from backtrail_ingest.builder import build
-from backtrail_ingest.frames import read_frames
 from backtrail_ingest.integrity import attestation
 from backtrail_ingest.integrity.attestation import Proof, attest, enrol_attestation_key, issue_nonce
 from backtrail_ingest.integrity.hash_sets import add_hashes
 from backtrail_ingest.integrity.hash_sources import Hashed, read_hashes
 from backtrail_ingest.integrity.ima import read_list
+from backtrail_ingest.stream.frames import read_frames
 from tests.integrity.sealing import ROOT
 from tests.support.commands import eventually
 

@@ -8,9 +8,9 @@ import pytest
 from msgspec.structs import replace
 from nacl.signing import SigningKey
 
-from backtrail_ingest.frames import decode_frame, split_seal
 from backtrail_ingest.integrity.seals import ForgedError, check_seal
 from backtrail_ingest.integrity.verification import verify
+from backtrail_ingest.stream.frames import decode_frame, split_seal
 from tests.integrity.sealing import PERIOD, SEAL_SIZE, Sealer, after, intrusion, with_checksum
 from tests.support.scene import EPOCH
 

@@ -3,8 +3,8 @@ import os
 
 import pytest
 
-from backtrail_ingest.frames import encode_frame
 from backtrail_ingest.integrity.verification import verify
+from backtrail_ingest.stream.frames import encode_frame
 from tests.integrity.sealing import after, intrusion, with_checksum
 
 

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from backtrail_ingest.rules.learning import as_templates, learn
+from backtrail_ingest.loops.learning import as_templates, learn
 from backtrail_ingest.rules.replay import Replay
 from tests.collector.guest import COLLECTOR, make
 from tests.support.scene import MS, Scene

@@ -11,12 +11,12 @@ from nacl.signing import SigningKey
 from backtrail_graph.model.types import Direction
 from backtrail_graph.store import Window
 from backtrail_graph.tracking.reader import Reader
-from backtrail_ingest.consumer import consume
-from backtrail_ingest.fleet.reading import read_to_end
-from backtrail_ingest.fleet.settings import KafkaSettings
-from backtrail_ingest.fleet.status import Status
-from backtrail_ingest.fleet.topics import CONTROL, EVENTS, create_topics, send
-from backtrail_ingest.frames import encode_frame
+from backtrail_ingest.kafka.consumer import consume
+from backtrail_ingest.kafka.poll import read_to_end
+from backtrail_ingest.kafka.settings import KafkaSettings
+from backtrail_ingest.kafka.status import Status
+from backtrail_ingest.kafka.topics import CONTROL, EVENTS, create_topics, send
+from backtrail_ingest.stream.frames import encode_frame
 
 
 class Stream:

@@ -11,10 +11,10 @@ from backtrail_graph.model.types import SECOND, Direction, Facts
 from backtrail_graph.trace import Question, trace
 from backtrail_graph.tracking.reader import Reader
 from backtrail_graph.tracking.selectors import parse_selector
-from backtrail_ingest.batching import Batcher
 from backtrail_ingest.builder import build, node_id
-from backtrail_ingest.events import Decision, Envelope, Object, ObjectKind
-from backtrail_ingest.frames import encode_frame
+from backtrail_ingest.stream.batching import Batcher
+from backtrail_ingest.stream.events import Decision, Envelope, Object, ObjectKind
+from backtrail_ingest.stream.frames import encode_frame
 
 EPOCH = 1_768_991_640 * SECOND  # 2026-01-21T10:34:00Z
 MS = 1_000_000

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from hypothesis import strategies as st
 
-from backtrail_ingest.events import Object, ObjectKind
+from backtrail_ingest.stream.events import Object, ObjectKind
 from tests.support.scene import EPOCH, MS
 
 PROCESSES = [Object(ObjectKind.PROCESS, b"p%d" % n, pid=n + 1) for n in range(3)]

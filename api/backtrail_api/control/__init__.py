@@ -2,8 +2,8 @@
 
 from backtrail_api.problems import ConflictError
 from backtrail_api.settings import Settings
-from backtrail_ingest.fleet.control import Control, signing_key
-from backtrail_ingest.fleet.settings import KafkaSettings
+from backtrail_ingest.kafka.control import Control, signing_key
+from backtrail_ingest.kafka.settings import KafkaSettings
 
 
 def control_of(settings: Settings) -> Control:

@@ -23,7 +23,7 @@ from backtrail_graph.model.times import format_time
 from backtrail_graph.model.types import DECISIONS, SECOND, Direction, Kind, Node
 from backtrail_graph.store import Store, Window
 from backtrail_graph.tracking.reader import Reader
-from backtrail_ingest.fleet.control import Command
+from backtrail_ingest.kafka.control import Command
 
 _MOST_IMAGES = 1_000
 _MOST_TREES = 20

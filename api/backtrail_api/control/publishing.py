@@ -14,8 +14,8 @@ from backtrail_graph.errors import BadInputError, NoMatchError, UnreachableError
 from backtrail_graph.model.times import format_time
 from backtrail_graph.model.types import SECOND
 from backtrail_graph.store import Store
-from backtrail_ingest.fleet.control import Command, public_key, signing_key
-from backtrail_ingest.fleet.silence import live_hosts
+from backtrail_ingest.kafka.control import Command, public_key, signing_key
+from backtrail_ingest.kafka.liveness import live_hosts
 from backtrail_ingest.rules.language import Document
 
 EVERY_HOST = "all"

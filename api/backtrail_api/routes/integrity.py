@@ -9,7 +9,7 @@ from backtrail_api.fields import Serial
 from backtrail_api.reading import GraphReader
 from backtrail_api.routes.parameters import Selected
 from backtrail_graph.errors import NoMatchError
-from backtrail_ingest.integrity.excerpts import as_recording, excerpt
+from backtrail_ingest.integrity.frame_export import as_recording, excerpt
 
 router = APIRouter(tags=["integrity"])
 

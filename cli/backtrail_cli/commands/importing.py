@@ -72,9 +72,9 @@ def _printable(text: str) -> str:
 
 
 def _send(sources: "list[Source]", options: "Options", follow: bool, brokers: str) -> "Report":
-    from backtrail_ingest.fleet.settings import KafkaSettings
+    from backtrail_ingest.kafka.import_producer import Sender
+    from backtrail_ingest.kafka.settings import KafkaSettings
     from backtrail_ingest.logs.importer import Importer
-    from backtrail_ingest.logs.sending import Sender
 
     sender = Sender(KafkaSettings(brokers))
     report = _run(Importer(options, sender.add), sources, follow, lambda: None)

@@ -28,8 +28,8 @@ def ingest(
     neo4j: Neo4j = None,
 ) -> None:
     """Add what collectors send through Kafka to the graph, until stopped."""
-    from backtrail_ingest.consumer import consume
-    from backtrail_ingest.fleet.settings import KafkaSettings
+    from backtrail_ingest.kafka.consumer import consume
+    from backtrail_ingest.kafka.settings import KafkaSettings
     from backtrail_ingest.loading import collect_garbage_rarely
 
     collect_garbage_rarely()
@@ -50,8 +50,8 @@ def topics(
     neo4j: Neo4j = None,
 ) -> None:
     """Create the Kafka topics that are missing, and give two users their rights."""
-    from backtrail_ingest.fleet.settings import KafkaSettings
-    from backtrail_ingest.fleet.topics import create_topics, grant
+    from backtrail_ingest.kafka.settings import KafkaSettings
+    from backtrail_ingest.kafka.topics import create_topics, grant
 
     if bool(collector_user) != bool(server_user) or (server_user and server_user == collector_user):
         raise BadInputError("give two different users as --collector-user and --server-user, or neither")
@@ -69,9 +69,9 @@ def dead_letters(
     neo4j: Neo4j = None,
 ) -> None:
     """List the frames that ingest could not store."""
-    from backtrail_ingest.fleet.dead_letters import DeadLetters
-    from backtrail_ingest.fleet.settings import KafkaSettings
-    from backtrail_ingest.fleet.topics import create_topics
+    from backtrail_ingest.kafka.dead_letters import DeadLetters
+    from backtrail_ingest.kafka.settings import KafkaSettings
+    from backtrail_ingest.kafka.topics import create_topics
 
     settings, count = KafkaSettings(kafka), 0
     create_topics(settings)
@@ -89,8 +89,8 @@ def pods(
     neo4j: Neo4j = None,
 ) -> None:
     """Tell ingest the names, labels and images of a Kubernetes cluster's pods, until stopped."""
-    from backtrail_ingest.fleet.pod_watch import Cluster, PodWatch
-    from backtrail_ingest.fleet.settings import KafkaSettings
+    from backtrail_ingest.kafka.pod_watch import Cluster, PodWatch
+    from backtrail_ingest.kafka.settings import KafkaSettings
 
     cluster = Cluster(service_account)
     with working(listen) as (stop, status):

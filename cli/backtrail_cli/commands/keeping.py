@@ -69,9 +69,9 @@ def archive(
     neo4j: Neo4j = None,
 ) -> None:
     """Copy all that collectors send to a folder or a bucket, until stopped."""
-    from backtrail_ingest.fleet.archive import archive
-    from backtrail_ingest.fleet.settings import KafkaSettings
-    from backtrail_ingest.fleet.shelves import open_shelf
+    from backtrail_ingest.kafka.archive import archive
+    from backtrail_ingest.kafka.archive_storage import open_shelf
+    from backtrail_ingest.kafka.settings import KafkaSettings
 
     shelf = open_shelf(location)
     with working(listen) as (stop, status):
@@ -85,8 +85,8 @@ def rebuild(
     neo4j: Neo4j = None,
 ) -> None:
     """Add an archive to the graph. What the graph already has changes nothing."""
-    from backtrail_ingest.fleet.archive import rebuild
-    from backtrail_ingest.fleet.shelves import open_shelf
+    from backtrail_ingest.kafka.archive import rebuild
+    from backtrail_ingest.kafka.archive_storage import open_shelf
 
     with open_store(data, neo4j) as store:
         for name, new in rebuild(open_shelf(location), store, since.date() if since else date.min, warn):

@@ -22,7 +22,7 @@ def learn(
     """Print a template of each periodic thread's loop, for the collector's loops.file."""
     from backtrail_cli.trials import replaying
     from backtrail_graph.model.text import readings, shown
-    from backtrail_ingest.rules import learning
+    from backtrail_ingest.loops import learning
 
     with replaying(recordings) as replay:
         found = learning.learn(replay, slack / 100)

@@ -118,7 +118,7 @@ def key(
     import secrets
 
     from backtrail_api.settings import Settings
-    from backtrail_ingest.fleet.control import public_key, signing_key
+    from backtrail_ingest.kafka.control import public_key, signing_key
 
     if new:
         secret = secrets.token_hex(32)
@@ -148,7 +148,7 @@ def escalate(
 
 def read_document(file: Path) -> "Document":
     from backtrail_ingest.rules.parsing import MOST_BYTES, parse_rules
-    from backtrail_ingest.rules.values import RuleError
+    from backtrail_ingest.rules.yaml_tree import RuleError
 
     try:
         with sys.stdin.buffer if str(file) == "-" else file.open("rb") as stream:

@@ -8,8 +8,8 @@ from nacl.exceptions import BadSignatureError
 from nacl.signing import VerifyKey
 
 from backtrail_graph.model.types import Seal
-from backtrail_ingest.events import Batch
-from backtrail_ingest.frames import FrameError, split_seal
+from backtrail_ingest.stream.events import Batch
+from backtrail_ingest.stream.frames import FrameError, split_seal
 
 PERIOD_SHIFT = 34
 LEVELS = 4

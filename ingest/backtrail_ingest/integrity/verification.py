@@ -12,9 +12,9 @@ from backtrail_graph.integrity.seal_status import doubt_about
 from backtrail_graph.model.text import shown
 from backtrail_graph.model.times import format_time
 from backtrail_graph.model.types import Seal
-from backtrail_ingest.events import Envelope
-from backtrail_ingest.frames import CUT_SHORT, NO_FRAME, Damage, Frame, read_frames
 from backtrail_ingest.integrity.seals import ForgedError, check_seal
+from backtrail_ingest.stream.events import Envelope
+from backtrail_ingest.stream.frames import CUT_SHORT, NO_FRAME, Damage, Frame, read_frames
 
 Pins = Callable[[str], Collection[str]]
 """The keys that a host may have used."""

@@ -13,8 +13,8 @@ import msgspec
 
 from backtrail_graph.errors import BacktrailError, UnreachableError
 from backtrail_graph.store import Store
-from backtrail_ingest.events import Batch, Envelope, Event, KnownObject, Object
 from backtrail_ingest.loading import Loader
+from backtrail_ingest.stream.events import Batch, Envelope, Event, KnownObject, Object
 
 _MOST_WAITING = 24  # batches
 _PARCEL = msgspec.msgpack.Decoder(tuple[Envelope, list[Object], list[Event], dict[int, str]])

@@ -8,9 +8,9 @@ from io import BufferedReader
 from pathlib import Path
 
 from backtrail_graph.errors import BadInputError
+from backtrail_ingest.logs.file_parser import FileReader
 from backtrail_ingest.logs.importer import Importer
 from backtrail_ingest.logs.lines import BLOCK, LineCutter
-from backtrail_ingest.logs.reading import FileReader
 
 _POLL_SECONDS = 0.2
 _BUSY_SECONDS = 2.0  # the longest that calls are held back while more keep coming

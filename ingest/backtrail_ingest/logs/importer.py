@@ -7,17 +7,17 @@ from typing import Any
 
 from backtrail_graph.errors import BadInputError
 from backtrail_graph.store import Store
-from backtrail_ingest.events import Batch, Flow
 from backtrail_ingest.logs.audit.event import AuditEvent
 from backtrail_ingest.logs.audit.ordering import SerialOrder
+from backtrail_ingest.logs.file_parser import FORMATS, EmptyFileError, UnknownFormatError
 from backtrail_ingest.logs.formats.base import Options
 from backtrail_ingest.logs.lines import DamagedError
 from backtrail_ingest.logs.ordering import TimeOrder
-from backtrail_ingest.logs.reading import FORMATS, EmptyFileError, UnknownFormatError
-from backtrail_ingest.logs.rebuild.machine import Machine
-from backtrail_ingest.logs.rebuild.recall import Earlier
+from backtrail_ingest.logs.reconstruct.existing_nodes import Earlier
+from backtrail_ingest.logs.reconstruct.host import Machine
 from backtrail_ingest.logs.report import Report, add_once
 from backtrail_ingest.logs.sources import Source, Stretch, batches_of, is_recording, merged, stretches
+from backtrail_ingest.stream.events import Batch, Flow
 
 NO_HOST = "unknown"
 

@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, cast
 
 from backtrail_graph.errors import BadInputError
 from backtrail_graph.model.text import shown
-from backtrail_ingest.events import Batch
-from backtrail_ingest.frames import MAGIC, VERSION
+from backtrail_ingest.logs.file_parser import FileReader
 from backtrail_ingest.logs.formats.base import Entry, Options
 from backtrail_ingest.logs.formats.tracee import Tracee
 from backtrail_ingest.logs.lines import DamagedError, LineCutter, blocks_of
-from backtrail_ingest.logs.reading import FileReader
 from backtrail_ingest.logs.report import Report
-from backtrail_ingest.recording import read_recording
+from backtrail_ingest.stream.events import Batch
+from backtrail_ingest.stream.frames import MAGIC, VERSION
+from backtrail_ingest.stream.recording import read_recording
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer

@@ -10,7 +10,7 @@ from signal import Signals
 
 from backtrail_graph.errors import BadInputError
 from backtrail_ingest.rules.language import EVERYONE, Combination, Document, Rule, Test, What, Who, as_ipv6
-from backtrail_ingest.rules.values import Value, decoded, read_yaml
+from backtrail_ingest.rules.yaml_tree import Value, decoded, read_yaml
 
 MOST_BYTES = 900_000
 LEVELS = ("vital", "standard", "full")

@@ -9,7 +9,7 @@ from backtrail_graph.model.types import DECISIONS, Edge, Facts, Kind, Node
 from backtrail_graph.store import Store
 from backtrail_graph.tracking.reader import Reader
 from backtrail_ingest.builder import build, node_id
-from backtrail_ingest.events import Batch, Description, ObjectKind
+from backtrail_ingest.stream.events import Batch, Description, ObjectKind
 
 _INWARD = {"read", "load", "receive", "accept"}
 _KINDS = frozenset(ObjectKind)

@@ -11,7 +11,7 @@ from backtrail_api.database.tables import Publication
 from backtrail_graph.errors import UnreachableError
 from backtrail_graph.model.runs import LIVE
 from backtrail_graph.model.types import SECOND, RulesInForce
-from backtrail_ingest.fleet.control import Control
+from backtrail_ingest.kafka.control import Control
 from tests.support.commands import eventually
 from tests.support.fleet import listener, stream  # noqa: F401
 from tests.support.scene import Scene

@@ -12,8 +12,8 @@ from backtrail_graph.model.types import OPEN, Direction, Facts
 from backtrail_graph.store import Window
 from backtrail_graph.stores import open_store
 from backtrail_ingest.builder import build, node_id
-from backtrail_ingest.events import Loss
 from backtrail_ingest.reduction import Reducer
+from backtrail_ingest.stream.events import Loss
 from tests.support.scene import EPOCH, MS, Scene, ask, envelope, reached
 from tests.support.taint import feed, streams
 

@@ -1,7 +1,7 @@
 from backtrail_graph.model.runs import LIVE
 from backtrail_graph.model.types import SECOND
 from backtrail_ingest.builder import build
-from backtrail_ingest.events import Loss
+from backtrail_ingest.stream.events import Loss
 from tests.support.scene import EPOCH, Scene, ask
 
 

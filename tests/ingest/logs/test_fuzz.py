@@ -9,11 +9,11 @@ from contextlib import suppress
 import pytest
 
 from backtrail_graph.errors import BadInputError
-from backtrail_ingest.frames import decode_frame, encode_frame
 from backtrail_ingest.loading import Loader
 from backtrail_ingest.logs.formats.base import Options
 from backtrail_ingest.logs.importer import Importer
 from backtrail_ingest.logs.sources import stretches
+from backtrail_ingest.stream.frames import decode_frame, encode_frame
 from bench.logs.workload import Workload
 from tests.ingest.logs.examples import EXAMPLES
 

@@ -11,7 +11,7 @@ from backtrail_graph.errors import BadInputError
 from backtrail_ingest.rules.known_code import as_rules
 from backtrail_ingest.rules.parsing import parse_rules
 from backtrail_ingest.rules.profiles import profiles
-from backtrail_ingest.rules.values import RuleError
+from backtrail_ingest.rules.yaml_tree import RuleError
 from tests.collector.guest import COLLECTOR, make
 
 pytestmark = pytest.mark.slow

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from backtrail_graph.model.types import SECOND
 from backtrail_ingest.logs.audit.event import AuditEvent
-from backtrail_ingest.logs.audit.meaning import meaning
+from backtrail_ingest.logs.audit.normalize import meaning
 from backtrail_ingest.logs.audit.syscalls import UNKNOWN
 from backtrail_ingest.logs.calls import MILLISECOND, NOBODY, Action, Call
 from backtrail_ingest.logs.report import Report

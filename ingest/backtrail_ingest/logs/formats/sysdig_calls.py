@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 
 from backtrail_ingest.logs import calls
-from backtrail_ingest.logs.audit.meaning import mapping, read_fcntl
+from backtrail_ingest.logs.audit.normalize import mapping, read_fcntl
 from backtrail_ingest.logs.calls import AT_FDCWD, Action, Address, Call, Ends, FileRef
 from backtrail_ingest.logs.formats.values import (
     address,

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from backtrail_ingest.logs import calls
-from backtrail_ingest.logs.audit.meaning import mapping, read_fcntl
+from backtrail_ingest.logs.audit.normalize import mapping, read_fcntl
 from backtrail_ingest.logs.calls import AT_FDCWD, Action, Call, Ends, FileRef
 from backtrail_ingest.logs.formats.values import (
     Document,

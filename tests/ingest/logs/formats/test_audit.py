@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backtrail_ingest.logs.audit.meaning import meaning
+from backtrail_ingest.logs.audit.normalize import meaning
 from backtrail_ingest.logs.audit.ordering import SerialOrder
 from backtrail_ingest.logs.formats.base import Options
 from backtrail_ingest.logs.report import Report

@@ -1,0 +1,61 @@
+"""Takes messages from a consumer."""
+
+import logging
+import time
+from collections.abc import Iterator
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from backtrail_graph.errors import UnreachableError
+from backtrail_ingest.kafka.settings import KafkaSettings
+from backtrail_ingest.kafka.topics import CONNECT_SECONDS
+
+_MESSAGES_PER_POLL = 20_000
+_LEADERLESS = (
+    KafkaError.NOT_LEADER_FOR_PARTITION,
+    KafkaError.LEADER_NOT_AVAILABLE,
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError._UNKNOWN_PARTITION,
+)
+
+log = logging.getLogger(__name__)
+
+
+def poll(kafka: KafkaSettings, consumer: Consumer, seconds: float) -> Iterator[Message]:
+    """All that has come or comes within the time, one by one, so that a rebalance falls cleanly between two."""
+    deadline = time.monotonic() + seconds
+    for _ in range(_MESSAGES_PER_POLL):
+        message = consumer.poll(max(deadline - time.monotonic(), 0))
+        if message is None:
+            return
+        if not (error := message.error()):
+            yield message
+        elif error.fatal():
+            raise kafka.failure(error)
+        else:  # librdkafka recovers from these by itself
+            log.warning("Kafka: %s", error.str())
+
+
+def offset_range(kafka: KafkaSettings, consumer: Consumer, partition: TopicPartition) -> tuple[int, int]:
+    """A partition has no leader for a moment after it is made, or after its broker restarts."""
+    deadline = time.monotonic() + CONNECT_SECONDS
+    while True:
+        try:
+            return consumer.get_watermark_offsets(partition, CONNECT_SECONDS)
+        except KafkaException as error:
+            if error.args[0].code() not in _LEADERLESS or time.monotonic() > deadline:
+                raise kafka.failure(error) from error
+            time.sleep(0.2)
+
+
+def read_to_end(kafka: KafkaSettings, consumer: Consumer, start: TopicPartition) -> Iterator[Message]:
+    """What one partition holds now. The consumer stays assigned to it."""
+    low, high = offset_range(kafka, consumer, start)
+    position = max(start.offset, low)
+    consumer.assign([TopicPartition(start.topic, start.partition, position)])
+    while position < high:
+        message = consumer.poll(CONNECT_SECONDS)
+        if message is None or message.error():
+            raise UnreachableError(f"Kafka at {kafka.brokers} stopped before the end of {start.topic}")
+        position = (message.offset() or 0) + 1
+        yield message

@@ -1,0 +1,245 @@
+"""Keeps each process's table of descriptors, and reports the data that moves through them."""
+
+import re
+import stat
+
+from backtrail_graph.model.types import Facts
+from backtrail_ingest.logs import calls
+from backtrail_ingest.logs.calls import MILLISECOND, O_CLOEXEC, Action, Call, Ends, FileRef
+from backtrail_ingest.logs.reconstruct.files import Files
+from backtrail_ingest.logs.reconstruct.inferred_flows import Holds
+from backtrail_ingest.logs.reconstruct.log_coverage import Survey
+from backtrail_ingest.logs.reconstruct.sockets import Sockets
+from backtrail_ingest.logs.reconstruct.state import Descriptor, File, Pipe, Process, Socket
+from backtrail_ingest.reduction import Reducer
+from backtrail_ingest.stream.events import Object, ObjectKind
+
+_OWN_DESCRIPTOR = re.compile(rb"/(?:dev|proc/self)/fd/(\d{1,9})|/dev/std(in|out|err)")
+_STREAMS = {b"in": 0, b"out": 1, b"err": 2}
+_MOST_PIPES = 50_000
+
+Target = File | Socket | Pipe
+
+
+def named_descriptor(process: Process, ref: FileRef) -> Descriptor | None:
+    """What a path such as /dev/fd/63 stands for."""
+    found = ref.path and ref.path[:5] in (b"/dev/", b"/proc") and _OWN_DESCRIPTOR.fullmatch(ref.path)
+    return process.fds.get(int(found[1]) if found[1] else _STREAMS[found[2]]) if found else None
+
+
+class Descriptors:
+    def __init__(self, reducer: Reducer, survey: Survey, files: Files, holds: Holds) -> None:
+        self._flow, self._batcher, self._survey = reducer.flow, reducer.batcher, survey
+        self._files, self._holds, self._sockets = files, holds, Sockets(reducer, survey)
+        self._named_pipes: dict[bytes, Pipe] = {}
+
+    def _install(self, process: Process, fd: int | None, held: Descriptor | None, call: Call) -> None:
+        """A number that is handed out again had been closed, whether or not the log says so."""
+        if fd is None:
+            return
+        if fd in process.holds:
+            self._holds.end(process, fd, process.last)
+        process.pairs.pop(fd, None)
+        if held:
+            process.fds[fd] = held
+        else:
+            process.fds.pop(fd, None)
+
+    def _take_up(self, process: Process, target: Target, call: Call, reads: bool = True, writes: bool = True) -> None:
+        held = Descriptor(target, reads, writes, bool(call.flags & O_CLOEXEC))
+        self._install(process, call.fd, held, call)
+        self._holds.begin(process, call.fd, held, call)
+
+    def open(self, process: Process, call: Call) -> None:
+        ref, flags = call.file, call.flags
+        target: Target | None = None
+        if ref and stat.S_ISDIR(ref.mode or 0):  # only its path matters, so it gets no node
+            target = File(None, None, self._files.path_of(process, ref), mode=ref.mode)
+        elif ref and (same := named_descriptor(process, ref)):
+            target = same.target
+        elif ref:
+            target = self._files.find(process, ref, call)
+        if target is None:
+            self._install(process, call.fd, None, call)
+            return
+        access, usable = flags & calls.O_ACCMODE, not flags & calls.O_PATH
+        # A file that was just created or emptied has nothing to read.
+        fresh = flags & calls.O_TRUNC or (ref and ref.created)
+        reads, writes = usable and access != calls.O_WRONLY and not fresh, usable and access != calls.O_RDONLY
+        regular = isinstance(target, File) and stat.S_ISREG(target.mode or stat.S_IFREG)
+        if flags & calls.O_TRUNC and regular and ref and not ref.created and target.sink:
+            self._instant("truncate", process.node, target.sink, call)
+        self._take_up(process, target, call, reads, writes)
+
+    def close(self, process: Process, call: Call) -> None:
+        low, high = call.fd, call.other_fd
+        if low is None or high is None:
+            return
+        for fd in (low,) if low == high else [fd for fd in process.fds if low <= fd <= high]:
+            if call.flags & O_CLOEXEC and fd in process.fds:
+                process.fds[fd] = process.fds[fd]._replace(close_on_exec=True)
+            elif process.fds.pop(fd, None) and (fd in process.holds or fd in process.pairs):
+                self._holds.close(process, fd, call)
+
+    def duplicate(self, process: Process, call: Call) -> None:
+        old, new = call.fd, call.other_fd
+        if old is None or new is None:
+            return
+        held = process.fds.get(old)
+        held = held and held._replace(close_on_exec=bool(call.flags & O_CLOEXEC))
+        if old != new:
+            self._holds.end(process, new, call.time)
+            self._install(process, new, held, call)
+            if held:
+                self._holds.duplicate(process, old, new, call)
+        elif held:
+            process.fds[old] = held
+
+    def pipe(self, process: Process, call: Call) -> None:
+        pipe, close_on_exec = (
+            self._new_pipe(process, call, call.file.path if call.file else None),
+            bool(call.flags & O_CLOEXEC),
+        )
+        self._install(process, call.fd, Descriptor(pipe, True, False, close_on_exec), call)
+        self._install(process, call.other_fd, Descriptor(pipe, False, True, close_on_exec), call)
+        self._holds.pair(process, call.fd, call.other_fd)
+
+    def _new_pipe(self, process: Process, call: Call, label: bytes | None) -> Pipe:
+        node = Object(ObjectKind.PIPE, b"%d %d" % (process.pid, call.time), True)
+        pipe = Pipe(node, node)
+        if label:
+            if len(self._named_pipes) > _MOST_PIPES:
+                self._named_pipes.clear()
+            self._named_pipes[label] = pipe
+        return pipe
+
+    def memfd(self, process: Process, call: Call) -> None:
+        node = Object(ObjectKind.MEMORY, b"%d %d" % (process.pid, call.time), True)
+        self._batcher.describe(node, call.time, Facts(label=b"memfd"))
+        self._instant("create", process.node, node, call)
+        self._take_up(process, File(node, node), call, reads=False)
+
+    def socket(self, process: Process, call: Call) -> None:
+        socket = Socket(protocol=call.ends.protocol if call.ends else None)
+        self._install(process, call.fd, Descriptor(socket, True, True, bool(call.flags & O_CLOEXEC)), call)
+
+    def socketpair(self, process: Process, call: Call) -> None:
+        for fd, socket in zip((call.fd, call.other_fd), self._sockets.pair(process, call), strict=True):
+            self._install(process, fd, Descriptor(socket, True, True, bool(call.flags & O_CLOEXEC)), call)
+        self._holds.pair(process, call.fd, call.other_fd)
+
+    def bind(self, process: Process, call: Call) -> None:
+        socket = _socket_at(process, call.fd)
+        if socket is None or socket.node:
+            self._install(process, call.fd, Descriptor(socket := Socket(), True, True, False), call)
+        if call.ends:
+            socket.local, socket.path = call.ends.remote, call.ends.path
+            socket.protocol = socket.protocol or call.ends.protocol
+
+    def connect(self, process: Process, call: Call) -> None:
+        before = _socket_at(process, call.fd)
+        socket = self._sockets.connect(process, before, call, call.ends or Ends())
+        if socket is before and call.fd is not None:
+            if call.fd not in process.holds:
+                self._holds.begin(process, call.fd, process.fds[call.fd], call)
+        else:
+            self._take_up(process, socket, call)
+
+    def accept(self, process: Process, call: Call) -> None:
+        self._take_up(process, self._sockets.accept(process, _socket_at(process, call.other_fd), call), call)
+        process.accepted = call.fd
+
+    def remote_user(self, process: Process, call: Call) -> None:
+        if call.ends and call.ends.remote and call.ends.remote.ip != process.peer:
+            self._sockets.accept(process, None, call, inferred=True)
+
+    def peer(self, process: Process, call: Call) -> None:
+        held = _socket_at(process, call.fd)
+        if call.ends and call.ends.remote and not (held and held.node):
+            socket = self._sockets.carrying(process, None, call, call.ends, sends=False)
+            if socket.since == call.time:
+                self._take_up(process, socket, call)
+
+    def _target(self, process: Process, call: Call, *, sends: bool, other: bool = False) -> Target | None:
+        """What is behind a descriptor. A record that says so itself overrules the table."""
+        fd, ref = (call.other_fd, call.other_file) if other else (call.fd, call.file)
+        held = process.fds.get(fd) if fd is not None else None
+        known = target = held.target if held else None
+        if ref and ref.path and ref.path.startswith(b"pipe:"):
+            target = self._named_pipes.get(ref.path) or self._new_pipe(process, call, ref.path)
+        elif ref:
+            if not (isinstance(known, File) and ref.path in (None, known.path) and ref.inode in (None, known.inode)):
+                target = self._files.find(process, ref, call)
+        elif call.ends and (other or call.action is not Action.COPY):
+            socket = known if isinstance(known, Socket) else None
+            target = self._sockets.carrying(process, socket, call, call.ends, sends=sends)
+            if socket and socket.datagram_peers:
+                return target
+        if target is None:
+            self._survey.unknown_descriptors |= call.action is not Action.CHANGE
+        elif target is not known:
+            self._install(process, fd, Descriptor(target, not sends, sends, False), call)
+        return target
+
+    def read(self, process: Process, call: Call) -> None:
+        target = self._target(process, call, sends=False)
+        if target and (source := target.source):
+            if isinstance(target, Socket):
+                self._holds.witnessed(process, source, call, sends=False)
+            self._instant("receive" if isinstance(target, Socket) else "read", source, process.node, call)
+
+    def write(self, process: Process, call: Call, *, other: bool = False) -> None:
+        target = self._target(process, call, sends=True, other=other)
+        if not target or not (sink := target.sink):
+            return
+        if isinstance(target, Socket):
+            self._holds.witnessed(process, sink, call, sends=True)
+        op = "send" if isinstance(target, Socket) else "write"
+        first = min(max(_write_began(process, target, call), process.born), call.time)
+        self._flow(op, process.node, sink, first, call.time, thread=call.thread, origin=call.origin)
+
+    def copy(self, process: Process, call: Call) -> None:
+        self.read(process, call)
+        self.write(process, call, other=True)
+
+    def load(self, process: Process, call: Call) -> None:
+        target = self._target(process, call, sends=False)
+        if target and target.source:
+            self._instant("load", target.source, process.node, call)
+
+    def share(self, process: Process, call: Call) -> None:
+        target = self._target(process, call, sends=False)
+        if isinstance(target, File):
+            self._holds.share(process, target.source, target.sink, call)
+
+    def change(self, process: Process, call: Call) -> None:
+        target = self._target(process, call, sends=True)
+        if isinstance(target, File) and target.sink:
+            self._instant(call.op, process.node, target.sink, call, call.detail)
+
+    def change_folder(self, process: Process, call: Call) -> None:
+        held = process.fds.get(call.fd) if call.fd is not None else None
+        if call.file and call.file.path:
+            # Audit logs the folder that was left, but sysdig the one that was entered.
+            path = self._files.path_of(process, call.file) if call.file.inode or not call.cwd else call.cwd
+        else:
+            path = held.target.path if held and isinstance(held.target, File) else None
+        process.cwd = path if path and path.startswith(b"/") else None
+
+    def _instant(self, op: str, source: Object, target: Object, call: Call, detail: str | None = None) -> None:
+        self._flow(op, source, target, call.time, call.time, thread=call.thread, detail=detail, origin=call.origin)
+
+
+def _write_began(process: Process, target: Target, call: Call) -> int:
+    """A write counts from its entry, since a reader that it wakes can return first."""
+    if not call.coarse:
+        return call.entered or call.time
+    # Of the millisecond, only the part after the process's last call can hold the entry. No reader waits on a file.
+    if isinstance(target, File) and call.time - call.entered < MILLISECOND:
+        return call.time
+    return process.last if call.entered <= process.last < call.entered + MILLISECOND else call.entered
+
+
+def _socket_at(process: Process, fd: int | None) -> Socket | None:
+    held = process.fds.get(fd) if fd is not None else None
+    return held.target if held and isinstance(held.target, Socket) else None

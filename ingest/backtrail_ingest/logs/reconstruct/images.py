@@ -1,0 +1,123 @@
+"""Makes the node of each program image, and says what is known of it."""
+
+import posixpath
+
+from backtrail_graph.model.types import Facts
+from backtrail_ingest.logs.calls import Actor, Call, FileRef
+from backtrail_ingest.logs.reconstruct.descriptors import named_descriptor
+from backtrail_ingest.logs.reconstruct.existing_nodes import Recall
+from backtrail_ingest.logs.reconstruct.files import Files
+from backtrail_ingest.logs.reconstruct.state import Process
+from backtrail_ingest.reduction import Reducer
+from backtrail_ingest.stream.events import KnownObject, Object, ObjectKind
+
+_LOADERS = (b"ld-", b"ld.so", b"ld64.so")
+
+
+def facts_of(actor: Actor) -> Facts:
+    return Facts(
+        exe=actor.exe,
+        comm=actor.comm,
+        ppid=actor.ppid,
+        ns_pid=actor.ns_pid,
+        uid=actor.uid,
+        euid=actor.euid,
+        gid=actor.gid,
+        egid=actor.egid,
+        user=actor.user or (b"root" if actor.uid == 0 else None),
+        login_uid=actor.login_uid,
+        session=actor.session,
+        container=actor.container,
+        image=actor.image,
+        pod=actor.pod,
+        pod_namespace=actor.pod_namespace,
+    )
+
+
+def whole_path(path: bytes | None, cwd: bytes | None) -> bytes | None:
+    return posixpath.normpath(cwd + b"/" + path).replace(b"//", b"/") if path and cwd and path[0] != 0x2F else path
+
+
+class Images:
+    def __init__(self, reducer: Reducer, files: Files, recall: Recall | None, start: int) -> None:
+        self._flow, self._describe = reducer.flow, reducer.batcher.describe
+        self._files, self._recall, self._start = files, recall, start
+
+    def forked(self, pid: int, exe: bytes | None, ppid: int | None, at: int) -> Object:
+        known = self._recall and exe and self._recall.process(pid, exe, ppid, at, born=True)
+        return _node(pid, b"fork %d %d" % (pid, at), known.id if known else None)
+
+    def executed(self, pid: int, exe: bytes | None, ppid: int | None, at: int) -> Object:
+        known = self._recall and self._recall.process(pid, exe, ppid, at, born=True)
+        return _node(pid, b"exec %d %d %b" % (pid, at, exe or b""), known.id if known else None)
+
+    def met(self, actor: Actor, at: int) -> Process:
+        """A process whose beginning the log does not show."""
+        known = self._recall and self._recall.process(actor.pid, actor.exe, actor.ppid, at, born=False)
+        node = _node(actor.pid, b"met %d %d" % (actor.pid, at), known.id if known else None)
+        process = Process(actor.pid, node, at, at, Actor(actor.pid), preexisting=True)
+        if known and known.first_seen < self._start:  # the earlier log knows more of it
+            facts = known.facts
+            process.exe, process.argv, process.cwd, process.session = facts.exe, facts.argv, facts.cwd, facts.session
+            process.linked, process.spoke = facts.parent is not None, facts.exe is not None
+        return process
+
+    def describe_new(self, process: Process, call: Call) -> None:
+        """Of the image that an exec has just started."""
+        facts = facts_of(call.actor)
+        facts.exe, facts.argv, facts.cwd, facts.ppid = process.exe, process.argv, process.cwd, process.ppid
+        facts.started, facts.truncated = call.time, call.truncated or None
+        # One nanosecond makes it later active than the image that it replaced.
+        self._describe(process.node, call.time + 1, facts)
+
+    def describe_copy(self, child: Process) -> None:
+        facts = facts_of(child.actor)
+        facts.exe, facts.argv, facts.cwd, facts.ppid = child.exe, child.argv, child.cwd, child.ppid
+        facts.started, facts.ns_pid = child.born, None
+        self._describe(child.node, child.born, facts)
+
+    def complete(self, process: Process, call: Call, at: int) -> None:
+        """Adds what is new in a record. An image keeps the credentials with which it was first seen."""
+        actor, old = call.actor, process.actor
+        facts = Facts()
+        if not process.spoke or (old.uid is None and actor.uid is not None):
+            facts = facts_of(actor)
+            facts.exe, facts.ppid = None, actor.ppid if process.ppid is None else None
+        if actor.session is not None and actor.session != process.session:
+            facts.session, facts.login_uid = actor.session, actor.login_uid
+            process.session = actor.session
+        if actor.exe and not process.exe:
+            facts.exe = process.exe = whole_path(actor.exe, call.cwd)
+        if call.argv and not process.argv:
+            facts.argv = process.argv = call.argv
+        if call.cwd and not process.cwd:
+            facts.cwd = process.cwd = call.cwd
+        process.container = process.container or actor.container
+        if facts != Facts() or not process.spoke:
+            self._describe(process.node, at, facts)
+
+    def load(self, process: Process, call: Call) -> None:
+        """Reports the script, program and loader that an exec read."""
+        refs = call.loaded or [FileRef(process.exe)]
+        # A file alone may be a script whose interpreter's record is missing.
+        program = next((ref for ref in reversed(refs) if not _is_loader(ref)), None) if len(refs) > 1 else None
+        for ref in refs:
+            if held := named_descriptor(process, ref):
+                source = held.target.source
+            else:
+                file = self._files.find(process, ref, call)
+                source = file.source if file else None
+                if file and ref is program and ref.inode and process.exe:
+                    self._files.alias(process, file, process.exe, call.time)
+            if source:
+                self._flow("load", source, process.node, call.time, call.time, origin=call.origin)
+
+
+def _node(pid: int, key: bytes, known: str | None) -> Object:
+    return (
+        KnownObject(ObjectKind.PROCESS, key, True, pid, known) if known else Object(ObjectKind.PROCESS, key, True, pid)
+    )
+
+
+def _is_loader(ref: FileRef) -> bool:
+    return (ref.path or b"").rpartition(b"/")[2].startswith(_LOADERS)

@@ -1,0 +1,153 @@
+"""Gives each end of a connection a node, and joins two ends on this host where no tuple can."""
+
+import ipaddress
+from functools import lru_cache
+from itertools import islice
+
+from backtrail_graph.model.types import SECOND, Facts
+from backtrail_ingest.logs.calls import MILLISECOND, Address, Call, Ends
+from backtrail_ingest.logs.reconstruct.log_coverage import Survey
+from backtrail_ingest.logs.reconstruct.state import Process, Socket
+from backtrail_ingest.reduction import Reducer
+from backtrail_ingest.stream.events import Object, ObjectKind
+
+_ANY = ("0.0.0.0", "::")
+_SAME_CALL = 10 * MILLISECOND
+_LONGEST_HANDSHAKE = 2 * SECOND
+_MOST_REMEMBERED = 50_000
+_MOST_DATAGRAM_PEERS = 1_000
+
+
+class Sockets:
+    def __init__(self, reducer: Reducer, survey: Survey) -> None:
+        self._flow, self._batcher, self._survey = reducer.flow, reducer.batcher, survey
+        self._by_ends: dict[object, Socket] = {}
+        self._unpaired: dict[tuple[object, str], list[Socket]] = {}  # by where they meet, and role
+
+    def connect(self, process: Process, unconnected: Socket | None, call: Call, ends: Ends) -> Socket:
+        socket = unconnected
+        if socket and socket.node and _has_peer(socket, ends) and call.time - socket.since < _SAME_CALL:
+            return socket  # a hook and its system call
+        if not socket or socket.node:
+            socket = Socket(protocol="udp" if socket and socket.protocol == "udp" else None)
+        node = self._open(socket, process, call, ends, "client")
+        self._flow("connect", process.node, node, call.time, call.time, thread=call.thread, origin=call.origin)
+        if ends.path or (ends.remote and not ends.local and socket.protocol != "udp" and _is_loopback(ends.remote.ip)):
+            self._meet(socket, ends.path or (ends.remote and ends.remote.port), "client", call)
+        return socket
+
+    def accept(self, process: Process, listener: Socket | None, call: Call, *, inferred: bool = False) -> Socket:
+        ends = call.ends or Ends()
+        socket = Socket(None, listener.protocol, listener.local, None, listener.path) if listener else Socket()
+        socket.protocol = socket.protocol or ("tcp" if ends.remote else None)
+        meeting: bytes | int | None = socket.path or ends.path
+        if ends.remote and not ends.local and socket.local and _is_loopback(ends.remote.ip):
+            meeting = socket.local.port
+        node = self._open(socket, process, call, ends, "server")
+        time, origin = call.time, call.origin
+        self._flow("accept", node, process.node, time, time, thread=call.thread, inferred=inferred, origin=origin)
+        process.peer = ends.remote.ip if ends.remote else process.peer
+        if meeting:
+            self._meet(socket, meeting, "server", call)
+        return socket
+
+    def pair(self, process: Process, call: Call) -> tuple[Socket, Socket]:
+        one, other = Socket(), Socket()
+        self._open(one, process, call, Ends("unix"), "client")
+        self._open(other, process, call, Ends("unix"), "server")
+        self._join(one, other, call, inferred=False)
+        return one, other
+
+    def carrying(self, process: Process, held: Socket | None, call: Call, ends: Ends, *, sends: bool) -> Socket:
+        """The end that a call with an address used, given what its descriptor was thought to be."""
+        if held and held.node and _has_peer(held, ends):
+            return held
+        if held and not held.node and not ends.unsure and held.protocol != "tcp":
+            return self._datagram_peer(process, held, call, ends)
+        role = None
+        if ends.unsure and ends.local and ends.remote:
+            role = self._role(process, ends.local, ends.remote, sends=sends)
+            ends = Ends(ends.protocol, *((ends.local, ends.remote) if role == "client" else (ends.remote, ends.local)))
+        known = self._by_ends.get(_key(process, ends)) if ends.remote else None
+        if known is None:
+            self._open(known := Socket(), process, call, ends, role)
+        return known
+
+    def _datagram_peer(self, process: Process, own: Socket, call: Call, ends: Ends) -> Socket:
+        if own.datagram_peers is None or len(own.datagram_peers) > _MOST_DATAGRAM_PEERS:
+            own.datagram_peers = {}
+        peer = own.datagram_peers.get(ends.remote or ends.path)
+        if peer is None:
+            peer = own.datagram_peers[ends.remote or ends.path] = Socket(None, own.protocol, own.local)
+            self._open(peer, process, call, ends, None)
+        return peer
+
+    def _role(self, process: Process, client: Address, server: Address, *, sends: bool) -> str:
+        """Which end of a connection a process has, when the log did not see it made."""
+        as_client, as_server = self._by_ends.get((client, server)), self._by_ends.get((server, client))
+        for role, known in (("client", as_client), ("server", as_server)):
+            if known and known.owner in (process.pid, process.ppid):
+                return role
+        if client.ip == server.ip or _is_loopback(server.ip):
+            return "server" if as_client else "client" if as_server or sends else "server"
+        for is_ours in (self._survey.is_local, _is_private):
+            if is_ours(client.ip) != is_ours(server.ip):
+                return "client" if is_ours(client.ip) else "server"
+        return "client" if as_client else "server" if as_server or not sends else "client"
+
+    def _open(self, socket: Socket, process: Process, call: Call, ends: Ends, role: str | None) -> Object:
+        socket.protocol, socket.local = ends.protocol or socket.protocol, ends.local or socket.local
+        socket.remote, socket.path = ends.remote, ends.path or socket.path
+        socket.owner, socket.since = process.pid, call.time
+        key = b"%d %d %r" % (process.pid, call.time, (role, ends.remote))
+        socket.node = Object(ObjectKind.SOCKET, key, True)
+        facts = Facts(protocol=socket.protocol, role=role, label=socket.path)
+        if socket.local:
+            facts.local_ip, facts.local_port = None if socket.local.ip in _ANY else socket.local.ip, socket.local.port
+        if socket.remote:
+            facts.remote_ip, facts.remote_port = socket.remote
+            self._by_ends[_key(process, ends)] = socket
+            if len(self._by_ends) > _MOST_REMEMBERED:
+                self._by_ends = dict(islice(self._by_ends.items(), _MOST_REMEMBERED // 2, None))
+        self._batcher.describe(socket.node, call.time, facts)
+        return socket.node
+
+    def _meet(self, socket: Socket, place: object, role: str, call: Call) -> None:
+        """A connect and an accept at one address, close in time and with no rival, are one connection."""
+        if len(self._unpaired) > _MOST_REMEMBERED:
+            self._unpaired.clear()
+        oldest = call.time - _LONGEST_HANDSHAKE
+        other_role = "client" if role == "server" else "server"
+        others = [other for other in self._unpaired.pop((place, other_role), ()) if other.since >= oldest]
+        if len(others) == 1:
+            self._join(socket, others[0], call, inferred=True)
+        elif not others:
+            self._unpaired[place, role] = [*self._unpaired.get((place, role), [])[-1:], socket]
+
+    def _join(self, one: Socket, other: Socket, call: Call, *, inferred: bool) -> None:
+        """The transfers last, so that the times of sends and receives alone decide what passes."""
+        since = min(one.since, other.since)
+        for source, target in ((one.node, other.node), (other.node, one.node)):
+            if source and target:
+                self._batcher.flow("transfer", source, target, since, None, inferred=inferred, origin=call.origin)
+
+
+def _key(process: Process, ends: Ends) -> object:
+    return ends.local or process.pid, ends.remote
+
+
+def _has_peer(socket: Socket, ends: Ends) -> bool:
+    if ends.unsure:
+        return {ends.local, ends.remote} == {socket.local, socket.remote}
+    if ends.remote:
+        return ends.remote == socket.remote
+    return socket.remote is None and (ends.path is None or socket.path in (None, ends.path))
+
+
+@lru_cache(maxsize=4096)
+def _is_loopback(ip: str) -> bool:
+    return ipaddress.ip_address(ip).is_loopback
+
+
+def _is_private(ip: str) -> bool:
+    return ipaddress.ip_address(ip).is_private

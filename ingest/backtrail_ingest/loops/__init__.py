@@ -1,0 +1,1 @@
+"""Templates for periodic tasks, learned from recordings."""

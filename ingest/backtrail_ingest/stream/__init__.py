@@ -1,0 +1,1 @@
+"""The stream format: events, batches, frames and recordings."""
