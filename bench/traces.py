@@ -15,11 +15,11 @@ from statistics import median, quantiles
 from neo4j import Query
 from neo4j.exceptions import Neo4jError
 
-from backtrail_api.answers import trace_view
 from backtrail_graph.model.types import Direction
 from backtrail_graph.trace import Question
 from backtrail_graph.tracking.reader import Reader
 from backtrail_graph.tracking.selectors import parse_selector
+from backtrail_query.service import trace_view
 from bench.graphs import SIZES, STORES, Graph, graph
 from tools.services.neo4j import Neo4j
 

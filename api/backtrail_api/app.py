@@ -6,10 +6,10 @@ from importlib.metadata import version
 
 from fastapi import Depends, FastAPI
 
-from backtrail_api.access.gate import guard
-from backtrail_api.access.limits import BodyLimit, Rates
-from backtrail_api.alerts.posting import Desk
-from backtrail_api.alerts.results import Results
+from backtrail_api.alerts.enrichment import Results
+from backtrail_api.alerts.receiver import Desk
+from backtrail_api.auth.guard import guard
+from backtrail_api.auth.limits import BodyLimit, Rates
 from backtrail_api.background import working
 from backtrail_api.control import control_of
 from backtrail_api.database import Database
@@ -75,7 +75,7 @@ def create_app(database: Database, store: Store) -> FastAPI:
     if settings.control_key:
         control_of(settings)  # so that a wrong setting stops the start, and not the first command
     if settings.oidc_issuer and settings.oidc_client_secret:
-        from backtrail_api.access.oidc import Provider  # slow to load, and most installations do without
+        from backtrail_api.auth.oidc import Provider  # slow to load, and most installations do without
 
         state.oidc = Provider(app, settings, settings.oidc_client_secret.get_secret_value())
     return app

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from functools import partial
 
 from backtrail_api import metrics
-from backtrail_api.alerts.results import Results
-from backtrail_api.alerts.watch import Watch
+from backtrail_api.alerts.enrichment import Results
+from backtrail_api.alerts.findings_poller import Watch
 from backtrail_api.alerts.webhooks import Courier
 from backtrail_api.alerts.worker import Worker
-from backtrail_api.control.escalating import Escalator
-from backtrail_api.control.publishing import renew
+from backtrail_api.control.escalations import Escalator
+from backtrail_api.control.rule_sets import renew
 from backtrail_api.pacing import Pacer
 from backtrail_graph.errors import UnreachableError
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, HttpUrl, PositiveFloat, PositiveInt, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
-from backtrail_api.access.views import Role
+from backtrail_api.auth.schemas import Role
 from backtrail_graph.errors import BadInputError
 
 

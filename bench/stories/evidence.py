@@ -5,12 +5,12 @@ from fnmatch import fnmatchcase
 
 import networkx as nx
 
-from backtrail_api.presenting import node_views
-from backtrail_api.views import NodeView
 from backtrail_graph.store import Store
 from backtrail_graph.tracking.joins import Joiner
 from backtrail_graph.tracking.reader import Reader
 from backtrail_ingest.builder import build
+from backtrail_query.schemas import NodeView
+from backtrail_query.serializers import node_views
 from bench.stories.runs import Run, read_batches
 from bench.stories.truth import Role, Step
 

@@ -8,14 +8,14 @@ from tempfile import TemporaryDirectory
 
 import networkx as nx
 
-from backtrail_api.answers import trace_view
-from backtrail_api.views import TraceView
 from backtrail_graph.model.times import parse_time
 from backtrail_graph.model.types import Direction
 from backtrail_graph.stores import open_store
 from backtrail_graph.trace import Question
 from backtrail_graph.tracking.reader import Reader
 from backtrail_graph.tracking.selectors import parse_selector
+from backtrail_query.schemas import TraceView
+from backtrail_query.service import trace_view
 from bench.stories.evidence import Evidence, graph_of
 from bench.stories.runs import Run
 from bench.stories.truth import Step, Trace

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 import httpx2
 import msgspec
 
-from backtrail_cli.terminal import warn
+from backtrail_cli.output.terminal import warn
 from backtrail_graph.errors import BadInputError, UnreachableError
 
 _PIECE = 8 * 2**20

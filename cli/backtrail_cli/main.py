@@ -20,14 +20,14 @@ from backtrail_cli.commands import (
     ingest,
     keeping,
     learn,
-    questions,
+    query,
     rules,
     seals,
     serve,
     trace,
     watch,
 )
-from backtrail_cli.terminal import say
+from backtrail_cli.output.terminal import say
 from backtrail_graph.errors import BacktrailError, BadInputError, NoMatchError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -37,12 +37,12 @@ app.add_typer(datasets.app, name="datasets")
 app.command("ingest")(ingest.ingest)
 app.command("find")(find.find)
 app.command("trace")(trace.trace)
-app.command("hop")(questions.hop)
-app.command("path")(questions.path)
-app.command("ancestry")(questions.ancestry)
-app.command("session")(questions.session)
-app.command("timeline")(questions.timeline)
-app.command("prevalence")(questions.prevalence)
+app.command("hop")(query.hop)
+app.command("path")(query.path)
+app.command("ancestry")(query.ancestry)
+app.command("session")(query.session)
+app.command("timeline")(query.timeline)
+app.command("prevalence")(query.prevalence)
 app.command("loaded")(hashes.loaded)
 app.command("verify")(seals.verify)
 app.add_typer(seals.keys, name="keys")

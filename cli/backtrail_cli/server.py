@@ -8,11 +8,11 @@ from urllib.parse import urlsplit
 import uvicorn
 from pydantic import HttpUrl
 
-from backtrail_api.access.tokens import start_up_token
 from backtrail_api.app import create_app
+from backtrail_api.auth.tokens import start_up_token
 from backtrail_api.database import open_database
 from backtrail_api.settings import Settings
-from backtrail_cli.terminal import log_to_stderr
+from backtrail_cli.output.terminal import log_to_stderr
 from backtrail_graph.errors import BadInputError
 from backtrail_graph.model.text import endpoint
 from backtrail_graph.store import Store

@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 import httpx
 import uvicorn
 
-from backtrail_api.access import tokens
 from backtrail_api.app import create_app
+from backtrail_api.auth import tokens
 from backtrail_api.database import open_database
 from backtrail_api.settings import Settings
 from backtrail_graph.model.times import format_time

@@ -2,12 +2,12 @@
 
 import pytest
 
-from backtrail_api.answers import trace_view
 from backtrail_graph.model.types import Direction
 from backtrail_graph.stores import open_store
 from backtrail_graph.trace import Question
 from backtrail_graph.tracking.reader import Reader
 from backtrail_graph.tracking.selectors import parse_selector
+from backtrail_query.service import trace_view
 from bench.stories import HELD_OUT, TUNING
 from bench.stories.evidence import Evidence
 from bench.stories.runs import COMMITTED, Run

@@ -4,7 +4,6 @@ import subprocess
 
 import pytest
 
-from backtrail_api.code import loaded_by
 from backtrail_graph.errors import BadInputError
 from backtrail_graph.integrity.reputation import standings
 from backtrail_graph.tracking.find import find
@@ -14,6 +13,7 @@ from backtrail_ingest.integrity.hash_sets import add_hashes, hash_sets, remove_s
 from backtrail_ingest.integrity.hash_sources import Hashed, read_hashes
 from backtrail_ingest.loading import Loader
 from backtrail_ingest.rules.parsing import parse_rules
+from backtrail_query.loaded_code import loaded_by
 from tests.support.scene import Scene
 
 

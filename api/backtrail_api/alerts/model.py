@@ -6,7 +6,7 @@ from ipaddress import ip_address, ip_network
 import msgspec
 from msgspec import Struct
 
-from backtrail_api.alerts.views import Severity
+from backtrail_api.alerts.schemas import Severity
 
 OWN_SENSOR = "backtrail"
 

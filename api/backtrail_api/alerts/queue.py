@@ -6,11 +6,11 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, func, or_, select, update
 from sqlalchemy.orm import Session, defer
 
-from backtrail_api.alerts.views import AlertList, AlertSummary, MatchView, Quality, Severity, Status, Triage
+from backtrail_api.alerts.schemas import AlertList, AlertSummary, MatchView, Quality, Severity, Status, Triage
 from backtrail_api.database import Database
+from backtrail_api.database.pagination import CURSOR, page
 from backtrail_api.database.tables import StoredAlert
 from backtrail_api.fields import Serial
-from backtrail_api.paging import CURSOR, page
 from backtrail_graph.errors import NoMatchError
 from backtrail_graph.model.times import format_time
 

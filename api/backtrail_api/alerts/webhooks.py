@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 from standardwebhooks import Webhook as Signer
 
 from backtrail_api import metrics
-from backtrail_api.alerts.views import AlertView, IssuedWebhook, WebhookView
+from backtrail_api.alerts.schemas import AlertView, IssuedWebhook, WebhookView
 from backtrail_api.database import Database
 from backtrail_api.database.tables import Delivery, Webhook
 from backtrail_graph.errors import NoMatchError

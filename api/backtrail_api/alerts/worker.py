@@ -6,7 +6,7 @@ from collections.abc import Callable
 from sqlalchemy import bindparam, case, select, update
 
 from backtrail_api.alerts import webhooks
-from backtrail_api.alerts.results import Results
+from backtrail_api.alerts.enrichment import Results
 from backtrail_api.database.tables import StoredAlert
 from backtrail_api.pacing import Pacer
 from backtrail_graph.model.types import SECOND

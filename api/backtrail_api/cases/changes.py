@@ -6,11 +6,11 @@ from typing import get_args
 from sqlalchemy import func, update
 from sqlalchemy.orm import Session
 
-from backtrail_api.access.policy import Caller, require_author
 from backtrail_api.alerts import queue
-from backtrail_api.alerts.views import Severity
+from backtrail_api.alerts.schemas import Severity
+from backtrail_api.auth.policy import Caller, require_author
 from backtrail_api.cases.records import editing
-from backtrail_api.cases.views import CaseChange, NewCase, NewNote, NoteChange
+from backtrail_api.cases.schemas import CaseChange, NewCase, NewNote, NoteChange
 from backtrail_api.database import Database
 from backtrail_api.database.tables import Case, Note, StoredAlert
 from backtrail_api.problems import ConflictError

@@ -6,21 +6,21 @@ from functools import partial
 
 from sqlalchemy.orm import Session
 
-from backtrail_api.access.policy import Caller, require_author
-from backtrail_api.alerts.selecting import alert_start
-from backtrail_api.answers import question_about, trace_view
-from backtrail_api.asking import Subject
+from backtrail_api.alerts.selector import alert_start
+from backtrail_api.auth.policy import Caller, require_author
 from backtrail_api.cases.records import editing, fields_of
-from backtrail_api.cases.views import Comparison, EvidenceSummary, EvidenceView, Frozen, Snapshot, TraceQuery
+from backtrail_api.cases.schemas import Comparison, EvidenceSummary, EvidenceView, Frozen, Snapshot, TraceQuery
 from backtrail_api.database import Database
 from backtrail_api.database.tables import Evidence
-from backtrail_api.presenting import edge_view, node_views
-from backtrail_api.views import EdgeView, NodeView, OmittedView, TraceView
 from backtrail_graph.errors import NoMatchError
 from backtrail_graph.model.types import Direction
 from backtrail_graph.store import Window
 from backtrail_graph.tracking.filters import Filters
 from backtrail_graph.tracking.reader import Reader
+from backtrail_query.params import Subject
+from backtrail_query.schemas import EdgeView, NodeView, OmittedView, TraceView
+from backtrail_query.serializers import edge_view, node_views
+from backtrail_query.service import question_about, trace_view
 
 _EDGES_PER_ADDED_NODE = 1000
 

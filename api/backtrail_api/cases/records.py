@@ -10,10 +10,10 @@ from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from backtrail_api.alerts import queue
-from backtrail_api.cases.views import CaseList, CaseStatus, CaseSummary, CaseView, EvidenceSummary, NoteView
+from backtrail_api.cases.schemas import CaseList, CaseStatus, CaseSummary, CaseView, EvidenceSummary, NoteView
 from backtrail_api.database import Database
+from backtrail_api.database.pagination import CURSOR, page
 from backtrail_api.database.tables import Case, Evidence, Note, StoredAlert, Table
-from backtrail_api.paging import CURSOR, page
 from backtrail_graph.errors import NoMatchError
 from backtrail_graph.model.times import format_time
 

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import networkx as nx
 
-from backtrail_api.exports.dossier import Dossier, description
+from backtrail_api.exports.bundle import Dossier, description
 from backtrail_api.exports.templating import MARKUP
-from backtrail_api.views import EdgeView, NodeView
 from backtrail_graph.model.text import visible
+from backtrail_query.schemas import EdgeView, NodeView
 
 _WIDTH, _HEIGHT, _PITCH_X, _PITCH_Y, _MARGIN = 220, 44, 240, 88, 24
 _PER_ROW = 5

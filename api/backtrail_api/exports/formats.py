@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from backtrail_api.exports import figure, graphml, report, stix, timeline
-from backtrail_api.exports.dossier import Dossier
+from backtrail_api.exports.bundle import Dossier
 
 FormatName = Literal["html", "markdown", "svg", "csv", "graphml", "stix", "timesketch"]
 

@@ -5,9 +5,9 @@ import io
 import networkx as nx
 from pydantic import BaseModel
 
-from backtrail_api.exports.dossier import Dossier, description
-from backtrail_api.views import Endpoint
+from backtrail_api.exports.bundle import Dossier, description
 from backtrail_graph.model.text import endpoint, visible
+from backtrail_query.schemas import Endpoint
 
 
 def graphml(dossier: Dossier) -> str:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from backtrail_api.exports.dossier import Dossier, description
+from backtrail_api.exports.bundle import Dossier, description
 from backtrail_api.exports.masking import MASK
-from backtrail_api.views import NodeView
+from backtrail_query.schemas import NodeView
 
 _BASES = {"file_left": "left behind", "persistence": "persistence", "data_sent": "data was sent there"}
 _MARKED = "marked malicious"

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from backtrail_api.exports.dossier import Dossier
+from backtrail_api.exports.bundle import Dossier
 
 MASK = "[masked]"
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-from backtrail_api.cases.views import CaseView, EvidenceView
-from backtrail_api.exports.dossier import Dossier
+from backtrail_api.cases.schemas import CaseView, EvidenceView
+from backtrail_api.exports.bundle import Dossier
 from backtrail_api.exports.figure import draw
 from backtrail_api.exports.indicators import defanged, indicators
 from backtrail_api.exports.templating import MARKDOWN, MARKUP

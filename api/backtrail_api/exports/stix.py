@@ -5,7 +5,7 @@ import posixpath
 import re
 import uuid
 
-from backtrail_api.exports.dossier import Dossier
+from backtrail_api.exports.bundle import Dossier
 from backtrail_api.exports.indicators import Indicator, indicators
 from backtrail_graph.model.text import visible
 

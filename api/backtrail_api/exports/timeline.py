@@ -5,11 +5,11 @@ import io
 import json
 from typing import NamedTuple
 
-from backtrail_api.exports.dossier import Dossier, description
-from backtrail_api.views import EdgeView, NodeView
+from backtrail_api.exports.bundle import Dossier, description
 from backtrail_graph.model.text import visible
 from backtrail_graph.model.times import parse_time
 from backtrail_graph.model.types import DECISIONS
+from backtrail_query.schemas import EdgeView, NodeView
 
 _VERBS = {
     "fork": "forked",

@@ -2,9 +2,11 @@
 
 from fastapi import APIRouter, Request
 
-from backtrail_api.access import accounts, audit, tokens
-from backtrail_api.access.gate import Who, note
-from backtrail_api.access.views import (
+from backtrail_api.alerts import webhooks
+from backtrail_api.alerts.schemas import IssuedWebhook, NewWebhook, WebhookList
+from backtrail_api.auth import accounts, audit, tokens
+from backtrail_api.auth.guard import Who, note
+from backtrail_api.auth.schemas import (
     AccountChange,
     AccountList,
     AccountView,
@@ -14,10 +16,8 @@ from backtrail_api.access.views import (
     NewToken,
     TokenList,
 )
-from backtrail_api.alerts import webhooks
-from backtrail_api.alerts.views import IssuedWebhook, NewWebhook, WebhookList
 from backtrail_api.database import Db
-from backtrail_api.paging import Cursor, Limit
+from backtrail_api.database.pagination import Cursor, Limit
 from backtrail_api.problems import ConflictError
 
 router = APIRouter(tags=["admin"])

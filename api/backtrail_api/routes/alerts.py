@@ -11,11 +11,11 @@ from zoneinfo import ZoneInfo
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 
-from backtrail_api.access.limits import MAX_ALERTS_BODY, too_large
 from backtrail_api.alerts import queue
+from backtrail_api.alerts.enrichment import Results
 from backtrail_api.alerts.queue import AlertQuery
-from backtrail_api.alerts.results import Results
-from backtrail_api.alerts.views import AlertList, AlertSummary, AlertView, Intake, Triage
+from backtrail_api.alerts.schemas import AlertList, AlertSummary, AlertView, Intake, Triage
+from backtrail_api.auth.limits import MAX_ALERTS_BODY, too_large
 from backtrail_api.database import Db
 from backtrail_api.problems import problem
 from backtrail_graph.errors import BadInputError

@@ -4,10 +4,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
 
-from backtrail_api.access.gate import Who, note
+from backtrail_api.auth.guard import Who, note
 from backtrail_api.cases import changes, evidence, records
 from backtrail_api.cases.records import CaseQuery
-from backtrail_api.cases.views import (
+from backtrail_api.cases.schemas import (
     AlertIds,
     CaseChange,
     CaseList,
@@ -21,8 +21,8 @@ from backtrail_api.cases.views import (
     Snapshot,
 )
 from backtrail_api.database import Db
+from backtrail_api.dependencies import GraphReader
 from backtrail_api.fields import TECHNIQUE, Serial
-from backtrail_api.reading import GraphReader
 
 router = APIRouter(prefix="/cases", tags=["cases"])
 

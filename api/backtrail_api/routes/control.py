@@ -2,10 +2,9 @@
 
 from fastapi import APIRouter, Request
 
-from backtrail_api.access.gate import Who, note
-from backtrail_api.asking import Subject
-from backtrail_api.control import escalating, publishing
-from backtrail_api.control.views import (
+from backtrail_api.auth.guard import Who, note
+from backtrail_api.control import escalations, rule_sets
+from backtrail_api.control.schemas import (
     Escalation,
     GroupList,
     History,
@@ -16,11 +15,12 @@ from backtrail_api.control.views import (
     PublicationView,
 )
 from backtrail_api.database import Db
-from backtrail_api.paging import Cursor, Limit
-from backtrail_api.reading import GraphReader
+from backtrail_api.database.pagination import Cursor, Limit
+from backtrail_api.dependencies import GraphReader
 from backtrail_api.routes.parameters import Alerts
 from backtrail_ingest.rules.parsing import parse_rules
 from backtrail_ingest.rules.profiles import profiles
+from backtrail_query.params import Subject
 
 router = APIRouter(tags=["control"])
 
@@ -28,20 +28,20 @@ router = APIRouter(tags=["control"])
 @router.get("/rules")
 def list_groups(request: Request, database: Db) -> GroupList:
     """Each group that has rules or hosts."""
-    return publishing.groups(database, request.app.state.store)
+    return rule_sets.groups(database, request.app.state.store)
 
 
 @router.get("/rules/{group}")
 def list_publications(group: str, database: Db, cursor: Cursor = None, limit: Limit = 20) -> History:
     """Newest first."""
-    return publishing.history(database, group, cursor, limit)
+    return rule_sets.history(database, group, cursor, limit)
 
 
 @router.put("/rules/{group}")
 def publish_rules(group: str, body: NewRules, request: Request, caller: Who, database: Db) -> PublicationView:
     """Replaces the rules of the group's hosts. A bad document is refused with its line."""
     document = parse_rules(body.text.encode(errors="surrogatepass"))
-    published = publishing.publish(database, group, document, caller.name)
+    published = rule_sets.publish(database, group, document, caller.name)
     note(request, caller.name, f"{published.version}, to {group}")
     return published
 
@@ -49,7 +49,7 @@ def publish_rules(group: str, body: NewRules, request: Request, caller: Who, dat
 @router.delete("/rules/{group}")
 def withdraw_rules(group: str, caller: Who, database: Db) -> PublicationView:
     """The group's hosts go back to the rules of their own files."""
-    return publishing.withdraw(database, group, caller.name)
+    return rule_sets.withdraw(database, group, caller.name)
 
 
 @router.get("/profiles")
@@ -62,6 +62,6 @@ def list_profiles() -> ProfileList:
 def escalate(body: NewEscalation, request: Request, caller: Who, reader: GraphReader, alerts: Alerts) -> Escalation:
     """Records a process and all below it in full for a time, whatever its host's level and rules."""
     node = Subject(body.select, alerts, host=body.host).node(reader)
-    escalation = escalating.escalate(request.app.state.settings, reader, node, body.seconds)
-    note(request, caller.name, escalating.describe(escalation))
+    escalation = escalations.escalate(request.app.state.settings, reader, node, body.seconds)
+    note(request, caller.name, escalations.describe(escalation))
     return escalation

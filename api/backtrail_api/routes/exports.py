@@ -5,15 +5,15 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from backtrail_api.access.gate import Who, note
+from backtrail_api.auth.guard import Who, note
 from backtrail_api.cases import evidence
-from backtrail_api.cases.views import Snapshot
+from backtrail_api.cases.schemas import Snapshot
 from backtrail_api.database import Db
-from backtrail_api.exports.dossier import Dossier, dossier_of_case, dossier_of_trace
+from backtrail_api.dependencies import GraphReader
+from backtrail_api.exports.bundle import Dossier, dossier_of_case, dossier_of_trace
 from backtrail_api.exports.formats import FORMATS, FormatName
 from backtrail_api.exports.masking import masked
 from backtrail_api.fields import Line, Serial
-from backtrail_api.reading import GraphReader
 
 router = APIRouter(tags=["exports"])
 

@@ -4,14 +4,14 @@ from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query
 
-from backtrail_api import answers
-from backtrail_api.asking import Subject
-from backtrail_api.presenting import host_views
-from backtrail_api.reading import GraphReader
+from backtrail_api.dependencies import GraphReader
 from backtrail_api.routes.parameters import Alerts, Exact, Filtered, HostName, Limit, Selected, Time
-from backtrail_api.views import HopCounts, HostList, NodeList, PrevalenceView, Subgraph, TraceView
 from backtrail_graph.model.types import Direction, Kind
 from backtrail_graph.trace import Question
+from backtrail_query import service
+from backtrail_query.params import Subject
+from backtrail_query.schemas import HopCounts, HostList, NodeList, PrevalenceView, Subgraph, TraceView
+from backtrail_query.serializers import host_views
 
 router = APIRouter(tags=["graph"])
 
@@ -23,7 +23,7 @@ def _question(
     exact: Exact = False,
     entries: Annotated[int, Query(ge=0, le=20, description="Show at least this many of the best entry points")] = 1,
 ) -> Question:
-    return answers.question_about(subject, direction, filters, exact, entries)
+    return service.question_about(subject, direction, filters, exact, entries)
 
 
 Asked = Annotated[Question, Depends(_question)]
@@ -32,7 +32,7 @@ Asked = Annotated[Question, Depends(_question)]
 @router.get("/nodes")
 def find_nodes(reader: GraphReader, subject: Selected, limit: Limit = 200, cursor: str | None = None) -> NodeList:
     """The nodes that a selector matches, last active first."""
-    return answers.find_nodes(reader, subject, limit, cursor)
+    return service.find_nodes(reader, subject, limit, cursor)
 
 
 @router.get("/search")
@@ -40,13 +40,13 @@ def search_nodes(
     reader: GraphReader, q: Annotated[str, Query(min_length=1, max_length=1000)], limit: Limit = 50
 ) -> NodeList:
     """The nodes whose path, command line or address contains the text, last active first."""
-    return answers.search_nodes(reader, q, limit)
+    return service.search_nodes(reader, q, limit)
 
 
 @router.get("/trace/{direction}")
 def trace(reader: GraphReader, question: Asked) -> TraceView:
     """Backward: how did this get here? Forward: what did it touch?"""
-    return answers.trace_view(reader, question)
+    return service.trace_view(reader, question)
 
 
 @router.get("/trace/{direction}/groups/{group}")
@@ -54,13 +54,13 @@ def open_group(
     reader: GraphReader, question: Asked, group: str, limit: Limit = 50, cursor: str | None = None
 ) -> Subgraph:
     """The members of a group in that same trace, with the edges that tie them to the view."""
-    return answers.group_page(reader, question, group, limit, cursor)
+    return service.group_page(reader, question, group, limit, cursor)
 
 
 @router.get("/hop/{direction}/counts")
 def count_hop(reader: GraphReader, direction: Direction, subject: Selected) -> HopCounts:
     """How many neighbours a node has, by operation and kind."""
-    return answers.hop_counts(reader, subject, direction)
+    return service.hop_counts(reader, subject, direction)
 
 
 @router.get("/hop/{direction}")
@@ -74,7 +74,7 @@ def hop(
     cursor: str | None = None,
 ) -> Subgraph:
     """A node's neighbours, nearest in time first."""
-    return answers.hop_page(reader, subject, direction, op, kind, limit, cursor)
+    return service.hop_page(reader, subject, direction, op, kind, limit, cursor)
 
 
 @router.get("/path")
@@ -88,31 +88,31 @@ def find_path(
     host: HostName = None,
 ) -> Subgraph:
     """One time-respecting path, in order from cause to effect. `at` and `host` apply to the effect."""
-    return answers.path_between(reader, Subject(source, alerts), Subject(target, alerts, at, host), filters)
+    return service.path_between(reader, Subject(source, alerts), Subject(target, alerts, at, host), filters)
 
 
 @router.get("/ancestry")
 def ancestry(reader: GraphReader, subject: Selected) -> Subgraph:
     """A process and its ancestors, oldest first."""
-    return answers.ancestry(reader, subject)
+    return service.ancestry(reader, subject)
 
 
 @router.get("/commands")
 def session_commands(reader: GraphReader, subject: Selected) -> Subgraph:
     """The programs run in a process's login session, oldest first."""
-    return answers.session_commands(reader, subject)
+    return service.session_commands(reader, subject)
 
 
 @router.get("/timeline")
 def timeline(reader: GraphReader, subject: Selected, filters: Filtered, exact: Exact = False) -> Subgraph:
     """A node's causes and effects, with the edges in order of time."""
-    return answers.timeline(reader, subject, filters, exact)
+    return service.timeline(reader, subject, filters, exact)
 
 
 @router.get("/prevalence")
 def prevalence(reader: GraphReader, subject: Selected) -> PrevalenceView:
     """On which hosts, and how often, a path, program, hash or peer occurs."""
-    return answers.prevalence_view(reader, subject)
+    return service.prevalence_view(reader, subject)
 
 
 @router.get("/hosts")

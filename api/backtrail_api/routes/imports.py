@@ -7,13 +7,13 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
-from backtrail_api.import_views import DatasetList, ImportView, dataset_list, import_view
 from backtrail_graph.store import Store
 from backtrail_ingest.loading import Loader
 from backtrail_ingest.logs import datasets
 from backtrail_ingest.logs.formats.base import Options
 from backtrail_ingest.logs.importer import Importer
 from backtrail_ingest.logs.sources import Source
+from backtrail_query.import_schemas import DatasetList, ImportView, dataset_list, import_view
 
 LARGEST_UPLOAD = 2**30
 

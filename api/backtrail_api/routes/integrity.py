@@ -3,13 +3,13 @@
 from fastapi import APIRouter, Request, Response
 
 from backtrail_api.cases import evidence, records
-from backtrail_api.code import LoadedList, loaded_by
 from backtrail_api.database import Db
+from backtrail_api.dependencies import GraphReader
 from backtrail_api.fields import Serial
-from backtrail_api.reading import GraphReader
 from backtrail_api.routes.parameters import Selected
 from backtrail_graph.errors import NoMatchError
 from backtrail_ingest.integrity.frame_export import as_recording, excerpt
+from backtrail_query.loaded_code import LoadedList, loaded_by
 
 router = APIRouter(tags=["integrity"])
 

@@ -7,13 +7,13 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 
-from backtrail_api.access import accounts, sessions
-from backtrail_api.access.gate import note
+from backtrail_api.auth import accounts, sessions
+from backtrail_api.auth.guard import note
 from backtrail_api.fields import LOCAL_LINK
 from backtrail_graph.errors import BacktrailError
 
 if TYPE_CHECKING:
-    from backtrail_api.access.oidc import Identity, Provider
+    from backtrail_api.auth.oidc import Identity, Provider
 
 router = APIRouter(prefix="/session/oidc", tags=["session"])
 

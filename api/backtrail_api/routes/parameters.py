@@ -4,10 +4,10 @@ from typing import Annotated
 
 from fastapi import Depends, Query, Request
 
-from backtrail_api.alerts.selecting import alert_start
-from backtrail_api.asking import AlertLookup, Subject
-from backtrail_api.reading import GraphReader
+from backtrail_api.alerts.selector import alert_start
+from backtrail_api.dependencies import GraphReader
 from backtrail_graph.tracking.filters import Filters
+from backtrail_query.params import AlertLookup, Subject
 
 HostName = Annotated[str | None, Query(description="A host's name or id")]
 Time = Annotated[str | None, Query(description="An RFC 3339 time")]

@@ -2,11 +2,11 @@
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from backtrail_api.access import accounts, sessions, tokens
-from backtrail_api.access.gate import Who, address_of, note, unauthorised
-from backtrail_api.access.limits import Rates
-from backtrail_api.access.policy import Caller
-from backtrail_api.access.views import (
+from backtrail_api.auth import accounts, sessions, tokens
+from backtrail_api.auth.guard import Who, address_of, note, unauthorised
+from backtrail_api.auth.limits import Rates
+from backtrail_api.auth.policy import Caller
+from backtrail_api.auth.schemas import (
     AccountChange,
     PasswordChange,
     PasswordSignIn,

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from backtrail_cli.administering import administering, done, operator, print_rows
+from backtrail_cli.database_context import administering, done, operator, print_rows
 from backtrail_cli.options import DEFAULT_DATA, Data, Json, Neo4j
-from backtrail_cli.terminal import print_json, say
+from backtrail_cli.output.terminal import print_json, say
 
 accounts = typer.Typer(help="Manage the people who may sign in.", no_args_is_help=True, rich_markup_mode=None)
 tokens = typer.Typer(help="Manage API tokens.", no_args_is_help=True, rich_markup_mode=None)
@@ -27,8 +27,8 @@ def migrate(data: Data = DEFAULT_DATA, _: Neo4j = None) -> None:
 @accounts.command("add")
 def add_account(name: Name, role: Annotated[Role, typer.Option()], data: Data = DEFAULT_DATA, _: Neo4j = None) -> None:
     """Add a local account. The password is asked for, or read from standard input."""
-    from backtrail_api.access.accounts import create
-    from backtrail_api.access.views import NewAccount
+    from backtrail_api.auth.accounts import create
+    from backtrail_api.auth.schemas import NewAccount
 
     with administering(data) as database:
         account = create(database, NewAccount.model_validate({"name": name, "role": role, "password": _password()}))
@@ -45,8 +45,8 @@ def change_account(
     _: Neo4j = None,
 ) -> None:
     """Change an account's role or password, or disable it."""
-    from backtrail_api.access.accounts import change, describe_change
-    from backtrail_api.access.views import AccountChange
+    from backtrail_api.auth.accounts import change, describe_change
+    from backtrail_api.auth.schemas import AccountChange
 
     with administering(data) as database:
         wanted = {"role": role, "password": _password() if password else None, "disabled": disabled}
@@ -57,8 +57,8 @@ def change_account(
 @accounts.command("list")
 def list_accounts(as_json: Json = False, data: Data = DEFAULT_DATA, _: Neo4j = None) -> None:
     """List the accounts."""
-    from backtrail_api.access.accounts import listing
-    from backtrail_api.access.views import AccountList
+    from backtrail_api.auth.accounts import listing
+    from backtrail_api.auth.schemas import AccountList
 
     with administering(data) as database:
         found = listing(database)
@@ -77,8 +77,8 @@ def create_token(
     _: Neo4j = None,
 ) -> None:
     """Print a new token. It cannot be shown again."""
-    from backtrail_api.access.tokens import issue
-    from backtrail_api.access.views import NewToken
+    from backtrail_api.auth.schemas import NewToken
+    from backtrail_api.auth.tokens import issue
 
     with administering(data) as database:
         new = NewToken.model_validate({"name": name, "scope": scope, "days": days})
@@ -92,7 +92,7 @@ def revoke_token(
     token_id: Annotated[str, typer.Argument(metavar="ID")], data: Data = DEFAULT_DATA, _: Neo4j = None
 ) -> None:
     """Revoke a token, and end the sessions that it opened."""
-    from backtrail_api.access.tokens import revoke
+    from backtrail_api.auth.tokens import revoke
 
     with administering(data) as database:
         revoke(database, token_id)
@@ -102,8 +102,8 @@ def revoke_token(
 @tokens.command("list")
 def list_tokens(as_json: Json = False, data: Data = DEFAULT_DATA, _: Neo4j = None) -> None:
     """List the tokens, newest first."""
-    from backtrail_api.access.tokens import listing
-    from backtrail_api.access.views import TokenList
+    from backtrail_api.auth.schemas import TokenList
+    from backtrail_api.auth.tokens import listing
 
     with administering(data) as database:
         found = listing(database)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from backtrail_cli.options import DEFAULT_DATA, DEFAULT_LISTEN, Data, Neo4j
-from backtrail_cli.terminal import say
+from backtrail_cli.output.terminal import say
 from backtrail_graph.errors import BadInputError
 
 alerts = typer.Typer(help="Send a sensor's alerts to Backtrail.", no_args_is_help=True, rich_markup_mode=None)

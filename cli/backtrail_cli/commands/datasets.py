@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from backtrail_cli.options import DEFAULT_DATA, Data, Json, Neo4j
-from backtrail_cli.terminal import print_json, say
+from backtrail_cli.output.terminal import print_json, say
 from backtrail_graph.model.text import visible
 from backtrail_graph.stores import open_store
 
@@ -24,8 +24,8 @@ def _list_by_default(
 @app.command("list")
 def list_datasets(as_json: Json = False, data: Data = DEFAULT_DATA, neo4j: Neo4j = None) -> None:
     """List the imports, the latest first."""
-    from backtrail_api.import_views import dataset_list
-    from backtrail_cli.labels import clock
+    from backtrail_cli.output.labels import clock
+    from backtrail_query.import_schemas import dataset_list
 
     with open_store(data, neo4j) as store:
         listed = dataset_list(store)

@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 import typer
 
 from backtrail_cli.options import DEFAULT_LISTEN, Listen
-from backtrail_cli.terminal import say, warn
+from backtrail_cli.output.terminal import say, warn
 from backtrail_graph.stores import open_store
 
 DROPPED_FILE = "/tmp/.update.sh"

@@ -8,12 +8,12 @@ import typer
 from rich.text import Text
 
 from backtrail_cli import options as o
-from backtrail_cli.terminal import say
+from backtrail_cli.output.terminal import say
 from backtrail_graph.model.text import visible
 from backtrail_graph.stores import open_store
 
 if TYPE_CHECKING:
-    from backtrail_api.code import LoadedList
+    from backtrail_query.loaded_code import LoadedList
 
 app = typer.Typer(help="Known-good sets and known-bad lists.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -87,8 +87,8 @@ def loaded(
     neo4j: o.Neo4j = None,
 ) -> None:
     """The code that a process loaded, each file with the hash that it had then."""
-    from backtrail_api.code import loaded_by
-    from backtrail_cli.asking import asking, show
+    from backtrail_cli.context import asking, show
+    from backtrail_query.loaded_code import loaded_by
 
     with asking(data, neo4j, selector, at, host) as (reader, subject):
         show(loaded_by(reader, subject.node(reader)), as_json, _loaded_lines)

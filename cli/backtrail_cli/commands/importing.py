@@ -46,7 +46,7 @@ def import_files(
     neo4j: Neo4j = None,
 ) -> None:
     """Add logs and recordings to the graph. Importing one again changes nothing."""
-    from backtrail_cli.import_report import print_report
+    from backtrail_cli.output.import_report import print_report
     from backtrail_ingest.loading import collect_garbage_rarely
     from backtrail_ingest.logs.formats.base import Options
     from backtrail_ingest.logs.sources import sources_of
@@ -103,7 +103,7 @@ def _load(
 
 
 def _run(importer: "Importer", sources: "list[Source]", follow: bool, flush: Callable[[], None]) -> "Report":
-    from backtrail_cli.import_report import progress_of
+    from backtrail_cli.output.import_report import progress_of
     from backtrail_ingest.logs.follow import follow_log
 
     if follow and sources[0].path:

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from backtrail_cli.daemon import Brokers, StatusListen, working
 from backtrail_cli.options import DEFAULT_DATA, Data, Neo4j
-from backtrail_cli.terminal import say
-from backtrail_cli.working import Brokers, StatusListen, working
+from backtrail_cli.output.terminal import say
 from backtrail_graph.errors import BadInputError
 from backtrail_graph.model.text import visible
 from backtrail_graph.stores import open_store

@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
+from backtrail_cli.daemon import Brokers, StatusListen, working
 from backtrail_cli.options import DEFAULT_DATA, Data, Neo4j
-from backtrail_cli.terminal import say, warn
-from backtrail_cli.working import Brokers, StatusListen, working
+from backtrail_cli.output.terminal import say, warn
 from backtrail_graph.errors import BadInputError
 from backtrail_graph.model.times import format_time
 from backtrail_graph.model.types import SECOND

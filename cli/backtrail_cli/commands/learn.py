@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from backtrail_cli.options import DEFAULT_DATA, Data, Neo4j
-from backtrail_cli.terminal import warn
+from backtrail_cli.output.terminal import warn
 from backtrail_graph.errors import NoMatchError
 
 
@@ -20,7 +20,7 @@ def learn(
     neo4j: Neo4j = None,
 ) -> None:
     """Print a template of each periodic thread's loop, for the collector's loops.file."""
-    from backtrail_cli.trials import replaying
+    from backtrail_cli.output.dry_run import replaying
     from backtrail_graph.model.text import readings, shown
     from backtrail_ingest.loops import learning
 

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from backtrail_cli import options as o
-from backtrail_cli.administering import administering, done, operator, print_rows
-from backtrail_cli.terminal import print_json, say, warn
+from backtrail_cli.database_context import administering, done, operator, print_rows
+from backtrail_cli.output.terminal import print_json, say, warn
 from backtrail_graph.errors import BadInputError, NoMatchError
 from backtrail_graph.stores import open_store
 
 if TYPE_CHECKING:
-    from backtrail_api.control.views import GroupView, PublicationView
+    from backtrail_api.control.schemas import GroupView, PublicationView
     from backtrail_ingest.rules.language import Document
 
 app = typer.Typer(help="Check, try and publish collectors' rules.", no_args_is_help=True, rich_markup_mode=None)
@@ -38,8 +38,8 @@ def try_on(
     neo4j: o.Neo4j = None,
 ) -> None:
     """Say what rules would have denied, reported and hidden in recordings. Nothing is imported."""
-    from backtrail_cli.asking import show
-    from backtrail_cli.trials import trial_lines, trial_view
+    from backtrail_cli.context import show
+    from backtrail_cli.output.dry_run import trial_lines, trial_view
 
     show(trial_view(read_document(file), recordings, limit), as_json, trial_lines)
 
@@ -47,31 +47,31 @@ def try_on(
 @app.command()
 def publish(group: Group, file: File, data: o.Data = o.DEFAULT_DATA, neo4j: o.Neo4j = None) -> None:
     """Replace the rules of a group's hosts."""
-    from backtrail_api.control import publishing
+    from backtrail_api.control import rule_sets
 
     document = read_document(file)
     with administering(data) as database:
-        _warn_if_unsent(publishing.publish(database, group, document, operator()))
+        _warn_if_unsent(rule_sets.publish(database, group, document, operator()))
         done(database, "publish_rules", f"{document.version}, to {group}")
 
 
 @app.command()
 def withdraw(group: Group, data: o.Data = o.DEFAULT_DATA, neo4j: o.Neo4j = None) -> None:
     """Send a group's hosts back to the rules of their own files."""
-    from backtrail_api.control import publishing
+    from backtrail_api.control import rule_sets
 
     with administering(data) as database:
-        _warn_if_unsent(publishing.withdraw(database, group, operator()))
+        _warn_if_unsent(rule_sets.withdraw(database, group, operator()))
         done(database, "withdraw_rules", group)
 
 
 @app.command("list")
 def list_groups(as_json: o.Json = False, data: o.Data = o.DEFAULT_DATA, neo4j: o.Neo4j = None) -> None:
     """List the groups, each with its version and how many of its hosts run that."""
-    from backtrail_api.control import publishing
+    from backtrail_api.control import rule_sets
 
     with administering(data) as database, open_store(data, neo4j) as store:
-        found = publishing.groups(database, store)
+        found = rule_sets.groups(database, store)
     if as_json:
         print_json(found)
     else:
@@ -81,10 +81,10 @@ def list_groups(as_json: o.Json = False, data: o.Data = o.DEFAULT_DATA, neo4j: o
 @app.command()
 def show(group: Group, data: o.Data = o.DEFAULT_DATA, neo4j: o.Neo4j = None) -> None:
     """Print the document that is published to a group."""
-    from backtrail_api.control import publishing
+    from backtrail_api.control import rule_sets
 
     with administering(data) as database:
-        newest = publishing.history(database, group, None, 1).publications
+        newest = rule_sets.history(database, group, None, 1).publications
     if not (newest and newest[0].text):
         raise NoMatchError(f"no rules are published to {group!r}")
     print(newest[0].text, end="")
@@ -138,12 +138,12 @@ def escalate(
     neo4j: o.Neo4j = None,
 ) -> None:
     """Have a running process, and all below it, recorded in full for a time."""
-    from backtrail_api.control import escalating
-    from backtrail_cli.asking import asking
+    from backtrail_api.control import escalations
+    from backtrail_cli.context import asking
 
     with administering(data) as database, asking(data, neo4j, selector, host=host) as (reader, subject):
-        escalation = escalating.escalate(database.settings, reader, subject.node(reader), seconds)
-        done(database, "escalate", escalating.describe(escalation))
+        escalation = escalations.escalate(database.settings, reader, subject.node(reader), seconds)
+        done(database, "escalate", escalations.describe(escalation))
 
 
 def read_document(file: Path) -> "Document":

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from backtrail_cli import options as o
-from backtrail_cli.terminal import say
+from backtrail_cli.output.terminal import say
 from backtrail_graph.errors import BadInputError
 from backtrail_graph.hosts import hosts_named, load_hosts
 from backtrail_graph.model.text import visible

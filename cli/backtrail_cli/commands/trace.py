@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from backtrail_cli import options as o
-from backtrail_cli.terminal import say
+from backtrail_cli.output.terminal import say
 from backtrail_graph.tracking.filters import Filters
 
 
@@ -28,18 +28,18 @@ def trace(
     neo4j: o.Neo4j = None,
 ) -> None:
     """Backward: how did this get here? Forward: what did it touch?"""
-    from backtrail_api import answers
-    from backtrail_cli import listings
-    from backtrail_cli.asking import asking, show
-    from backtrail_cli.tree import trace_lines
+    from backtrail_cli.context import asking, show
+    from backtrail_cli.output import listings
+    from backtrail_cli.output.tree import trace_lines
+    from backtrail_query import service
 
     filters = Filters.parse(since, until, depth, exclude)
     with asking(data, neo4j, selector, at, host, exact) as (reader, subject):
-        question = answers.question_about(subject, direction, filters, exact, entries)
+        question = service.question_about(subject, direction, filters, exact, entries)
         if group:
-            show(answers.group_page(reader, question, group, limit, cursor), as_json, listings.node_lines)
+            show(service.group_page(reader, question, group, limit, cursor), as_json, listings.node_lines)
             return
-        view = answers.trace_view(reader, question)
+        view = service.trace_view(reader, question)
     if view.other_matches:
         say(f"{view.other_matches:,} more match; `backtrail find` lists them, and --at, --host or id: picks another")
     show(view, as_json, trace_lines)

@@ -13,7 +13,7 @@ import msgspec
 import typer
 
 from backtrail_cli import options as o
-from backtrail_cli.terminal import warn
+from backtrail_cli.output.terminal import warn
 from backtrail_graph.errors import BadInputError
 from backtrail_graph.model.text import shown, visible
 from backtrail_graph.model.times import format_time

@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from backtrail_api.alerts.matching.resolver import Resolver
-from backtrail_api.alerts.reading import read_alerts
+from backtrail_api.alerts.parser import read_alerts
 from backtrail_graph.model.five_tuple import FiveTuple
 from backtrail_graph.model.runs import LIVE
 from backtrail_graph.model.times import parse_time

@@ -2,10 +2,10 @@ import shlex
 
 import pytest
 
-from backtrail_api.cases.views import EvidenceView
-from backtrail_api.exports.dossier import Dossier
+from backtrail_api.cases.schemas import EvidenceView
+from backtrail_api.exports.bundle import Dossier
 from backtrail_api.exports.masking import masked
-from backtrail_api.views import NodeView, TraceView
+from backtrail_query.schemas import NodeView, TraceView
 
 
 def through(argv):

@@ -1,10 +1,10 @@
 import pytest
 
-from backtrail_api import answers
 from backtrail_graph.model.types import Direction
 from backtrail_graph.trace import Question
 from backtrail_graph.tracking.reader import Reader
 from backtrail_graph.tracking.selectors import parse_selector
+from backtrail_query import service
 
 
 class View:
@@ -13,7 +13,7 @@ class View:
     def __init__(self, store, scene, direction, start, **question):
         self._store, self._scene = store, scene
         self.question = Question(parse_selector(f"id:{scene.id(start)}"), Direction(direction), **question)
-        self.trace = answers.trace_view(Reader(store), self.question)
+        self.trace = service.trace_view(Reader(store), self.question)
         self.groups = {node.name: node for node in self.trace.nodes if node.kind == "group"}
 
     def __contains__(self, named):
@@ -31,7 +31,7 @@ class View:
     def members(self, group, limit=1000):
         found, cursor = [], None
         while True:
-            page = answers.group_page(Reader(self._store), self.question, group.id, limit, cursor)
+            page = service.group_page(Reader(self._store), self.question, group.id, limit, cursor)
             found += [node.id for node in page.nodes]
             if not (cursor := page.next_cursor):
                 return found

@@ -10,8 +10,7 @@ from backtrail_api.alerts.matching.processes import find_processes
 from backtrail_api.alerts.matching.search import TOLERANCE, Candidate, Search
 from backtrail_api.alerts.matching.sockets import find_sockets
 from backtrail_api.alerts.model import Clue, FileClue, FlowClue, NodeClue, ProcessClue, Subject
-from backtrail_api.alerts.views import MatchView, Quality
-from backtrail_api.presenting import node_views
+from backtrail_api.alerts.schemas import MatchView, Quality
 from backtrail_graph.hosts import Host, load_hosts
 from backtrail_graph.model.text import endpoint, shown
 from backtrail_graph.model.times import format_time
@@ -19,6 +18,7 @@ from backtrail_graph.model.types import OPEN, SECOND, Direction, Kind
 from backtrail_graph.store import Store, Window
 from backtrail_graph.tracking.joins import MAX_SKEW
 from backtrail_graph.tracking.reader import Reader
+from backtrail_query.serializers import node_views
 
 _SAME_MOMENT = SECOND // 4
 _MOST_CANDIDATES = 10

@@ -5,8 +5,8 @@ import re
 from pydantic import AliasChoices, Field
 
 from backtrail_api.alerts.model import Alert, End, FileClue, FlowClue, ProcessClue, Subject, clues
+from backtrail_api.alerts.schemas import Severity
 from backtrail_api.alerts.sensors.record import Address, Number, Port, Record, Text, Time, flow, positive, techniques_in
-from backtrail_api.alerts.views import Severity
 from backtrail_graph.model.five_tuple import canonical_ip
 
 _SEVERITY: dict[str, Severity] = {

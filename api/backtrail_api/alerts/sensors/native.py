@@ -5,8 +5,8 @@ import time
 from pydantic import ConfigDict, Field
 
 from backtrail_api.alerts.model import Alert, End, FileClue, ProcessClue, Subject, clues
+from backtrail_api.alerts.schemas import Severity
 from backtrail_api.alerts.sensors.record import Address, Number, Port, Record, Text, Time, flow, techniques_in
-from backtrail_api.alerts.views import Severity
 from backtrail_graph.model.types import SECOND
 
 

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from backtrail_api.presenting import node_view
 from backtrail_graph.tracking.reader import Reader
 from backtrail_ingest.logs.audit.ordering import WINDOW
+from backtrail_query.serializers import node_view
 from bench.logs.workload import Workload
 from bench.logs.writer import Task
 

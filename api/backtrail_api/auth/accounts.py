@@ -1,0 +1,110 @@
+"""People: local accounts with passwords, and those that an OIDC provider vouches for."""
+
+import secrets
+import threading
+from functools import cache
+from typing import cast
+
+from argon2 import PasswordHasher
+from argon2.exceptions import VerificationError
+from sqlalchemy import delete, select
+
+from backtrail_api.auth.policy import Caller
+from backtrail_api.auth.schemas import AccountChange, AccountView, NewAccount, Role
+from backtrail_api.database import Database
+from backtrail_api.database.tables import Account, SignIn
+from backtrail_api.fields import storable, time_or_none
+from backtrail_api.problems import ConflictError
+from backtrail_graph.errors import NoMatchError
+from backtrail_graph.model.times import format_time
+
+_ARGON2 = PasswordHasher()
+_HASHING = threading.Semaphore(2)  # each hash takes 64 MiB
+
+
+def create(database: Database, new: NewAccount) -> AccountView:
+    account = Account(name=new.name.lower(), role=new.role, password_hash=_hash(new.password))
+    with database.writing("accounts") as session:
+        if session.get(Account, account.name):
+            raise ConflictError(f"there is already an account called {account.name}")
+        session.add(account)
+    return _view(account)
+
+
+def change(database: Database, name: str, wanted: AccountChange) -> AccountView:
+    """A new password, or being disabled, ends the account's sessions."""
+    password_hash = _hash(wanted.password) if wanted.password else None
+    with database.writing("accounts") as session:
+        account = session.get(Account, name.lower())
+        if not account:
+            raise NoMatchError(f"there is no account called {name!r}")
+        if account.subject and (wanted.role or wanted.password):
+            raise ConflictError(f"the role and password of {account.name} are managed at the OIDC provider")
+        account.role = wanted.role or account.role
+        account.password_hash = password_hash or account.password_hash
+        account.disabled = account.disabled if wanted.disabled is None else wanted.disabled
+        if password_hash or account.disabled:
+            session.execute(delete(SignIn).filter_by(account=account.name))
+    return _view(account)
+
+
+def describe_change(account: AccountView, wanted: AccountChange) -> str:
+    password = ", with a new password" if wanted.password else ""
+    return f"{account.name} is {'disabled' if account.disabled else account.role}{password}"
+
+
+def listing(database: Database) -> list[AccountView]:
+    with database.reading() as session:
+        return [_view(account) for account in session.scalars(select(Account).order_by(Account.name))]
+
+
+def with_password(database: Database, name: str, password: str) -> Caller | None:
+    with database.reading() as session:
+        account = session.get(Account, name.strip().lower())
+    try:
+        # An unknown name takes as long as a wrong password.
+        with _HASHING:
+            _ARGON2.verify((account and account.password_hash) or _decoy(), storable(password))
+    except VerificationError:
+        return None
+    return caller_of(account)
+
+
+def with_subject(database: Database, subject: str, name: str, role: Role) -> Caller | None:
+    """The subject alone says who this is: a name that the provider lets people choose opens nobody else's account."""
+    name = name.lower().replace(":", "_")[:100]
+    with database.writing("accounts") as session:
+        account = session.scalar(select(Account).filter_by(subject=subject))
+        if not account:
+            taken = name == "admin" or session.get(Account, name) is not None
+            account = Account(name=f"{name}-{secrets.token_hex(3)}" if taken else name, subject=subject)
+            session.add(account)
+        account.role = role
+    return caller_of(account)
+
+
+def caller_of(account: Account | None) -> Caller | None:
+    if not account or account.disabled:
+        return None
+    return Caller(account.name, cast(Role, account.role), account.name, has_password=not account.subject)
+
+
+def _hash(password: str) -> str:
+    with _HASHING:
+        return _ARGON2.hash(storable(password))
+
+
+@cache
+def _decoy() -> str:
+    return _ARGON2.hash(secrets.token_hex())
+
+
+def _view(account: Account) -> AccountView:
+    return AccountView(
+        name=account.name,
+        role=cast(Role, account.role),
+        source="oidc" if account.subject else "local",
+        disabled=account.disabled,
+        created=format_time(account.created),
+        last_sign_in=time_or_none(account.last_sign_in),
+    )

@@ -1,0 +1,115 @@
+"""The check that every request to every route passes: who calls, whether they may, how often, and the record of it."""
+
+from base64 import b64decode
+from typing import Annotated
+from urllib.parse import unquote_plus
+
+from fastapi import Depends, HTTPException, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+
+from backtrail_api.auth import audit, sessions, tokens
+from backtrail_api.auth.limits import Rates
+from backtrail_api.auth.policy import PUBLIC, Caller, scopes_for
+from backtrail_api.settings import Settings
+
+_UNAUDITED = {"post_alerts", "get_session", "list_people"}  # these disclose nothing
+_POLLED = {
+    "list_alerts",
+    "get_alert",
+    "list_cases",
+    "get_case",
+    "list_hosts",
+    "list_datasets",
+    "list_audit",
+    "list_groups",
+}
+_POLL_MINUTES = 15
+
+
+async def guard(
+    request: Request, bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+) -> None:
+    operation = request.scope["route"].name
+    # SameSite does not keep out a page on another port or subdomain.
+    if request.method != "GET" and not bearer and request.headers.get("sec-fetch-site") in ("same-site", "cross-site"):
+        raise HTTPException(403, "a page of another origin may not make this request")
+    if operation not in PUBLIC:  # so /healthz answers even while every thread is busy
+        token = bearer.credentials if bearer else _basic_password(request) if operation == "post_alerts" else None
+        await run_in_threadpool(_admit, request, operation, token)
+
+
+def _admit(request: Request, operation: str, token: str | None) -> None:
+    caller = request.state.caller = _identify(request, token)
+    _count(request, caller, operation)
+    scopes = scopes_for(request.method, operation)
+    if caller.scope not in scopes:
+        note(request, caller.name, _target(request), allowed=False)
+        raise HTTPException(403, f"{caller.name} has the role {caller.scope}; this needs {' or '.join(sorted(scopes))}")
+    # The entry comes first, so that nothing is disclosed while the trail cannot be written.
+    if _is_news(request, caller, operation):
+        note(request, caller.name, _target(request))
+
+
+def note(request: Request, actor: str, target: str, *, allowed: bool = True) -> None:
+    """Adds to the audit trail. A route calls this for what only its body tells."""
+    database, action = request.app.state.database, request.scope["route"].name
+    audit.record(database, actor, address_of(request), action, target, allowed=allowed)
+
+
+def address_of(request: Request) -> str:
+    return request.client.host if request.client else ""
+
+
+def unauthorised(detail: str) -> HTTPException:
+    return HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+
+
+def _basic_password(request: Request) -> str | None:
+    """Falco cannot set a header, but sends the password of its URL."""
+    scheme, _, encoded = request.headers.get("authorization", "").partition(" ")
+    try:
+        return b64decode(encoded).decode().partition(":")[2] if scheme.lower() == "basic" else None
+    except ValueError:
+        return None
+
+
+def _identify(request: Request, token: str | None) -> Caller:
+    database = request.app.state.database
+    if token:
+        caller = tokens.holder(database, token)
+    else:
+        cookie = request.cookies.get(sessions.COOKIE)
+        caller = sessions.holder(database, cookie) if cookie else None
+    if not caller:
+        raise unauthorised("the token is missing or wrong, or the sign-in has ended")
+    return caller
+
+
+def _count(request: Request, caller: Caller, operation: str) -> None:
+    rates: Rates = request.app.state.rates
+    settings: Settings = request.app.state.settings
+    if operation == "post_alerts":
+        rates.spend(settings.alert_posts_per_minute, "posts of alerts", caller.token or caller.name)
+    else:
+        rates.spend(settings.requests_per_minute, "requests", caller.token or caller.name)
+
+
+def _is_news(request: Request, caller: Caller, operation: str) -> bool:
+    if operation in _POLLED:
+        rates: Rates = request.app.state.rates
+        return rates.is_first(_POLL_MINUTES, caller.name, address_of(request), tokens.digest(_target(request)))
+    return operation not in _UNAUDITED
+
+
+def _target(request: Request) -> str:
+    query = unquote_plus(request.scope["query_string"].decode("latin-1"))
+    return f"{request.scope['path']}{'?' if query else ''}{query}"
+
+
+async def _caller(request: Request) -> Caller:
+    caller: Caller = request.state.caller
+    return caller
+
+
+Who = Annotated[Caller, Depends(_caller)]

@@ -1,0 +1,45 @@
+"""Who may call which route. Nothing else decides this."""
+
+from typing import NamedTuple
+
+from fastapi import HTTPException
+
+from backtrail_api.auth.schemas import Scope
+
+_ADMINS = frozenset({"admin"})
+_ANALYSTS = _ADMINS | {"analyst"}
+_VIEWERS = _ANALYSTS | {"viewer"}
+
+PUBLIC = {"health", "readiness", "metrics", "sign_in", "sign_out", "sign_in_methods", "start_oidc", "finish_oidc"}
+
+_SCOPES = {
+    "post_alerts": _ANALYSTS | {"sensor"},
+    "get_alert": _VIEWERS | {"sensor"},
+    "change_password": _VIEWERS,
+    "export_trace": _VIEWERS,
+    "export_frames": _ANALYSTS,
+    "escalate": _ANALYSTS,
+    **dict.fromkeys(("triage_alert", "import_file", "open_case", "change_case"), _ANALYSTS),
+    **dict.fromkeys(("attach_alerts", "detach_alert", "tag_technique", "untag_technique"), _ANALYSTS),
+    **dict.fromkeys(("add_note", "change_note", "delete_note", "freeze_evidence", "delete_evidence"), _ANALYSTS),
+    **dict.fromkeys(("list_accounts", "list_tokens", "list_webhooks", "list_audit"), _ADMINS),
+}
+
+
+class Caller(NamedTuple):
+    name: str
+    scope: Scope
+    account: str | None = None
+    token: str | None = None  # its id; BACKTRAIL_TOKEN has neither an id nor an account
+    has_password: bool = False
+
+
+def scopes_for(method: str, operation: str) -> frozenset[str]:
+    """A route that is not listed is open to viewers if it reads, and else to admins alone."""
+    return _SCOPES.get(operation, _VIEWERS if method == "GET" else _ADMINS)
+
+
+def require_author(caller: Caller, author: str) -> None:
+    """What stands under one analyst's name is not for another to change or remove."""
+    if caller.name != author and caller.scope != "admin":
+        raise HTTPException(403, f"only {author} or an admin may change this")

@@ -1,0 +1,67 @@
+"""All that an export is made from."""
+
+import hashlib
+import shlex
+import time
+
+from pydantic import BaseModel
+from sqlalchemy import select
+
+from backtrail_api.cases import evidence, records
+from backtrail_api.cases.schemas import CaseView, EvidenceView, Mark
+from backtrail_api.database import Database
+from backtrail_api.database.tables import StoredAlert
+from backtrail_graph.model.times import format_time
+from backtrail_query.schemas import EdgeView, ImpactView, NodeView
+
+
+class Digest(BaseModel):
+    item: str
+    sha256: str
+
+
+class Dossier(BaseModel):
+    title: str
+    made: str
+    case: CaseView | None
+    exhibits: list[EvidenceView]
+    manifest: list[Digest]
+    masked: bool = False
+
+    def nodes(self) -> dict[str, NodeView]:
+        """Where exhibits differ, the later one knows more."""
+        return {node.id: node for exhibit in self.exhibits for node in exhibit.trace.nodes}
+
+    def edges(self) -> list[EdgeView]:
+        edges = (edge for exhibit in self.exhibits for edge in exhibit.trace.edges)
+        return list({(edge.source, edge.target, edge.op, edge.first, edge.thread): edge for edge in edges}.values())
+
+    def marks(self) -> dict[str, Mark]:
+        return {node: mark for exhibit in self.exhibits for node, mark in exhibit.snapshot.marks.items()}
+
+    def impact(self) -> list[ImpactView]:
+        items = (item for exhibit in self.exhibits for item in exhibit.trace.impact)
+        marks = self.marks()
+        return list({(item.category, item.node): item for item in items if marks.get(item.node) != "benign"}.values())
+
+
+def dossier_of_case(database: Database, case_id: int) -> Dossier:
+    case = records.view(database, case_id)
+    exhibits = [evidence.view(evidence.load(database, case_id, frozen.id)) for frozen in case.evidence]
+    manifest = [Digest(item=f"case-{case_id}-evidence-{one.id}.json", sha256=one.sha256) for one in exhibits]
+    with database.reading() as session:
+        for alert in case.alerts:
+            raw = session.scalars(select(StoredAlert.raw).filter_by(id=alert.id)).one()
+            manifest.append(Digest(item=f"alert {alert.id}", sha256=hashlib.sha256(raw.encode()).hexdigest()))
+    return Dossier(title=case.title, made=format_time(time.time_ns()), case=case, exhibits=exhibits, manifest=manifest)
+
+
+def dossier_of_trace(exhibit: EvidenceView) -> Dossier:
+    return Dossier(title=exhibit.title, made=exhibit.frozen, case=None, exhibits=[exhibit], manifest=[])
+
+
+def description(node: NodeView) -> str:
+    """A process by its command line, a file by its path, and a socket by its peer."""
+    if node.kind == "process":
+        return shlex.join(node.argv) if node.argv else node.exe or node.name
+    return node.path or (f"{node.name} ({node.dns})" if node.dns else node.name)

@@ -1,0 +1,67 @@
+"""What `backtrail import` prints while it runs and when it is done."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from backtrail_cli.output.terminal import say, warn
+from backtrail_graph.model.times import format_time
+from backtrail_ingest.loading import Loader
+from backtrail_ingest.logs.report import Report
+from backtrail_ingest.logs.sources import Source
+
+_QUIET_SECONDS = 2
+_MOST_HOSTS_NAMED = 5
+
+
+@contextmanager
+def progress_of(sources: list[Source]) -> Iterator[Callable[[], None]]:
+    """A terminal gets one line that is written over; anything else gets a line now and then."""
+    total, live = sum(source.size for source in sources), sys.stderr.isatty()
+    due = time.monotonic() + _QUIET_SECONDS
+
+    def show() -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            done = sum(source.position for source in sources)
+            share = f" of {total / 1e6:,.0f} ({done / total:.0%})" if done <= total and total else ""
+            print(f"read {done / 1e6:,.0f} MB{share}", end="\r" if live else "\n", file=sys.stderr, flush=True)
+            due = time.monotonic() + (0.2 if live else 10)
+
+    try:
+        yield show
+    finally:
+        if live:
+            print("\x1b[K", end="", file=sys.stderr)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def print_report(report: Report, destination: str, loader: Loader | None = None) -> None:
+    lines = f"{_count(report.lines, 'line')} in " if report.lines else ""
+    say(f"Read {lines}{_count(report.files, 'file')}: {', '.join(report.formats)}")
+    say(f"  {_count(report.events, 'event')} gave {_count(report.flows, 'flow')}, for {destination}")
+    if loader and not report.lines:
+        say(f"  {loader.batches:,} batches, {loader.new_batches:,} of them new")
+    if report.hosts:
+        more = len(report.hosts) - _MOST_HOSTS_NAMED
+        hosts = ", ".join(report.hosts[:_MOST_HOSTS_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+        say(f"  on {hosts}, from {format_time(report.first)[:19]}Z to {format_time(report.last)[:19]}Z")
+    if report.skipped:
+        say("Skipped")
+    for skipped in report.skipped.values():
+        more_places = ", …" if skipped.count > len(skipped.examples) else ""
+        say(f"  {skipped.count:,}: {skipped.reason} ({', '.join(skipped.examples)}{more_places})")
+    if report.blind or report.lost:
+        say("Cannot show")
+    for note in report.blind:
+        say(f"  {note}")
+    if report.lost:
+        say(f"  the source lost or left out {_count(report.lost, 'event')}")
+    for message in report.warnings:
+        warn(message)
+    for cause, count in loader.rejected.items() if loader else ():
+        warn(f"{cause} [{count:,}]")

@@ -1,0 +1,50 @@
+"""One line of text for a node or a time, safe to print."""
+
+import shlex
+
+from rich.text import Text
+
+from backtrail_graph.model.text import endpoint, visible
+from backtrail_query.schemas import NodeView
+
+_STYLES = {"process": "bold green", "file": "cyan", "socket": "magenta", "group": "yellow"}
+_LONGEST_COMMAND = 160
+
+
+def clock(time: str | None) -> str:
+    """`2026-01-21 10:34:02.026`, in UTC."""
+    return time[:23].replace("T", " ") if time else ""
+
+
+def label(node: NodeView, *, with_host: bool = False) -> Text:
+    title, notes = _title(node), _notes(node)
+    if with_host:
+        notes.append(f"on {node.host}")
+    text = Text(visible(title), _STYLES.get(node.kind, "blue"))
+    return Text.assemble(text, (f"  {visible(', '.join(notes))}" if notes else "", "dim"))
+
+
+def _title(node: NodeView) -> str:
+    if node.kind == "process":
+        command = shlex.join(node.argv) if node.argv else node.exe or node.name
+        return command if len(command) <= _LONGEST_COMMAND else command[:_LONGEST_COMMAND] + "…"
+    return node.path or node.name
+
+
+def _notes(node: NodeView) -> list[str]:
+    renamed = [path for path in node.paths or () if path != node.path]
+    disguised = node.exe and node.argv and not node.argv[0].endswith(node.name)
+    notes = [
+        node.pid is not None and f"pid {node.pid}",
+        disguised and node.exe,
+        node.user or (node.uid is not None and f"uid {node.uid}"),
+        node.dns,
+        node.local and f"{node.protocol} at {endpoint(node.local.ip, node.local.port)}",
+        renamed and f"also {', '.join(renamed[:3])}",
+        node.period_seconds and f"every {node.period_seconds:g} s",
+        node.kind == "group" and f"--group {node.id}",
+        node.code not in (None, "known") and f"{node.code} code: {node.code_reason}",
+        node.deleted and "deleted",
+        node.blind_spot and "peer not monitored",
+    ]
+    return [note for note in notes if isinstance(note, str) and note]

@@ -1,0 +1,108 @@
+"""Prints a trace as a tree that grows from its start."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from backtrail_cli.output.labels import clock, label
+from backtrail_cli.output.listings import omitted_lines
+from backtrail_graph.model.text import visible
+from backtrail_graph.model.types import DECISIONS
+from backtrail_query.schemas import EdgeView, TraceView
+
+_BACKWARD = {
+    "fork": "forked by",
+    "exec": "started from",
+    "load": "loaded",
+    "read": "read",
+    "write": "written by",
+    "receive": "received from",
+    "accept": "accepted",
+    "send": "sent by",
+    "connect": "opened by",
+    "create": "created by",
+    "rename": "renamed by",
+    "link": "linked by",
+    "unlink": "deleted by",
+    "transfer": "from the other end",
+    "map": "mapped",
+}
+_FORWARD = {
+    "fork": "forked",
+    "exec": "ran",
+    "load": "loaded by",
+    "read": "read by",
+    "write": "wrote",
+    "receive": "received by",
+    "accept": "accepted by",
+    "send": "sent to",
+    "connect": "connected to",
+    "create": "created",
+    "rename": "renamed",
+    "link": "linked",
+    "unlink": "deleted",
+    "transfer": "to the other end",
+    "map": "mapped",
+}
+_DEEPEST_INDENT = 40  # a longer chain goes on at this depth, so that the output stays linear in the trace's size
+
+
+def trace_lines(trace: TraceView) -> Iterator[Text]:
+    nodes = {node.id: node for node in trace.nodes}
+    with_host = len({node.host_id for node in trace.nodes}) > 1
+    yield label(nodes[trace.start], with_host=True)
+    for indent, node, edges in _outline(trace):
+        yield Text.assemble((indent, "dim"), _link(trace, edges), " ", label(nodes[node], with_host=with_host))
+    if trace.entry_points or trace.further_entry_points:
+        yield Text("\nEntry points", "bold")
+    for entry in trace.entry_points:
+        yield Text(visible(f"  {entry.score:.2f}  {entry.reason}"))
+    if further := len(trace.further_entry_points):
+        yield Text(f"  {further} less likely; --entries N shows the best N", "dim")
+    if trace.impact:
+        yield Text("\nImpact", "bold")
+    for item in trace.impact:
+        where = f" on {item.host}" if with_host else ""
+        yield Text(visible(f"  {item.category.replace('_', ' '):14}{item.name}{where}: {item.reason}"))
+    yield from omitted_lines(trace.omitted)
+    yield Text()
+    for seal in trace.evidence:
+        yield Text(visible(f"{seal.host}: {seal.message}"), "bold red" if seal.status == "failed" else "dim")
+
+
+def _link(trace: TraceView, edges: list[EdgeView]) -> Text:
+    backward = trace.direction == "backward"
+    verbs = dict.fromkeys(_verb(edge, backward) for edge in edges)
+    doubt = "likely " if any(edge.likely for edge in edges) else "inferred: " if all(e.inferred for e in edges) else ""
+    return Text.assemble((clock(edges[0].first)[11:], "dim"), visible(f" {doubt}{', '.join(verbs)}"))
+
+
+def _verb(edge: EdgeView, backward: bool) -> str:
+    if edge.op in DECISIONS:
+        return f"tried{' by' if backward else ''} [{edge.op.replace('_', ' ')}, {edge.detail}]"
+    return _BACKWARD.get(edge.op, f"{edge.op} by") if backward else _FORWARD.get(edge.op, edge.op)
+
+
+def _outline(trace: TraceView) -> Iterator[tuple[str, str, list[EdgeView]]]:
+    """Each node once, below the node through which it is nearest to the start, with the edges between the two."""
+    links: defaultdict[str, dict[str, list[EdgeView]]] = defaultdict(dict)
+    for edge in trace.edges:
+        near, far = (edge.target, edge.source) if trace.direction == "backward" else (edge.source, edge.target)
+        links[near].setdefault(far, []).append(edge)
+    groups = {node.id for node in trace.nodes if node.kind == "group"}
+    children: dict[str, list[str]] = {trace.start: []}
+    queue = deque([trace.start])
+    while queue:
+        near = queue.popleft()
+        children[near] = sorted((far for far in links[near] if far not in children), key=groups.__contains__)
+        children |= {far: [] for far in children[near]}
+        queue += children[near]
+
+    stack = [("", trace.start, child) for child in reversed(children[trace.start])]
+    while stack:
+        stem, parent, node = stack.pop()
+        last = node == children[parent][-1]
+        yield stem + ("└─ " if last else "├─ "), node, links[parent][node]
+        stem = (stem + ("   " if last else "│  "))[: _DEEPEST_INDENT * 3]
+        stack += [(stem, node, child) for child in reversed(children[node])]

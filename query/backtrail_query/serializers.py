@@ -1,0 +1,169 @@
+"""Turns the graph's values into the public JSON: bytes into text, and each host's stream time into UTC."""
+
+import time
+from base64 import b64encode
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec.structs import asdict
+
+from backtrail_graph.hosts import Host, load_hosts
+from backtrail_graph.integrity.reputation import standings
+from backtrail_graph.model.five_tuple import own_tuple
+from backtrail_graph.model.text import short_name, shown
+from backtrail_graph.model.times import format_time
+from backtrail_graph.model.types import OPEN, SECOND, Edge, Facts, Kind, Node
+from backtrail_graph.store import Store
+from backtrail_graph.tracking.coverage import Omission, holes
+from backtrail_graph.tracking.reader import Reader
+from backtrail_ingest.integrity.attestation import Attestation, attestations
+from backtrail_query.schemas import AttestationView, EdgeView, Endpoint, HostRules, HostView, NodeView, OmittedView
+
+_PLAIN_FACTS = (
+    *("pid", "ppid", "ns_pid", "uid", "euid", "gid", "egid", "login_uid", "session", "exit_code", "exit_signal"),
+    *("preexisting", "container", "image", "pod", "pod_namespace", "pod_labels", "mode", "inode", "owner", "sha256"),
+    *("protocol", "role", "dns", "truncated", "measured", "security_label"),
+)
+
+
+def utc(host: Host, moment: int | None) -> str | None:
+    """None for a time that is unknown, or that stands for the beginning or the end."""
+    return None if moment is None or abs(moment) >= OPEN else format_time(host.to_utc(moment))
+
+
+def node_view(reader: Reader, node: Node, **extra: Any) -> NodeView:
+    host, facts, name = reader.host(node.host), node.facts, node.name
+    flow = own_tuple(facts)
+    return NodeView(
+        id=node.id,
+        kind=node.kind,
+        host=host.name,
+        host_id=host.id,
+        name=short_name(node),
+        first_seen=utc(host, node.first_seen),
+        last_seen=utc(host, node.last_seen),
+        started=utc(host, facts.started),
+        ended=utc(host, facts.ended),
+        placeholder=_is_placeholder(node) or None,
+        user=shown(facts.user) if facts.user else None,
+        cgroup=shown(facts.cgroup) if facts.cgroup else None,
+        paths=list(dict.fromkeys(shown(name.path) for name in node.names)) or None,
+        deleted=True if name and name.until != OPEN else None,
+        local=_endpoint(facts.local_ip, facts.local_port),
+        remote=_endpoint(facts.remote_ip, facts.remote_port),
+        nat_local=_endpoint(facts.nat_local_ip, facts.nat_local_port),
+        nat_remote=_endpoint(facts.nat_remote_ip, facts.nat_remote_port),
+        community_id=flow.community_id() if flow else None,
+        **{field: getattr(facts, field) for field in _PLAIN_FACTS},
+        **_text("exe", facts.exe),
+        **_text("cwd", facts.cwd),
+        **_text("path", node.path),
+        **_arguments(facts),
+        **extra,
+    )
+
+
+def node_views(reader: Reader, nodes: Iterable[Node]) -> list[NodeView]:
+    views = [node_view(reader, node) for node in nodes]
+    mark_code(reader, views)
+    return views
+
+
+def mark_code(reader: Reader, views: list[NodeView]) -> None:
+    found = standings(reader.store.ledger, reader.load(view.id for view in views if view.sha256 or view.measured))
+    for view in views:
+        view.code, view.code_reason = found.get(view.id, (None, None))
+
+
+def edge_view(reader: Reader, edge: Edge, *, likely: bool = False, host_id: str | None = None) -> EdgeView:
+    host = reader.host(host_id or reader.node(edge.target).host)
+    return EdgeView(
+        source=edge.source,
+        target=edge.target,
+        op=edge.op,
+        first=format_time(host.to_utc(edge.first)),
+        last=utc(host, edge.last),
+        count=edge.count,
+        thread=edge.thread or None,
+        inferred=edge.inferred or None,
+        likely=likely or None,
+        detail=edge.detail or None,
+        origin=edge.origin or None,
+    )
+
+
+def omitted_view(reader: Reader, omission: Omission) -> OmittedView:
+    view = OmittedView(reason=omission.reason, count=omission.count, message=omission.message)
+    if omission.host:
+        host = reader.host(omission.host)
+        view.host, view.first, view.last = host.name, utc(host, omission.first), utc(host, omission.last)
+    return view
+
+
+def host_views(store: Store) -> list[HostView]:
+    hosts = load_hosts(store)
+    gaps = [*store.gaps(list(hosts), 0, time.time_ns() * 2), *(gap for host in hosts.values() for gap in holes(host))]
+
+    attested = attestations(store.ledger)
+
+    def total(host: Host, reason: str) -> int:
+        return sum(gap.count for gap in gaps if gap.host == host.id and gap.reason == reason)
+
+    return [
+        HostView(
+            id=host.id,
+            name=host.name,
+            site=host.writer.site,
+            source=host.writer.source,
+            version=host.writer.version,
+            kernel=host.writer.kernel,
+            first_seen=format_time(host.to_utc(host.first)),
+            last_seen=format_time(host.to_utc(host.last)),
+            live=host.live,
+            lag_seconds=max(host.runs[-1].applied_at - host.to_utc(host.last), 0) / SECOND if host.live else None,
+            lost_events=total(host, "lost_events"),
+            missing_batches=total(host, "missing_batches"),
+            seal_key=seal.key if (seal := host.runs[-1].custody.newest) else None,
+            attestation=_attestation(attested.get(host.id)),
+            rules=HostRules(**asdict(host.writer.rules)) if host.writer.rules else None,
+            groups=None if host.writer.groups is None else list(host.writer.groups),
+        )
+        for host in sorted(hosts.values(), key=lambda host: (host.name, host.id))
+    ]
+
+
+def _attestation(verdict: Attestation | None) -> AttestationView:
+    if not verdict:
+        return AttestationView(status="unattested")
+    return AttestationView(status=verdict.status, detail=verdict.detail, at=format_time(verdict.at))
+
+
+def _is_placeholder(node: Node) -> bool:
+    facts = node.facts
+    described = {
+        Kind.PROCESS: facts.exe or facts.comm or facts.argv,
+        Kind.FILE: node.names or facts.label,
+        Kind.SOCKET: facts.protocol,
+    }
+    return not described.get(node.kind, True)
+
+
+def _endpoint(ip: str | None, port: int | None) -> Endpoint | None:
+    return Endpoint(ip=ip, port=port) if ip else None
+
+
+def _is_lossy(raw: bytes) -> bool:
+    return shown(raw).encode() != raw
+
+
+def _text(field: str, raw: bytes | None) -> dict[str, Any]:
+    if raw is None:
+        return {}
+    return {field: shown(raw), f"{field}_base64": b64encode(raw).decode() if _is_lossy(raw) else None}
+
+
+def _arguments(facts: Facts) -> dict[str, Any]:
+    if facts.argv is None:
+        return {}
+    exact = [b64encode(word).decode() for word in facts.argv] if any(map(_is_lossy, facts.argv)) else None
+    return {"argv": [shown(word) for word in facts.argv], "argv_base64": exact}
