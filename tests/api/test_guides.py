@@ -1,4 +1,4 @@
-"""Runs what docs/ids.md, access.md and cases.md tell the reader to run."""
+"""Runs what the guides on sensors, access and cases tell the reader to run."""
 
 import json
 import os
@@ -20,7 +20,7 @@ from tests.support.commands import TOKEN, eventually
 
 pytestmark = pytest.mark.slow
 
-DOCS = Path(__file__).parents[2] / "docs"
+DOCS = Path(__file__).parents[2] / "docs/guides"
 EXAMPLE = "https://backtrail.example.org"
 UPLOAD = ("10.0.0.5", 50000), ("198.51.100.23", 80)
 

@@ -10,7 +10,7 @@ from tests.browser.ui import Ui
 
 pytestmark = pytest.mark.browser
 
-GUIDE = (Path(__file__).parents[2] / "docs/analyst.md").read_text()
+GUIDE = (Path(__file__).parents[2] / "docs/guides/workbench.md").read_text()
 
 
 def test_the_guides_first_trace_goes_as_it_says(page, backtrail):

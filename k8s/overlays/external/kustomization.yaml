@@ -1,4 +1,4 @@
-# Backtrail on your own Kafka, Neo4j and PostgreSQL. Put their addresses here; docs/deploying.md lists the Secrets.
+# Backtrail on your own Kafka, Neo4j and PostgreSQL. Put their addresses here; docs/guides/deploying.md lists the Secrets.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources: [../../base]
