@@ -9,7 +9,7 @@ from fastapi import Depends, FastAPI
 from backtrail_api.alerts.enrichment import Results
 from backtrail_api.alerts.receiver import Desk
 from backtrail_api.auth.guard import guard
-from backtrail_api.auth.limits import BodyLimit, Rates
+from backtrail_api.auth.limits import BodyLimit, RateLimiter
 from backtrail_api.background import working
 from backtrail_api.control import control_of
 from backtrail_api.database import Database
@@ -70,7 +70,7 @@ def create_app(database: Database, store: Store) -> FastAPI:
     app, settings = routes_only(), database.settings
     state = app.state
     state.settings, state.database, state.store = settings, database, store
-    state.rates, state.pacer, state.results = Rates(), Pacer(), Results(database, store)
+    state.limiter, state.pacer, state.results = RateLimiter(), Pacer(), Results(database, store)
     state.desk, state.oidc = Desk(database, state.pacer), None
     if settings.control_key:
         control_of(settings)  # so that a wrong setting stops the start, and not the first command

@@ -12,7 +12,7 @@ from sqlalchemy import delete, select
 from backtrail_api.auth.policy import Caller
 from backtrail_api.auth.schemas import AccountChange, AccountView, NewAccount, Role
 from backtrail_api.database import Database
-from backtrail_api.database.tables import Account, SignIn
+from backtrail_api.database.tables import Account, BrowserSession
 from backtrail_api.fields import storable, time_or_none
 from backtrail_api.problems import ConflictError
 from backtrail_graph.errors import NoMatchError
@@ -44,7 +44,7 @@ def change(database: Database, name: str, wanted: AccountChange) -> AccountView:
         account.password_hash = password_hash or account.password_hash
         account.disabled = account.disabled if wanted.disabled is None else wanted.disabled
         if password_hash or account.disabled:
-            session.execute(delete(SignIn).filter_by(account=account.name))
+            session.execute(delete(BrowserSession).filter_by(account=account.name))
     return _view(account)
 
 
@@ -58,19 +58,19 @@ def listing(database: Database) -> list[AccountView]:
         return [_view(account) for account in session.scalars(select(Account).order_by(Account.name))]
 
 
-def with_password(database: Database, name: str, password: str) -> Caller | None:
+def authenticate(database: Database, name: str, password: str) -> Caller | None:
     with database.reading() as session:
         account = session.get(Account, name.strip().lower())
     try:
         # An unknown name takes as long as a wrong password.
         with _HASHING:
-            _ARGON2.verify((account and account.password_hash) or _decoy(), storable(password))
+            _ARGON2.verify((account and account.password_hash) or _dummy_hash(), storable(password))
     except VerificationError:
         return None
     return caller_of(account)
 
 
-def with_subject(database: Database, subject: str, name: str, role: Role) -> Caller | None:
+def authenticate_oidc(database: Database, subject: str, name: str, role: Role) -> Caller | None:
     """The subject alone says who this is: a name that the provider lets people choose opens nobody else's account."""
     name = name.lower().replace(":", "_")[:100]
     with database.writing("accounts") as session:
@@ -95,7 +95,7 @@ def _hash(password: str) -> str:
 
 
 @cache
-def _decoy() -> str:
+def _dummy_hash() -> str:
     return _ARGON2.hash(secrets.token_hex())
 
 

@@ -9,7 +9,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from backtrail_api.auth import audit, sessions, tokens
-from backtrail_api.auth.limits import Rates
+from backtrail_api.auth.limits import RateLimiter
 from backtrail_api.auth.policy import PUBLIC, Caller, scopes_for
 from backtrail_api.settings import Settings
 
@@ -36,22 +36,22 @@ async def guard(
         raise HTTPException(403, "a page of another origin may not make this request")
     if operation not in PUBLIC:  # so /healthz answers even while every thread is busy
         token = bearer.credentials if bearer else _basic_password(request) if operation == "post_alerts" else None
-        await run_in_threadpool(_admit, request, operation, token)
+        await run_in_threadpool(_authorize, request, operation, token)
 
 
-def _admit(request: Request, operation: str, token: str | None) -> None:
+def _authorize(request: Request, operation: str, token: str | None) -> None:
     caller = request.state.caller = _identify(request, token)
-    _count(request, caller, operation)
+    _apply_rate_limit(request, caller, operation)
     scopes = scopes_for(request.method, operation)
     if caller.scope not in scopes:
-        note(request, caller.name, _target(request), allowed=False)
+        record_audit(request, caller.name, _target(request), allowed=False)
         raise HTTPException(403, f"{caller.name} has the role {caller.scope}; this needs {' or '.join(sorted(scopes))}")
     # The entry comes first, so that nothing is disclosed while the trail cannot be written.
-    if _is_news(request, caller, operation):
-        note(request, caller.name, _target(request))
+    if _needs_audit_entry(request, caller, operation):
+        record_audit(request, caller.name, _target(request))
 
 
-def note(request: Request, actor: str, target: str, *, allowed: bool = True) -> None:
+def record_audit(request: Request, actor: str, target: str, *, allowed: bool = True) -> None:
     """Adds to the audit trail. A route calls this for what only its body tells."""
     database, action = request.app.state.database, request.scope["route"].name
     audit.record(database, actor, address_of(request), action, target, allowed=allowed)
@@ -77,28 +77,28 @@ def _basic_password(request: Request) -> str | None:
 def _identify(request: Request, token: str | None) -> Caller:
     database = request.app.state.database
     if token:
-        caller = tokens.holder(database, token)
+        caller = tokens.authenticate(database, token)
     else:
         cookie = request.cookies.get(sessions.COOKIE)
-        caller = sessions.holder(database, cookie) if cookie else None
+        caller = sessions.authenticate(database, cookie) if cookie else None
     if not caller:
         raise unauthorised("the token is missing or wrong, or the sign-in has ended")
     return caller
 
 
-def _count(request: Request, caller: Caller, operation: str) -> None:
-    rates: Rates = request.app.state.rates
+def _apply_rate_limit(request: Request, caller: Caller, operation: str) -> None:
+    limiter: RateLimiter = request.app.state.limiter
     settings: Settings = request.app.state.settings
     if operation == "post_alerts":
-        rates.spend(settings.alert_posts_per_minute, "posts of alerts", caller.token or caller.name)
+        limiter.count(settings.alert_posts_per_minute, "posts of alerts", caller.token or caller.name)
     else:
-        rates.spend(settings.requests_per_minute, "requests", caller.token or caller.name)
+        limiter.count(settings.requests_per_minute, "requests", caller.token or caller.name)
 
 
-def _is_news(request: Request, caller: Caller, operation: str) -> bool:
+def _needs_audit_entry(request: Request, caller: Caller, operation: str) -> bool:
     if operation in _POLLED:
-        rates: Rates = request.app.state.rates
-        return rates.is_first(_POLL_MINUTES, caller.name, address_of(request), tokens.digest(_target(request)))
+        limiter: RateLimiter = request.app.state.limiter
+        return limiter.is_first(_POLL_MINUTES, caller.name, address_of(request), tokens.digest(_target(request)))
     return operation not in _UNAUDITED
 
 
@@ -112,4 +112,4 @@ async def _caller(request: Request) -> Caller:
     return caller
 
 
-Who = Annotated[Caller, Depends(_caller)]
+CurrentCaller = Annotated[Caller, Depends(_caller)]

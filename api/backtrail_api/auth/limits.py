@@ -11,19 +11,19 @@ MIB = 2**20
 MAX_ALERTS_BODY = 32 * MIB
 
 _MAX_BODY = 4 * MIB
-_OWN_LIMITS = {"/api/v1/alerts": MAX_ALERTS_BODY, "/api/v1/imports": None}  # an import is limited as it streams
+_ROUTE_LIMITS = {"/api/v1/alerts": MAX_ALERTS_BODY, "/api/v1/imports": None}  # an import is limited as it streams
 
 
-class Rates:
+class RateLimiter:
     def __init__(self) -> None:
         self._limiter = FixedWindowRateLimiter(MemoryStorage())
 
-    def spend(self, per_minute: int, what: str, *key: str) -> None:
+    def count(self, per_minute: int, what: str, *key: str) -> None:
         if not self._limiter.hit(RateLimitItemPerMinute(per_minute), what, *key):
             detail = f"more than {per_minute:,} {what} in a minute; wait and try again"
             raise HTTPException(429, detail, {"Retry-After": "60"})
 
-    def forgive(self, per_minute: int, what: str, *key: str) -> None:
+    def reset(self, per_minute: int, what: str, *key: str) -> None:
         self._limiter.clear(RateLimitItemPerMinute(per_minute), what, *key)
 
     def is_first(self, minutes: int, *key: str) -> bool:
@@ -41,7 +41,7 @@ class BodyLimit:
         self._app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        limit = _OWN_LIMITS.get(scope["path"], _MAX_BODY) if scope["type"] == "http" else None
+        limit = _ROUTE_LIMITS.get(scope["path"], _MAX_BODY) if scope["type"] == "http" else None
         if limit is None:
             return await self._app(scope, receive, send)
         announced, received = int(Headers(scope=scope).get("content-length", 0)), 0

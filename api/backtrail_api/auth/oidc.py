@@ -16,7 +16,7 @@ from backtrail_graph.errors import BadInputError, UnreachableError
 
 START = "/api/v1/session/oidc"
 
-_BEST_FIRST: tuple[Role, ...] = ("admin", "analyst", "viewer")
+_HIGHEST_ROLE_FIRST: tuple[Role, ...] = ("admin", "analyst", "viewer")
 _FAILURES = (AuthlibBaseError, JoseError, httpx2.HTTPError, KeyError, ValueError)
 
 
@@ -71,4 +71,4 @@ class Provider:
         groups = claims.get(self._settings.oidc_groups_claim, [])
         names = ["*", *map(str, groups if isinstance(groups, list) else [groups])]
         granted = {self._settings.oidc_roles.get(name) for name in names}
-        return next((role for role in _BEST_FIRST if role in granted), None)
+        return next((role for role in _HIGHEST_ROLE_FIRST if role in granted), None)

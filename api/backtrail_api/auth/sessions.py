@@ -9,7 +9,7 @@ from sqlalchemy import delete, update
 from backtrail_api.auth import accounts, tokens
 from backtrail_api.auth.policy import Caller
 from backtrail_api.database import Database
-from backtrail_api.database.tables import Account, SignIn, Token
+from backtrail_api.database.tables import Account, BrowserSession, Token
 from backtrail_api.settings import Settings
 from backtrail_graph.model.types import SECOND
 
@@ -22,9 +22,11 @@ def begin(request: Request, response: Response, caller: Caller) -> None:
     secret, now, seconds = secrets.token_urlsafe(32), time.time_ns(), int(settings.session_hours * 3600)
     digest = _admin_digest(settings, secret) if caller is tokens.ADMIN else tokens.digest(secret)
     with database.writing() as session:
-        session.execute(delete(SignIn).where(SignIn.expires < now))
+        session.execute(delete(BrowserSession).where(BrowserSession.expires < now))
         session.execute(update(Account).filter_by(name=caller.account).values(last_sign_in=now))
-        session.add(SignIn(digest=digest, account=caller.account, token=caller.token, expires=now + seconds * SECOND))
+        session.add(
+            BrowserSession(digest=digest, account=caller.account, token=caller.token, expires=now + seconds * SECOND)
+        )
     secure = settings.behind_tls or request.url.scheme == "https"
     response.set_cookie(COOKIE, secret, seconds, httponly=True, samesite="strict", secure=secure)
 
@@ -34,14 +36,16 @@ def end(request: Request, response: Response) -> None:
     if secret := request.cookies.get(COOKIE):
         digests = tokens.digest(secret), _admin_digest(request.app.state.settings, secret)
         with database.writing() as session:
-            session.execute(delete(SignIn).where(SignIn.digest.in_(digests)))
+            session.execute(delete(BrowserSession).where(BrowserSession.digest.in_(digests)))
     response.delete_cookie(COOKIE)
 
 
-def holder(database: Database, secret: str) -> Caller | None:
+def authenticate(database: Database, secret: str) -> Caller | None:
     settings = database.settings
     with database.reading() as session:
-        found = session.get(SignIn, tokens.digest(secret)) or session.get(SignIn, _admin_digest(settings, secret))
+        found = session.get(BrowserSession, tokens.digest(secret)) or session.get(
+            BrowserSession, _admin_digest(settings, secret)
+        )
         if not found or found.expires < time.time_ns():
             return None
         if found.account:

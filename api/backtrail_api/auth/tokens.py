@@ -65,7 +65,7 @@ def revoke(database: Database, token_id: str) -> None:
         token.revoked = True
 
 
-def holder(database: Database, secret: str) -> Caller | None:
+def authenticate(database: Database, secret: str) -> Caller | None:
     settings = database.settings
     if settings.token and secrets.compare_digest(digest(secret), digest(settings.token.get_secret_value())):
         return ADMIN

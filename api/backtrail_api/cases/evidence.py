@@ -22,12 +22,12 @@ from backtrail_query.schemas import EdgeView, NodeView, OmittedView, TraceView
 from backtrail_query.serializers import edge_view, node_views
 from backtrail_query.service import question_about, trace_view
 
-_EDGES_PER_ADDED_NODE = 1000
+_MAX_EDGES_PER_ADDED_NODE = 1000
 
 
-def take(database: Database, reader: Reader, snapshot: Snapshot, author: str) -> Evidence:
+def freeze(database: Database, reader: Reader, snapshot: Snapshot, author: str) -> Evidence:
     """Not yet part of any case."""
-    trace = _ask(database, reader, snapshot.query)
+    trace = _run_trace(database, reader, snapshot.query)
     _add_nodes(reader, trace, [*snapshot.added, *snapshot.marks])
     _hide_nodes(trace, set(snapshot.hidden) - {trace.start})
     content = Frozen(snapshot=snapshot, trace=trace).model_dump_json(ensure_ascii=True).encode()
@@ -43,13 +43,13 @@ def take(database: Database, reader: Reader, snapshot: Snapshot, author: str) ->
     )
 
 
-def keep(database: Database, case_id: int, evidence: Evidence) -> None:
+def add_to_case(database: Database, case_id: int, evidence: Evidence) -> None:
     with editing(database, case_id) as (session, _):
         evidence.case_id = case_id
         session.add(evidence)
 
 
-def discard(database: Database, case_id: int, evidence_id: int, caller: Caller) -> None:
+def delete(database: Database, case_id: int, evidence_id: int, caller: Caller) -> None:
     with editing(database, case_id) as (session, _):
         evidence = _stored(session, case_id, evidence_id)
         require_author(caller, evidence.author)
@@ -71,7 +71,7 @@ def view(evidence: Evidence) -> EvidenceView:
 def compare(database: Database, reader: Reader, frozen: Frozen) -> Comparison:
     # The selector may have come to mean another node, such as a new file under the same path.
     pinned = {"select": f"id:{frozen.trace.start}", "at": frozen.trace.at, "host": None}
-    today = _ask(database, reader, frozen.snapshot.query.model_copy(update=pinned))
+    today = _run_trace(database, reader, frozen.snapshot.query.model_copy(update=pinned))
     before, after = ({node.id: node for node in view.nodes if node.kind != "group"} for view in (frozen.trace, today))
     left_then, left_now = _left_behind(frozen.trace), _left_behind(today)
     current = {node.id: node for node in node_views(reader, reader.load([*before, *left_then, *left_now]))}
@@ -93,7 +93,7 @@ def _is_gone(node: NodeView) -> bool:
     return bool(node.deleted or node.ended)
 
 
-def _ask(database: Database, reader: Reader, query: TraceQuery) -> TraceView:
+def _run_trace(database: Database, reader: Reader, query: TraceQuery) -> TraceView:
     subject = Subject(query.select, partial(alert_start, database, reader), query.at, query.host)
     filters = Filters.parse(query.since, query.until, query.depth, query.exclude)
     return trace_view(reader, question_about(subject, query.direction, filters, query.all, query.entries))
@@ -109,7 +109,7 @@ def _add_nodes(reader: Reader, trace: TraceView, ids: list[str]) -> None:
     edges = {
         edge
         for direction in Direction
-        for page in reader.store.edges(direction, windows, _EDGES_PER_ADDED_NODE)
+        for page in reader.store.edges(direction, windows, _MAX_EDGES_PER_ADDED_NODE)
         for edge in page
         if edge.far(direction) in shown
     }

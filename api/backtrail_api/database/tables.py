@@ -11,7 +11,7 @@ from backtrail_api.fields import storable
 _SERIAL = BigInteger().with_variant(Integer, "sqlite")
 
 
-class AnyText(TypeDecorator[str]):
+class StorableText(TypeDecorator[str]):
     """Text that both databases take, whatever a caller or a monitored host put in it."""
 
     impl = Text
@@ -30,7 +30,7 @@ class Table(DeclarativeBase):
             "pk": "pk_%(table_name)s",
         }
     )
-    type_annotation_map: ClassVar = {int: BigInteger, str: AnyText, list[str]: JSON, dict[str, Any]: JSON}
+    type_annotation_map: ClassVar = {int: BigInteger, str: StorableText, list[str]: JSON, dict[str, Any]: JSON}
 
 
 class Account(Table):
@@ -59,7 +59,7 @@ class Token(Table):
     revoked: Mapped[bool] = mapped_column(default=False)
 
 
-class SignIn(Table):
+class BrowserSession(Table):
     """A browser's session. It lasts no longer than the account or the token that opened it."""
 
     __tablename__ = "sessions"
@@ -70,7 +70,7 @@ class SignIn(Table):
     expires: Mapped[int]
 
 
-class Deed(Table):
+class AuditRow(Table):
     __tablename__ = "audit"
 
     id: Mapped[int] = mapped_column(_SERIAL, primary_key=True)

@@ -5,7 +5,7 @@ from fastapi import APIRouter, Request
 from backtrail_api.alerts import webhooks
 from backtrail_api.alerts.schemas import IssuedWebhook, NewWebhook, WebhookList
 from backtrail_api.auth import accounts, audit, tokens
-from backtrail_api.auth.guard import Who, note
+from backtrail_api.auth.guard import CurrentCaller, record_audit
 from backtrail_api.auth.schemas import (
     AccountChange,
     AccountList,
@@ -29,18 +29,20 @@ def list_accounts(database: Db) -> AccountList:
 
 
 @router.post("/accounts", status_code=201)
-def create_account(body: NewAccount, request: Request, caller: Who, database: Db) -> AccountView:
+def create_account(body: NewAccount, request: Request, caller: CurrentCaller, database: Db) -> AccountView:
     account = accounts.create(database, body)
-    note(request, caller.name, f"{account.name}, as {account.role}")
+    record_audit(request, caller.name, f"{account.name}, as {account.role}")
     return account
 
 
 @router.patch("/accounts/{name}")
-def change_account(name: str, body: AccountChange, request: Request, caller: Who, database: Db) -> AccountView:
+def change_account(
+    name: str, body: AccountChange, request: Request, caller: CurrentCaller, database: Db
+) -> AccountView:
     if name.lower() == caller.account and (body.disabled or body.role not in (None, "admin")):
         raise ConflictError("you cannot lock yourself out; ask another admin")
     account = accounts.change(database, name, body)
-    note(request, caller.name, accounts.describe_change(account, body))
+    record_audit(request, caller.name, accounts.describe_change(account, body))
     return account
 
 
@@ -50,9 +52,9 @@ def list_tokens(database: Db) -> TokenList:
 
 
 @router.post("/tokens", status_code=201)
-def create_token(body: NewToken, request: Request, caller: Who, database: Db) -> IssuedToken:
+def create_token(body: NewToken, request: Request, caller: CurrentCaller, database: Db) -> IssuedToken:
     token = tokens.issue(database, body.name, body.scope, caller.name, body.days and body.days * 24)
-    note(request, caller.name, f"{token.name} ({token.id}), as {token.scope}")
+    record_audit(request, caller.name, f"{token.name} ({token.id}), as {token.scope}")
     return token
 
 
@@ -68,10 +70,10 @@ def list_webhooks(database: Db) -> WebhookList:
 
 
 @router.post("/webhooks", status_code=201)
-def create_webhook(body: NewWebhook, request: Request, caller: Who, database: Db) -> IssuedWebhook:
+def create_webhook(body: NewWebhook, request: Request, caller: CurrentCaller, database: Db) -> IssuedWebhook:
     """From now on, the result of each alert is posted to this address."""
     webhook = webhooks.create(database, str(body.url))
-    note(request, caller.name, f"{webhook.id}, to {body.url.host}")
+    record_audit(request, caller.name, f"{webhook.id}, to {body.url.host}")
     return webhook
 
 

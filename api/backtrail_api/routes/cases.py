@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Path, Query, Request, Response
 
-from backtrail_api.auth.guard import Who, note
+from backtrail_api.auth.guard import CurrentCaller, record_audit
 from backtrail_api.cases import changes, evidence, records
 from backtrail_api.cases.records import CaseQuery
 from backtrail_api.cases.schemas import (
@@ -36,7 +36,7 @@ def list_cases(database: Db, query: Annotated[CaseQuery, Query()]) -> CaseList:
 
 
 @router.post("", status_code=201)
-def open_case(body: NewCase, caller: Who, database: Db) -> CaseView:
+def open_case(body: NewCase, caller: CurrentCaller, database: Db) -> CaseView:
     """The caller owns it. Each alert brings its storm, and the storm's later alerts follow."""
     return records.view(database, changes.open_case(database, body, caller.name))
 
@@ -78,20 +78,20 @@ def untag_technique(case_id: Serial, technique: Technique, database: Db) -> Case
 
 
 @router.post("/{case_id}/notes", status_code=201)
-def add_note(case_id: Serial, body: NewNote, caller: Who, database: Db) -> CaseView:
+def add_note(case_id: Serial, body: NewNote, caller: CurrentCaller, database: Db) -> CaseView:
     changes.add_note(database, case_id, body, caller.name)
     return records.view(database, case_id)
 
 
 @router.put("/{case_id}/notes/{note_id}")
-def change_note(case_id: Serial, note_id: Serial, body: NoteChange, caller: Who, database: Db) -> CaseView:
+def change_note(case_id: Serial, note_id: Serial, body: NoteChange, caller: CurrentCaller, database: Db) -> CaseView:
     """For its author or an admin."""
     changes.change_note(database, case_id, note_id, body, caller)
     return records.view(database, case_id)
 
 
 @router.delete("/{case_id}/notes/{note_id}")
-def delete_note(case_id: Serial, note_id: Serial, caller: Who, database: Db) -> CaseView:
+def delete_note(case_id: Serial, note_id: Serial, caller: CurrentCaller, database: Db) -> CaseView:
     """For its author or an admin."""
     changes.delete_note(database, case_id, note_id, caller)
     return records.view(database, case_id)
@@ -99,12 +99,12 @@ def delete_note(case_id: Serial, note_id: Serial, caller: Who, database: Db) -> 
 
 @router.post("/{case_id}/evidence", status_code=201)
 def freeze_evidence(
-    case_id: Serial, body: Snapshot, request: Request, caller: Who, database: Db, reader: GraphReader
+    case_id: Serial, body: Snapshot, request: Request, caller: CurrentCaller, database: Db, reader: GraphReader
 ) -> CaseView:
     """The server runs the trace itself, so what is frozen is what the graph said."""
-    frozen = evidence.take(database, reader, body, caller.name)
-    note(request, caller.name, f"{body.query.direction} from {body.query.select}, SHA-256 {frozen.sha256}")
-    evidence.keep(database, case_id, frozen)
+    frozen = evidence.freeze(database, reader, body, caller.name)
+    record_audit(request, caller.name, f"{body.query.direction} from {body.query.select}, SHA-256 {frozen.sha256}")
+    evidence.add_to_case(database, case_id, frozen)
     return records.view(database, case_id)
 
 
@@ -126,7 +126,7 @@ def compare_evidence(case_id: Serial, evidence_id: Serial, database: Db, reader:
 
 
 @router.delete("/{case_id}/evidence/{evidence_id}")
-def delete_evidence(case_id: Serial, evidence_id: Serial, caller: Who, database: Db) -> CaseView:
+def delete_evidence(case_id: Serial, evidence_id: Serial, caller: CurrentCaller, database: Db) -> CaseView:
     """For its author or an admin."""
-    evidence.discard(database, case_id, evidence_id, caller)
+    evidence.delete(database, case_id, evidence_id, caller)
     return records.view(database, case_id)

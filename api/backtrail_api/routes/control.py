@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request
 
-from backtrail_api.auth.guard import Who, note
+from backtrail_api.auth.guard import CurrentCaller, record_audit
 from backtrail_api.control import escalations, rule_sets
 from backtrail_api.control.schemas import (
     Escalation,
@@ -38,16 +38,16 @@ def list_publications(group: str, database: Db, cursor: Cursor = None, limit: Li
 
 
 @router.put("/rules/{group}")
-def publish_rules(group: str, body: NewRules, request: Request, caller: Who, database: Db) -> PublicationView:
+def publish_rules(group: str, body: NewRules, request: Request, caller: CurrentCaller, database: Db) -> PublicationView:
     """Replaces the rules of the group's hosts. A bad document is refused with its line."""
     document = parse_rules(body.text.encode(errors="surrogatepass"))
     published = rule_sets.publish(database, group, document, caller.name)
-    note(request, caller.name, f"{published.version}, to {group}")
+    record_audit(request, caller.name, f"{published.version}, to {group}")
     return published
 
 
 @router.delete("/rules/{group}")
-def withdraw_rules(group: str, caller: Who, database: Db) -> PublicationView:
+def withdraw_rules(group: str, caller: CurrentCaller, database: Db) -> PublicationView:
     """The group's hosts go back to the rules of their own files."""
     return rule_sets.withdraw(database, group, caller.name)
 
@@ -59,9 +59,11 @@ def list_profiles() -> ProfileList:
 
 
 @router.post("/escalations", status_code=202)
-def escalate(body: NewEscalation, request: Request, caller: Who, reader: GraphReader, alerts: Alerts) -> Escalation:
+def escalate(
+    body: NewEscalation, request: Request, caller: CurrentCaller, reader: GraphReader, alerts: Alerts
+) -> Escalation:
     """Records a process and all below it in full for a time, whatever its host's level and rules."""
     node = Subject(body.select, alerts, host=body.host).node(reader)
     escalation = escalations.escalate(request.app.state.settings, reader, node, body.seconds)
-    note(request, caller.name, escalations.describe(escalation))
+    record_audit(request, caller.name, escalations.describe(escalation))
     return escalation

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
-from backtrail_api.auth.guard import Who, note
+from backtrail_api.auth.guard import CurrentCaller, record_audit
 from backtrail_api.cases import evidence
 from backtrail_api.cases.schemas import Snapshot
 from backtrail_api.database import Db
@@ -39,11 +39,11 @@ def export_case(case_id: Serial, wanted: Wanted, database: Db) -> Response:
 
 @router.post("/export", response_class=Response, responses=_FILES)
 def export_trace(
-    body: Snapshot, wanted: Wanted, request: Request, caller: Who, database: Db, reader: GraphReader
+    body: Snapshot, wanted: Wanted, request: Request, caller: CurrentCaller, database: Db, reader: GraphReader
 ) -> Response:
     """Stores nothing."""
-    note(request, caller.name, f"{body.query.direction} from {body.query.select}")
-    return _file(dossier_of_trace(evidence.view(evidence.take(database, reader, body, caller.name))), wanted, "trace")
+    record_audit(request, caller.name, f"{body.query.direction} from {body.query.select}")
+    return _file(dossier_of_trace(evidence.view(evidence.freeze(database, reader, body, caller.name))), wanted, "trace")
 
 
 def _file(dossier: Dossier, wanted: Export, name: str) -> Response:

@@ -8,7 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import RedirectResponse
 
 from backtrail_api.auth import accounts, sessions
-from backtrail_api.auth.guard import note
+from backtrail_api.auth.guard import record_audit
 from backtrail_api.fields import LOCAL_LINK
 from backtrail_graph.errors import BacktrailError
 
@@ -42,8 +42,8 @@ async def finish_oidc(request: Request) -> Response:
 
 def _admit(request: Request, identity: "Identity") -> Response:
     subject, name, role = identity
-    caller = role and accounts.with_subject(request.app.state.database, subject, name, role)
-    note(request, caller.name if caller else name, subject, allowed=bool(caller))
+    caller = role and accounts.authenticate_oidc(request.app.state.database, subject, name, role)
+    record_audit(request, caller.name if caller else name, subject, allowed=bool(caller))
     if not caller:
         return _failure(f"{name} is disabled" if role else f"{name} is in no group that has a role here")
     response = RedirectResponse(request.session.pop("next", "/"), 302)

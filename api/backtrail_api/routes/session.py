@@ -3,8 +3,8 @@
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from backtrail_api.auth import accounts, sessions, tokens
-from backtrail_api.auth.guard import Who, address_of, note, unauthorised
-from backtrail_api.auth.limits import Rates
+from backtrail_api.auth.guard import CurrentCaller, address_of, record_audit, unauthorised
+from backtrail_api.auth.limits import RateLimiter
 from backtrail_api.auth.policy import Caller
 from backtrail_api.auth.schemas import (
     AccountChange,
@@ -28,21 +28,21 @@ def sign_in(body: PasswordSignIn | TokenSignIn, request: Request, response: Resp
     if isinstance(body, PasswordSignIn):
         caller = _check_password(request, body.username, body.password)
     else:
-        caller = tokens.holder(database, body.token)
+        caller = tokens.authenticate(database, body.token)
         if not caller:
             _count_attempt(request, "")
     if not caller:
-        note(request, getattr(body, "username", "a token"), "", allowed=False)
+        record_audit(request, getattr(body, "username", "a token"), "", allowed=False)
         raise unauthorised(f"the {'token' if isinstance(body, TokenSignIn) else 'name or password'} is wrong")
     if caller.scope == "sensor":
         raise HTTPException(403, "a sensor's token cannot sign in")
-    note(request, caller.name, "")
+    record_audit(request, caller.name, "")
     sessions.begin(request, response, caller)
     return get_session(caller)
 
 
 @router.get("/session")
-def get_session(caller: Who) -> SessionView:
+def get_session(caller: CurrentCaller) -> SessionView:
     return SessionView(name=caller.name, role=caller.scope, has_password=caller.has_password)
 
 
@@ -60,7 +60,9 @@ def sign_in_methods(request: Request, database: Db) -> SignInMethods:
 
 
 @router.put("/session/password", status_code=204)
-def change_password(body: PasswordChange, caller: Who, request: Request, response: Response, database: Db) -> None:
+def change_password(
+    body: PasswordChange, caller: CurrentCaller, request: Request, response: Response, database: Db
+) -> None:
     """Ends the account's other sessions."""
     if not (caller.has_password and _check_password(request, caller.name, body.current)):
         raise HTTPException(400, "current: this is not your password")
@@ -69,7 +71,7 @@ def change_password(body: PasswordChange, caller: Who, request: Request, respons
 
 
 @router.get("/people")
-def list_people(caller: Who, database: Db) -> People:
+def list_people(caller: CurrentCaller, database: Db) -> People:
     """Those who can own an alert or a case."""
     able = {account.name for account in accounts.listing(database) if account.role != "viewer" and not account.disabled}
     return People(names=sorted(able if caller.scope == "viewer" else able | {caller.name}))
@@ -78,15 +80,15 @@ def list_people(caller: Who, database: Db) -> People:
 def _check_password(request: Request, name: str, password: str) -> Caller | None:
     account = name.strip().lower()
     _count_attempt(request, account)
-    caller = accounts.with_password(request.app.state.database, account, password)
+    caller = accounts.authenticate(request.app.state.database, account, password)
     if caller:
-        request.app.state.rates.forgive(request.app.state.settings.sign_ins_per_minute, "attempts to sign in", account)
+        request.app.state.limiter.reset(request.app.state.settings.sign_ins_per_minute, "attempts to sign in", account)
     return caller
 
 
 def _count_attempt(request: Request, account: str) -> None:
     """Before the password is checked, so that guesses made at the same moment all count."""
-    rates: Rates = request.app.state.rates
+    limiter: RateLimiter = request.app.state.limiter
     limit = request.app.state.settings.sign_ins_per_minute
-    rates.spend(limit * _PEOPLE_PER_ADDRESS, "attempts to sign in from one address", address_of(request))
-    rates.spend(limit, "attempts to sign in", account)
+    limiter.count(limit * _PEOPLE_PER_ADDRESS, "attempts to sign in from one address", address_of(request))
+    limiter.count(limit, "attempts to sign in", account)
