@@ -10,15 +10,16 @@ BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpfto
 LIBRARIES := libbpf rdkafka libzstd libisal libsodium libmicrohttpd yaml-0.1
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers -Werror
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu17 -O2 -g $(WARNINGS) -D__TARGET_ARCH_x86 -I/usr/include/x86_64-linux-gnu \
-	-fdebug-prefix-map=$(CURDIR)=.
+	-Icollector/bpf -Icollector/include -fdebug-prefix-map=$(CURDIR)=.
 C_FLAGS := -std=gnu17 -g $(WARNINGS) -D_GNU_SOURCE -DBACKTRAIL_VERSION='"$(VERSION)"' \
-	-Icollector/src -Icollector/bpf -isystem build/collector
+	-Icollector/src -Icollector/include -isystem build/collector
 OPTIMIZATION := -O3 -flto
 HARDENING := -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fPIE
 LIBS = $(shell pkg-config --libs $(LIBRARIES)) -lresolv -pthread
 
-SOURCES := $(wildcard collector/src/*.c)
-HEADERS := $(wildcard collector/src/*.h) collector/bpf/records.h collector/bpf/policy.h collector/bpf/loops.h
+SOURCES := $(wildcard collector/src/*.c collector/src/*/*.c)
+HEADERS := $(wildcard collector/src/*/*.h collector/include/*.h)
+BPF_SOURCES := $(wildcard collector/bpf/*.c collector/bpf/*/*.[ch] collector/include/*.h)
 SKELETON := build/collector/collector.skel.h
 
 .PHONY: collector collector-test collector-lint deb
@@ -27,7 +28,7 @@ MAKEFLAGS += -j$(shell nproc)
 
 collector: build/backtrail-collector
 
-build/collector/collector.bpf.o: $(wildcard collector/bpf/*)
+build/collector/collector.bpf.o: $(BPF_SOURCES)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -c collector/bpf/collector.bpf.c -o $@
 	$(LLVM_STRIP) -g $@
@@ -35,7 +36,7 @@ build/collector/collector.bpf.o: $(wildcard collector/bpf/*)
 $(SKELETON): build/collector/collector.bpf.o
 	{ echo '// NOLINTBEGIN'; $(BPFTOOL) gen skeleton $< name collector && echo '// NOLINTEND'; } >$@
 
-build/collector/probes.o build/collector/looping.o build/collector/judges.o: $(SKELETON)
+$(addprefix build/collector/,core/probes.o loops/manager.o policy/loader.o): $(SKELETON)
 build/collector/%.o: collector/src/%.c $(HEADERS) Makefile
 	@mkdir -p $(@D)
 	$(CLANG) $(C_FLAGS) $(OPTIMIZATION) $(HARDENING) -c $< -o $@
@@ -50,7 +51,7 @@ deb: collector
 
 # Tests and fuzz targets link everything but the programs' loader, built again with the sanitizers.
 TEST_FLAGS := $(C_FLAGS) -Itests/collector/unit -O1 -fsanitize=address,undefined -fno-sanitize-recover=all
-TESTED := $(filter-out %/main.c %/daemon.c %/probes.c %/judges.c %/rulebook.c %/monitors.c %/looping.c,$(SOURCES)) \
+TESTED := $(filter-out %/main.c %/daemon.c %/probes.c %/loader.c %/manager.c %/server.c,$(SOURCES)) \
 	tests/collector/unit/harness.c
 TESTED_OBJECTS := $(TESTED:%.c=build/sanitized/%.o)
 UNIT_TESTS := $(patsubst tests/collector/%.c,build/%,$(wildcard tests/collector/unit/test_*.c))
@@ -93,4 +94,4 @@ tidy/%.c: %.c $(SKELETON)
 	$(CLANG_TIDY) --quiet $< -- $(C_FLAGS) -Itests/collector/unit -Xclang -analyzer-config -Xclang max-nodes=25000
 
 collector-lint: $(addprefix tidy/,collector/bpf/collector.bpf.c $(SOURCES) $(OTHER_C))
-	$(CLANG_FORMAT) --dry-run --Werror collector/*/*.[ch] tests/collector/*/*.h $(OTHER_C)
+	$(CLANG_FORMAT) --dry-run --Werror $(BPF_SOURCES) $(SOURCES) $(HEADERS) tests/collector/*/*.h $(OTHER_C)

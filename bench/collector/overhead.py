@@ -30,8 +30,8 @@ SETUPS = {
 # The C project is part of the collector itself.
 PROJECT = """
 CC = gcc
-CFLAGS = -O2 -D_GNU_SOURCE -fPIC
-part.so: actions.o buffer.o dns.o support.o text.o users.o
+CFLAGS = -O2 -I. -D_GNU_SOURCE -fPIC
+part.so: events/actions.o core/buffer.o events/dns.o core/support.o events/text.o events/users.o
 \t$(CC) -shared $^ -o $@
 """
 
@@ -42,7 +42,7 @@ def lay_out(folder: Path) -> None:
     shutil.copy(ROOT / "build/backtrail-collector", folder)
     shutil.copy(HERE / "inside.py", folder)
     shutil.copytree(ROOT / "collector/src", folder / "project")
-    shutil.copy(ROOT / "collector/bpf/records.h", folder / "project")
+    shutil.copy(ROOT / "collector/include/records.h", folder / "project")
     (folder / "project/Makefile").write_text(PROJECT)
     pack_toolchain(folder / "project", folder / "toolchain.tar")
 

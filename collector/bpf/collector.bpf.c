@@ -2,23 +2,24 @@
 // All programs form one object, because they share tables that are plain arrays.
 
 // NOLINTBEGIN(bugprone-suspicious-include)
-#include "io.bpf.c"
-#include "labels.bpf.c"
-#include "loops.bpf.c"
-#include "measure.bpf.c"
-#include "memory.bpf.c"
-#include "names.bpf.c"
-#include "network.bpf.c"
-#include "privileges.bpf.c"
-#include "processes.bpf.c"
-#include "rules_code.bpf.c"
-#include "rules_files.bpf.c"
-#include "rules_modes.bpf.c"
-#include "rules_monitors.bpf.c"
-#include "rules_network.bpf.c"
-#include "rules_processes.bpf.c"
-#include "splice.bpf.c"
-#include "unix.bpf.c"
+#include "record/file_metadata.bpf.c"
+#include "record/io.bpf.c"
+#include "record/labels.bpf.c"
+#include "record/loops.bpf.c"
+#include "record/measure.bpf.c"
+#include "record/memory.bpf.c"
+#include "record/network.bpf.c"
+#include "record/privileges.bpf.c"
+#include "record/processes.bpf.c"
+#include "record/splice.bpf.c"
+#include "record/unix.bpf.c"
+
+#include "policy/code.bpf.c"
+#include "policy/files.bpf.c"
+#include "policy/modes.bpf.c"
+#include "policy/monitors.bpf.c"
+#include "policy/network.bpf.c"
+#include "policy/processes.bpf.c"
 // NOLINTEND(bugprone-suspicious-include)
 
 // The kernel lets only GPL-compatible programs use LSM hooks, and knows no dual licence with Apache by name.

@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <getopt.h>
 
-#include "daemon.h"
-#include "host_files.h"
+#include "core/daemon.h"
+#include "core/host_files.h"
 
 static const char usage[] =
     "Usage: backtrail-collector [--config FILE] [--output FILE] [--kafka BROKERS] [-- COMMAND...]\n"

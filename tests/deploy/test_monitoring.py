@@ -21,7 +21,7 @@ def test_every_metric_that_is_asked_for_exists():
     defined = [it for module in (api_metrics, worker_metrics) for it in vars(module).values()]
     families = [it.describe()[0] for it in defined if isinstance(it, MetricWrapperBase)]
     exported = {family.name + suffixes.get(family.type, "") for family in families}
-    collector = re.findall(r'write_\w+\(out, "(\w+)"', (ROOT / "collector/src/status.c").read_text())
+    collector = re.findall(r'write_\w+\(out, "(\w+)"', (ROOT / "collector/src/core/health_server.c").read_text())
     asked = set(re.findall(r"backtrail_\w+", json.dumps([RULES, QUERIES])))
     assert asked <= exported | {f"backtrail_collector_{name}" for name in collector}
 

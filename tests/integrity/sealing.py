@@ -21,8 +21,9 @@ class Buffer(ctypes.Structure):
 
 
 def build_library(folder):
-    sources = [ROOT / f"collector/src/{name}.c" for name in ("seal", "keys", "signing", "state", "support", "buffer")]
-    flags = ["-shared", "-fPIC", "-D_GNU_SOURCE", f"-I{ROOT}/collector/bpf"]
+    names = ("seal/seal", "seal/keys", "seal/signing", "core/state", "core/support", "core/buffer")
+    sources = [ROOT / f"collector/src/{name}.c" for name in names]
+    flags = ["-shared", "-fPIC", "-D_GNU_SOURCE", f"-I{ROOT}/collector/src", f"-I{ROOT}/collector/include"]
     subprocess.run(["gcc", *flags, *sources, "-lsodium", "-o", folder / "seal.so"], check=True)
     library = ctypes.CDLL(folder / "seal.so")
     library.seal_open.restype = ctypes.c_void_p

@@ -1,6 +1,6 @@
 #include <assert.h>
 
-#include "arguments.h"
+#include "events/arguments.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

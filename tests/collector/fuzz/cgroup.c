@@ -1,6 +1,6 @@
 #include <assert.h>
 
-#include "containers.h"
+#include "events/containers.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,4 +1,4 @@
-#include "orders.h"
+#include "policy/control_message.h"
 
 // The input is signed here, or none would get past the check.
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

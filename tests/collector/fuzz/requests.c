@@ -1,4 +1,4 @@
-#include "requests.h"
+#include "monitor/subscription.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

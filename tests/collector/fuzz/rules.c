@@ -1,4 +1,4 @@
-#include "rules.h"
+#include "policy/rules.h"
 
 // The kernel follows a test to a lower one, and so comes to an end.
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,6 +1,6 @@
 #include "harness.h"
 
-#include "text.h"
+#include "events/text.h"
 
 static enum delivery keep(void *context, struct bytes frame, bool final)
 {

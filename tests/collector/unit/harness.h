@@ -1,7 +1,7 @@
 // A translator whose frames are kept, and records to feed it.
 #pragma once
 
-#include "translator.h"
+#include "events/translator.h"
 
 struct harness {
     struct writer writer;

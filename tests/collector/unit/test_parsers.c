@@ -1,6 +1,6 @@
 #include <arpa/inet.h>
 
-#include "text.h"
+#include "events/text.h"
 #include "unit.h"
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"

@@ -1,7 +1,7 @@
 #include <stdio.h>
 
-#include "budget.h"
-#include "rules.h"
+#include "core/budget.h"
+#include "policy/rules.h"
 #include "unit.h"
 
 enum { USERS = 3, CASES = USERS * USERS };

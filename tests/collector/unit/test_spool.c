@@ -1,7 +1,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "spool.h"
+#include "output/spool.h"
 #include "unit.h"
 
 enum { LIMIT = 8000 };

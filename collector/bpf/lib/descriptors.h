@@ -1,0 +1,69 @@
+// SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
+// Says which node an open file stands for.
+#pragma once
+
+#include "policy/filter.h"
+
+// When each pseudo-terminal was made, by the address of its slave: its index and inode number are soon used again.
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 8192);
+    __type(key, __u64);
+    __type(value, __u64);
+} terminal_births SEC(".maps");
+
+// A pseudo-terminal is two pipes, so that what a program prints does not seem to reach all that read the keyboard.
+__noinline int terminal_endpoint(struct endpoint *endpoint, __u64 private_data, bool writing)
+{
+    struct tty_struct *tty = BPF_CORE_READ((struct tty_file_private *)private_data, tty);
+    struct tty_driver *driver = BPF_CORE_READ(tty, driver);
+    if (!endpoint || BPF_CORE_READ(driver, type) != TTY_DRIVER_TYPE_PTY)
+        return false;
+    bool master = BPF_CORE_READ(driver, subtype) == PTY_TYPE_MASTER;
+    __u64 slave = (__u64)(master ? BPF_CORE_READ(tty, link) : tty);
+    __u64 *birth = bpf_map_lookup_elem(&terminal_births, &slave);
+    __u64 number = birth ? *birth : mix(0, slave) >> 48;
+    set_endpoint(endpoint, (struct object_key){number, BPF_CORE_READ(tty, index), master != writing, KIND_PIPE, 0});
+
+    if (!is_described(endpoint->id) && watched()) {
+        struct terminal_record record = {header_now(RECORD_TERMINAL, OP_NONE), endpoint->key};
+        if (submit(&record, sizeof record, BULK))
+            mark_described(endpoint->id);
+    }
+    return true;
+}
+
+// /dev/null, zero, full, random and urandom.
+static __always_inline bool carries_nothing(__u32 device)
+{
+    __u32 minor = device - (MEM_MAJOR << MINOR_BITS);
+    return minor == 3 || minor == 5 || (minor >= 7 && minor <= 9);
+}
+
+static __always_inline bool may_be_terminal(__u32 device)
+{
+    __u32 major = device >> MINOR_BITS;
+    return major == TTYAUX_MAJOR || major == PTY_SLAVE_MAJOR;
+}
+
+// False for sockets, which have hooks of their own, and for what holds no data or has no inode to itself (eventfd).
+// Also false if the rules hide `op`, as they never do a load.
+static __always_inline bool file_endpoint(struct endpoint *endpoint, struct file *file, enum op op)
+{
+    bool writing = op == OP_WRITE;
+    struct inode *inode = file->f_inode;
+    __u32 mode = inode->i_mode;
+    if (S_ISCHR(mode)) {
+        __u32 device = inode->i_rdev;
+        if (carries_nothing(device) || (op != OP_LOAD && is_hidden_file(file, writing)))
+            return false;
+        *endpoint = (struct endpoint){};
+        if (may_be_terminal(device) && terminal_endpoint(endpoint, address_of(file->private_data), writing))
+            return true;
+    } else if ((!S_ISREG(mode) && !S_ISFIFO(mode) && !S_ISBLK(mode)) ||
+               (op != OP_LOAD && is_hidden_file(file, writing))) {
+        return false;
+    }
+    inode_endpoint(endpoint, inode, place_of(&file->f_path));
+    return true;
+}

@@ -1,0 +1,211 @@
+// SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
+// Says which node an inode is, and describes it on first use: descriptors can be inherited, passed, or older than us.
+#pragma once
+
+#include "lib/labels.h"
+#include "lib/paths.h"
+#include "lib/reduction.h"
+
+// An inode as the graph knows it. Under overlayfs that is the real one in a layer.
+struct node {
+    struct file_identity identity;
+    __u64 inode;
+    __u64 lower; // the inode that overlayfs copied this one up from
+    __u64 mapped_writable;
+};
+
+// Hooks hand us typed pointers, which cost one instruction to follow; any other pointer needs a helper call.
+#define FIELD(typed, pointer, field) ((typed) ? (pointer)->field : BPF_CORE_READ(pointer, field))
+
+static __always_inline __u64 volume_id(struct super_block *sb, bool typed)
+{
+    __u64 halves[2];
+    if (typed)
+        return mix(((__u64 *)&sb->s_uuid)[0] * 3, ((__u64 *)&sb->s_uuid)[1]);
+    bpf_core_read(halves, sizeof halves, &sb->s_uuid);
+    return mix(halves[0] * 3, halves[1]);
+}
+
+static __always_inline void read_node(struct node *node, struct inode *inode, struct super_block *sb, bool typed)
+{
+    struct object_key *key = &node->identity.key;
+    __u32 mode = FIELD(typed, inode, i_mode);
+    *key = (struct object_key){FIELD(typed, inode, i_ino), 0, FIELD(typed, inode, i_generation), KIND_FILE, 0};
+    node->identity.mode = mode;
+    node->identity.owner = FIELD(typed, inode, i_uid.val);
+    node->inode = address_of(inode);
+    node->mapped_writable = FIELD(typed, inode, i_data.i_mmap_writable.counter) > 0;
+
+    struct file_system_type *type = FIELD(typed, sb, s_type);
+    if (FIELD(typed, type, fs_flags) & FS_REQUIRES_DEV) {
+        // A device's number can change at the next boot; its file system's UUID does not.
+        key->scope = volume_id(sb, typed);
+        key->durable = key->scope != 0;
+        if (key->durable)
+            return;
+    }
+    key->scope = FIELD(typed, sb, s_dev);
+    if (FIELD(typed, sb, s_flags) & SB_KERNMOUNT) {
+        key->kind = S_ISFIFO(mode) ? KIND_PIPE : KIND_MEMORY;
+        // Pipes have no generation and their numbers wrap; a few bits of the address tell two such pipes apart.
+        if (S_ISFIFO(mode))
+            key->generation = mix(0, node->inode) >> 48;
+    }
+}
+
+struct layers {
+    struct dentry *upper, *lower;
+};
+
+// overlayfs is a module, whose types may be unknown when we load. Its inode is followed by the upper dentry, then by
+// the first lower layer and dentry; since the release that brought `backing_file`, by a pointer to a list of those.
+static __always_inline struct layers layers_of(__u64 overlay_inode)
+{
+    void **after = (void *)(overlay_inode + bpf_core_type_size(struct inode));
+    void **layers = bpf_core_type_exists(struct backing_file) ? pointer_at(after + 1) : after;
+    return (struct layers){pointer_at(after), pointer_at(layers + 2)};
+}
+
+// overlayfs opens the files of its layers too: off the books, or through a mount that is in no namespace.
+static __always_inline bool is_overlay_at_work(struct file *file)
+{
+    if (file->f_mode & FMODE_NOACCOUNT)
+        return true;
+    if (!on_behalf_of_kernel() || file->f_inode->i_sb->s_flags & SB_KERNMOUNT)
+        return false;
+    struct mount *mount = (void *)(address_of(file->f_path.mnt) - bpf_core_field_offset(struct mount, mnt));
+    return (long)BPF_CORE_READ(mount, mnt_ns) == -EINVAL;
+}
+
+__noinline int read_overlay_node(struct node *node, __u64 overlay_inode)
+{
+    if (!node)
+        return 0;
+    struct layers layers = layers_of(overlay_inode);
+    struct dentry *upper = layers.upper;
+    struct dentry *lower = layers.lower;
+    struct dentry *real = upper ? upper : lower;
+    struct inode *inode = BPF_CORE_READ(real, d_inode);
+    read_node(node, inode, BPF_CORE_READ(inode, i_sb), false);
+    node->lower = upper && lower && S_ISREG(node->identity.mode) ? (__u64)BPF_CORE_READ(lower, d_inode) : 0;
+    return 0;
+}
+
+static __always_inline void find_node(struct node *node, struct inode *inode)
+{
+    struct super_block *sb = inode->i_sb;
+    node->lower = 0;
+    if (sb->s_magic == OVERLAYFS_SUPER_MAGIC) {
+        *node = (struct node){};
+        read_overlay_node(node, address_of(inode));
+    } else {
+        read_node(node, inode, sb, true);
+    }
+}
+
+// Names the file. With an `op`, also says that the current process did that to it.
+__noinline int submit_file(const struct file_identity *file, const struct place *place, enum op op, __u32 flags)
+{
+    if (!file || !place)
+        return false;
+    struct record_header header = header_now(RECORD_FILE, op);
+    header.flags = flags;
+    if (op != OP_NONE)
+        raise_version(box_of(&file->key));
+    if (has_labels && op != OP_UNLINK)
+        report_label(&file->key, place->dentry);
+    struct draft *draft = begin_draft(sizeof(struct file_record));
+    if (!draft)
+        return false;
+    draft->file.header = header;
+    draft->file.file = *file;
+    draft->file.actor = current_process();
+    append_place(draft, &draft->file.path, *place);
+    return submit_draft(draft, BULK);
+}
+
+// The copy is made when the file is opened, inside overlayfs; we notice it on the copy's first use.
+__noinline int report_copy_up(const struct node *upper, struct file_identity *original)
+{
+    if (!upper || !original)
+        return 0;
+    struct inode *inode = (void *)upper->lower;
+    struct node lower = {};
+    read_node(&lower, inode, BPF_CORE_READ(inode, i_sb), false);
+    *original = lower.identity;
+
+    struct flow_record copy = {header_now(RECORD_FLOW, OP_COPY_UP), original->key, upper->identity.key, 0, 1};
+    copy.first = copy.header.time;
+    raise_version(box_of(&copy.target));
+    submit(&copy, sizeof copy, BULK);
+    return 0;
+}
+
+// An inode's address is used again, but not with the same number and generation.
+static __always_inline __u64 inode_id(__u64 address, __u64 number, __u64 generation)
+{
+    return inode_box(number) + address + (generation << 32);
+}
+
+static __always_inline __u64 node_id(const struct node *node)
+{
+    const struct object_key *key = &node->identity.key;
+    return inode_id(node->inode, key->number, key->kind == KIND_PIPE ? 0 : key->generation);
+}
+
+// Each name that a file is used by gets a description of its own.
+static __always_inline __u64 name_fingerprint(const struct node *node, const struct place *place)
+{
+    return mix(mix(node_id(node), place->mount), place->dentry);
+}
+
+__noinline int name_node(struct node *node, const struct place *place, enum op op)
+{
+    if (!node || !place)
+        return 0;
+    __u64 fingerprint = name_fingerprint(node, place);
+    if (node->lower && !is_described(fingerprint)) {
+        struct file_identity original = {};
+        report_copy_up(node, &original);
+        submit_file(&original, place, OP_NONE, FLAG_GONE);
+    }
+
+    struct dentry *dentry = (void *)place->dentry;
+    bool unlinked = op == OP_NONE && !BPF_CORE_READ(dentry, d_hash.pprev) && BPF_CORE_READ(dentry, d_parent) != dentry;
+    if (submit_file(&node->identity, place, op, unlinked ? FLAG_GONE : 0))
+        mark_described(fingerprint);
+    return 0;
+}
+
+static __always_inline int describe_node(struct node *node, const struct place *place, enum op op)
+{
+    return watched() ? name_node(node, place, op) : 0;
+}
+
+static __always_inline void inode_endpoint(struct endpoint *endpoint, struct inode *inode, struct place place)
+{
+    struct node node;
+    find_node(&node, inode);
+    __u64 box = inode_box(node.identity.key.number);
+    __u64 flags = node.mapped_writable ? ENDPOINT_LASTING_INFLOW : 0;
+    *endpoint = (struct endpoint){node.identity.key, node_id(&node), box, box, 0, flags};
+    if (endpoint->key.kind != KIND_PIPE && !is_described(name_fingerprint(&node, &place)))
+        describe_node(&node, &place, OP_NONE);
+}
+
+// Most reads and writes are repeats, and end here without their node being worked out.
+// An inode that stands for another node, as those of overlayfs and terminals do, never matches.
+static __always_inline bool plainly_repeats(struct inode *inode, enum op op)
+{
+    if (has_loops && loops_of_program())
+        return false;
+    struct report report = {.op = op};
+    __u64 number = inode->i_ino;
+    return is_old_news(&report, inode_id(address_of(inode), number, inode->i_generation), inode_box(number),
+                       flows_in(op) && inode->i_data.i_mmap_writable.counter > 0);
+}
+
+static __always_inline void path_endpoint(struct endpoint *endpoint, const struct path *path)
+{
+    inode_endpoint(endpoint, path->dentry->d_inode, place_of(path));
+}

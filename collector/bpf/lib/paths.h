@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
+// Spells out paths. bpf_d_path is not allowed in most of our hooks, and its "(deleted)" is ambiguous.
+#pragma once
+
+#include "lib/ring.h"
+
+__u64 host_mount_namespace;
+
+// The mount at the bottom of that namespace, and its root. Most paths end there.
+__u64 host_bottom_mount, host_bottom_root;
+
+// A mount and a dentry as plain addresses, which functions verified on their own can take.
+struct place {
+    __u64 mount;
+    __u64 dentry;
+};
+
+static __always_inline struct place place_of(const struct path *path)
+{
+    return (struct place){address_of(path->mnt), address_of(path->dentry)};
+}
+
+// Where no hook has the mount, a file is named through its file system's first.
+static __always_inline struct place first_place_of(struct dentry *dentry)
+{
+    __u64 mount = 0;
+    if (bpf_core_field_exists(struct mount, mnt_instance))
+        mount = (__u64)BPF_CORE_READ(dentry, d_sb, s_mounts.next) - bpf_core_field_offset(struct mount, mnt_instance) +
+                bpf_core_field_offset(struct mount, mnt);
+    return (struct place){mount, address_of(dentry)};
+}
+
+static __always_inline bool append_component(struct draft *draft, const void *name, __u8 length)
+{
+    __u64 at = draft->size;
+    barrier_var(at);
+    if (at > DRAFT_TEXT_LIMIT)
+        return false;
+    draft->bytes[at] = length;
+    bpf_probe_read_kernel(&draft->bytes[at + 1], length, name);
+    draft->size = at + 1 + length;
+    return true;
+}
+
+// Each helper call costs as much as the rest of a step, so fields that lie side by side are fetched together.
+#define FOLLOWS(type, first, second) (bpf_core_field_offset(type, second) == bpf_core_field_offset(type, first) + 8)
+
+struct mount_fields {
+    struct mount *below;
+    struct dentry *point, *root;
+};
+
+static __always_inline void read_mount(struct mount_fields *fields, struct mount *mount)
+{
+    if (FOLLOWS(struct mount, mnt_parent, mnt_mountpoint) && FOLLOWS(struct mount, mnt_mountpoint, mnt.mnt_root))
+        bpf_core_read(fields, sizeof *fields, &mount->mnt_parent);
+    else
+        *fields = (struct mount_fields){BPF_CORE_READ(mount, mnt_parent), BPF_CORE_READ(mount, mnt_mountpoint),
+                                        BPF_CORE_READ(mount, mnt.mnt_root)};
+}
+
+struct dentry_fields {
+    struct dentry *parent;
+    __u32 hash, length;
+    const unsigned char *name;
+};
+
+static __always_inline void read_dentry(struct dentry_fields *fields, struct dentry *dentry)
+{
+    if (FOLLOWS(struct dentry, d_parent, d_name))
+        bpf_core_read(fields, sizeof *fields, &dentry->d_parent);
+    else
+        *fields = (struct dentry_fields){BPF_CORE_READ(dentry, d_parent), 0, BPF_CORE_READ(dentry, d_name.len),
+                                         BPF_CORE_READ(dentry, d_name.name)};
+}
+
+struct walk {
+    struct draft *draft;
+    struct mount *mount; // null once the bottom of the host's is reached
+    struct mount_fields mounted;
+    struct dentry *dentry;
+    __u32 limit;
+    __u32 flags;
+};
+
+static long climb(__u32 step, struct walk *walk)
+{
+    if (walk->dentry == walk->mounted.root) {
+        if (walk->mounted.below == walk->mount) {
+            walk->flags = 0;
+            return 1;
+        }
+        if ((__u64)walk->mounted.below == host_bottom_mount && (__u64)walk->mounted.point == host_bottom_root) {
+            walk->mount = NULL;
+            walk->flags = 0;
+            return 1;
+        }
+        walk->dentry = walk->mounted.point;
+        walk->mount = walk->mounted.below;
+        read_mount(&walk->mounted, walk->mount);
+        return 0;
+    }
+
+    struct dentry_fields dentry;
+    read_dentry(&dentry, walk->dentry);
+    __u8 length = dentry.length;
+    bool top = dentry.parent == walk->dentry;
+    if ((top && step > 0) || walk->draft->size + length >= walk->limit ||
+        !append_component(walk->draft, dentry.name, length))
+        return 1;
+    if (top)
+        walk->flags = PATH_UNROOTED;
+    walk->dentry = dentry.parent;
+    return top;
+}
+
+// Appends the path up to the root of its mount namespace. `info->size` counts components already appended.
+__noinline int append_path(struct draft *draft, struct path_info *info, __u64 vfsmount, __u64 dentry)
+{
+    if (!draft || !info)
+        return 0;
+    struct mount *mount = (void *)(vfsmount - bpf_core_field_offset(struct mount, mnt));
+    __u32 start = draft->size - info->size;
+    struct walk walk = {draft, mount, {}, (void *)dentry, start + PATH_LIMIT, PATH_CUT};
+    read_mount(&walk.mounted, mount);
+    bpf_loop(PATH_LIMIT, climb, &walk, 0);
+
+    struct mnt_namespace *namespace = walk.mount ? BPF_CORE_READ(mount, mnt_ns) : (void *)host_mount_namespace;
+    __u32 number = (__u64) namespace == host_mount_namespace ? 0 : BPF_CORE_READ(namespace, ns.inum);
+    *info = (struct path_info){draft->size - start, walk.flags, number};
+    return 0;
+}
+
+static __always_inline void append_place(struct draft *draft, struct path_info *info, struct place place)
+{
+    info->size = 0;
+    append_path(draft, info, place.mount, place.dentry);
+}
+
+struct cgroup_walk {
+    struct draft *draft;
+    struct kernfs_node *node;
+    __u32 limit;
+};
+
+static __always_inline struct kernfs_node *parent_group(struct kernfs_node *node)
+{
+    return bpf_core_field_exists(node->parent) ? BPF_CORE_READ(node, parent)
+                                               : BPF_CORE_READ((struct kernfs_node___6_15 *)node, __parent);
+}
+
+static long climb_cgroup(__u32 step, struct cgroup_walk *walk)
+{
+    struct kernfs_node *node = walk->node;
+    struct kernfs_node *parent = parent_group(node);
+    struct draft *draft = walk->draft;
+    __u64 at = draft->size;
+    barrier_var(at);
+    if (!parent || at > DRAFT_TEXT_LIMIT || at + NAME_SIZE > walk->limit)
+        return 1;
+    long size = bpf_probe_read_kernel_str(&draft->bytes[at + 1], NAME_SIZE, BPF_CORE_READ(node, name));
+    if (size <= 0)
+        return 1;
+    draft->bytes[at] = size - 1;
+    draft->size = at + size;
+    walk->node = parent;
+    return 0;
+}
+
+// Read here, and not from cgroupfs later, because a short-lived container's group is gone by then.
+static __always_inline void append_cgroup(struct draft *draft, struct path_info *info, struct task_struct *task)
+{
+    __u32 start = draft->size;
+    struct cgroup_walk walk = {draft, (void *)address_of(task->cgroups->dfl_cgrp->kn), start + PATH_LIMIT};
+    bpf_loop(PATH_LIMIT, climb_cgroup, &walk, 0);
+    *info = (struct path_info){.size = draft->size - start};
+}

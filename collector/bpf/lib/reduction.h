@@ -1,0 +1,291 @@
+// SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
+// Reports flows, and drops those that tell nothing new.
+//
+// Every node has a version, which each new flow into it raises. A flow repeats if its source still has the version
+// that the flow's last report saw. All tables here are indexed by hash and never locked: nodes that share a version,
+// or flows that evict each other, only cause extra reports.
+#pragma once
+
+#include "lib/tasks.h"
+
+const volatile __u64 delta_jiffies;
+
+// The daemon raises this to have every flow and description sent afresh.
+__u64 epoch;
+
+enum { VERSIONS = 1 << 16, RUNS = 1 << 16, DESCRIPTIONS = 1 << 16, ATTEMPTS = 1 << 12, NAT_LAYERS = 3 };
+
+// The top of a version counts the calls that are filling the node right now.
+#define FILLING (1ULL << 48)
+
+// The repeats of one flow. `stamp` binds the flow to its source's version in one word, which cannot tear.
+struct run {
+    __u64 stamp;
+    __u64 reported; // jiffies
+    __u64 first;
+    __u64 count;
+};
+
+// A write that was reported as it began and has not returned.
+struct attempt {
+    __u32 thread;
+    __u32 run;
+    __u64 first;
+};
+
+static __u64 versions[VERSIONS];
+static struct run runs[RUNS];
+static __u64 descriptions[DESCRIPTIONS];
+static struct attempt attempts[ATTEMPTS];
+
+// For one direction of a connection, its hash beyond this host's NAT.
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 32768);
+    __type(key, __u64);
+    __type(value, __u64);
+} translations SEC(".maps");
+
+bool translating;
+
+enum endpoint_flag {
+    ENDPOINT_LASTING_INFLOW = 1 << 0, // someone has it mapped for writing
+    ENDPOINT_IP = 1 << 1,
+};
+
+// What a process reads or writes.
+struct endpoint {
+    struct object_key key;
+    __u64 id;     // tells it from all others while it is in use
+    __u64 inbox;  // selects the version that a read depends on
+    __u64 outbox; // selects the version that a write raises: for a socket, the other end's inbox
+    __u64 peer;   // the cookie of a Unix socket's other end
+    __u64 flags;
+};
+
+// Neighbouring pids get separate cache lines.
+static __always_inline __u64 process_box(__u32 pid)
+{
+    return pid * 9ULL;
+}
+
+static __always_inline __u64 inode_box(__u64 number)
+{
+    return mix(0, number);
+}
+
+// Boxes go by what a hook has at hand, since sharing one does no harm.
+static __always_inline __u64 box_of(const struct object_key *key)
+{
+    if (key->kind == KIND_PROCESS)
+        return process_box(key->generation);
+    return key->kind == KIND_SOCKET ? hash_key(key) : inode_box(key->number);
+}
+
+static __always_inline void set_endpoint(struct endpoint *endpoint, struct object_key key)
+{
+    __u64 box = box_of(&key);
+    *endpoint = (struct endpoint){.key = key, .id = hash_key(&key), .inbox = box, .outbox = box};
+}
+
+static __always_inline __u64 *version_of(__u64 box)
+{
+    return &versions[box % VERSIONS];
+}
+
+static __always_inline __u64 raise_version(__u64 box)
+{
+    return __sync_fetch_and_add(version_of(box), 1);
+}
+
+static __always_inline bool is_described(__u64 fingerprint)
+{
+    return descriptions[fingerprint % DESCRIPTIONS] == fingerprint + epoch;
+}
+
+static __always_inline void mark_described(__u64 fingerprint)
+{
+    descriptions[fingerprint % DESCRIPTIONS] = fingerprint + epoch;
+}
+
+// Each datagram peer has a node of its own, so that a server's clients stay apart.
+static __always_inline struct object_key unix_key(__u64 cookie, __u64 peer, bool datagram)
+{
+    return (struct object_key){.number = cookie, .scope = datagram ? peer : 0, .kind = KIND_SOCKET};
+}
+
+static __always_inline bool flows_in(enum op op)
+{
+    return op == OP_READ || op == OP_RECEIVE || op == OP_LOAD || op == OP_ACCEPT;
+}
+
+static __always_inline __u64 name_flow(struct task_struct *task, __u64 id, enum op op)
+{
+    return mix(mix(id + op, task->start_boottime + epoch), (task->self_exec_id << 32) + task->pid);
+}
+
+struct report {
+    __u64 name;
+    __u64 version; // of the source
+    __u64 since;   // when the call began, if the flow may lie anywhere within it
+    __u8 op;
+    bool tentative;
+    bool repeats;
+};
+
+static __always_inline void raise_translations(__u64 box)
+{
+    for (int layer = 0; layer < NAT_LAYERS; layer++) {
+        __u64 *beyond = bpf_map_lookup_elem(&translations, &box);
+        if (!beyond)
+            return;
+        box = *beyond;
+        raise_version(box);
+    }
+}
+
+static __always_inline void raise_target(struct task_struct *task, const struct endpoint *endpoint)
+{
+    __u64 before = raise_version(endpoint->outbox);
+    if (endpoint->inbox == endpoint->outbox) {
+        // A thread's own write is no news to it, or writing and reading one file in turn would never settle.
+        __u64 name = name_flow(task, endpoint->id, OP_READ);
+        __sync_val_compare_and_swap(&runs[name % RUNS].stamp, name + before, name + before + 1);
+    } else if (translating && endpoint->flags & ENDPOINT_IP) {
+        raise_translations(endpoint->outbox);
+    }
+}
+
+static __always_inline bool submit_flow(struct flow_record *record, const struct endpoint *endpoint)
+{
+    if (!submit(record, sizeof *record, BULK))
+        return false;
+    if (!endpoint->peer || flows_in(record->header.op))
+        return true;
+    record->header.op = OP_TRANSFER;
+    record->source = endpoint->key;
+    record->target = unix_key(endpoint->peer, endpoint->key.number, endpoint->key.scope);
+    return submit(record, sizeof *record, BULK);
+}
+
+// The source's version was read before the time, and the target's is raised after it, whether or not the ring has room.
+__noinline int report_flow(const struct endpoint *endpoint, const struct report *report)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (!endpoint || !report || traits_of(task->tgid) & TRAITS_UNWATCHED)
+        return 0;
+    struct run *run = &runs[report->name % RUNS];
+    bool inward = flows_in(report->op);
+    struct flow_record record = {.header = header_now(RECORD_FLOW, report->op), .count = 1};
+    record.first = report->since ? report->since : record.header.time;
+
+    // A remote peer has no version, so each report of what it sent counts as new.
+    bool continues = report->repeats && !(inward && endpoint->flags & ENDPOINT_IP);
+    if (continues) {
+        record.first = run->first;
+        record.count = run->count + 1;
+    }
+    if (inward) {
+        record.source = endpoint->key;
+        record.target = process_key(task);
+        if (!continues)
+            raise_version(process_box(task->tgid));
+    } else {
+        record.source = process_key(task);
+        record.target = endpoint->key;
+        if (!continues)
+            raise_target(task, endpoint);
+    }
+
+    if (report->tentative && !continues)
+        record.header.flags = FLAG_TENTATIVE;
+    if (!submit_flow(&record, endpoint))
+        return 0;
+    *run = (struct run){report->name + report->version, bpf_jiffies64(), record.first, record.count};
+    if (record.header.flags)
+        attempts[record.header.thread % ATTEMPTS] =
+            (struct attempt){record.header.thread, report->name % RUNS, record.first};
+    return 0;
+}
+
+// Fills in what a report needs, and returns whether none is due.
+static __always_inline bool is_old_news(struct report *report, __u64 id, __u64 inbox, bool lasting_inflow)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    __u32 pid = task->tgid;
+    bool inward = flows_in(report->op);
+    report->version = *(volatile __u64 *)version_of(inward ? inbox : process_box(pid));
+    report->name = name_flow(task, id, report->op);
+    struct run *run = &runs[report->name % RUNS];
+    report->repeats = run->stamp == report->name + report->version && report->version < FILLING &&
+                      !(inward ? lasting_inflow : traits_of(pid) & TRAIT_LASTING_INFLOW);
+    if (!report->repeats || bpf_jiffies64() - run->reported >= delta_jiffies)
+        return false;
+    run->count++;
+    return true;
+}
+
+enum following { UNFOLLOWED, IN_A_RUN, OUTSIDE_A_RUN };
+
+// Without templates the verifier removes the calls to these, which are in loops.bpf.c. They are called one after
+// another, since a hook's stack has no room for one on top of the other.
+const volatile bool has_loops;
+__noinline int loops_of_program(void);
+__noinline int follow_loop(const struct endpoint *endpoint, enum op op);
+__noinline int report_singly(const struct endpoint *endpoint, enum op op);
+__noinline int report_deviation(void);
+
+static __always_inline void flow(const struct endpoint *endpoint, enum op op, bool tentative, __u64 since)
+{
+    bool moves_data = op == OP_READ || op == OP_WRITE || op == OP_SEND || op == OP_RECEIVE;
+    enum following following = has_loops && moves_data && !since ? follow_loop(endpoint, op) : UNFOLLOWED;
+    if (following == IN_A_RUN)
+        return;
+    if (following == OUTSIDE_A_RUN) {
+        report_singly(endpoint, op);
+        report_deviation();
+        return;
+    }
+    struct report report = {.since = since, .op = op, .tentative = tentative};
+    if (!is_old_news(&report, endpoint->id, endpoint->inbox, endpoint->flags & ENDPOINT_LASTING_INFLOW))
+        report_flow(endpoint, &report);
+}
+
+// A flow that has happened. Reads are reported at return, so that a blocked reader follows its writer.
+static __always_inline void flowed(const struct endpoint *endpoint, enum op op)
+{
+    flow(endpoint, op, false, 0);
+}
+
+// A write is reported at entry, since a reader may have the data before the call returns, if it ever does.
+static __always_inline void begin_attempt(const struct endpoint *endpoint, enum op op)
+{
+    flow(endpoint, op, true, 0);
+}
+
+static __always_inline void end_attempt(bool moved_data)
+{
+    __u32 thread = bpf_get_current_task_btf()->pid;
+    struct attempt *attempt = &attempts[thread % ATTEMPTS];
+    if (attempt->thread != thread)
+        return;
+    attempt->thread = 0;
+    if (moved_data)
+        return;
+    runs[attempt->run % RUNS].stamp = 0;
+    struct record_header withdrawal = {.type = RECORD_WITHDRAWAL, .thread = thread, .time = attempt->first};
+    submit(&withdrawal, sizeof withdrawal, BULK);
+}
+
+// An edge from the current process that is no data flow, and so never repeats. `text` is a kernel string, or null.
+__noinline int report_action(const struct endpoint *target, enum op op, __u64 text, __u64 value)
+{
+    if (!target)
+        return 0;
+    struct action_record action = {header_now(RECORD_ACTION, op), current_process(), target->key, {value, 0}, ""};
+    if (text)
+        bpf_probe_read_kernel_str(action.text, sizeof action.text, (void *)text);
+    raise_version(target->outbox);
+    submit(&action, sizeof action, BULK);
+    return 0;
+}

@@ -1,0 +1,267 @@
+// SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
+// Which rules a process is subject to, and whether it is escalated.
+#pragma once
+
+#include "lib/paths.h"
+#include "lib/tasks.h"
+#include "policy.h"
+
+enum {
+    STANDINGS = 1 << 12,
+    MOST_HEIRS = 1 << 15,
+    GENERATIONS = 1024,
+    CGROUP_STEPS = 1 << 20,
+    CONTAINER_ID_DIGITS = 64
+};
+
+struct policy policies[POLICY_SLOTS];
+
+// One more than the slot in force, or 0 for no rules. A program reads it once, and so sees one policy throughout.
+volatile __u32 in_force[OWNERS];
+
+// Raised with each escalation, to have every standing worked out afresh.
+__u64 escalations;
+
+// The daemon sets this to the same once all of them have run out.
+__u64 spent_escalations;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __uint(max_entries, POLICY_SLOTS);
+    __type(key, __u32);
+    __array(
+        values, struct {
+            __uint(type, BPF_MAP_TYPE_HASH);
+            __uint(map_flags, BPF_F_NO_PREALLOC);
+            __uint(max_entries, 1);
+            __uint(key_size, sizeof(struct mark_key));
+            __uint(value_size, sizeof(struct mark));
+        });
+} marks SEC(".maps");
+
+// By pid. A process keeps its heritage when its parent is gone, so it cannot shed it by forking twice.
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, MOST_HEIRS);
+    __type(key, __u32);
+    __type(value, struct heritage);
+} heritages SEC(".maps");
+
+// The cache takes no lock. `check` covers the other words, so a torn entry is only a miss.
+struct standing {
+    __u64 check;
+    __u64 rules;
+    __u64 escalated_until;
+};
+
+static struct standing standings[STANDINGS];
+
+static __always_inline struct policy *policy_in(__u64 slot)
+{
+    barrier_var(slot);
+    return &policies[slot % POLICY_SLOTS];
+}
+
+static __always_inline enum owner owner_of(__u32 slot)
+{
+    return slot / 2 % OWNERS;
+}
+
+static __always_inline struct mark *find_mark(__u32 slot, struct mark_key key)
+{
+    void *table = bpf_map_lookup_elem(&marks, &slot);
+    return table ? bpf_map_lookup_elem(table, &key) : NULL;
+}
+
+static __always_inline struct mark_key key_of_inode(struct inode *inode)
+{
+    __u64 device = BPF_CORE_READ(inode, i_sb, s_dev);
+    return (struct mark_key){BPF_CORE_READ(inode, i_ino), device << 32 | BPF_CORE_READ(inode, i_generation)};
+}
+
+// What the rules say about the process's program and its pid, as a program or as an ancestor.
+static __always_inline __u64 marks_of(__u32 slot, struct task_struct *task, bool as_ancestor)
+{
+    struct mark *mark = find_mark(slot, key_of_inode(BPF_CORE_READ(task, mm, exe_file, f_inode)));
+    __u64 bits = 0;
+    if (mark)
+        bits = as_ancestor ? mark->ancestors : mark->programs;
+    mark = find_mark(slot, (struct mark_key){BPF_CORE_READ(task, tgid), PID_SCOPE});
+    if (mark)
+        bits |= as_ancestor ? mark->ancestors : mark->programs;
+    return bits;
+}
+
+struct ascent {
+    struct task_struct *task;
+    __u64 ancestors, escalated_until;
+    __u32 slot;
+    __u32 skipped; // the pid whose own marks do not count
+};
+
+static long visit_ancestor(__u32 step, struct ascent *ascent)
+{
+    struct task_struct *task = ascent->task;
+    __u32 pid = BPF_CORE_READ(task, tgid);
+    struct heritage *heritage = bpf_map_lookup_elem(&heritages, &pid);
+    if (heritage) {
+        ascent->ancestors |= owner_of(ascent->slot) ? heritage->ancestors[1] : heritage->ancestors[0];
+        if (heritage->escalated_until > ascent->escalated_until)
+            ascent->escalated_until = heritage->escalated_until;
+    }
+    if (pid != ascent->skipped && policy_in(ascent->slot)->ancestors)
+        ascent->ancestors |= marks_of(ascent->slot, task, true);
+    ascent->task = BPF_CORE_READ(task, real_parent);
+    return pid <= 1;
+}
+
+// Adds what the process `heir` gets from `process` and all above it. The two may be the same.
+__noinline int gather_heritage(struct heritage *heritage, __u32 slot, __u64 process, __u32 heir)
+{
+    if (!heritage)
+        return 0;
+    struct ascent ascent = {(void *)process, unknown_zero, heritage->escalated_until, slot, heir};
+    bpf_loop(GENERATIONS, visit_ancestor, &ascent, 0);
+    __u64 ancestors = ascent.ancestors & policy_in(slot)->ancestors;
+    if (owner_of(slot))
+        heritage->ancestors[1] = ancestors;
+    else
+        heritage->ancestors[0] = ancestors;
+    heritage->escalated_until = ascent.escalated_until;
+    return 0;
+}
+
+struct cgroup_scan {
+    struct kernfs_node *node;
+    const char *next;
+    __u64 digits, id, recent, found;
+};
+
+// One byte of a name at a time, from the process's own group outwards. The outermost id wins, since a container may
+// name the groups below its own as it likes.
+static long scan_cgroup(__u32 step, struct cgroup_scan *scan)
+{
+    const __u64 conmon = 0x636f6e6d6f6e; // it watches a container from a group that is named after it
+    char letter = 0;
+    bpf_probe_read_kernel(&letter, 1, scan->next++);
+    scan->recent = scan->recent << 8 | (__u8)letter;
+    if ((letter >= '0' && letter <= '9') || (letter >= 'a' && letter <= 'f')) {
+        if (scan->digits++ < CONTAINER_DIGITS)
+            scan->id = scan->id << 4 | (letter <= '9' ? letter - '0' : letter - 'a' + 10);
+        return 0;
+    }
+    if (scan->digits == CONTAINER_ID_DIGITS)
+        scan->found = IN_CONTAINER | scan->id;
+    scan->digits = scan->id = unknown_zero;
+    if (letter && scan->recent << 16 != conmon << 16)
+        return 0;
+    struct kernfs_node *parent = parent_group(scan->node);
+    scan->node = parent;
+    scan->next = BPF_CORE_READ(parent, name);
+    return !parent;
+}
+
+__noinline int find_container(__u64 *fact)
+{
+    struct kernfs_node *node = BPF_CORE_READ(bpf_get_current_task_btf(), cgroups, dfl_cgrp, kn);
+    __u64 zero = unknown_zero;
+    struct cgroup_scan scan = {node, BPF_CORE_READ(node, name), zero, zero, zero, zero};
+    bpf_loop(CGROUP_STEPS, scan_cgroup, &scan, 0);
+    if (fact)
+        *fact = scan.found;
+    return 0;
+}
+
+struct trial {
+    __u64 facts[FACTS];
+    __u64 rules;
+    __u32 slot, at;
+};
+
+static long run_test(__u32 step, struct trial *trial)
+{
+    const struct test *test = &policy_in(trial->slot)->tests[trial->at % MOST_TESTS];
+    trial->rules |= test->grants;
+    trial->at = (trial->facts[test->fact % FACTS] & test->mask) == test->value ? test->pass : test->fail;
+    return trial->at == 0;
+}
+
+// The user is the process's own, and not one that overlayfs or io_uring has borrowed.
+__noinline int run_tests(struct standing *standing, __u32 slot, __u64 ancestors, __u64 container)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    const struct policy *policy = policy_in(slot);
+    const struct cred *cred = task->real_cred;
+    struct trial trial = {
+        {cred->uid.val, cred->euid.val, cred->gid.val, cred->egid.val, task->tgid, 0, ancestors, container},
+        unknown_zero,
+        slot,
+        policy->first_test};
+    if (policy->facts & 1 << FACT_PROGRAMS)
+        trial.facts[FACT_PROGRAMS] = marks_of(slot, task, false);
+    bpf_loop(MOST_TESTS, run_test, &trial, 0);
+    if (standing)
+        standing->rules = trial.rules;
+    return 0;
+}
+
+__noinline int work_out_standing(struct standing *standing, __u32 slot)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct heritage heritage = {};
+    if (!standing)
+        return 0;
+    *standing = (struct standing){};
+    if (task->flags & PF_KTHREAD || traits_of(task->tgid) & TRAIT_COLLECTOR)
+        return 0;
+    if (policy_in(slot)->ancestors || escalations != spent_escalations)
+        gather_heritage(&heritage, slot, address_of(task), task->tgid);
+    standing->escalated_until = heritage.escalated_until;
+    __u64 ancestors = heritage.ancestors[0] | heritage.ancestors[1];
+    __u64 container = 0;
+    if (policy_in(slot)->facts & 1 << FACT_CONTAINER)
+        find_container(&container);
+    return run_tests(standing, slot, ancestors, container);
+}
+
+static __always_inline __u64 seal_standing(__u64 key, const struct standing *standing)
+{
+    return mix(key, standing->rules) + standing->escalated_until;
+}
+
+static __always_inline struct standing own_standing(__u32 slot)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    const struct policy *policy = policy_in(slot);
+    const struct cred *cred = task->real_cred;
+    __u32 thread = task->pid;
+    __u64 key = mix(policy->salt + escalations, task->start_boottime + (task->self_exec_id << 48));
+    key = mix(key + thread, (__u64)cred->euid.val << 32 | cred->uid.val);
+    key = mix(key, (__u64)cred->egid.val << 32 | cred->gid.val);
+    if (policy->facts & 1 << FACT_CONTAINER)
+        key = mix(key, task->cgroups->dfl_cgrp->kn->id);
+
+    __u64 index = (thread * OWNERS) + owner_of(slot);
+    barrier_var(index);
+    struct standing *cached = &standings[index % STANDINGS];
+    struct standing standing = *(volatile struct standing *)cached;
+    if (standing.check != seal_standing(key, &standing)) {
+        work_out_standing(&standing, slot);
+        standing.check = seal_standing(key, &standing);
+        *cached = standing;
+    }
+    return standing;
+}
+
+static __always_inline __u64 first_of(__u64 rules)
+{
+    return rules & -rules;
+}
+
+static __always_inline __u64 index_of(__u64 rule)
+{
+    __u64 index = __builtin_popcountll(rule - 1);
+    barrier_var(index);
+    return index % MOST_RULES;
+}

@@ -1,0 +1,309 @@
+// SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
+// Changes to a file's names and attributes, and mounts.
+//
+// The path_* hooks know the mount, but come before the change can still be refused; the vfs_* functions know the
+// outcome, but by their return the old name is gone. A note carries one to the other.
+
+#include "lib/measured_files.h"
+#include "policy/filter.h"
+
+struct name_note {
+    struct place place;
+    struct file_identity victim; // loses a name: the file unlinked, or the one that a rename lands on
+    __u32 flags;
+    __u64 old_parent;
+    bool leaves_hidden; // a rename is hidden only if it is at both ends
+    __u8 old_length;
+    char old_name[NAME_SIZE];
+};
+
+THREAD_NOTES(name_notes, struct name_note);
+
+static __always_inline bool is_hidden_change(struct place place)
+{
+    return is_hidden_at(LEVEL_STANDARD, true, place);
+}
+
+static __always_inline int changed(struct inode *inode, struct place place, enum op op)
+{
+    if (is_hidden_change(place))
+        return 0;
+    struct node node = {};
+    find_node(&node, inode);
+    return describe_node(&node, &place, op);
+}
+
+// An open that creates nothing is no flow, and costs no more than this test.
+SEC("lsm/file_open")
+int BPF_PROG(file_opened, struct file *file)
+{
+    if (file->f_mode & FMODE_CREATED)
+        changed(file->f_inode, place_of(&file->f_path), OP_CREATE);
+    else if (file->f_mode & FMODE_WRITE)
+        forget_measurement(file->f_inode);
+    return 0;
+}
+
+static __always_inline struct name_note *note_name(const struct path *parent, struct dentry *dentry,
+                                                   struct inode *victim)
+{
+    struct name_note *note = watched() ? begin_note(&name_notes) : NULL;
+    if (!note)
+        return NULL;
+    note->place = (struct place){address_of(parent->mnt), address_of(dentry)};
+    if (victim) {
+        struct node node = {};
+        find_node(&node, victim);
+        note->victim = node.identity;
+    }
+    return note;
+}
+
+// The rules are asked now, while the name still leads to the file.
+static __always_inline struct name_note *note_removal(const struct path *parent, struct dentry *dentry,
+                                                      struct inode *victim)
+{
+    struct name_note *note = note_name(parent, dentry, victim);
+    if (!note)
+        return NULL;
+    note->leaves_hidden = is_hidden_change(note->place);
+    if (has_labels && !note->leaves_hidden && address_of(victim) == address_of(dentry->d_inode))
+        report_label(&note->victim.key, note->place.dentry);
+    return note;
+}
+
+// overlayfs repeats each call for its upper layer, with another dentry.
+static __always_inline struct name_note *noted_name(struct dentry *dentry)
+{
+    struct name_note *note = find_note(&name_notes);
+    return note && note->place.dentry == address_of(dentry) ? note : NULL;
+}
+
+static __always_inline int end_creation(void *ctx, struct dentry *dentry, enum op op)
+{
+    struct name_note *note = noted_name(dentry);
+    if (!note)
+        return 0;
+    struct inode *inode = dentry->d_inode;
+    if (inode && succeeded(ctx))
+        changed(inode, note->place, op);
+    note->place.dentry = 0;
+    return 0;
+}
+
+SEC("lsm/path_mkdir")
+int BPF_PROG(mkdir_begins, const struct path *parent, struct dentry *dentry)
+{
+    note_name(parent, dentry, NULL);
+    return 0;
+}
+
+SEC("fexit/vfs_mkdir")
+int BPF_PROG(mkdir_returns, void *idmap, struct inode *parent, struct dentry *dentry)
+{
+    return end_creation(ctx, dentry, OP_CREATE);
+}
+
+SEC("lsm/path_symlink")
+int BPF_PROG(symlink_begins, const struct path *parent, struct dentry *dentry)
+{
+    note_name(parent, dentry, NULL);
+    return 0;
+}
+
+SEC("fexit/vfs_symlink")
+int BPF_PROG(symlink_returns, void *idmap, struct inode *parent, struct dentry *dentry)
+{
+    return end_creation(ctx, dentry, OP_CREATE);
+}
+
+SEC("lsm/path_link")
+int BPF_PROG(link_begins, struct dentry *existing, const struct path *parent, struct dentry *dentry)
+{
+    note_name(parent, dentry, NULL);
+    return 0;
+}
+
+SEC("fexit/vfs_link")
+int BPF_PROG(link_returns, struct dentry *existing, void *idmap, struct inode *parent, struct dentry *dentry)
+{
+    return end_creation(ctx, dentry, OP_LINK);
+}
+
+// FIFOs, devices and sockets' addresses. lsm/path_mknod would have the mount, but taxes each open that creates.
+SEC("fexit/vfs_mknod")
+int BPF_PROG(mknod_returns, void *idmap, struct inode *parent, struct dentry *dentry)
+{
+    struct inode *inode = dentry->d_inode;
+    return inode && succeeded(ctx) && !on_behalf_of_kernel() ? changed(inode, first_place_of(dentry), OP_CREATE) : 0;
+}
+
+static __always_inline int end_removal(void *ctx, struct dentry *dentry)
+{
+    struct name_note *note = noted_name(dentry);
+    if (!note)
+        return 0;
+    if (succeeded(ctx) && !note->leaves_hidden)
+        submit_file(&note->victim, &note->place, OP_UNLINK, FLAG_GONE);
+    note->place.dentry = 0;
+    return 0;
+}
+
+SEC("lsm/path_unlink")
+int BPF_PROG(unlink_begins, const struct path *parent, struct dentry *dentry)
+{
+    note_removal(parent, dentry, dentry->d_inode);
+    return 0;
+}
+
+SEC("fexit/vfs_unlink")
+int BPF_PROG(unlink_returns, void *idmap, struct inode *parent, struct dentry *dentry)
+{
+    return end_removal(ctx, dentry);
+}
+
+SEC("lsm/path_rmdir")
+int BPF_PROG(rmdir_begins, const struct path *parent, struct dentry *dentry)
+{
+    note_removal(parent, dentry, dentry->d_inode);
+    return 0;
+}
+
+SEC("fexit/vfs_rmdir")
+int BPF_PROG(rmdir_returns, void *idmap, struct inode *parent, struct dentry *dentry)
+{
+    return end_removal(ctx, dentry);
+}
+
+SEC("lsm/path_rename")
+int BPF_PROG(rename_begins, const struct path *old_parent, struct dentry *from, const struct path *new_parent,
+             struct dentry *to, unsigned int flags)
+{
+    struct inode *victim = to->d_inode;
+    // Renaming one link of a file onto another succeeds and does nothing.
+    struct name_note *note =
+        address_of(victim) == address_of(from->d_inode) ? NULL : note_removal(old_parent, from, victim);
+    if (!note)
+        return 0;
+    note->flags = (address_of(victim) ? FLAG_REPLACES : 0) | (flags & RENAME_EXCHANGE ? FLAG_EXCHANGE : 0);
+    note->old_parent = (__u64)old_parent->dentry;
+    note->old_length = from->d_name.len;
+    bpf_probe_read_kernel(note->old_name, note->old_length, from->d_name.name);
+    return 0;
+}
+
+static __always_inline void submit_rename(const struct name_note *note, const struct node *moved)
+{
+    struct record_header header = header_now(RECORD_RENAME, OP_RENAME);
+    header.flags = note->flags;
+    raise_version(box_of(&moved->identity.key));
+    if (note->flags & FLAG_REPLACES)
+        raise_version(box_of(&note->victim.key));
+    struct draft *draft = begin_draft(sizeof(struct rename_record));
+    if (!draft)
+        return;
+    struct rename_record *record = &draft->rename;
+    record->header = header;
+    record->moved = moved->identity;
+    record->replaced = note->victim;
+    record->actor = current_process();
+    append_component(draft, note->old_name, note->old_length);
+    record->from.size = note->old_length + 1;
+    append_path(draft, &record->from, note->place.mount, note->old_parent);
+    append_place(draft, &record->to, note->place);
+    submit_draft(draft, BULK);
+}
+
+SEC("fexit/vfs_rename")
+int BPF_PROG(rename_returns, struct renamedata *rename)
+{
+    struct dentry *dentry = rename->old_dentry;
+    struct name_note *note = noted_name(dentry);
+    if (!note)
+        return 0;
+    if (succeeded(ctx) && !(note->leaves_hidden && is_hidden_change(note->place))) {
+        struct node moved = {};
+        find_node(&moved, dentry->d_inode);
+        if (moved.lower)
+            describe_node(&moved, &note->place, OP_NONE);
+        report_label(&moved.identity.key, address_of(dentry));
+        submit_rename(note, &moved);
+    }
+    note->place.dentry = 0;
+    return 0;
+}
+
+// Serves ftruncate and open(O_TRUNC); truncate(2) comes through here too, but without a mount.
+SEC("fexit/do_truncate")
+int BPF_PROG(file_truncated, void *idmap, struct dentry *dentry, long length, unsigned int times, struct file *file)
+{
+    return file && succeeded(ctx) ? changed(file->f_inode, place_of(&file->f_path), OP_TRUNCATE) : 0;
+}
+
+SEC("fexit/vfs_truncate")
+int BPF_PROG(path_truncated, const struct path *path)
+{
+    forget_measurement(path->dentry->d_inode);
+    return succeeded(ctx) ? changed(path->dentry->d_inode, place_of(path), OP_TRUNCATE) : 0;
+}
+
+static __always_inline int attribute_changed(void *ctx, const struct path *path, enum op op)
+{
+    return succeeded(ctx) ? changed(path->dentry->d_inode, place_of(path), op) : 0;
+}
+
+SEC("fexit/chmod_common")
+int BPF_PROG(mode_changed, const struct path *path)
+{
+    return attribute_changed(ctx, path, OP_CHMOD);
+}
+
+SEC("fexit/chown_common")
+int BPF_PROG(owner_changed, const struct path *path)
+{
+    return attribute_changed(ctx, path, OP_CHOWN);
+}
+
+static __always_inline int xattr_changed(void *ctx, struct dentry *dentry, const char *name, bool removed)
+{
+    if (!succeeded(ctx) || !watched() || on_behalf_of_kernel() || is_hidden_change(first_place_of(dentry)))
+        return 0;
+    struct endpoint file;
+    inode_endpoint(&file, dentry->d_inode, first_place_of(dentry));
+    report_label(&file.key, address_of(dentry));
+    return report_action(&file, OP_SETXATTR, address_of(name), removed);
+}
+
+SEC("fexit/vfs_setxattr")
+int BPF_PROG(xattr_set, void *idmap, struct dentry *dentry, const char *name)
+{
+    return xattr_changed(ctx, dentry, name, false);
+}
+
+SEC("fexit/vfs_removexattr")
+int BPF_PROG(xattr_removed, void *idmap, struct dentry *dentry, const char *name)
+{
+    return xattr_changed(ctx, dentry, name, true);
+}
+
+// The edge leads to the mount point, and says what was mounted if the caller did.
+static __always_inline int mounted(void *ctx, const struct path *point, const char *source)
+{
+    if (!succeeded(ctx) || !watched())
+        return 0;
+    struct endpoint folder;
+    path_endpoint(&folder, point);
+    return report_action(&folder, OP_MOUNT, address_of(source), 0);
+}
+
+SEC("fexit/path_mount")
+int BPF_PROG(mount_returns, const char *source, struct path *point)
+{
+    return mounted(ctx, point, source);
+}
+
+SEC("fexit/do_move_mount")
+int BPF_PROG(move_mount_returns, struct path *from, struct path *point)
+{
+    return mounted(ctx, point, NULL);
+}

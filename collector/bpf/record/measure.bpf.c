@@ -1,0 +1,53 @@
+// SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
+// Hashes code before it runs, once for each version of a file. The process waits, so these programs may sleep.
+
+#include "lib/hashing.h"
+
+static __always_inline void measure(struct file *file)
+{
+    struct inode *inode = file->f_inode;
+    __u64 number = inode->i_ino;
+    __u64 attributes = attributes_of(inode);
+    __u64 stamp = stamp_of(inode, number, attributes);
+    if (*stamp_slot(number) == stamp || !S_ISREG(inode->i_mode))
+        return;
+    if (!(traits_of(bpf_get_current_task_btf()->tgid) & TRAIT_MUTED))
+        measure_afresh(file, attributes, stamp);
+}
+
+// Runs for a script, and again for each interpreter.
+SEC("lsm.s/bprm_check_security")
+int BPF_PROG(measure_program, struct linux_binprm *exec)
+{
+    measure(exec->file);
+    return 0;
+}
+
+// The loader and libraries. Any process can thus have a file measured, by mapping it as code; the daemon does.
+SEC("lsm.s/mmap_file")
+int BPF_PROG(measure_mapping, struct file *file, unsigned long requested, unsigned long protection)
+{
+    if (!(protection & PROT_EXEC) || !file)
+        return 0;
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (address_of(task->mm->exe_file) == address_of(file))
+        return 0;
+    measure(file);
+    if (traits_of(task->tgid) & TRAIT_COLLECTOR) {
+        struct node node = {};
+        struct place place = place_of(&file->f_path);
+        find_node(&node, file->f_inode);
+        if (!is_described(name_fingerprint(&node, &place)))
+            name_node(&node, &place, OP_NONE);
+    }
+    return 0;
+}
+
+// Modules and firmware.
+SEC("lsm.s/kernel_read_file")
+int BPF_PROG(measure_module, struct file *file)
+{
+    if (file)
+        measure(file);
+    return 0;
+}

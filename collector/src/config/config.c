@@ -1,0 +1,425 @@
+#include "config/config.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <sched.h>
+#include <strings.h>
+
+#include "events/text.h"
+#include "monitor/subscription.h"
+
+#define ENVIRONMENT_PREFIX "BACKTRAIL_COLLECTOR_"
+
+enum { KEY_SIZE = 128, MOST_TEXT = 4096 };
+
+// Returns what is wrong with the value, or null.
+typedef const char *parser(void *field, const char *value);
+
+struct setting {
+    const char *key;
+    parser *parse;
+    size_t offset;
+    const char *preset;
+};
+
+static bool parse_size(const char *value, uint64_t *size)
+{
+    static const struct unit units[] = {{"", 1}, {"KiB", KIB}, {"MiB", MIB}, {"GiB", KIB * MIB}, {}};
+    return parse_amount(value, units, size);
+}
+
+static const char *parse_ring_size(void *field, const char *value)
+{
+    uint64_t *size = field;
+    bool fits = parse_size(value, size) && *size >= 64 * KIB && *size <= KIB * MIB && !(*size & (*size - 1));
+    return fits ? NULL : "must be a power of two from 64KiB to 1GiB, such as 8MiB";
+}
+
+static const char *parse_spool_size(void *field, const char *value)
+{
+    uint64_t *size = field;
+    return parse_size(value, size) && *size >= MIB ? NULL : "must be a size of 1MiB or more, such as 512MiB or 2GiB";
+}
+
+static const char *parse_file_count(void *field, const char *value)
+{
+    return parse_number(value, KIB, MIB, field) ? NULL : "must be a number from 1024 to 1048576";
+}
+
+static const char *parse_interval(void *field, const char *value)
+{
+    static const struct unit units[] = {{"ms", MILLISECOND}, {"s", SECOND}, {}};
+    uint64_t *interval = field;
+    bool fits = parse_amount(value, units, interval) && *interval >= 100 * MILLISECOND && *interval <= 60 * SECOND;
+    return fits ? NULL : "must be a time from 100ms to 60s";
+}
+
+static const char *parse_priority(void *field, const char *value)
+{
+    return parse_number(value, 0, 99, field) ? NULL : "must be a real-time priority from 1 to 99, or 0 for none";
+}
+
+static const char *parse_cpu(void *field, const char *value)
+{
+    uint64_t *cpu = field;
+    *cpu = 0;
+    if (*value && !parse_number(value, 0, CPU_SETSIZE - 1, cpu))
+        return "must be the number of a CPU";
+    *cpu += *value != 0;
+    return NULL;
+}
+
+static const char *parse_flag(void *field, const char *value)
+{
+    return parse_truth(value, field) ? NULL : "must be true or false";
+}
+
+// An empty text unsets the setting.
+static const char *parse_text(void *field, const char *value)
+{
+    char **text = field;
+    if (strlen(value) > MOST_TEXT)
+        return "is longer than 4096 bytes";
+    free(*text);
+    *text = *value ? allocated(strdup(value)) : NULL;
+    return NULL;
+}
+
+static const char *parse_needed_text(void *field, const char *value)
+{
+    return *value ? parse_text(field, value) : "must not be empty";
+}
+
+static const char *parse_ascii(void *field, const char *value)
+{
+    for (const char *letter = value; *letter; letter++)
+        if (!isprint((unsigned char)*letter))
+            return "must be printable ASCII";
+    return parse_text(field, value);
+}
+
+static const char *parse_cgroup(void *field, const char *value)
+{
+    size_t length = strlen(value);
+    if (length && (value[0] != '/' || value[length - 1] == '/' || strstr(value, "//") || length > MUTED_CGROUP_LIMIT))
+        return "must be a path as /proc/PID/cgroup shows it, such as /system.slice/backup.service, of at most 128 "
+               "bytes";
+    return parse_ascii(field, value);
+}
+
+static const char *parse_mechanism(void *field, const char *value)
+{
+    static const char *const known[] = {"", "PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"};
+    for (size_t i = 0; i < LENGTH(known); i++)
+        if (strcasecmp(value, known[i]) == 0)
+            return parse_text(field, known[i]);
+    return "must be PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512";
+}
+
+static const char *parse_mask(void *field, const char *value)
+{
+    static char problem[256];
+    struct masks *masks = field;
+    if (!*value)
+        return NULL;
+    if (masks->count == MOST_MASKS)
+        return "holds more than 32 patterns";
+    regex_t *pattern = &masks->patterns[masks->count];
+    int error = regcomp(pattern, value, REG_EXTENDED | REG_ICASE);
+    if (!error) {
+        masks->count++;
+        return NULL;
+    }
+    size_t size = snprintf(problem, sizeof problem, "holds a bad pattern: ");
+    regerror(error, pattern, problem + size, sizeof problem - size);
+    return problem;
+}
+
+static const char *parse_key(void *field, const char *value)
+{
+    struct public_key *key = field;
+    size_t size = 0;
+    key->given = *value;
+    bool fits = sodium_hex2bin(key->bytes, sizeof key->bytes, value, strlen(value), NULL, &size, NULL) == 0;
+    return !*value || (fits && size == sizeof key->bytes) ? NULL : "must be a public key of 64 hex digits";
+}
+
+// An empty text empties the list.
+static bool add_to_list(void *field, const char *value, bool (*fits)(const char *))
+{
+    char **list = field;
+    char *copy = allocated(strdup(value));
+    bool good = *value || !parse_text(field, value);
+    for (char *rest = copy, *item; good && (item = strtok_r(NULL, ", ", &rest));) {
+        char *longer = formatted("%s%s%s", *list ? *list : "", *list ? "," : "", item);
+        good = fits(item) && !parse_text(field, longer);
+        free(longer);
+    }
+    free(copy);
+    return good;
+}
+
+static const char *parse_groups(void *field, const char *value)
+{
+    return add_to_list(field, value, is_plain_name) ? NULL
+                                                    : "must be names of letters, digits, dots, dashes or underscores";
+}
+
+static bool is_uid(const char *text)
+{
+    return parse_number(text, 0, UINT32_MAX - 1, &(uint64_t){0}) && (text[0] != '0' || !text[1]);
+}
+
+static const char *parse_users(void *field, const char *value)
+{
+    return add_to_list(field, value, is_uid) ? NULL : "must be the users' numbers";
+}
+
+static const char *parse_events(void *field, const char *value)
+{
+    uint64_t *events = field;
+    char *copy = allocated(strdup(value));
+    char *name = NULL;
+    *events = *value ? *events : 0;
+    for (char *rest = copy; (name = strtok_r(NULL, ", ", &rest)) && monitored_event(name);)
+        *events |= monitored_event(name);
+    bool good = !name;
+    free(copy);
+    return good ? NULL : "must be names of events, such as exec and open";
+}
+
+static const char *parse_socket(void *field, const char *value)
+{
+    return strlen(value) < UNIX_ADDRESS_SIZE ? parse_text(field, value) : "must be a path of under 108 bytes";
+}
+
+static const char *parse_data_size(void *field, const char *value)
+{
+    return parse_number(value, 0, MONITOR_DATA_LIMIT, field) ? NULL : "must be a number from 0 to 4096";
+}
+
+static const char *parse_monitor_count(void *field, const char *value)
+{
+    return parse_number(value, 1, MOST_MONITORS, field) ? NULL : "must be a number from 1 to 32";
+}
+
+static bool takes_list(const struct setting *setting)
+{
+    return setting->parse == parse_groups || setting->parse == parse_users || setting->parse == parse_events;
+}
+
+#define FIELD(name) offsetof(struct config, name)
+static const struct setting settings[] = {
+    {"output", parse_text, FIELD(output), NULL},
+    {"state_dir", parse_needed_text, FIELD(state_dir), "/var/lib/backtrail-collector"},
+    {"host_name", parse_text, FIELD(host_name), NULL},
+    {"site", parse_ascii, FIELD(site), NULL},
+    {"listen", parse_text, FIELD(listen), NULL},
+    {"host_root", parse_text, FIELD(host_root), NULL},
+    {"passwd_file", parse_needed_text, FIELD(passwd_file), "/etc/passwd"},
+    {"pod_logs", parse_needed_text, FIELD(pod_logs), "/var/log/pods"},
+    {"ring_size", parse_ring_size, FIELD(ring_size), "8MiB"},
+    {"spool_size", parse_spool_size, FIELD(spool_size), "1GiB"},
+    {"repeat_interval", parse_interval, FIELD(repeat_interval), "1s"},
+    {"seal", parse_flag, FIELD(seal), "true"},
+    {"security_labels", parse_flag, FIELD(security_labels), "true"},
+    {"mask", parse_mask, FIELD(masks), NULL},
+    {"mute_cgroup", parse_cgroup, FIELD(mute_cgroup), NULL},
+    {"measure.enabled", parse_flag, FIELD(measure.enabled), "true"},
+    {"measure.largest", parse_spool_size, FIELD(measure.largest), "256MiB"},
+    {"measure.files", parse_file_count, FIELD(measure.files), "16384"},
+    {"measure.also", parse_text, FIELD(measure.also), NULL},
+    {"loops.file", parse_text, FIELD(loops.file), NULL},
+    {"loops.learn", parse_text, FIELD(loops.learn), NULL},
+    {"reader.priority", parse_priority, FIELD(reader.priority), NULL},
+    {"reader.cpu", parse_cpu, FIELD(reader.cpu), NULL},
+    {"control.key", parse_key, FIELD(control.key), NULL},
+    {"control.groups", parse_groups, FIELD(control.groups), NULL},
+    {"control.topic", parse_needed_text, FIELD(control.topic), "backtrail.control"},
+    {"monitors.socket", parse_socket, FIELD(monitors.socket), NULL},
+    {"monitors.users", parse_users, FIELD(monitors.users), NULL},
+    {"monitors.events", parse_events, FIELD(monitors.events), NULL},
+    {"monitors.data", parse_data_size, FIELD(monitors.data), "256"},
+    {"monitors.refusing", parse_flag, FIELD(monitors.refusing), "true"},
+    {"monitors.per_user", parse_monitor_count, FIELD(monitors.per_user), "4"},
+    {"monitors.buffer", parse_ring_size, FIELD(monitors.buffer), "1MiB"},
+    {"kafka.brokers", parse_text, FIELD(kafka.brokers), NULL},
+    {"kafka.topic", parse_needed_text, FIELD(kafka.topic), "backtrail.events"},
+    {"kafka.tls.enabled", parse_flag, FIELD(kafka.tls), NULL},
+    {"kafka.tls.ca_file", parse_text, FIELD(kafka.ca_file), NULL},
+    {"kafka.tls.certificate_file", parse_text, FIELD(kafka.certificate_file), NULL},
+    {"kafka.tls.key_file", parse_text, FIELD(kafka.key_file), NULL},
+    {"kafka.sasl.mechanism", parse_mechanism, FIELD(kafka.mechanism), NULL},
+    {"kafka.sasl.username", parse_text, FIELD(kafka.username), NULL},
+    {"kafka.sasl.password", parse_text, FIELD(kafka.password), NULL},
+};
+
+static void *field_of(struct config *config, const struct setting *setting)
+{
+    return (char *)config + setting->offset;
+}
+
+static const struct setting *find_setting(const char *key)
+{
+    for (size_t i = 0; i < LENGTH(settings); i++)
+        if (strcmp(settings[i].key, key) == 0)
+            return &settings[i];
+    return NULL;
+}
+
+static bool is_section(const char *key)
+{
+    for (size_t i = 0; i < LENGTH(settings); i++)
+        if (strncmp(settings[i].key, key, strlen(key)) == 0 && settings[i].key[strlen(key)] == '.')
+            return true;
+    return false;
+}
+
+void config_init(struct config *config)
+{
+    *config = (struct config){.rules = rules_new()};
+    for (size_t i = 0; i < LENGTH(settings); i++)
+        if (settings[i].preset)
+            settings[i].parse(field_of(config, &settings[i]), settings[i].preset);
+}
+
+void config_free(struct config *config)
+{
+    for (size_t i = 0; i < LENGTH(settings); i++) {
+        parser *parse = settings[i].parse;
+        if (parse == parse_text || parse == parse_needed_text || parse == parse_ascii || parse == parse_cgroup ||
+            parse == parse_mechanism || parse == parse_groups || parse == parse_users || parse == parse_socket)
+            parse_text(field_of(config, &settings[i]), "");
+    }
+    rules_free(config->rules);
+    while (config->masks.count)
+        regfree(&config->masks.patterns[--config->masks.count]);
+}
+
+bool config_set(struct config *config, const char *key, const char *value, const char *origin)
+{
+    const struct setting *setting = find_setting(key);
+    const char *problem = setting->parse(field_of(config, setting), value);
+    return !problem || complain("%s: %s %s", origin, key, problem);
+}
+
+struct reader {
+    struct config *config;
+    struct document document;
+    bool given[LENGTH(settings)];
+};
+
+static bool read_scalar(struct reader *reader, const char *key, const yaml_node_t *node)
+{
+    if (!text_of(node))
+        return complain("%s: %s takes a single value", origin_of(&reader->document, node), key);
+    return config_set(reader->config, key, text_of(node), origin_of(&reader->document, node));
+}
+
+static bool read_setting(struct reader *reader, const struct setting *setting, const yaml_node_t *node)
+{
+    if (reader->given[setting - settings])
+        return complain("%s: %s is set twice", origin_of(&reader->document, node), setting->key);
+    reader->given[setting - settings] = true;
+    if (node->type != YAML_SEQUENCE_NODE || (setting->parse != parse_mask && !takes_list(setting)))
+        return read_scalar(reader, setting->key, node);
+    // It would mean no limit, which is the opposite of what it says.
+    if (takes_list(setting) && setting->parse != parse_groups && !count_items(node))
+        return refuse(&reader->document, node, "%s must not be empty", setting->key);
+    for (yaml_node_item_t *item = node->data.sequence.items.start; item < node->data.sequence.items.top; item++)
+        if (!read_scalar(reader, setting->key, node_at(&reader->document, *item)))
+            return false;
+    return true;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than the keys in `settings`
+static bool read_section(struct reader *reader, const char *section, const yaml_node_t *node)
+{
+    if (text_of(node) && !*text_of(node))
+        return true;
+    if (node->type != YAML_MAPPING_NODE)
+        return complain("%s: %s must hold `key: value` lines", origin_of(&reader->document, node),
+                        *section ? section : "the file");
+    for (yaml_node_pair_t *pair = node->data.mapping.pairs.start; pair < node->data.mapping.pairs.top; pair++) {
+        const yaml_node_t *name = node_at(&reader->document, pair->key);
+        const yaml_node_t *value = node_at(&reader->document, pair->value);
+        char key[KEY_SIZE];
+        snprintf(key, sizeof key, "%s%s%s", section, *section ? "." : "", text_of(name) ? text_of(name) : "?");
+        if (rules_have_key(key)) {
+            if (!rules_read_key(reader->config->rules, &reader->document, name, value))
+                return false;
+            continue;
+        }
+        const struct setting *setting = find_setting(key);
+        if (!setting && !is_section(key))
+            return complain("%s: there is no setting called %s", origin_of(&reader->document, name), key);
+        if (!(setting ? read_setting(reader, setting, value) : read_section(reader, key, value)))
+            return false;
+    }
+    return true;
+}
+
+static bool read_root(void *reader, const yaml_node_t *root)
+{
+    return read_section(reader, "", root);
+}
+
+bool config_read(struct config *config, FILE *file, const char *name)
+{
+    struct reader reader = {.config = config, .document.name = name};
+    yaml_parser_t yaml;
+    allocated(yaml_parser_initialize(&yaml) ? &yaml : NULL);
+    yaml_parser_set_input_file(&yaml, file);
+    bool good = document_read(&reader.document, &yaml, read_root, &reader);
+    yaml_parser_delete(&yaml);
+    return good;
+}
+
+bool config_read_file(struct config *config, const char *path)
+{
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return complain("cannot read %s: %s", path, strerror(errno));
+    config->file = path;
+    bool good = config_read(config, file, path);
+    fclose(file);
+    return good;
+}
+
+struct rules *config_take_rules(struct config *config)
+{
+    struct rules *rules = config->rules;
+    config->rules = NULL;
+    rules_finish(rules);
+    return rules;
+}
+
+bool config_read_environment(struct config *config)
+{
+    for (size_t i = 0; i < LENGTH(settings); i++) {
+        char variable[KEY_SIZE];
+        snprintf(variable, sizeof variable, ENVIRONMENT_PREFIX "%s", settings[i].key);
+        for (char *letter = variable; *letter; letter++)
+            *letter = (char)(*letter == '.' ? '_' : toupper((unsigned char)*letter));
+        const char *value = getenv(variable);
+        if (value && takes_list(&settings[i]))
+            settings[i].parse(field_of(config, &settings[i]), "");
+        if (value && !config_set(config, settings[i].key, value, variable))
+            return false;
+    }
+    return true;
+}
+
+bool config_is_consistent(const struct config *config)
+{
+    const struct kafka_config *kafka = &config->kafka;
+    if (!kafka->mechanism != !kafka->username || !kafka->mechanism != !kafka->password)
+        return complain("kafka.sasl needs all of mechanism, username and password");
+    if (config->control.groups && !config->control.key.given)
+        return complain("control.groups needs control.key, which says whose rules to take");
+    if (!kafka->certificate_file != !kafka->key_file)
+        return complain("kafka.tls needs both certificate_file and key_file, or neither");
+    if (!kafka->tls && (kafka->ca_file || kafka->certificate_file))
+        return complain("kafka.tls names files, but kafka.tls.enabled is not true");
+    return true;
+}

@@ -1,0 +1,430 @@
+#include "core/daemon.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sched.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "core/health_server.h"
+#include "core/state.h"
+#include "events/measurements.h"
+#include "loops/manager.h"
+#include "monitor/server.h"
+#include "output/outputs.h"
+#include "policy/manager.h"
+#include "seal/seal.h"
+
+#define POLL_INTERVAL (100 * MILLISECOND)
+#define WITHDRAWAL_WINDOW (250 * MILLISECOND)
+#define BATCH_INTERVAL (500 * MILLISECOND)
+#define URGENT_INTERVAL (10 * MILLISECOND)
+#define HEARTBEAT_INTERVAL (5 * SECOND)
+#define REFRESH_INTERVAL (600 * SECOND)
+
+enum { READER_NICENESS = -10, EXIT_NOT_EXECUTABLE = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNALLED = 128 };
+
+struct daemon {
+    struct config *config;
+    struct utsname system;
+    struct writer writer;
+    struct outputs outputs;
+    struct status *status;
+    struct probes *probes;
+    struct stream *stream;
+    struct translator *translator;
+    struct rulebook *rulebook;
+    struct monitors *monitors;
+    struct looping *looping;
+
+    struct counters counted; // what the kernel had lost by `counted_at`
+    uint64_t counted_at;
+    uint64_t skipped, skipped_at;
+    uint64_t echoes, echo_sent_at, echoed_at;
+    uint64_t refreshed_at, hurried_at;
+    bool needs_refresh; // descriptions may have been lost
+
+    pid_t command;
+    int exit_status;
+};
+
+static uint64_t now_ns(void)
+{
+    return clock_ns(CLOCK_BOOTTIME);
+}
+
+static void describe_writer(struct daemon *daemon)
+{
+    const struct config *config = daemon->config;
+    uname(&daemon->system);
+    daemon->writer.name = config->host_name ? config->host_name : daemon->system.nodename;
+    daemon->writer.site = config->site;
+    daemon->writer.version = BACKTRAIL_VERSION;
+    daemon->writer.kernel = daemon->system.release;
+    daemon->writer.delta = config->repeat_interval;
+    if (config->control.key.given && config->kafka.brokers)
+        daemon->writer.groups = config->control.groups ? config->control.groups : "";
+}
+
+// Returns the status to exit with, if it cannot.
+static int start(struct daemon *daemon, struct sink sink, uint64_t clock_offset)
+{
+    const struct config *config = daemon->config;
+    daemon->counted_at = daemon->skipped_at = daemon->refreshed_at = now_ns();
+    daemon->stream = stream_open(&daemon->writer, sink, clock_offset, daemon->counted_at);
+    daemon->translator = translator_open(daemon->stream, &config->masks, config->passwd_file, config->pod_logs);
+    daemon->rulebook = rulebook_open(daemon->config, daemon->probes, daemon->translator);
+    if (!daemon->rulebook)
+        return EXIT_BAD_INPUT;
+    looping_install(daemon->looping, daemon->probes);
+    return probes_start(daemon->probes, daemon->translator) && rulebook_start(daemon->rulebook) ? 0 : EXIT_CANNOT_RUN;
+}
+
+static void release(struct daemon *daemon)
+{
+    status_close(daemon->status);
+    monitors_close(daemon->monitors);
+    rulebook_free(daemon->rulebook);
+    looping_free(daemon->looping);
+    probes_free(daemon->probes);
+    seal_free(daemon->writer.seal);
+    if (daemon->translator)
+        translator_free(daemon->translator);
+    if (daemon->stream)
+        stream_free(daemon->stream);
+}
+
+// The kernel only counts, so a loss is placed between the last look and this one.
+static void count_losses(struct daemon *daemon)
+{
+    struct stream *stream = daemon->stream;
+    uint64_t since = daemon->counted_at;
+    daemon->counted_at = now_ns();
+    struct counters before = daemon->counted;
+    struct counters after = probes_counters(daemon->probes);
+    uint64_t now = now_ns();
+    stream_lose(stream, LOSS_RING_FULL, after.lost_bulk - before.lost_bulk, since, now);
+    stream_lose(stream, LOSS_RING_FULL_VITAL, after.lost_vital - before.lost_vital, since, now);
+    stream_lose(stream, LOSS_NO_MEMORY, after.lost_no_memory - before.lost_no_memory, since, now);
+    daemon->needs_refresh |= after.lost_vital > before.lost_vital || after.lost_no_memory > before.lost_no_memory;
+    daemon->counted = after;
+}
+
+// This takes a system call for each hook, which is too much for each tick.
+static void count_skipped_hooks(struct daemon *daemon)
+{
+    uint64_t since = daemon->skipped_at;
+    daemon->skipped_at = now_ns();
+    uint64_t skipped = probes_skipped(daemon->probes);
+    stream_lose(daemon->stream, LOSS_HOOK_SKIPPED, skipped - daemon->skipped, since, now_ns());
+    daemon->skipped = skipped;
+}
+
+// Placeholders get their descriptions, and nodes that retention has aged out come back.
+static void refresh(struct daemon *daemon, uint64_t now)
+{
+    uint64_t interval = daemon->needs_refresh ? HEARTBEAT_INTERVAL : REFRESH_INTERVAL;
+    if (daemon->translator->shedding || now - daemon->refreshed_at < interval)
+        return;
+    daemon->refreshed_at = now;
+    probes_forget(daemon->probes);
+    processes_describe_all(&daemon->translator->processes, daemon->stream, now);
+    if (daemon->needs_refresh)
+        probes_survey(daemon->probes);
+    daemon->needs_refresh = false;
+}
+
+static void watch_disk(struct daemon *daemon)
+{
+    bool nearly_full = outputs_nearly_full(&daemon->outputs);
+    if (nearly_full != daemon->translator->shedding)
+        complain(nearly_full ? "little room is left for frames, so only process records are kept"
+                             : "there is room again, and all records are kept");
+    daemon->translator->shedding = nearly_full;
+    daemon->needs_refresh |= nearly_full;
+}
+
+// Stream time follows the wall clock forward, as when a host first learns the time, but never back.
+static void follow_clock(struct daemon *daemon)
+{
+    struct stream *stream = daemon->stream;
+    if (distance_to_utc() > (int64_t)(stream->batch.clock_offset + CLOCK_LEAP)) {
+        translator_release(daemon->translator, UINT64_MAX);
+        stream_cut(stream, now_ns(), false);
+        stream->batch.clock_offset = state_clock_offset(daemon->config->state_dir, &daemon->writer);
+    }
+    int64_t difference = distance_to_utc() - (int64_t)stream->batch.clock_offset;
+    stream->utc_offset = llabs(difference) < (int64_t)MILLISECOND ? 0 : difference;
+}
+
+static void publish(struct daemon *daemon, uint64_t now)
+{
+    const struct stream *stream = daemon->stream;
+    const struct outputs *outputs = &daemon->outputs;
+    if (daemon->translator->echoes > daemon->echoes)
+        daemon->echoed_at = now;
+    daemon->echoes = daemon->translator->echoes;
+    struct figures figures = {
+        .updated = now,
+        .echoed = daemon->echoed_at,
+        .produced = daemon->counted.produced,
+        .received = daemon->translator->records,
+        .events = stream->events,
+        .frames = stream->sequence,
+        .bytes = stream->bytes,
+        .spool_bytes = spool_backlog(&outputs->spool),
+        .kafka_acknowledged = outputs->kafka.acknowledged,
+        .kafka_errors = outputs->kafka.errors,
+        .shedding = daemon->translator->shedding,
+    };
+    memcpy(figures.lost, stream->lost, sizeof figures.lost);
+    status_publish(daemon->status, &figures);
+    if (now - daemon->echo_sent_at >= HEARTBEAT_INTERVAL) {
+        daemon->echo_sent_at = now;
+        probes_send_echo();
+    }
+}
+
+static void tick(struct daemon *daemon)
+{
+    struct stream *stream = daemon->stream;
+    struct processes *processes = &daemon->translator->processes;
+    count_losses(daemon);
+    rulebook_tick(daemon->rulebook);
+    uint64_t now = now_ns();
+    if (now - daemon->skipped_at >= HEARTBEAT_INTERVAL)
+        count_skipped_hooks(daemon);
+    refresh(daemon, now);
+    looping_install(daemon->looping, daemon->probes);
+    looping_report(daemon->looping, daemon->probes, &stream->batch, daemon->writer.delta);
+    measurements_request(daemon->config->measure.also);
+    users_refresh(&processes->users);
+    pods_resolve(&processes->pods, stream, now);
+    follow_clock(daemon);
+    if (daemon->status)
+        publish(daemon, now_ns());
+}
+
+static void cut_if_due(struct stream *stream)
+{
+    uint64_t now = now_ns();
+    if (now - stream->batch.began >= (stream_has_news(stream) ? BATCH_INTERVAL : HEARTBEAT_INTERVAL))
+        stream_cut(stream, now, false);
+}
+
+// A deviation is written at once, but a loop that never matches must not have a frame sealed for each iteration.
+static void cut_if_urgent(struct daemon *daemon)
+{
+    uint64_t now = now_ns();
+    if (!daemon->stream->urgent || now - daemon->hurried_at < URGENT_INTERVAL)
+        return;
+    daemon->hurried_at = now;
+    stream_cut(daemon->stream, now, false);
+}
+
+// Returns whether the ring is empty.
+static bool work(struct daemon *daemon)
+{
+    struct translator *translator = daemon->translator;
+    uint64_t now = now_ns();
+    bool drained = probes_drain(daemon->probes);
+    cut_if_urgent(daemon);
+    watch_disk(daemon);
+    // Withdrawals may still be in a ring that is not empty.
+    if (drained)
+        translator_release(translator, now - WITHDRAWAL_WINDOW);
+    if (translator->module_loaded)
+        probes_watch_nat(daemon->probes);
+    translator->module_loaded = false;
+    rulebook_listen(daemon->rulebook);
+    if (now - daemon->counted_at >= BATCH_INTERVAL)
+        tick(daemon);
+    cut_if_due(daemon->stream);
+    outputs_pump(&daemon->outputs);
+    return drained;
+}
+
+// A deviation must not wait for its seal. Returns how long the reader may sleep.
+static uint64_t get_ready(struct daemon *daemon)
+{
+    const struct stream *stream = daemon->stream;
+    uint64_t pause = stream->urgent ? URGENT_INTERVAL : POLL_INTERVAL;
+    if (!daemon->config->loops.file || !daemon->writer.seal)
+        return pause;
+    uint64_t prepared_for = seal_prepare(daemon->writer.seal, now_ns() + stream->batch.clock_offset);
+    return prepared_for < pause ? prepared_for : pause;
+}
+
+static bool spawn(struct daemon *daemon, char *const command[])
+{
+    sigset_t none;
+    sigemptyset(&none);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    int error = posix_spawnp(&daemon->command, command[0], NULL, &attributes, command, environ);
+    posix_spawnattr_destroy(&attributes);
+    if (error)
+        daemon->exit_status = error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
+    return !error || complain("cannot run %s: %s", command[0], strerror(error));
+}
+
+// With a command, a request to stop is passed on to it, and we stop when it does.
+static bool should_stop(struct daemon *daemon, int signals)
+{
+    struct signalfd_siginfo received;
+    while (read(signals, &received, sizeof received) == sizeof received) {
+        int status = 0;
+        // One from the kernel says that the terminal has gone.
+        if (received.ssi_signo == SIGHUP && received.ssi_code != SI_KERNEL && daemon->config->file) {
+            rulebook_reload(daemon->rulebook);
+            continue;
+        }
+        if (received.ssi_signo != SIGCHLD && !daemon->command)
+            return true;
+        // A terminal sends its signals to the command itself.
+        if (received.ssi_signo != SIGCHLD && received.ssi_code != SI_KERNEL)
+            kill(daemon->command, (int)received.ssi_signo);
+        if (daemon->command && waitpid(daemon->command, &status, WNOHANG) > 0) {
+            daemon->exit_status = WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+            return true;
+        }
+    }
+    return false;
+}
+
+// On busy CPUs the reader must get its turn before the ring fills. Without the privilege it runs as it is.
+static void place_reader(const struct reader_config *reader)
+{
+    setpriority(PRIO_PROCESS, 0, READER_NICENESS);
+    if (reader->priority && sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){(int)reader->priority}))
+        complain("cannot give the reader real-time priority: %s", strerror(errno));
+    if (!reader->cpu)
+        return;
+    cpu_set_t cpus = {};
+    CPU_SET(reader->cpu - 1, &cpus);
+    if (sched_setaffinity(0, sizeof cpus, &cpus))
+        complain("cannot pin the reader to CPU %" PRIu64 ": %s", reader->cpu - 1, strerror(errno));
+}
+
+static void serve(struct daemon *daemon, int signals)
+{
+    // Edge-triggered: the ring reads as ready whenever it holds a record, and we want to sleep until it asks.
+    int events = epoll_create1(EPOLL_CLOEXEC);
+    epoll_ctl(events, EPOLL_CTL_ADD, probes_descriptor(daemon->probes),
+              &(struct epoll_event){.events = EPOLLIN | EPOLLET});
+    epoll_ctl(events, EPOLL_CTL_ADD, signals, &(struct epoll_event){.events = EPOLLIN});
+    place_reader(&daemon->config->reader);
+    watch_disk(daemon);
+    tick(daemon);
+    while (!should_stop(daemon, signals)) {
+        struct epoll_event ready[2];
+        if (work(daemon))
+            epoll_wait(events, ready, LENGTH(ready), (int)((get_ready(daemon) + MILLISECOND - 1) / MILLISECOND));
+    }
+    close(events);
+}
+
+static void finish(struct daemon *daemon)
+{
+    struct stream *stream = daemon->stream;
+    // Enough for a full ring; on a host that never pauses, what comes after that is after our end.
+    for (uint64_t turns = (daemon->config->ring_size / MIB) + 1; turns && !probes_drain(daemon->probes);)
+        turns--;
+    translator_release(daemon->translator, UINT64_MAX);
+    looping_report(daemon->looping, daemon->probes, &stream->batch, 0);
+    pods_resolve(&daemon->translator->processes.pods, stream, now_ns());
+    count_losses(daemon);
+    count_skipped_hooks(daemon);
+    rulebook_tick(daemon->rulebook);
+    stream_cut(stream, now_ns(), true);
+    outputs_flush(&daemon->outputs);
+    for (size_t reason = 0; reason < LOSS_REASONS; reason++)
+        if (stream->lost[reason])
+            complain("%" PRIu64 " events were lost (%s)", stream->lost[reason], loss_names[reason]);
+}
+
+// Before any thread starts, so that all inherit the mask.
+static int catch_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, SIGCHLD);
+    int caught = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
+    sigaddset(&signals, SIGPIPE);
+    sigaddset(&signals, SIGXFSZ);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    return caught;
+}
+
+static int record_to_outputs(struct daemon *daemon, int signals, char *const command[])
+{
+    const struct config *config = daemon->config;
+    if (!(daemon->looping = looping_open(&config->loops)))
+        return EXIT_BAD_INPUT;
+    if (config->listen && !(daemon->status = status_open(config->listen)))
+        return EXIT_BAD_INPUT;
+    uint64_t clock_offset = state_clock_offset(config->state_dir, &daemon->writer);
+    if (config->seal &&
+        !(daemon->writer.seal = seal_open(config->state_dir, daemon->writer.host, now_ns() + clock_offset)))
+        return EXIT_BAD_INPUT;
+    daemon->probes = probes_load(config, &daemon->writer);
+    int failure = daemon->probes ? start(daemon, outputs_sink(&daemon->outputs), clock_offset) : EXIT_CANNOT_RUN;
+    if (failure)
+        return failure;
+    if (config->monitors.socket && !(daemon->monitors = monitors_open(&config->monitors, daemon->probes)))
+        return EXIT_BAD_INPUT;
+    if (!command[0] || spawn(daemon, command))
+        serve(daemon, signals);
+    finish(daemon);
+    return daemon->exit_status;
+}
+
+int record(struct config *config, char *const command[])
+{
+    struct daemon daemon = {.config = config};
+    int signals = catch_signals();
+    describe_writer(&daemon);
+    if (!state_identify(config->state_dir, &daemon.writer))
+        return EXIT_BAD_INPUT;
+    int status = outputs_open(&daemon.outputs, config, daemon.writer.host)
+                     ? record_to_outputs(&daemon, signals, command)
+                     : EXIT_BAD_INPUT;
+    outputs_close(&daemon.outputs);
+    release(&daemon);
+    return status;
+}
+
+static enum delivery discard(void *context, struct bytes frame, bool final)
+{
+    return DELIVERED;
+}
+
+int check(struct config *config)
+{
+    struct daemon daemon = {.config = config};
+    if (!(daemon.looping = looping_open(&config->loops)))
+        return EXIT_BAD_INPUT;
+    describe_writer(&daemon);
+    daemon.probes = probes_load(config, &daemon.writer);
+    // A check refuses nothing, and takes no orders.
+    config->rules->enforce = config->control.key.given = false;
+    int failure = daemon.probes ? start(&daemon, (struct sink){discard, NULL}, 0) : EXIT_CANNOT_RUN;
+    if (!failure) {
+        printf("Linux %s can run the collector: every hook attached, and an event came back.\n", daemon.system.release);
+        for (size_t i = 0; i < daemon.writer.blind_count; i++)
+            printf("Traces will say: %s.\n", daemon.writer.blind[i]);
+    }
+    release(&daemon);
+    return failure;
+}

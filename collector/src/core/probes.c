@@ -1,0 +1,325 @@
+#include "core/probes.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <malloc.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "collector.skel.h"
+#include "core/preflight.h"
+#include "events/text.h"
+
+#define HOST_PID_NAMESPACE 0xEFFFFFFCU
+
+enum { RECORDS_AT_A_TIME = 20000, SURVEY_STEP = 64, MOST_PROGRAMS = 128 };
+
+struct probes {
+    struct collector *bpf;
+    struct ring_buffer *ring;
+    struct translator *translator;
+    struct bpf_link *links[MOST_PROGRAMS];
+    size_t link_count;
+    bool watching_nat, sees_host_pids;
+    size_t allowance; // records left before a drain pauses
+    char *blind[BLIND_SPOTS];
+    size_t blind_count;
+};
+
+static const char *hooked_function(const struct bpf_program *program)
+{
+    enum bpf_attach_type type = bpf_program__expected_attach_type(program);
+    if (bpf_program__type(program) != BPF_PROG_TYPE_TRACING || (type != BPF_TRACE_FENTRY && type != BPF_TRACE_FEXIT))
+        return NULL;
+    return strchr(bpf_program__section_name(program), '/') + 1;
+}
+
+static void admit_blindness(struct probes *probes, char *spot)
+{
+    for (size_t i = 0; i < probes->blind_count; i++) {
+        if (strcmp(probes->blind[i], spot) == 0) {
+            free(spot);
+            return;
+        }
+    }
+    probes->blind[probes->blind_count++] = spot;
+}
+
+// Kernel functions are no stable interface: a release may rename one, and a compiler may inline it.
+static void choose_programs(struct probes *probes, const struct btf *types)
+{
+    struct bpf_program *program = NULL;
+    bpf_object__for_each_program (program, probes->bpf->obj) {
+        // The judges load these when rules need them.
+        if (strncmp(bpf_program__name(program), "rule_", strlen("rule_")) == 0) {
+            bpf_program__set_autoload(program, false);
+            continue;
+        }
+        const char *function = hooked_function(program);
+        if (!function || btf__find_by_name_kind(types, function, BTF_KIND_FUNC) > 0)
+            continue;
+        bpf_program__set_autoload(program, false);
+        admit_blindness(probes, formatted("calls through %s were not recorded, as this kernel lacks it", function));
+    }
+}
+
+static uint64_t jiffies_in(uint64_t interval)
+{
+    struct timespec tick;
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    return interval / tick.tv_nsec;
+}
+
+static void set_up_measuring(struct collector *bpf, const struct measure_config *config)
+{
+    bpf->rodata->largest_measured = config->largest;
+    bpf->rodata->most_measurements = config->files;
+    bpf_map__set_max_entries(bpf->maps.measurements, config->files);
+    bpf_program__set_autoload(bpf->progs.measure_program, config->enabled);
+    bpf_program__set_autoload(bpf->progs.measure_mapping, config->enabled);
+    bpf_program__set_autoload(bpf->progs.measure_module, config->enabled);
+}
+
+static void set_up_loops(struct collector *bpf, const struct loops_config *config)
+{
+    bpf->rodata->has_loops = config->file || config->learn;
+    bpf_program__set_autoload(bpf->progs.loop_thread_exits, config->file);
+    bpf_program__set_autoload(bpf->progs.loop_thread_execs, config->file);
+}
+
+// The kernel offers SELinux's file system only if SELinux is on.
+static void set_up_labels(struct collector *bpf, bool wanted)
+{
+    char filesystems[4 * KIB] = "";
+    read_file("/proc/filesystems", filesystems, sizeof filesystems - 1);
+    bpf->rodata->has_labels = wanted && strstr(filesystems, "\tselinuxfs\n");
+    bpf_program__set_autoload(bpf->progs.label_sources_found, bpf->rodata->has_labels);
+    bpf_program__set_autoload(bpf->progs.label_spelt, bpf->rodata->has_labels);
+}
+
+uint32_t run_program(const struct bpf_program *program, uint64_t first, uint64_t second)
+{
+    uint64_t arguments[] = {first, second};
+    struct bpf_test_run_opts options = {.sz = sizeof options, .ctx_in = arguments, .ctx_size_in = sizeof arguments};
+    bpf_prog_test_run_opts(bpf_program__fd(program), &options);
+    return options.retval;
+}
+
+static const struct label_text *spell_label(void *context, uint32_t number)
+{
+    struct collector *bpf = context;
+    run_program(bpf->progs.label_spelt, number, 0);
+    return &bpf->bss->label_text;
+}
+
+static bool load(struct probes *probes, const struct config *config)
+{
+    struct btf *types = btf__load_vmlinux_btf();
+    bool fit = kernel_is_fit(types) && ((probes->bpf = collector__open()) || explain_load_failure(errno));
+    if (fit)
+        choose_programs(probes, types);
+    btf__free(types);
+    if (!fit)
+        return false;
+
+    struct collector *bpf = probes->bpf;
+    bpf->rodata->ring_size = config->ring_size;
+    bpf->rodata->delta_jiffies = jiffies_in(config->repeat_interval);
+    if (config->mute_cgroup) {
+        reverse_path(bpf->rodata->muted_cgroup, config->mute_cgroup);
+        bpf->rodata->muted_cgroup_size = strlen(config->mute_cgroup);
+        admit_blindness(probes, formatted("what processes in the cgroup %s did was not recorded", config->mute_cgroup));
+    }
+    set_up_measuring(bpf, &config->measure);
+    set_up_loops(bpf, &config->loops);
+    set_up_labels(bpf, config->security_labels);
+    bpf_map__set_max_entries(bpf->maps.ring, config->ring_size);
+    bpf_map__set_max_entries(bpf->maps.drafts, libbpf_num_possible_cpus() + SPARE_DRAFTS);
+    int error = collector__load(bpf);
+    malloc_trim(0); // the kernel's types took several megabytes
+    if (!error)
+        error = bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.introduce_collector),
+                                       &(struct bpf_test_run_opts){.sz = sizeof(struct bpf_test_run_opts)});
+    return !error || explain_load_failure(-error);
+}
+
+struct probes *probes_load(const struct config *config, struct writer *writer)
+{
+    struct probes *probes = allocated(calloc(1, sizeof *probes));
+    if (!load(probes, config)) {
+        probes_free(probes);
+        return NULL;
+    }
+    struct stat pids;
+    probes->sees_host_pids = stat("/proc/self/ns/pid", &pids) == 0 && pids.st_ino == HOST_PID_NAMESPACE;
+    if (!probes->sees_host_pids)
+        admit_blindness(
+            probes, formatted("older processes are not described, as the collector lacks the host's pid namespace"));
+    if (probes->bpf->rodata->has_labels && !run_program(probes->bpf->progs.label_sources_found, 0, 0))
+        admit_blindness(probes, formatted("security labels were not recorded, as the collector may not look up the "
+                                          "kernel's symbols; that takes CAP_SYSLOG, and kernel.kptr_restrict below 2"));
+    for (size_t i = 0; i < probes->blind_count; i++)
+        writer->blind[writer->blind_count++] = probes->blind[i];
+    return probes;
+}
+
+void probes_free(struct probes *probes)
+{
+    if (!probes)
+        return;
+    while (probes->link_count)
+        bpf_link__destroy(probes->links[--probes->link_count]);
+    while (probes->blind_count)
+        free(probes->blind[--probes->blind_count]);
+    ring_buffer__free(probes->ring);
+    collector__destroy(probes->bpf);
+    free(probes);
+}
+
+static int take_record(void *context, void *record, size_t size)
+{
+    struct probes *probes = context;
+    translate(probes->translator, record, size);
+    return --probes->allowance ? 0 : -EAGAIN;
+}
+
+bool probes_drain(struct probes *probes)
+{
+    probes->allowance = RECORDS_AT_A_TIME;
+    return ring_buffer__consume(probes->ring) != -EAGAIN;
+}
+
+void probes_iterate(struct probes *probes, struct bpf_program *program)
+{
+    struct bpf_link *link = bpf_program__attach_iter(program, NULL);
+    int iterator = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
+    if (iterator < 0) {
+        complain("cannot list the running processes: %s", strerror(errno));
+    } else {
+        char progress[SURVEY_STEP];
+        for (ssize_t size; (size = read(iterator, progress, sizeof progress)) > 0 || (size < 0 && errno == EAGAIN);)
+            if (probes)
+                probes_drain(probes);
+        close(iterator);
+    }
+    bpf_link__destroy(link);
+}
+
+void probes_survey(struct probes *probes)
+{
+    if (!probes->sees_host_pids)
+        return;
+    probes_iterate(probes, probes->bpf->progs.find_processes);
+    probes_iterate(probes, probes->bpf->progs.find_mappings);
+}
+
+bool is_hook(const struct bpf_program *program)
+{
+    enum bpf_prog_type type = bpf_program__type(program);
+    return bpf_program__autoload(program) &&
+           (type == BPF_PROG_TYPE_LSM ||
+            (type == BPF_PROG_TYPE_TRACING && bpf_program__expected_attach_type(program) != BPF_TRACE_ITER));
+}
+
+static bool is_return_hook(const struct bpf_program *program)
+{
+    return bpf_program__expected_attach_type(program) == BPF_TRACE_FEXIT;
+}
+
+static bool attach_hooks(struct probes *probes, bool at_returns)
+{
+    struct bpf_program *program = NULL;
+    bpf_object__for_each_program (program, probes->bpf->obj) {
+        if (!is_hook(program) || is_return_hook(program) != at_returns)
+            continue;
+        struct bpf_link *link = bpf_program__attach(program);
+        if (!link)
+            return explain_attach_failure(bpf_program__section_name(program), errno);
+        probes->links[probes->link_count++] = link;
+        probes_drain(probes);
+    }
+    return true;
+}
+
+bool probes_start(struct probes *probes, struct translator *translator)
+{
+    probes->translator = translator;
+    translator->labels.spell = probes->bpf->rodata->has_labels ? spell_label : NULL;
+    translator->labels.context = probes->bpf;
+    probes->ring = ring_buffer__new(probes_descriptor(probes), take_record, probes, NULL);
+    if (!probes->ring)
+        return explain_load_failure(errno);
+    // Returns first, so that no call is seen to begin and never to end.
+    if (!attach_hooks(probes, true) || !attach_hooks(probes, false))
+        return false;
+    probes_watch_nat(probes);
+    probes_survey(probes);
+    probes_send_echo();
+    for (uint64_t deadline = clock_ns(CLOCK_BOOTTIME) + (2 * SECOND); !translator->echoes; probes_drain(probes))
+        if (clock_ns(CLOCK_BOOTTIME) > deadline)
+            return explain_silence();
+    return true;
+}
+
+struct collector *probes_object(const struct probes *probes)
+{
+    return probes->bpf;
+}
+
+int probes_descriptor(const struct probes *probes)
+{
+    return bpf_map__fd(probes->bpf->maps.ring);
+}
+
+void probes_forget(struct probes *probes)
+{
+    __atomic_fetch_add(&probes->bpf->bss->epoch, 1, __ATOMIC_RELAXED);
+}
+
+void probes_send_echo(void)
+{
+    kill(getpid(), 0);
+}
+
+void probes_watch_nat(struct probes *probes)
+{
+    if (probes->watching_nat || access("/proc/sys/net/netfilter/nf_conntrack_max", F_OK) != 0)
+        return;
+    probes->watching_nat = true;
+    struct bpf_link *link =
+        bpf_program__attach_kprobe(probes->bpf->progs.connection_tracked, false, "__nf_conntrack_confirm");
+    if (link)
+        probes->links[probes->link_count++] = link;
+    else
+        complain("cannot watch connection tracking: %s; addresses beyond NAT will be missing", strerror(errno));
+}
+
+struct counters probes_counters(const struct probes *probes)
+{
+    struct counters sum = {};
+    int cpus = libbpf_num_possible_cpus();
+    struct counters *each = allocated(calloc(cpus, sizeof *each));
+    bpf_map_lookup_elem(bpf_map__fd(probes->bpf->maps.counters), &(uint32_t){0}, each);
+    for (int cpu = 0; cpu < cpus; cpu++) {
+        sum.produced += each[cpu].produced;
+        sum.lost_bulk += each[cpu].lost_bulk;
+        sum.lost_vital += each[cpu].lost_vital;
+        sum.lost_no_memory += each[cpu].lost_no_memory;
+    }
+    free(each);
+    return sum;
+}
+
+uint64_t probes_skipped(const struct probes *probes)
+{
+    uint64_t skipped = 0;
+    struct bpf_program *program = NULL;
+    bpf_object__for_each_program (program, probes->bpf->obj) {
+        struct bpf_prog_info info = {};
+        uint32_t size = sizeof info;
+        if (is_hook(program) && bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+            skipped += info.recursion_misses;
+    }
+    return skipped;
+}

@@ -1,0 +1,50 @@
+// Loads and attaches the BPF programs, and reads their ring. Each failure is explained, with its cure.
+#pragma once
+
+#include "config/config.h"
+#include "events/translator.h"
+#include "loops.h"
+
+struct probes;
+struct bpf_program;
+
+// Adds to the writer's blind spots what this kernel gives no way to see.
+struct probes *probes_load(const struct config *config, struct writer *writer);
+void probes_free(struct probes *probes);
+
+// Attaches every program, and describes what was running before. Succeeds only once an event has come back.
+bool probes_start(struct probes *probes, struct translator *translator);
+
+// Becomes readable when the ring wants emptying sooner than the next poll.
+int probes_descriptor(const struct probes *probes);
+
+// Returns false if it stopped, to let other work be done, before the ring was empty.
+bool probes_drain(struct probes *probes);
+
+// The loaded object, for programs that are to share its maps.
+struct collector *probes_object(const struct probes *probes);
+
+// Whether the program is loaded, and waits for something to happen; others are run by the daemon.
+bool is_hook(const struct bpf_program *program);
+
+// Runs a program that is no hook, and returns what it does.
+uint32_t run_program(const struct bpf_program *program, uint64_t first, uint64_t second);
+
+// Runs an iterator to its end, emptying the ring meanwhile unless `probes` is null.
+void probes_iterate(struct probes *probes, struct bpf_program *program);
+
+// Describes the running processes and their mappings.
+void probes_survey(struct probes *probes);
+
+// Has the kernel report each flow and describe each object afresh.
+void probes_forget(struct probes *probes);
+
+void probes_send_echo(void);
+
+// Attaches to connection tracking, if its module has arrived.
+void probes_watch_nat(struct probes *probes);
+
+struct counters probes_counters(const struct probes *probes);
+
+// How often the kernel has skipped a program because it was already running on that CPU.
+uint64_t probes_skipped(const struct probes *probes);

@@ -1,7 +1,0 @@
-// What rules decided becomes decision and level events.
-#pragma once
-
-#include "network.h"
-
-// Returns false, and adds nothing, for a malformed record.
-bool decisions_add(struct network *network, struct batch *batch, const struct decision_record *record);

@@ -1,0 +1,17 @@
+// Packs a command line as an array, with its secrets masked.
+#pragma once
+
+#include <regex.h>
+
+#include "core/buffer.h"
+
+enum { MOST_MASKS = 32 };
+
+struct masks {
+    regex_t patterns[MOST_MASKS];
+    size_t count;
+};
+
+// `arguments` each end in a NUL, except perhaps the last. Patterns see them joined by spaces, so that one can span an
+// option and its value. What a pattern's last group matches, or all of it if it has none, becomes "***".
+void pack_arguments(struct buffer *out, struct bytes arguments, const struct masks *masks);

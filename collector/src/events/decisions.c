@@ -1,0 +1,48 @@
+#include "events/decisions.h"
+
+#include <stdio.h>
+
+#include "events/actions.h"
+#include "events/text.h"
+#include "policy.h"
+
+static const char *const outcome_names[OUTCOMES] = {"denied", "would_deny", "alert", "escalated", "recorded"};
+
+// The attempt's socket may never be used, and so never be described otherwise.
+static void describe_socket(struct network *network, struct batch *batch, const struct decision_record *record,
+                            char *detail)
+{
+    struct map facts = batch_describe(batch, &record->target, record->header.time);
+    pack_text(put(facts, "protocol"), record->value == IPPROTO_TCP ? "tcp" : "udp");
+    if (record->about == ABOUT_LISTEN) {
+        pack_uint16(put(facts, "local_port"), record->port);
+        snprintf(detail, DETAIL_SIZE, "port %u", record->port);
+        return;
+    }
+    const char *address = network_spell(network, &record->address);
+    pack_text(put(facts, "remote_ip"), address);
+    pack_uint16(put(facts, "remote_port"), record->port);
+    snprintf(detail, DETAIL_SIZE, strchr(address, ':') ? "[%s]:%u" : "%s:%u", address, record->port);
+}
+
+bool decisions_add(struct network *network, struct batch *batch, const struct decision_record *record)
+{
+    char detail[DETAIL_SIZE];
+    char cause[CAUSE_SIZE] = "rule:";
+    char *rule = cause + strlen(cause);
+    memcpy(rule, record->rule, RULE_NAME_SIZE - 1);
+    if (record->outcome >= OUTCOMES || !is_plain_name(rule))
+        return false;
+    escape_text(detail, record->entry, sizeof record->entry);
+    size_t size = strlen(detail);
+    if (record->about == ABOUT_LISTEN || record->about == ABOUT_CONNECT)
+        describe_socket(network, batch, record, detail);
+    else if (record->header.op == OP_SIGNAL)
+        spell_signal(detail, (int)record->value);
+    else if (record->about == ABOUT_SET_MODE || record->about == ABOUT_EXEC_SETUID)
+        snprintf(detail + size, sizeof detail - size, "%s%04o", size ? " " : "", record->value);
+    batch_add_decision(batch, record, rule, outcome_names[record->outcome], detail);
+    if (record->outcome == OUTCOME_ESCALATED)
+        batch_add_level(batch, &record->process, record->header.time, "full", record->span, cause);
+    return true;
+}

@@ -1,0 +1,193 @@
+#include "events/translator.h"
+
+#include "events/actions.h"
+#include "events/decisions.h"
+#include "events/measurements.h"
+#include "loops/events.h"
+
+static const size_t record_sizes[RECORD_TYPES] = {
+    [RECORD_FLOW] = sizeof(struct flow_record),
+    [RECORD_WITHDRAWAL] = sizeof(struct record_header),
+    [RECORD_ACTION] = sizeof(struct action_record),
+    [RECORD_MAPPING] = sizeof(struct mapping_record),
+    [RECORD_PROCESS] = sizeof(struct process_record),
+    [RECORD_EXIT] = sizeof(struct exit_record),
+    [RECORD_FILE] = sizeof(struct file_record),
+    [RECORD_RENAME] = sizeof(struct rename_record),
+    [RECORD_TERMINAL] = sizeof(struct terminal_record),
+    [RECORD_INET_SOCKET] = sizeof(struct inet_socket_record),
+    [RECORD_UNIX_SOCKET] = sizeof(struct unix_socket_record),
+    [RECORD_NAT] = sizeof(struct nat_record),
+    [RECORD_DNS] = sizeof(struct record_header),
+    [RECORD_MEASUREMENT] = sizeof(struct measurement_record),
+    [RECORD_DECISION] = sizeof(struct decision_record),
+    [RECORD_LOOP] = sizeof(struct loop_record),
+    [RECORD_LABEL] = sizeof(struct label_record),
+    [RECORD_ECHO] = sizeof(struct record_header),
+};
+
+struct translator *translator_open(struct stream *stream, const struct masks *masks, const char *passwd_file,
+                                   const char *pod_logs)
+{
+    struct translator *translator = allocated(calloc(1, sizeof *translator));
+    translator->stream = stream;
+    translator->processes = (struct processes){
+        .masks = masks, .users.file = passwd_file, .pods.log_folder = pod_logs, .recording_since = stream->batch.began};
+    users_refresh(&translator->processes.users);
+    return translator;
+}
+
+void translator_free(struct translator *translator)
+{
+    processes_free(&translator->processes);
+    files_free(&translator->files);
+    labels_free(&translator->labels);
+    free(translator);
+}
+
+static void add_flow(struct translator *translator, const struct flow_record *record)
+{
+    const struct record_header *header = &record->header;
+    struct flow flow = {header->op,   &record->source, &record->target,         record->first,
+                        header->time, record->count,   .thread = header->thread};
+    batch_add_flow(&translator->stream->batch, &flow);
+}
+
+static void release_oldest(struct translator *translator)
+{
+    const struct flow_record *oldest = &translator->held[translator->held_from++ % MOST_HELD];
+    if (oldest->header.op != OP_NONE)
+        add_flow(translator, oldest);
+}
+
+void translator_release(struct translator *translator, uint64_t before)
+{
+    while (translator->held_from < translator->held_to &&
+           translator->held[translator->held_from % MOST_HELD].first < before)
+        release_oldest(translator);
+    stream_cut_if_full(translator->stream);
+}
+
+static void take_flow(struct translator *translator, const struct flow_record *record)
+{
+    if (!(record->header.flags & FLAG_TENTATIVE)) {
+        add_flow(translator, record);
+        return;
+    }
+    if (translator->held_to - translator->held_from == MOST_HELD)
+        release_oldest(translator);
+    translator->held[translator->held_to++ % MOST_HELD] = *record;
+}
+
+// A write that fails only after a long wait has gone out by now, and stays in the graph.
+static void withdraw(struct translator *translator, const struct record_header *withdrawal)
+{
+    for (uint64_t at = translator->held_to; at > translator->held_from; at--) {
+        struct flow_record *held = &translator->held[(at - 1) % MOST_HELD];
+        if (held->header.thread != withdrawal->thread)
+            continue;
+        if (held->first != withdrawal->time)
+            return;
+        held->header.op = OP_NONE;
+    }
+}
+
+static void take_action(struct translator *translator, const struct action_record *record)
+{
+    actions_add(&translator->stream->batch, record);
+    if (record->header.op == OP_SETUID)
+        processes_change_user(&translator->processes, &translator->stream->batch, record);
+    translator->module_loaded |= record->header.op == OP_MODULE;
+}
+
+static bool take_file(struct translator *translator, const struct file_record *record, struct bytes rest)
+{
+    if (!files_add(&translator->files, &translator->stream->batch, record, rest))
+        return false;
+    if (record->header.flags & FLAG_MEASURE && !record->path.flags)
+        measurements_request_opened(buffer_bytes(&translator->files.path));
+    return true;
+}
+
+static bool dispatch(struct translator *translator, const void *record, struct bytes rest)
+{
+    struct batch *batch = &translator->stream->batch;
+    switch (((const struct record_header *)record)->type) {
+    case RECORD_FLOW:
+        take_flow(translator, record);
+        return true;
+    case RECORD_WITHDRAWAL:
+        withdraw(translator, record);
+        return true;
+    case RECORD_ACTION:
+        take_action(translator, record);
+        return true;
+    case RECORD_MAPPING:
+        processes_map(&translator->processes, batch, record);
+        return true;
+    case RECORD_PROCESS:
+        return processes_add(&translator->processes, batch, record, rest);
+    case RECORD_EXIT:
+        processes_exit(&translator->processes, batch, record);
+        return true;
+    case RECORD_FILE:
+        return take_file(translator, record, rest);
+    case RECORD_RENAME:
+        return files_rename(&translator->files, batch, record, rest);
+    case RECORD_TERMINAL:
+        files_add_terminal(batch, record);
+        return true;
+    case RECORD_INET_SOCKET:
+        network_add_socket(&translator->network, batch, record);
+        return true;
+    case RECORD_UNIX_SOCKET:
+        return network_add_unix_socket(batch, record);
+    case RECORD_NAT:
+        network_add_nat(&translator->network, batch, record);
+        return true;
+    case RECORD_DNS:
+        dns_learn(&translator->network.dns, rest);
+        return true;
+    case RECORD_MEASUREMENT:
+        return measurements_add(batch, record);
+    case RECORD_DECISION:
+        return decisions_add(&translator->network, batch, record);
+    case RECORD_LOOP:
+        translator->stream->urgent |= ((const struct loop_record *)record)->deviation != DEVIATION_NONE;
+        return loop_runs_add(batch, record);
+    case RECORD_LABEL:
+        return labels_add(&translator->labels, batch, record);
+    case RECORD_ECHO:
+        translator->echoes++;
+        return true;
+    default:
+        return false;
+    }
+}
+
+static bool is_vital(const struct record_header *header)
+{
+    return header->type == RECORD_PROCESS || header->type == RECORD_EXIT || header->type == RECORD_ECHO ||
+           header->op == OP_MODULE || header->op == OP_BPF;
+}
+
+static bool take(struct translator *translator, const struct record_header *header, size_t size)
+{
+    if (size < sizeof *header || header->type >= RECORD_TYPES || header->op >= OPS || size < record_sizes[header->type])
+        return false;
+    if (translator->shedding && !is_vital(header)) {
+        stream_lose(translator->stream, LOSS_DISK_FULL, 1, header->time, header->time);
+        return true;
+    }
+    size_t fixed = record_sizes[header->type];
+    return dispatch(translator, header, (struct bytes){(const uint8_t *)header + fixed, size - fixed});
+}
+
+void translate(struct translator *translator, const void *record, size_t size)
+{
+    struct stream *stream = translator->stream;
+    translator->records++;
+    if (!take(translator, record, size))
+        stream_lose(stream, LOSS_BAD_RECORD, 1, stream->batch.earliest, clock_ns(CLOCK_BOOTTIME));
+    stream_cut_if_full(stream);
+}

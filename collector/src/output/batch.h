@@ -1,0 +1,70 @@
+// The objects and events of one batch, as docs/stream.md defines them. Times are those of the boot-time clock.
+#pragma once
+
+#include "core/buffer.h"
+#include "records.h"
+
+enum { BATCH_OBJECT_SLOTS = 1 << 15, CAUSE_SIZE = sizeof "rule:" + RULE_NAME_SIZE };
+
+struct batch {
+    uint64_t began;
+    uint64_t earliest;     // of its flows, which may have waited in the ring
+    uint64_t clock_offset; // turns a time into stream time
+    struct buffer objects, events;
+    uint32_t object_count, event_count;
+    uint32_t latest[2]; // indexes of the last object that was no process, and of the last process
+    struct object_key keys[BATCH_OBJECT_SLOTS];
+    uint16_t slots[BATCH_OBJECT_SLOTS]; // an index into `keys`, plus one
+};
+
+struct flow {
+    enum op op;
+    const struct object_key *source, *target;
+    uint64_t first, last;
+    uint64_t count;
+    uint32_t thread;
+    bool lasting; // it has no `last` yet
+    bool inferred;
+    const char *detail;
+};
+
+static inline bool same_object(const struct object_key *one, const struct object_key *other)
+{
+    return memcmp(one, other, sizeof *one) == 0;
+}
+
+extern const struct word op_names[OPS];
+
+const char *op_name(enum op op);
+
+void batch_begin(struct batch *batch, uint64_t now);
+void batch_free(struct batch *batch);
+bool batch_is_full(const struct batch *batch);
+
+bool batch_names(const struct batch *batch, const struct object_key *object);
+
+void batch_add_flow(struct batch *batch, const struct flow *flow);
+
+// A flow that happened once, at the time and in the thread that `header` gives.
+void batch_add_edge(struct batch *batch, const struct record_header *header, enum op op,
+                    const struct object_key *source, const struct object_key *target, const char *detail);
+
+// Returns the map of facts, to be filled before any other event is added.
+struct map batch_describe(struct batch *batch, const struct object_key *object, uint64_t at);
+
+// Returns where the fields from `protocol` on are to be packed.
+struct buffer *batch_begin_socket(struct batch *batch, const struct object_key *socket, uint64_t at);
+
+void batch_add_name(struct batch *batch, const struct object_key *object, uint64_t at, struct bytes path, bool gone,
+                    uint32_t mount_namespace);
+void batch_add_move(struct batch *batch, uint64_t at, struct bytes from, struct bytes to, uint32_t mount_namespace);
+
+void batch_add_decision(struct batch *batch, const struct decision_record *record, const char *rule,
+                        const char *outcome, const char *detail);
+
+// For the tree of processes at `root` or, if that is null, for the host.
+void batch_add_level(struct batch *batch, const struct object_key *root, uint64_t at, const char *level, uint64_t span,
+                     const char *cause);
+
+// Appends the uncompressed body.
+void batch_pack(const struct batch *batch, struct buffer *body);

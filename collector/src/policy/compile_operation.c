@@ -1,0 +1,243 @@
+// Compiles `what` into the policy's sets, ranges and marks.
+
+#include <arpa/inet.h>
+
+#include "policy/compiler.h"
+
+enum { ADDRESS_BITS = 128, IPV4_BITS = 32, LARGEST_PORT = 65535 };
+
+static bool is_any(const yaml_node_t *node)
+{
+    return text_of(node) && strcmp(text_of(node), "any") == 0;
+}
+
+static bool read_mode(struct reading *reading, const yaml_node_t *node, const char *text, void *context)
+{
+    static const char *const names[MODE_KINDS] = {"setuid", "setgid", "world_writable"};
+    int kind = find_name(names, MODE_KINDS, text);
+    if (kind < 0)
+        return refuse(reading->document, node, "set_mode takes setuid, setgid or world_writable, not %.80s", text);
+    reading->rules->policy.by_mode[kind] |= reading->rule;
+    return true;
+}
+
+static bool read_set_mode(struct reading *reading, const yaml_node_t *node)
+{
+    return read_values(reading, node, "set_mode", read_mode, NULL);
+}
+
+// The root is no inode: it covers containers too, and files that are in no folder.
+static bool read_path(struct reading *reading, const yaml_node_t *node, const char *text, void *excepted)
+{
+    struct rules *rules = reading->rules;
+    if (!check_path(reading, node, text))
+        return false;
+    if (rules->path_count++ == MOST_PATHS)
+        return refuse(reading->document, node, "the rules have more than %d paths", MOST_PATHS);
+    bool root = !text[strspn(text, "/")];
+    if (root && excepted)
+        rules->policy.everywhere &= ~reading->rule;
+    else if (root)
+        rules->policy.everywhere |= reading->rule;
+    else if (excepted)
+        mark_for(rules, text)->except |= reading->rule;
+    else
+        mark_for(rules, text)->under |= reading->rule;
+    return true;
+}
+
+static bool read_exceptions(struct reading *reading, const yaml_node_t *list, value_reader *read)
+{
+    return !list || read_values(reading, list, "except", read, reading);
+}
+
+static bool read_exec_setuid(struct reading *reading, const yaml_node_t *node)
+{
+    const yaml_node_t *except = NULL;
+    reading->rules->policy.everywhere |= reading->rule;
+    return is_any(node) || (read_fields(reading, node, "exec_setuid", (const char *[]){"except", NULL}, &except) &&
+                            read_exceptions(reading, except, read_path));
+}
+
+static bool add_range(struct reading *reading, const yaml_node_t *node, struct range range)
+{
+    struct policy *policy = &reading->rules->policy;
+    if (policy->range_count == MOST_RANGES)
+        return refuse(reading->document, node, "the rules have more than %d networks and ports", MOST_RANGES);
+    policy->ranges[policy->range_count++] = range;
+    return true;
+}
+
+static bool read_port(struct reading *reading, const yaml_node_t *node, const char *text, void *context)
+{
+    uint64_t port = 0;
+    if (!parse_number(text, 1, LARGEST_PORT, &port))
+        return refuse(reading->document, node, "a port is a number from 1 to 65535, not %.80s", text);
+    return add_range(reading, node, (struct range){.within = reading->rule, .port = port});
+}
+
+static bool read_ports(struct reading *reading, const yaml_node_t *list, const char *subject)
+{
+    if (list && !is_any(list))
+        return read_values(reading, list, subject, read_port, NULL);
+    reading->rules->policy.any_port |= reading->rule;
+    return true;
+}
+
+static bool read_listen(struct reading *reading, const yaml_node_t *node)
+{
+    reading->rules->policy.everywhere |= reading->rule;
+    return read_ports(reading, node, "listen");
+}
+
+static bool parse_network(const char *text, struct range *range)
+{
+    char address[INET6_ADDRSTRLEN];
+    size_t length = strcspn(text, "/");
+    snprintf(address, sizeof address, "%.*s", (int)length, text);
+    bool ipv4 = inet_pton(AF_INET, address, &range->address.words[3]) == 1;
+    if (ipv4)
+        range->address.words[2] = htonl(0xffff);
+    uint64_t most = ipv4 ? IPV4_BITS : ADDRESS_BITS;
+    uint64_t prefix = most;
+    if (length >= sizeof address || (!ipv4 && inet_pton(AF_INET6, address, &range->address) != 1) ||
+        (text[length] && !parse_number(text + length + 1, 0, most, &prefix)))
+        return false;
+    for (size_t bit = 0; bit < prefix + ADDRESS_BITS - most; bit++)
+        ((uint8_t *)&range->mask)[bit / 8] |= 0x80 >> bit % 8;
+    return true;
+}
+
+static bool read_network(struct reading *reading, const yaml_node_t *node, const char *text, void *excepted)
+{
+    struct range range = {.within = excepted ? 0 : reading->rule, .except = excepted ? reading->rule : 0};
+    if (!parse_network(text, &range))
+        return refuse(reading->document, node, "%.80s is no address or network, such as 192.0.2.0/24", text);
+    if (range.address.halves[0] & ~range.mask.halves[0] || range.address.halves[1] & ~range.mask.halves[1])
+        return refuse(reading->document, node, "%s has bits set beyond its prefix", text);
+    return add_range(reading, node, range);
+}
+
+static bool read_connect(struct reading *reading, const yaml_node_t *node)
+{
+    enum { TO, EXCEPT, PORTS, FIELDS };
+    const yaml_node_t *fields[FIELDS] = {node};
+    if (node->type == YAML_MAPPING_NODE &&
+        !read_fields(reading, node, "connect", (const char *[]){"to", "except", "ports", NULL}, fields))
+        return false;
+    if (!fields[TO] || is_any(fields[TO]))
+        reading->rules->policy.everywhere |= reading->rule;
+    else if (!read_values(reading, fields[TO], "connect", read_network, NULL))
+        return false;
+    return read_exceptions(reading, fields[EXCEPT], read_network) && read_ports(reading, fields[PORTS], "ports");
+}
+
+static bool read_signal_name(struct reading *reading, const yaml_node_t *node, const char *text, void *context)
+{
+    const char *name = strncmp(text, "SIG", strlen("SIG")) == 0 ? text + strlen("SIG") : text;
+    uint64_t signal = 0;
+    if (!parse_number(text, 1, SIGNALS, &signal))
+        for (signal = SIGNALS; signal; signal--)
+            if (sigabbrev_np((int)signal) && strcmp(sigabbrev_np((int)signal), strcmp(name, "IO") ? name : "POLL") == 0)
+                break;
+    if (!signal)
+        return refuse(reading->document, node, "there is no signal called %.80s", text);
+    reading->rules->policy.by_signal[signal - 1] |= reading->rule;
+    return true;
+}
+
+static bool read_signal(struct reading *reading, const yaml_node_t *node)
+{
+    enum { TO, NAMES, FIELDS };
+    struct policy *policy = &reading->rules->policy;
+    const yaml_node_t *fields[FIELDS] = {};
+    if (!is_any(node) && !read_fields(reading, node, "signal", (const char *[]){"to", "signals", NULL}, fields))
+        return false;
+    if (!fields[TO] || is_any(fields[TO]))
+        policy->any_target |= reading->rule;
+    else if (!text_of(fields[TO]) || strcmp(text_of(fields[TO]), "collector") != 0)
+        return refuse(reading->document, fields[TO], "to must be collector or any");
+    if (fields[NAMES])
+        return read_values(reading, fields[NAMES], "signals", read_signal_name, NULL);
+    for (size_t signal = 0; signal < SIGNALS; signal++)
+        policy->by_signal[signal] |= reading->rule;
+    return true;
+}
+
+static bool read_op(struct reading *reading, const yaml_node_t *node, const char *text, void *context)
+{
+    static const char *const names[] = {[ABOUT_READ] = "read", [ABOUT_WRITE] = "write", [ABOUT_EXEC] = "exec"};
+    int about = find_name(names, LENGTH(names), text);
+    if (about < 0)
+        return refuse(reading->document, node, "ops takes read, write or exec, not %.80s", text);
+    reading->rules->policy.about[about] |= reading->rule;
+    return true;
+}
+
+static bool read_file_rule(struct reading *reading, const yaml_node_t *node)
+{
+    enum { UNDER, EXCEPT, OPERATIONS, FIELDS };
+    const yaml_node_t *fields[FIELDS];
+    if (!read_fields(reading, node, "file", (const char *[]){"under", "except", "ops", NULL}, fields))
+        return false;
+    if (!fields[UNDER])
+        return refuse(reading->document, node, "file needs under: the files or folders that it is about");
+    for (enum about about = ABOUT_READ; about <= ABOUT_EXEC && !fields[OPERATIONS]; about++)
+        reading->rules->policy.about[about] |= reading->rule;
+    return read_values(reading, fields[UNDER], "under", read_path, NULL) &&
+           read_exceptions(reading, fields[EXCEPT], read_path) &&
+           (!fields[OPERATIONS] || read_values(reading, fields[OPERATIONS], "ops", read_op, NULL));
+}
+
+static bool read_list(struct reading *reading, const yaml_node_t *node, const char *text, void *context)
+{
+    if (!check_path(reading, node, text))
+        return false;
+    struct known_list list = {allocated(strdup(text)), allocated(strdup(origin_of(reading->document, node))),
+                              reading->rule};
+    buffer_append(&reading->rules->lists, &list, sizeof list);
+    return true;
+}
+
+static bool read_hash(struct reading *reading, const yaml_node_t *node, const char *text, void *context)
+{
+    struct known_hash hash = {.rule = reading->rule};
+    if (strlen(text) != 2 * SHA256_SIZE || !parse_hash(text, &hash.key))
+        return refuse(reading->document, node, "sha256 takes 64 hex digits");
+    buffer_append(&reading->rules->hashes, &hash, sizeof hash);
+    return true;
+}
+
+static bool read_unknown_code(struct reading *reading, const yaml_node_t *node)
+{
+    enum { LISTS, HASHES, EXCEPT, FIELDS };
+    const yaml_node_t *fields[FIELDS];
+    if (!read_fields(reading, node, "unknown_code", (const char *[]){"lists", "sha256", "except", NULL}, fields))
+        return false;
+    if (!fields[LISTS] && !fields[HASHES])
+        return refuse(reading->document, node, "unknown_code needs lists or sha256, to say what is known");
+    reading->rules->policy.everywhere |= reading->rule;
+    return (!fields[LISTS] || read_values(reading, fields[LISTS], "lists", read_list, NULL)) &&
+           (!fields[HASHES] || read_values(reading, fields[HASHES], "sha256", read_hash, NULL)) &&
+           read_exceptions(reading, fields[EXCEPT], read_path);
+}
+
+bool read_what(struct reading *reading, const yaml_node_t *what)
+{
+    static const char *const names[] = {"set_mode", "exec_setuid",  "listen", "connect",
+                                        "signal",   "unknown_code", "file",   NULL};
+    static bool (*const readers[])(struct reading *, const yaml_node_t *) = {
+        read_set_mode, read_exec_setuid, read_listen, read_connect, read_signal, read_unknown_code, read_file_rule};
+    const yaml_node_t *values[LENGTH(names)];
+    if (!read_fields(reading, what, "what", names, values))
+        return false;
+    if (what->data.mapping.pairs.top - what->data.mapping.pairs.start != 1)
+        return refuse(reading->document, what, "what takes one kind of operation; write a rule for each");
+    size_t kind = 0;
+    while (!values[kind])
+        kind++;
+    // They are listed in the order of `enum about`. A file rule says itself what it is about.
+    if (ABOUT_SET_MODE + kind < ABOUTS)
+        reading->rules->policy.about[ABOUT_SET_MODE + kind] |= reading->rule;
+    return readers[kind](reading, values[kind]);
+}

@@ -1,0 +1,199 @@
+// Compiles `who` into tests that jump. Each is emitted after those that it leads to.
+
+#include <assert.h>
+
+#include "policy/compiler.h"
+
+enum { MOST_VALUES = 256, MOST_PROGRAMS = 64, DEEPEST_WHO = 16, LARGEST_PID = 1 << 22, IDS = FACT_EGID + 1 };
+
+static_assert(MOST_VALUES + MOST_RULES + (IDS * MOST_MONITORS) < MOST_TESTS, "each of these is one test");
+
+// The first are in the order of `enum fact`.
+enum key {
+    KEY_UID,
+    KEY_EUID,
+    KEY_GID,
+    KEY_EGID,
+    KEY_PID,
+    KEY_EXE,
+    KEY_CHILD_OF,
+    KEY_CONTAINER,
+    KEY_ALL,
+    KEY_ANY,
+    KEY_NOT
+};
+
+static const char *const keys[] = {"uid",      "euid",      "gid", "egid", "pid", "exe",
+                                   "child_of", "container", "all", "any",  "not", NULL};
+
+// Where to go on from a part of `who`. Compiling the part leaves its own start in `start`.
+struct jumps {
+    uint16_t pass, fail, start;
+    enum fact fact;
+};
+
+static uint16_t emit(struct rules *rules, struct test test)
+{
+    rules->policy.tests[++rules->test_count] = test;
+    return rules->test_count;
+}
+
+static bool test_bit(struct reading *reading, const yaml_node_t *node, const char *text, struct test *test)
+{
+    struct rules *rules = reading->rules;
+    struct mark *mark = mark_for(rules, text);
+    bool program = test->fact == FACT_PROGRAMS;
+    __u64 *bit = program ? &mark->programs : &mark->ancestors;
+    size_t *count = program ? &rules->program_count : &rules->ancestor_count;
+    size_t most = program ? MOST_PROGRAMS : MOST_ANCESTORS;
+    if (!*bit && *count == most)
+        return refuse(reading->document, node, "the rules have more than %zu different values of %s", most,
+                      keys[test->fact]);
+    if (!*bit)
+        *bit = 1ULL << (*count)++;
+    test->mask = test->value = *bit;
+    return true;
+}
+
+static bool test_container(struct reading *reading, const yaml_node_t *node, const char *text, struct test *test)
+{
+    size_t length = strlen(text);
+    test->value = IN_CONTAINER;
+    if (strcmp(text, "any") == 0) {
+        test->mask = IN_CONTAINER;
+        return true;
+    }
+    if (length < CONTAINER_DIGITS || length > 64 || strspn(text, "0123456789abcdef") != length)
+        return refuse(reading->document, node, "container must be `any`, or 12 to 64 digits of an id");
+    char digits[CONTAINER_DIGITS + 1] = "";
+    test->value |= strtoull(memcpy(digits, text, CONTAINER_DIGITS), NULL, 16);
+    return true;
+}
+
+static bool make_test(struct reading *reading, const yaml_node_t *node, const char *text, struct test *test)
+{
+    uint64_t number = 0;
+    bool is_pid = parse_number(text, 1, LARGEST_PID, &number);
+    switch (test->fact) {
+    case FACT_CONTAINER:
+        return test_container(reading, node, text, test);
+    case FACT_ANCESTORS:
+        if (!is_pid && text[0] != '/')
+            return refuse(reading->document, node, "child_of must be a pid or an absolute path");
+        return (is_pid || check_path(reading, node, text)) && test_bit(reading, node, text, test);
+    case FACT_PROGRAMS:
+        return check_path(reading, node, text) && test_bit(reading, node, text, test);
+    case FACT_PID:
+        test->value = number;
+        return is_pid || refuse(reading->document, node, "pid must be a number from 1 to %d", LARGEST_PID);
+    default:
+        if (!parse_number(text, 0, UINT32_MAX - 1, &number))
+            return refuse(reading->document, node, "%s must be a number, not %.80s", keys[test->fact], text);
+        test->value = number;
+        return true;
+    }
+}
+
+static bool read_value(struct reading *reading, const yaml_node_t *node, const char *text, void *context)
+{
+    struct jumps *jumps = context;
+    struct test test = {.mask = ~0ULL, .fact = jumps->fact, .pass = jumps->pass, .fail = jumps->start};
+    if (reading->rules->value_count++ == MOST_VALUES)
+        return refuse(reading->document, node, "the rules have more than %d values under who", MOST_VALUES);
+    if (!make_test(reading, node, text, &test))
+        return false;
+    reading->rules->policy.facts |= 1 << test.fact;
+    jumps->start = emit(reading->rules, test);
+    return true;
+}
+
+static bool compile(struct reading *reading, const yaml_node_t *who, struct jumps *jumps, int depth);
+
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than DEEPEST_WHO
+static bool compile_key(struct reading *reading, enum key key, const yaml_node_t *value, struct jumps *jumps, int depth)
+{
+    if (key == KEY_NOT) {
+        struct jumps crossed = {jumps->fail, jumps->pass};
+        bool good = compile(reading, value, &crossed, depth + 1);
+        jumps->start = crossed.start;
+        return good;
+    }
+    jumps->start = key == KEY_ALL ? jumps->pass : jumps->fail;
+    if (key != KEY_ALL && key != KEY_ANY) {
+        jumps->fact = (enum fact)key;
+        return read_values(reading, value, keys[key], read_value, jumps);
+    }
+    if (!count_items(value))
+        return refuse(reading->document, value, "%s must not be empty", keys[key]);
+    for (size_t i = 0; i < count_items(value); i++) {
+        struct jumps part = {key == KEY_ALL ? jumps->start : jumps->pass, key == KEY_ALL ? jumps->fail : jumps->start};
+        if (!compile(reading, item_of(reading->document, value, i), &part, depth + 1))
+            return false;
+        jumps->start = part.start;
+    }
+    return true;
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): no deeper than DEEPEST_WHO
+static bool compile(struct reading *reading, const yaml_node_t *who, struct jumps *jumps, int depth)
+{
+    const yaml_node_t *values[LENGTH(keys)];
+    if (depth > DEEPEST_WHO)
+        return refuse(reading->document, who, "who is nested more than %d deep", DEEPEST_WHO);
+    if (!read_fields(reading, who, "who", keys, values))
+        return false;
+    if (who->data.mapping.pairs.start == who->data.mapping.pairs.top)
+        return refuse(reading->document, who, "who must not be empty; leave it out to mean everyone");
+    jumps->start = jumps->pass;
+    for (enum key key = KEY_UID; keys[key]; key++) {
+        struct jumps part = {jumps->start, jumps->fail};
+        if (!values[key])
+            continue;
+        if (!compile_key(reading, key, values[key], &part, depth))
+            return false;
+        jumps->start = part.start;
+    }
+    return true;
+}
+
+bool read_who(struct reading *reading, const yaml_node_t *who)
+{
+    struct policy *policy = &reading->rules->policy;
+    uint16_t rest = policy->first_test;
+    uint16_t granting = emit(reading->rules, (struct test){.grants = reading->rule, .pass = rest, .fail = rest});
+    struct jumps jumps = {granting, rest, granting};
+    if (who && !compile(reading, who, &jumps, 1))
+        return false;
+    policy->first_test = jumps.start;
+    return true;
+}
+
+// Leaves the test's start in `jumps->start`, and goes where that was if the test fails.
+static bool test_number(struct reading *reading, const yaml_node_t *node, enum fact fact, uint32_t number,
+                        struct jumps *jumps)
+{
+    char text[16];
+    snprintf(text, sizeof text, "%u", number);
+    jumps->fact = fact;
+    return read_value(reading, node, text, jumps);
+}
+
+bool confine_who(struct reading *reading, const yaml_node_t *node, uint16_t others, uint32_t uid, uint32_t gid,
+                 uint32_t root, const uint32_t unseen[], size_t unseen_count)
+{
+    struct policy *policy = &reading->rules->policy;
+    struct jumps seen = {.pass = others, .start = policy->first_test};
+    for (size_t i = 0; i < unseen_count; i++)
+        if (!test_number(reading, node, FACT_PID, unseen[i], &seen))
+            return false;
+    struct jumps tree = {.pass = seen.start, .start = root ? others : seen.start};
+    if (root &&
+        !(test_number(reading, node, FACT_PID, root, &tree) && test_number(reading, node, FACT_ANCESTORS, root, &tree)))
+        return false;
+    policy->first_test = tree.start;
+    for (enum fact fact = FACT_UID; fact < IDS; fact++) {
+        struct test id = {~0ULL, fact < FACT_GID ? uid : gid, 0, fact, policy->first_test, others};
+        policy->first_test = emit(reading->rules, id);
+    }
+    return true;
+}
