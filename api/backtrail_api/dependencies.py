@@ -1,4 +1,4 @@
-"""Gives each request its own reader of the graph, which gives up when time runs out or the client leaves."""
+"""What FastAPI hands to a route: the database, and a graph reader that stops at a deadline or a disconnect."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -6,6 +6,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 
+from backtrail_api.database import Database
 from backtrail_graph.tracking.reader import Deadline, Reader
 
 
@@ -24,5 +25,11 @@ async def _reader(request: Request) -> AsyncIterator[Reader]:
         watcher.cancel()
 
 
+async def _database(request: Request) -> Database:
+    database: Database = request.app.state.database
+    return database
+
+
+Db = Annotated[Database, Depends(_database)]
 GraphReader = Annotated[Reader, Depends(_reader, scope="function")]
 """For routes whose body, if they have one, FastAPI has read beforehand."""

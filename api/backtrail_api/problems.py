@@ -10,14 +10,9 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from backtrail_api.fields import storable
-from backtrail_graph.errors import BacktrailError, BadInputError, NoMatchError
+from backtrail_graph.errors import BacktrailError, BadInputError, ConflictError, NoMatchError
 
 MEDIA_TYPE = "application/problem+json"
-
-
-class ConflictError(BadInputError):
-    """The request is well formed, but clashes with what is already there."""
-
 
 _STATUS = ((NoMatchError, 404), (ConflictError, 409), (BadInputError, 400), (BacktrailError, 503))
 

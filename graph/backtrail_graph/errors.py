@@ -13,5 +13,9 @@ class BadInputError(BacktrailError):
     """A file, selector, time or setting cannot be used."""
 
 
+class ConflictError(BadInputError):
+    """A request is well formed, but clashes with what is already there."""
+
+
 class UnreachableError(BacktrailError):
     """A store or a broker does not answer."""

@@ -8,9 +8,7 @@ import msgspec
 from sqlalchemy import update
 
 from backtrail_api.alerts import queue
-from backtrail_api.alerts.matching.resolver import Resolution, Resolver
-from backtrail_api.alerts.model import Subject
-from backtrail_api.alerts.schemas import AlertView, Explanation, MatchView
+from backtrail_api.alerts.schemas import AlertView, Explanation
 from backtrail_api.database import Database
 from backtrail_api.database.tables import StoredAlert
 from backtrail_graph.errors import NoMatchError, UnreachableError
@@ -20,6 +18,9 @@ from backtrail_graph.store import Store
 from backtrail_graph.trace import Question
 from backtrail_graph.tracking.reader import Deadline, Reader
 from backtrail_graph.tracking.selectors import parse_selector
+from backtrail_query.alerts.model import Subject
+from backtrail_query.alerts.resolver import Resolution, Resolver
+from backtrail_query.alerts.schemas import MatchView, match_view
 from backtrail_query.service import trace_view
 
 _FRESH = 30 * SECOND
@@ -47,19 +48,21 @@ class Results:
 
     def resolve(self, rows: Sequence[StoredAlert], **on_change: int) -> None:
         """Brings the rows' matches up to date, in the database and in place."""
-        resolver, changes = Resolver(self.store, self.settings.host_aliases), []
+        reader, changes = Reader(self.store), []
+        resolver = Resolver(reader, self.settings.host_aliases)
         for row in rows:
             if row.final:
                 continue
             subject = msgspec.json.decode(row.subject, type=Subject)
-            match, final = self._resolution(resolver, row, subject)
+            resolution = self._resolution(resolver, row, subject)
+            match = match_view(reader, resolution)
             if row.node and not match.node and not self.store.nodes([row.node]):
                 continue  # retention has taken the evidence, which does not make the match wrong
             change: dict[str, object] = {
                 "match": match.model_dump(),
                 "quality": match.quality,
                 "node": match.node,
-                "final": final,
+                "final": resolution.final,
             }
             change["host"] = match.candidates[0].host if match.candidates else subject.host
             if any(getattr(row, column) != value for column, value in change.items()):
@@ -78,8 +81,7 @@ class Results:
             raise
         except Exception:  # one alert must not hold up those that share its round
             _log.exception("cannot look up alert %s", row.id)
-            reason = "looking it up failed; the server's log has the cause"
-            return Resolution(MatchView(quality="unmatched", reasons=[reason]), final=False)
+            return Resolution("unmatched", ["looking it up failed; the server's log has the cause"])
 
     def patience_ends(self, row: StoredAlert) -> int:
         return row.received + int(self.settings.pending_seconds * SECOND)

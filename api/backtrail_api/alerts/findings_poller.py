@@ -5,7 +5,6 @@ from itertools import islice
 import msgspec
 from sqlalchemy import or_, update
 
-from backtrail_api.alerts.model import OWN_SENSOR, Alert, NodeClue, Subject
 from backtrail_api.alerts.parser import Reading
 from backtrail_api.alerts.repository import store_alerts
 from backtrail_api.alerts.sensors.record import LONGEST_TEXT
@@ -17,6 +16,7 @@ from backtrail_graph.model.text import short_name, shown
 from backtrail_graph.model.types import OPEN, SECOND, Finding, Kind, Node
 from backtrail_graph.store import Store
 from backtrail_graph.tracking.reader import Reader
+from backtrail_query.alerts.model import OWN_SENSOR, Alert, NodeClue, Subject
 
 _LATE_COMMIT = 60 * SECOND  # a finding is stamped before its transaction ends, and by another machine's clock
 _LIVE_REACH = 30 * SECOND

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from backtrail_api.alerts.model import Alert
 from backtrail_api.alerts.schemas import Rejection
 from backtrail_api.alerts.sensors import falco, native, suricata, wazuh, zeek
 from backtrail_api.fields import storable
+from backtrail_query.alerts.model import Alert
 
 MAX_RECORD = 2**20
 

@@ -6,13 +6,15 @@ from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, func, or_, select, update
 from sqlalchemy.orm import Session, defer
 
-from backtrail_api.alerts.schemas import AlertList, AlertSummary, MatchView, Quality, Severity, Status, Triage
+from backtrail_api.alerts.schemas import AlertList, AlertSummary, Status, Triage
 from backtrail_api.database import Database
 from backtrail_api.database.pagination import CURSOR, page
 from backtrail_api.database.tables import StoredAlert
 from backtrail_api.fields import Serial
 from backtrail_graph.errors import NoMatchError
 from backtrail_graph.model.times import format_time
+from backtrail_query.alerts.model import Quality, Severity
+from backtrail_query.alerts.schemas import MatchView
 
 NOBODY = "-"
 SUMMARIES = select(StoredAlert).options(*map(defer, (StoredAlert.raw, StoredAlert.subject, StoredAlert.explanation)))

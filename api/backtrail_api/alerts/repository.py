@@ -8,12 +8,13 @@ import msgspec
 from sqlalchemy import bindparam, insert, select, update
 from sqlalchemy.orm import Session
 
-from backtrail_api.alerts.model import Alert
 from backtrail_api.alerts.parser import Reading
-from backtrail_api.alerts.schemas import MatchView, Receipt
+from backtrail_api.alerts.schemas import Receipt
 from backtrail_api.database import Database
 from backtrail_api.database.tables import StoredAlert
 from backtrail_graph.model.types import SECOND
+from backtrail_query.alerts.model import Alert
+from backtrail_query.alerts.schemas import MatchView
 
 STORM_GAP = 300 * SECOND
 """An alert joins an open storm of its kind if it comes no later than this after the storm's last."""

@@ -5,20 +5,11 @@ from typing import Literal
 from pydantic import BaseModel, Field, HttpUrl
 
 from backtrail_api.fields import Body, Line
+from backtrail_query.alerts.model import Severity
+from backtrail_query.alerts.schemas import MatchView
 from backtrail_query.schemas import EntryPointView, ImpactView, NodeView, OmittedView, absent
 
-Severity = Literal["info", "low", "medium", "high", "critical"]
-Quality = Literal["exact", "probable", "ambiguous", "pending", "unmatched"]
 Status = Literal["new", "investigating", "closed"]
-
-
-class MatchView(BaseModel):
-    quality: Quality
-    node: str | None = Field(default=None, description="The node's id; the best of the candidates if ambiguous")
-    reasons: list[str]
-    candidates: list[NodeView] = Field(default=[], description="The node first, then any other that could be meant")
-    at: str | None = Field(default=None, description="Where a backward trace from the node starts")
-    since: str | None = Field(default=None, description="Where a forward trace from the node starts")
 
 
 class Explanation(BaseModel):

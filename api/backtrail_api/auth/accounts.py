@@ -14,8 +14,7 @@ from backtrail_api.auth.schemas import AccountChange, AccountView, NewAccount, R
 from backtrail_api.database import Database
 from backtrail_api.database.tables import Account, BrowserSession
 from backtrail_api.fields import storable, time_or_none
-from backtrail_api.problems import ConflictError
-from backtrail_graph.errors import NoMatchError
+from backtrail_graph.errors import ConflictError, NoMatchError
 from backtrail_graph.model.times import format_time
 
 _ARGON2 = PasswordHasher()

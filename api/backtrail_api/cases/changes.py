@@ -7,14 +7,13 @@ from sqlalchemy import func, update
 from sqlalchemy.orm import Session
 
 from backtrail_api.alerts import queue
-from backtrail_api.alerts.schemas import Severity
 from backtrail_api.auth.policy import Caller, require_author
 from backtrail_api.cases.records import editing
 from backtrail_api.cases.schemas import CaseChange, NewCase, NewNote, NoteChange
 from backtrail_api.database import Database
 from backtrail_api.database.tables import Case, Note, StoredAlert
-from backtrail_api.problems import ConflictError
-from backtrail_graph.errors import BadInputError, NoMatchError
+from backtrail_graph.errors import BadInputError, ConflictError, NoMatchError
+from backtrail_query.alerts.model import Severity
 
 
 def open_case(database: Database, new: NewCase, author: str) -> int:

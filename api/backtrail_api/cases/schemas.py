@@ -4,9 +4,10 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from backtrail_api.alerts.schemas import AlertSummary, Severity
+from backtrail_api.alerts.schemas import AlertSummary
 from backtrail_api.fields import LOCAL_LINK, Body, Line, Moment, Prose, Serial
 from backtrail_graph.model.types import Direction
+from backtrail_query.alerts.model import Severity
 from backtrail_query.schemas import NodeView, TraceView, absent
 
 CaseStatus = Literal["open", "contained", "closed"]

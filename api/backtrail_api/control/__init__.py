@@ -1,7 +1,7 @@
 """What the server tells collectors: rules for groups of hosts, and orders to look closer at a process."""
 
-from backtrail_api.problems import ConflictError
 from backtrail_api.settings import Settings
+from backtrail_graph.errors import ConflictError
 from backtrail_ingest.kafka.control import Control, signing_key
 from backtrail_ingest.kafka.settings import KafkaSettings
 

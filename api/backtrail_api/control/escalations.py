@@ -6,16 +6,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import get_args
 
-from backtrail_api.alerts.model import OWN_SENSOR
-from backtrail_api.alerts.schemas import Severity
 from backtrail_api.auth import audit
 from backtrail_api.control import control_of
 from backtrail_api.control.schemas import Escalation
 from backtrail_api.database import Database
 from backtrail_api.database.tables import StoredAlert
-from backtrail_api.problems import ConflictError
 from backtrail_api.settings import Settings
-from backtrail_graph.errors import NoMatchError
+from backtrail_graph.errors import ConflictError, NoMatchError
 from backtrail_graph.model.index_keys import Key
 from backtrail_graph.model.text import short_name
 from backtrail_graph.model.times import format_time
@@ -23,6 +20,7 @@ from backtrail_graph.model.types import DECISIONS, SECOND, Direction, Kind, Node
 from backtrail_graph.store import Store, Window
 from backtrail_graph.tracking.reader import Reader
 from backtrail_ingest.kafka.control import Command
+from backtrail_query.alerts.model import OWN_SENSOR, Severity
 from backtrail_query.serializers import node_views
 
 _MOST_IMAGES = 1_000

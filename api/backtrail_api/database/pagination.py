@@ -1,17 +1,13 @@
 """Pages through a table from its newest row back."""
 
-from typing import Annotated, TypeVar
+from typing import TypeVar
 
-from fastapi import Query
 from sqlalchemy import Select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 Row = TypeVar("Row")
 
 CURSOR = r"^[0-9]{1,18}$"
-
-Cursor = Annotated[str | None, Query(pattern=CURSOR, description="The previous page's next_cursor")]
-Limit = Annotated[int, Query(ge=1, le=1000)]
 
 
 def page(

@@ -16,9 +16,9 @@ from backtrail_api.auth.schemas import (
     NewToken,
     TokenList,
 )
-from backtrail_api.database import Db
-from backtrail_api.database.pagination import Cursor, Limit
-from backtrail_api.problems import ConflictError
+from backtrail_api.dependencies import Db
+from backtrail_api.routes.parameters import Cursor, Limit
+from backtrail_graph.errors import ConflictError
 
 router = APIRouter(tags=["admin"])
 

@@ -16,7 +16,7 @@ from backtrail_api.alerts.enrichment import Results
 from backtrail_api.alerts.queue import AlertQuery
 from backtrail_api.alerts.schemas import AlertList, AlertSummary, AlertView, Intake, Triage
 from backtrail_api.auth.limits import MAX_ALERTS_BODY, too_large
-from backtrail_api.database import Db
+from backtrail_api.dependencies import Db
 from backtrail_api.problems import problem
 from backtrail_graph.errors import BadInputError
 

@@ -20,8 +20,7 @@ from backtrail_api.cases.schemas import (
     NoteChange,
     Snapshot,
 )
-from backtrail_api.database import Db
-from backtrail_api.dependencies import GraphReader
+from backtrail_api.dependencies import Db, GraphReader
 from backtrail_api.fields import TECHNIQUE, Serial
 
 router = APIRouter(prefix="/cases", tags=["cases"])

@@ -14,10 +14,8 @@ from backtrail_api.control.schemas import (
     ProfileList,
     PublicationView,
 )
-from backtrail_api.database import Db
-from backtrail_api.database.pagination import Cursor, Limit
-from backtrail_api.dependencies import GraphReader
-from backtrail_api.routes.parameters import Alerts
+from backtrail_api.dependencies import Db, GraphReader
+from backtrail_api.routes.parameters import Alerts, Cursor, Limit
 from backtrail_ingest.rules.parsing import parse_rules
 from backtrail_ingest.rules.profiles import profiles
 from backtrail_query.params import Subject

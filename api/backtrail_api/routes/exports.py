@@ -8,8 +8,7 @@ from pydantic import BaseModel, Field
 from backtrail_api.auth.guard import CurrentCaller, record_audit
 from backtrail_api.cases import evidence
 from backtrail_api.cases.schemas import Snapshot
-from backtrail_api.database import Db
-from backtrail_api.dependencies import GraphReader
+from backtrail_api.dependencies import Db, GraphReader
 from backtrail_api.exports.bundle import Dossier, dossier_of_case, dossier_of_trace
 from backtrail_api.exports.formats import FORMATS, FormatName
 from backtrail_api.exports.masking import masked

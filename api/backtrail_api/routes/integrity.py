@@ -3,8 +3,7 @@
 from fastapi import APIRouter, Request, Response
 
 from backtrail_api.cases import evidence, records
-from backtrail_api.database import Db
-from backtrail_api.dependencies import GraphReader
+from backtrail_api.dependencies import Db, GraphReader
 from backtrail_api.fields import Serial
 from backtrail_api.routes.parameters import Selected
 from backtrail_graph.errors import NoMatchError

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import Depends, Query, Request
 
 from backtrail_api.alerts.selector import alert_start
+from backtrail_api.database.pagination import CURSOR
 from backtrail_api.dependencies import GraphReader
 from backtrail_graph.tracking.filters import Filters
 from backtrail_query.params import AlertLookup, Subject
@@ -12,6 +13,7 @@ from backtrail_query.params import AlertLookup, Subject
 HostName = Annotated[str | None, Query(description="A host's name or id")]
 Time = Annotated[str | None, Query(description="An RFC 3339 time")]
 Limit = Annotated[int, Query(ge=1, le=1000)]
+Cursor = Annotated[str | None, Query(pattern=CURSOR, description="The previous page's next_cursor")]
 Exact = Annotated[bool, Query(alias="all", description="The exact result: nothing ranked away or folded")]
 
 

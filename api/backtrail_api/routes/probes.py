@@ -7,8 +7,8 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from sqlalchemy import func, select
 
-from backtrail_api.database import Db
 from backtrail_api.database.tables import Delivery, StoredAlert
+from backtrail_api.dependencies import Db
 from backtrail_api.metrics import ALERTS_DUE, DATABASE_UP, DELIVERIES_WAITING
 from backtrail_graph.errors import UnreachableError
 

@@ -15,7 +15,7 @@ from backtrail_api.auth.schemas import (
     SignInMethods,
     TokenSignIn,
 )
-from backtrail_api.database import Db
+from backtrail_api.dependencies import Db
 
 router = APIRouter(tags=["session"])
 

@@ -2,12 +2,12 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from backtrail_api.alerts.matching.resolver import Resolver
 from backtrail_api.alerts.parser import read_alerts
 from backtrail_graph.model.five_tuple import FiveTuple
 from backtrail_graph.model.runs import LIVE
-from backtrail_graph.model.times import parse_time
 from backtrail_graph.model.types import SECOND
+from backtrail_graph.tracking.reader import Reader
+from backtrail_query.alerts.resolver import Resolver
 from tests.api.support import eve, falco, fast, lines, notice, wazuh
 from tests.support.scene import MS, Scene, reached
 
@@ -17,7 +17,7 @@ CURL = {"proc__exepath": "/usr/bin/curl", "proc__name": "curl", "proc__cmdline":
 
 def match(store, record, patient=True, **aliases):
     (reading,) = read_alerts(lines(record).encode())
-    return Resolver(store, aliases).resolve(reading.alert.subject, patient=patient).match
+    return Resolver(Reader(store), aliases).resolve(reading.alert.subject, patient=patient)
 
 
 def outcome(store, record, **options):
@@ -166,7 +166,7 @@ def test_half_a_tuple_nat_or_a_wrong_clock_make_a_match_probable(store, local, r
     found = match(store, record(at))
     assert (found.quality, found.node) == ("probable", scene.id(socket))
     assert reason in "; ".join(found.reasons)
-    assert scene.id(curl) in reached(store, "backward", f"id:{found.node}", at=parse_time(found.at))
+    assert scene.id(curl) in reached(store, "backward", f"id:{found.node}", at=found.at)
 
 
 def test_the_two_ends_of_a_connection_are_one_match(store):
@@ -191,7 +191,7 @@ def test_a_sensor_whose_clock_is_early_still_gets_the_cause(store):
     at = scene.now
     close(scene, store)
     found = match(store, eve(at - 3 * SECOND, CLIENT, SERVER))
-    assert scene.id(curl) in reached(store, "backward", f"id:{found.node}", at=parse_time(found.at))
+    assert scene.id(curl) in reached(store, "backward", f"id:{found.node}", at=found.at)
 
 
 def test_a_path_means_the_file_that_bore_it_then(any_store):
@@ -221,7 +221,7 @@ def test_the_effects_of_a_change_count_from_the_change_and_not_from_a_late_scan(
         scene.wait(600)
     close(scene, store)
     found = match(store, wazuh(scene.now, syscheck={"path": "/tmp/run.sh"}))
-    assert scene.id(readers[0]) in reached(store, "forward", f"id:{found.node}", at=parse_time(found.since))
+    assert scene.id(readers[0]) in reached(store, "forward", f"id:{found.node}", at=found.since)
 
 
 def test_an_alert_about_nothing_on_a_host_is_unmatched_at_once(store):

@@ -5,12 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backtrail_api.alerts.matching.resolver import Resolver
-from backtrail_api.alerts.model import End, FileClue, FlowClue, ProcessClue
 from backtrail_api.alerts.parser import Reading, read_alerts
 from backtrail_api.alerts.schemas import Rejection
 from backtrail_graph.model.types import SECOND
 from backtrail_graph.stores import open_store
+from backtrail_graph.tracking.reader import Reader
+from backtrail_query.alerts.model import End, FileClue, FlowClue, ProcessClue
+from backtrail_query.alerts.resolver import Resolver
 from tests.api.support import Intrusion, eve, falco, fast, lines, notice, wazuh
 from tests.support.scene import EPOCH, MS
 
@@ -196,7 +197,7 @@ VALUES = st.recursive(
 def resolver(tmp_path_factory):
     with open_store(tmp_path_factory.mktemp("graph")) as store:
         Intrusion().into(store)
-        yield Resolver(store, {})
+        yield Resolver(Reader(store), {})
 
 
 @settings(max_examples=300)

@@ -4,10 +4,9 @@ import re
 
 from pydantic import AliasChoices, Field
 
-from backtrail_api.alerts.model import Alert, End, FileClue, FlowClue, ProcessClue, Subject, clues
-from backtrail_api.alerts.schemas import Severity
 from backtrail_api.alerts.sensors.record import Address, Number, Port, Record, Text, Time, flow, positive, techniques_in
 from backtrail_graph.model.five_tuple import canonical_ip
+from backtrail_query.alerts.model import Alert, End, FileClue, FlowClue, ProcessClue, Severity, Subject, clues
 
 _SEVERITY: dict[str, Severity] = {
     "emergency": "critical",

@@ -4,10 +4,9 @@ import time
 
 from pydantic import ConfigDict, Field
 
-from backtrail_api.alerts.model import Alert, End, FileClue, ProcessClue, Subject, clues
-from backtrail_api.alerts.schemas import Severity
 from backtrail_api.alerts.sensors.record import Address, Number, Port, Record, Text, Time, flow, techniques_in
 from backtrail_graph.model.types import SECOND
+from backtrail_query.alerts.model import Alert, End, FileClue, ProcessClue, Severity, Subject, clues
 
 
 class _Strict(Record):

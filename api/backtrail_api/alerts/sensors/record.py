@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from backtrail_api.alerts.model import End, FlowClue
 from backtrail_api.fields import TECHNIQUE, nanoseconds, storable
 from backtrail_graph.model.five_tuple import canonical_ip
 from backtrail_graph.model.types import OPEN
+from backtrail_query.alerts.model import End, FlowClue
 
 _UNSET = (None, "", "<NA>", "N/A")
 _PROTOCOLS = {"6": "tcp", "17": "udp", "1": "icmp", "58": "icmp", "ipv6-icmp": "icmp"}

@@ -5,10 +5,9 @@ from datetime import UTC, datetime, tzinfo
 
 from pydantic import Field
 
-from backtrail_api.alerts.model import Alert, End, Subject, clues
-from backtrail_api.alerts.schemas import Severity
 from backtrail_api.alerts.sensors.record import Address, Number, Port, Record, Text, Time, flow, techniques_in
 from backtrail_graph.model.text import endpoint
+from backtrail_query.alerts.model import Alert, End, Severity, Subject, clues
 
 _SEVERITY: dict[int, Severity] = {1: "high", 2: "medium", 3: "low"}
 _FAST_HEAD = re.compile(

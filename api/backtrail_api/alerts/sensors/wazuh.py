@@ -9,12 +9,11 @@ from typing import Any
 from msgspec.structs import replace
 from pydantic import AliasPath, Field
 
-from backtrail_api.alerts.model import Alert, End, FileClue, ProcessClue, Subject, clues
-from backtrail_api.alerts.schemas import Severity
 from backtrail_api.alerts.sensors import falco, suricata, zeek
 from backtrail_api.alerts.sensors.record import Number, Record, Text, Time, flow, positive, techniques_in
 from backtrail_graph.model.types import SECOND
 from backtrail_graph.tracking.selectors import parse_endpoint
+from backtrail_query.alerts.model import Alert, End, FileClue, ProcessClue, Severity, Subject, clues
 
 _DELAY = 10 * SECOND
 """An alert is stamped by the manager, after the agent has polled its logs and sent them."""

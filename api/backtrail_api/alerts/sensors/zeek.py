@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import AliasChoices, AliasPath, Field
 
-from backtrail_api.alerts.model import Alert, End, Subject, clues
 from backtrail_api.alerts.sensors.record import Address, Port, Record, Text, Time, flow, techniques_in
+from backtrail_query.alerts.model import Alert, End, Subject, clues
 
 _ESCAPE = re.compile(rb"\\(?:x([0-9a-fA-F]{2})|\\)")
 

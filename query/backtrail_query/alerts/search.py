@@ -4,13 +4,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from backtrail_api.alerts.model import Subject
 from backtrail_graph.hosts import Host
 from backtrail_graph.model.index_keys import Key, Value
 from backtrail_graph.model.times import format_duration
 from backtrail_graph.model.types import OPEN, SECOND, Direction, Edge, Node
 from backtrail_graph.store import Window
 from backtrail_graph.tracking.reader import Reader
+from backtrail_query.alerts.model import Subject
 
 TOLERANCE = 2 * SECOND
 """How far two programs on one host may disagree about the time of one event."""

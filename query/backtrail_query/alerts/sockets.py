@@ -2,13 +2,13 @@
 
 from enum import IntEnum
 
-from backtrail_api.alerts.matching.search import Candidate, Search, timing
-from backtrail_api.alerts.model import End, FlowClue
 from backtrail_graph.model.five_tuple import five_tuple, tuples
 from backtrail_graph.model.index_keys import Key
 from backtrail_graph.model.text import endpoint
 from backtrail_graph.model.types import SECOND, Facts, Node
 from backtrail_graph.tracking.joins import MAX_SKEW
+from backtrail_query.alerts.model import End, FlowClue
+from backtrail_query.alerts.search import Candidate, Search, timing
 
 _IDLE = 600 * SECOND
 """How far from its recorded activity a whole tuple still counts: keep-alives and late notices leave no flow."""

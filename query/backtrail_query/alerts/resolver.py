@@ -1,24 +1,22 @@
 """Chooses among the candidates, or says why there are none."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from backtrail_api.alerts.matching.files import find_files
-from backtrail_api.alerts.matching.processes import find_processes
-from backtrail_api.alerts.matching.search import TOLERANCE, Candidate, Search
-from backtrail_api.alerts.matching.sockets import find_sockets
-from backtrail_api.alerts.model import Clue, FileClue, FlowClue, NodeClue, ProcessClue, Subject
-from backtrail_api.alerts.schemas import MatchView, Quality
 from backtrail_graph.hosts import Host, load_hosts
 from backtrail_graph.model.text import endpoint, shown
 from backtrail_graph.model.times import format_time
-from backtrail_graph.model.types import OPEN, SECOND, Direction, Kind
-from backtrail_graph.store import Store, Window
+from backtrail_graph.model.types import OPEN, SECOND, Direction, Kind, Node
+from backtrail_graph.store import Window
 from backtrail_graph.tracking.joins import MAX_SKEW
 from backtrail_graph.tracking.reader import Reader
-from backtrail_query.serializers import node_views
+from backtrail_query.alerts.files import find_files
+from backtrail_query.alerts.model import Clue, FileClue, FlowClue, NodeClue, ProcessClue, Quality, Subject
+from backtrail_query.alerts.processes import find_processes
+from backtrail_query.alerts.search import TOLERANCE, Candidate, Search
+from backtrail_query.alerts.sockets import find_sockets
 
 _SAME_MOMENT = SECOND // 4
 _MOST_CANDIDATES = 10
@@ -26,15 +24,25 @@ _GONE = 600 * SECOND  # after which a host that has sent nothing is no longer wa
 
 
 class Resolution(NamedTuple):
-    match: MatchView
-    final: bool  # no later event can change it
+    """The node that an alert is about, how certain that is, and why."""
+
+    quality: Quality
+    reasons: list[str]
+    final: bool = False  # no later event can change it
+    candidates: Sequence[Node] = ()  # the best first
+    at: int | None = None  # the UTC time from which to trace backward
+    since: int | None = None  # the UTC time from which to trace forward
+
+    @property
+    def node(self) -> str | None:
+        return self.candidates[0].id if self.candidates else None
 
 
 class Resolver:
     """Knows the graph as it was when first asked, so it serves one request or one round of alerts."""
 
-    def __init__(self, store: Store, aliases: Mapping[str, str]) -> None:
-        self._reader = Reader(store)
+    def __init__(self, reader: Reader, aliases: Mapping[str, str]) -> None:
+        self._reader = reader
         self._aliases = {alias.lower(): name for alias, name in aliases.items()}
 
     @cached_property
@@ -44,8 +52,7 @@ class Resolver:
     def resolve(self, subject: Subject, *, patient: bool) -> Resolution:
         """While `patient`, an alert whose events may yet come is pending."""
         if not subject.clues:
-            reason = "the alert names no process, file or connection"
-            return Resolution(MatchView(quality="unmatched", reasons=[reason]), final=True)
+            return Resolution("unmatched", ["the alert names no process, file or connection"], final=True)
         search = Search(self._reader, subject, self._hosts, self._named(subject.host))
         candidates = sorted(_candidates(search), key=lambda c: (c.doubts, c.distance, c.node.id))
         if candidates:
@@ -53,9 +60,8 @@ class Resolver:
             host = self._hosts[best.node.host]
             # What merely resembles the alert may be an earlier run, with the right one still on its way.
             if not (patient and _is_behind(search, host) and not best.certain and best.distance > _SAME_MOMENT):
-                match = _matched(search, candidates)
-                return Resolution(match, match.quality == "exact" and not _may_change(search, best, host))
-        return Resolution(_unmatched(search, patient), final=False)
+                return _matched(search, candidates)
+        return _unmatched(search, patient)
 
     def _named(self, name: str | None) -> list[str]:
         """By the whole name if any host has had it, and else without the domain."""
@@ -121,7 +127,7 @@ def _may_change(search: Search, best: Candidate, host: Host) -> bool:
     return host.last < search.time_on(host.id) or (_is_behind(search, host) and best.node.kind is not Kind.SOCKET)
 
 
-def _matched(search: Search, candidates: list[Candidate]) -> MatchView:
+def _matched(search: Search, candidates: list[Candidate]) -> Resolution:
     best, *others = candidates
     # A rival is not clearly farther from the alert than the best is.
     reach = best.distance + max(best.distance, _SAME_MOMENT)
@@ -133,9 +139,9 @@ def _matched(search: Search, candidates: list[Candidate]) -> MatchView:
         reasons.append(f"{len(rivals)} more {'fits' if len(rivals) == 1 else 'fit'} about as well")
     quality: Quality = "ambiguous" if rivals else "exact" if best.certain else "probable"
     nodes = [best.node, *(rival.node for rival in rivals), *best.companions][:_MOST_CANDIDATES]
-    at, since = (format_time(search.hosts[best.node.host].to_utc(moment)) for moment in _trace_times(search, best))
-    views = node_views(search.reader, nodes)
-    return MatchView(quality=quality, node=best.node.id, reasons=reasons, candidates=views, at=at, since=since)
+    host = search.hosts[best.node.host]
+    at, since = map(host.to_utc, _trace_times(search, best))
+    return Resolution(quality, reasons, quality == "exact" and not _may_change(search, best, host), nodes, at, since)
 
 
 def _trace_times(search: Search, best: Candidate) -> tuple[int, int]:
@@ -153,7 +159,7 @@ def _trace_times(search: Search, best: Candidate) -> tuple[int, int]:
     return min(backward, OPEN - 1), forward
 
 
-def _unmatched(search: Search, patient: bool) -> MatchView:
+def _unmatched(search: Search, patient: bool) -> Resolution:
     subject, clue = search.subject, search.subject.clues[0]
     ids = search.named if search.named and not isinstance(clue, FlowClue) else list(search.hosts)
     behind = sorted(search.hosts[host].name for host in ids if _is_behind(search, search.hosts[host]))
@@ -166,9 +172,7 @@ def _unmatched(search: Search, patient: bool) -> MatchView:
         reasons.append(f"the events of {', '.join(behind[:5])} have not arrived up to that time")
     elif not covering:
         reasons.append(f"the graph has no record of {subject.host if ids is search.named else 'any host'} at that time")
-    return MatchView(
-        quality="pending" if patient and (behind or unknown or not covering) else "unmatched", reasons=reasons
-    )
+    return Resolution("pending" if patient and (behind or unknown or not covering) else "unmatched", reasons)
 
 
 def _wording(clue: Clue) -> str:

@@ -2,11 +2,13 @@
 
 from hashlib import blake2b
 from ipaddress import ip_address, ip_network
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
-from backtrail_api.alerts.schemas import Severity
+Severity = Literal["info", "low", "medium", "high", "critical"]
+Quality = Literal["exact", "probable", "ambiguous", "pending", "unmatched"]
 
 OWN_SENSOR = "backtrail"
 

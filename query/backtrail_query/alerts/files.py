@@ -1,12 +1,12 @@
 """Finds the file that an alert names: the one that bore the path at the time, or has the hash."""
 
-from backtrail_api.alerts.matching.search import TOLERANCE, Candidate, Search, timing
-from backtrail_api.alerts.model import FileClue
 from backtrail_graph.model.directory_moves import former_paths
 from backtrail_graph.model.index_keys import Key
 from backtrail_graph.model.text import readings
 from backtrail_graph.model.types import OPEN, Direction, Node
 from backtrail_graph.store import Window
+from backtrail_query.alerts.model import FileClue
+from backtrail_query.alerts.search import TOLERANCE, Candidate, Search, timing
 
 
 def find_files(search: Search, clue: FileClue) -> list[Candidate]:

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from backtrail_api.alerts.matching.search import TOLERANCE, Candidate, Search, timing
-from backtrail_api.alerts.model import ProcessClue
 from backtrail_graph.model.index_keys import CONTAINER_PREFIX, Key
 from backtrail_graph.model.text import basename, readings, shown
 from backtrail_graph.model.types import SECOND, Kind, Node
 from backtrail_graph.tracking.find import images_of
+from backtrail_query.alerts.model import ProcessClue
+from backtrail_query.alerts.search import TOLERANCE, Candidate, Search, timing
 
 _FOLDERS = ("/usr/bin", "/bin", "/usr/sbin", "/sbin", "/usr/local/bin", "/usr/local/sbin")
 _KERNEL_NAME = 15

@@ -1,0 +1,31 @@
+"""The public JSON of an alert's match."""
+
+from pydantic import BaseModel, Field
+
+from backtrail_graph.model.times import format_time
+from backtrail_graph.tracking.reader import Reader
+from backtrail_query.alerts.model import Quality
+from backtrail_query.alerts.resolver import Resolution
+from backtrail_query.schemas import NodeView
+from backtrail_query.serializers import node_views
+
+
+class MatchView(BaseModel):
+    quality: Quality
+    node: str | None = Field(default=None, description="The node's id; the best of the candidates if ambiguous")
+    reasons: list[str]
+    candidates: list[NodeView] = Field(default=[], description="The node first, then any other that could be meant")
+    at: str | None = Field(default=None, description="Where a backward trace from the node starts")
+    since: str | None = Field(default=None, description="Where a forward trace from the node starts")
+
+
+def match_view(reader: Reader, resolution: Resolution) -> MatchView:
+    at, since = (None if moment is None else format_time(moment) for moment in (resolution.at, resolution.since))
+    return MatchView(
+        quality=resolution.quality,
+        node=resolution.node,
+        reasons=resolution.reasons,
+        candidates=node_views(reader, resolution.candidates),
+        at=at,
+        since=since,
+    )
