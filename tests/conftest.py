@@ -23,15 +23,6 @@ os.environ["TZ"] = "Asia/Kathmandu"  # so that code which assumes UTC fails
 time.tzset()
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if {"kafka_server", "neo4j_server", "postgres_server"} & set(item.fixturenames):
-            item.add_marker("services")
-        # With two workers, one takes all the guests, which run one at a time anyway, and the other whole folders.
-        item.add_marker(pytest.mark.xdist_group("guest" if item.get_closest_marker("guest") else item.path.parent.name))
-
-
 @pytest.fixture(scope="session")
 def kafka_server(tmp_path_factory):
     with Kafka(tmp_path_factory.mktemp("kafka")) as server:

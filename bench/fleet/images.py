@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 
 _CHECKOUT = Path(__file__).parents[2]
 _NETWORK = ("/etc/resolv.conf", "/etc/hosts", "/etc/pip.conf", "/etc/npmrc")
-_MIRROR_VARIABLES = ("PIP_", "NPM_", "npm_", "NODE_", "SSL_", "REQUESTS_")
+_MIRROR_VARIABLES = ("PIP_", "NPM_", "npm_", "NODE_", "SSL_", "REQUESTS_", "UV_")
 _TRIALS = {
     "server": "backtrail import /opt/backtrail/lib/*/site-packages/backtrail_cli/demo.btr && backtrail doctor"
     " && test -s /opt/backtrail/lib/*/site-packages/backtrail_api/static/index.html"
