@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Protocol
 
+from backtrail_graph.model.operations import LINEAGE
 from backtrail_graph.model.runs import LIVE, Run, run_key
 from backtrail_graph.model.types import OPEN, SECOND, Gap
 
-LINEAGE = ["fork", "exec"]
-ORIGINS = [*LINEAGE, "load"]
+ORIGINS = [*sorted(LINEAGE), "load"]
 """These edges go only with their process."""
 
 ROWS_PER_TRANSACTION = 2_000

@@ -5,6 +5,7 @@ from hashlib import blake2b
 from msgspec.structs import replace
 
 from backtrail_graph.model.five_tuple import canonical_ip
+from backtrail_graph.model.operations import LINEAGE
 from backtrail_graph.model.types import (
     OPEN,
     Edge,
@@ -37,7 +38,6 @@ from backtrail_ingest.stream.events import (
 
 _KINDS = {int(kind): Kind[kind.name] for kind in ObjectKind}
 _ADDRESSES = ("local_ip", "remote_ip", "nat_local_ip", "nat_remote_ip")
-_LINEAGE = ("fork", "exec")
 _NO_BOOT = bytes(16)
 
 
@@ -143,7 +143,7 @@ class _Builder:
         if reported >= OPEN:
             raise ValueError("the flow ends past the last time that a store can hold")
         source, target = self._touch(flow.source, first, reported), self._touch(flow.target, first, reported)
-        if flow.op in _LINEAGE:
+        if flow.op in LINEAGE:
             target.facts.parent = source.id
         last = OPEN if flow.span is None else reported
         detail, origin = flow.detail or "", flow.origin or self._origin

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Literal
 
-from backtrail_graph.model.types import DECISIONS, SECOND, Edge, Finding, Gap
+from backtrail_graph.model.operations import DECISIONS
+from backtrail_graph.model.types import SECOND, Edge, Finding, Gap
 from backtrail_ingest.stream.events import Decision, Flow, LevelChange, Loss
 
 _ALERTS: dict[str, tuple[str, Literal["low", "medium", "high"]]] = {

@@ -98,6 +98,7 @@ class EdgeView(BaseModel):
     thread: int | None = absent()
     inferred: bool | None = absent("Deduced, not seen")
     likely: bool | None = absent("The best of several possible causes")
+    then_exec: bool | None = absent("This `fork` also stands for the exec that followed it")
     detail: str | None = absent("A mode, a signal, the basis of a join, or a rule and what was tried")
     origin: str | None = absent("The batch or log record that reported it")
 

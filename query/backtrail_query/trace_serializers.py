@@ -46,6 +46,8 @@ def _add_story(reader: Reader, view: TraceView, story: Story) -> None:
     view.edges = [
         edge_view(reader, edge, likely=edge in story.likely, host_id=host_of[edge.target]) for edge in story.edges
     ]
+    for edge in view.edges:
+        edge.then_exec = (edge.op == "fork" and (edge.source, edge.target) in story.spawns) or None
     for entry in story.entries:
         (view.entry_points if entry.visit.node in host_of else view.further_entry_points).append(
             _entry_view(reader, entry)

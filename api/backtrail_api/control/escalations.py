@@ -14,9 +14,10 @@ from backtrail_api.database.tables import StoredAlert
 from backtrail_api.settings import Settings
 from backtrail_graph.errors import ConflictError, NoMatchError
 from backtrail_graph.model.index_keys import Key
+from backtrail_graph.model.operations import DECISIONS
 from backtrail_graph.model.text import short_name
 from backtrail_graph.model.times import format_time
-from backtrail_graph.model.types import DECISIONS, SECOND, Direction, Kind, Node
+from backtrail_graph.model.types import SECOND, Direction, Kind, Node
 from backtrail_graph.store import Store, Window
 from backtrail_graph.tracking.reader import Reader
 from backtrail_ingest.kafka.control import Command

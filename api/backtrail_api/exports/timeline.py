@@ -6,36 +6,10 @@ import json
 from typing import NamedTuple
 
 from backtrail_api.exports.bundle import Dossier, description
+from backtrail_graph.model.operations import DECISIONS, operation_of, target_acts
 from backtrail_graph.model.text import visible
 from backtrail_graph.model.times import parse_time
-from backtrail_graph.model.types import DECISIONS
 from backtrail_query.schemas import EdgeView, NodeView
-
-_VERBS = {
-    "fork": "forked",
-    "exec": "became",
-    "write": "wrote",
-    "send": "sent to",
-    "connect": "connected to",
-    "create": "created",
-    "rename": "renamed",
-    "link": "linked",
-    "unlink": "deleted",
-    "truncate": "truncated",
-    "chmod": "changed the mode of",
-    "chown": "changed the owner of",
-    "signal": "signalled",
-    "ptrace": "traced",
-    "transfer": "delivered to",
-    "map": "shared memory with",
-    "denied": "was denied access to",
-    "would_deny": "would be denied access to",
-    "alert": "raised an alert on",
-    "escalated": "was escalated over",
-    "recorded": "matched a rule on",
-    "level": "had the level raised for",
-}
-_VERBS_OF_TARGET = {"read": "read", "load": "loaded", "receive": "received from", "accept": "accepted"}
 
 
 class Event(NamedTuple):
@@ -67,11 +41,13 @@ def events(dossier: Dossier) -> list[Event]:
 
 
 def _flow(edge: EdgeView, source: NodeView, target: NodeView, marks: set[str | None]) -> Event:
-    actor, acted_on = (target, source) if edge.op in _VERBS_OF_TARGET else (source, target)
-    verb = "started" if edge.detail == "then exec" else (_VERBS | _VERBS_OF_TARGET).get(edge.op, f"did {edge.op} on")
+    operation = operation_of(edge.op, then_exec=edge.then_exec)
+    inward = target_acts(operation, source.member_kind or source.kind)
+    actor, acted_on = (target, source) if inward else (source, target)
+    action = operation.active if actor is acted_on else f"{operation.active} {description(acted_on)}"
     doubt = " (likely)" if edge.likely else " (inferred)" if edge.inferred else ""
     rule = f" ({edge.detail})" if edge.op in DECISIONS and edge.detail else ""
-    message = f"{actor.name}{f' [{actor.pid}]' if actor.pid else ''} {verb} {description(acted_on)}{rule}{doubt}"
+    message = f"{actor.name}{f' [{actor.pid}]' if actor.pid else ''} {action}{rule}{doubt}"
     mark = next((mark for mark in ("malicious", "benign") if mark in marks), "")
     texts = description(actor), description(acted_on)
     return Event(edge.first, actor.host, edge.op, message, *texts, actor.pid, edge.count, edge.last, mark)

@@ -7,44 +7,10 @@ from rich.text import Text
 
 from backtrail_cli.output.labels import clock, label
 from backtrail_cli.output.listings import omitted_lines
+from backtrail_graph.model.operations import DECISIONS, operation_of, target_acts
 from backtrail_graph.model.text import visible
-from backtrail_graph.model.types import DECISIONS
-from backtrail_query.schemas import EdgeView, TraceView
+from backtrail_query.schemas import EdgeView, NodeView, TraceView
 
-_BACKWARD = {
-    "fork": "forked by",
-    "exec": "started from",
-    "load": "loaded",
-    "read": "read",
-    "write": "written by",
-    "receive": "received from",
-    "accept": "accepted",
-    "send": "sent by",
-    "connect": "opened by",
-    "create": "created by",
-    "rename": "renamed by",
-    "link": "linked by",
-    "unlink": "deleted by",
-    "transfer": "from the other end",
-    "map": "mapped",
-}
-_FORWARD = {
-    "fork": "forked",
-    "exec": "ran",
-    "load": "loaded by",
-    "read": "read by",
-    "write": "wrote",
-    "receive": "received by",
-    "accept": "accepted by",
-    "send": "sent to",
-    "connect": "connected to",
-    "create": "created",
-    "rename": "renamed",
-    "link": "linked",
-    "unlink": "deleted",
-    "transfer": "to the other end",
-    "map": "mapped",
-}
 _DEEPEST_INDENT = 40  # a longer chain goes on at this depth, so that the output stays linear in the trace's size
 
 
@@ -53,7 +19,9 @@ def trace_lines(trace: TraceView) -> Iterator[Text]:
     with_host = len({node.host_id for node in trace.nodes}) > 1
     yield label(nodes[trace.start], with_host=True)
     for indent, node, edges in _outline(trace):
-        yield Text.assemble((indent, "dim"), _link(trace, edges), " ", label(nodes[node], with_host=with_host))
+        yield Text.assemble(
+            (indent, "dim"), _link(trace, nodes[edges[0].source], edges), " ", label(nodes[node], with_host=with_host)
+        )
     if trace.entry_points or trace.further_entry_points:
         yield Text("\nEntry points", "bold")
     for entry in trace.entry_points:
@@ -71,17 +39,20 @@ def trace_lines(trace: TraceView) -> Iterator[Text]:
         yield Text(visible(f"{seal.host}: {seal.message}"), "bold red" if seal.status == "failed" else "dim")
 
 
-def _link(trace: TraceView, edges: list[EdgeView]) -> Text:
+def _link(trace: TraceView, source: NodeView, edges: list[EdgeView]) -> Text:
     backward = trace.direction == "backward"
-    verbs = dict.fromkeys(_verb(edge, backward) for edge in edges)
+    verbs = dict.fromkeys(_verb(edge, source, backward) for edge in edges)
     doubt = "likely " if any(edge.likely for edge in edges) else "inferred: " if all(e.inferred for e in edges) else ""
     return Text.assemble((clock(edges[0].first)[11:], "dim"), visible(f" {doubt}{', '.join(verbs)}"))
 
 
-def _verb(edge: EdgeView, backward: bool) -> str:
+def _verb(edge: EdgeView, source: NodeView, backward: bool) -> str:
+    """Return what the node above did to the node below, or what was done to it."""
     if edge.op in DECISIONS:
         return f"tried{' by' if backward else ''} [{edge.op.replace('_', ' ')}, {edge.detail}]"
-    return _BACKWARD.get(edge.op, f"{edge.op} by") if backward else _FORWARD.get(edge.op, edge.op)
+    operation = operation_of(edge.op, then_exec=edge.then_exec)
+    above_acts = target_acts(operation, source.member_kind or source.kind) == backward
+    return operation.active if above_acts else operation.passive
 
 
 def _outline(trace: TraceView) -> Iterator[tuple[str, str, list[EdgeView]]]:

@@ -18,10 +18,6 @@ Integer = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 """What both stores can hold."""
 
 
-DECISIONS = frozenset({"denied", "would_deny", "alert", "escalated", "recorded"})
-"""The `op` of an edge from a process to what it tried to act on when a rule matched. Such an edge carries nothing."""
-
-
 class Kind(StrEnum):
     PROCESS = "process"
     FILE = "file"

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from backtrail_graph.model.types import DECISIONS, OPEN, SECOND, Direction, Edge, Kind, Node
+from backtrail_graph.model.operations import DECISIONS, LINEAGE, METADATA
+from backtrail_graph.model.types import OPEN, SECOND, Direction, Edge, Kind, Node
 from backtrail_graph.ranking import path_classes
 from backtrail_graph.ranking.scorer import Judge, Junction
-from backtrail_graph.ranking.visits import LINEAGE, METADATA, Choice, Link, Visit, shares
+from backtrail_graph.ranking.visits import Choice, Link, Visit, shares
 from backtrail_graph.store import Window
 from backtrail_graph.tracking.reader import Reader
 

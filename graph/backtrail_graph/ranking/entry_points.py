@@ -3,12 +3,13 @@
 import ipaddress
 from typing import NamedTuple
 
+from backtrail_graph.model.operations import LINEAGE
 from backtrail_graph.model.text import short_name, shown
 from backtrail_graph.model.times import format_duration
 from backtrail_graph.model.types import Kind, Node
 from backtrail_graph.ranking import path_classes
 from backtrail_graph.ranking.search import Found
-from backtrail_graph.ranking.visits import LINEAGE, Visit
+from backtrail_graph.ranking.visits import Visit
 from backtrail_graph.tracking.lineage import NO_LOGIN
 
 _MOST_ENTRIES = 20

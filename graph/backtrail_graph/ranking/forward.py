@@ -4,11 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from backtrail_graph.model.index_keys import command_of
+from backtrail_graph.model.operations import LINEAGE, METADATA
 from backtrail_graph.model.types import SECOND, Edge, Kind, Node
 from backtrail_graph.ranking import path_classes
 from backtrail_graph.ranking.requests import Request, find_requests
 from backtrail_graph.ranking.scorer import Judge, Junction
-from backtrail_graph.ranking.visits import LINEAGE, METADATA, Choice, Link, Visit, main_step, shares
+from backtrail_graph.ranking.visits import Choice, Link, Visit, main_step, shares
 from backtrail_graph.tracking.reader import Reader
 
 _ROOM = 6  # readers that are all believed

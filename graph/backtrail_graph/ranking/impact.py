@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from backtrail_graph.model.operations import DECISIONS
 from backtrail_graph.model.text import short_name
-from backtrail_graph.model.types import DECISIONS, OPEN, Direction, Kind, Node
+from backtrail_graph.model.types import OPEN, Direction, Kind, Node
 from backtrail_graph.ranking import path_classes
 from backtrail_graph.ranking.search import Found
 from backtrail_graph.ranking.visits import Visit

@@ -4,11 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from backtrail_graph.model.operations import LINEAGE
 from backtrail_graph.model.types import OPEN, Direction, Edge, Kind
 from backtrail_graph.ranking import path_classes
 from backtrail_graph.ranking.folding import Fold, folds, remainders
 from backtrail_graph.ranking.search import Found
-from backtrail_graph.ranking.visits import LINEAGE, Visit
+from backtrail_graph.ranking.visits import Visit
 
 MOST_NODES = 100
 

@@ -34,6 +34,7 @@ class Story:
     groups: list[Group]
     edges: list[Edge] = field(default_factory=list)
     likely: set[Edge] = field(default_factory=set)
+    spawns: set[tuple[str, str]] = field(default_factory=set)  # ends of the fork edges that include an exec
     hidden: dict[str, int] = field(default_factory=dict)  # each node's neighbours that are neither shown nor folded
     left_out: int = 0
     entries: list[Entry] = field(default_factory=list)  # the view holds some of them
@@ -55,7 +56,7 @@ def tell(stepper: Stepper, start: Node, at: int | None, filters: Filters, entrie
     skipped = (chosen.copies - chosen.busy) & {edge.target for edge in real if edge.op == "fork"}
     skipped &= {edge.source for edge in real if edge.op == "exec"}
     story.nodes = stepper.reader.load(node for node in chosen.nodes if node not in skipped)
-    _merge(story, _without_copies(real, skipped, found.likely))
+    _merge(story, _without_copies(story, real, skipped))
     _count_hidden(story, chosen)
     if not backward:
         story.impact, story.unlisted_impact = impact(found)
@@ -73,13 +74,15 @@ def _groups(found: Found, chosen: Selection) -> list[Group]:
     ]
 
 
-def _without_copies(edges: list[Edge], skipped: set[str], likely: set[Edge]) -> list[Edge]:
+def _without_copies(story: Story, edges: list[Edge], skipped: set[str]) -> list[Edge]:
     """Draws each of these copies' fork and exec as one edge."""
+    likely = story.found.likely
     forks = {edge.target: edge for edge in edges if edge.op == "fork"}
     result = [edge for edge in edges if edge.source not in skipped and edge.target not in skipped]
     for run in (edge for edge in edges if edge.op == "exec" and edge.source in skipped):
         fork = forks[run.source]
         result.append(replace(fork, target=run.target, last=run.last, detail="then exec"))
+        story.spawns.add((fork.source, run.target))
         if fork in likely or run in likely:
             likely.add(result[-1])
     return result

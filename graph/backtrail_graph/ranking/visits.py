@@ -4,11 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from backtrail_graph.model.operations import METADATA
 from backtrail_graph.model.types import Edge
 from backtrail_graph.tracking.steps import Bound, Place, Step
-
-LINEAGE = frozenset({"fork", "exec"})
-METADATA = frozenset({"chmod", "chown", "setxattr", "unlink", "truncate", "mount"})
 
 
 @dataclass(eq=False, slots=True)

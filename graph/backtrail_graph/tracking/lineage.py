@@ -2,6 +2,7 @@
 
 from backtrail_graph.errors import BadInputError, NoMatchError
 from backtrail_graph.model.index_keys import Key, session_of
+from backtrail_graph.model.operations import LINEAGE
 from backtrail_graph.model.text import short_name
 from backtrail_graph.model.types import Direction, Edge, Kind, Node
 from backtrail_graph.store import Window
@@ -42,7 +43,7 @@ def births(reader: Reader, processes: list[Node]) -> list[Edge]:
     ids = {process.id for process in processes}
     windows = [Window(process.id) for process in processes if process.facts.parent in ids]
     pages = reader.store.edges(Direction.BACKWARD, windows, _FIRST_EDGES, farthest=True)
-    return [edge for page in pages for edge in page if edge.op in ("fork", "exec") and edge.source in ids]
+    return [edge for page in pages for edge in page if edge.op in LINEAGE and edge.source in ids]
 
 
 def _checked(node: Node) -> Node:

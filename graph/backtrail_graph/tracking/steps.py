@@ -6,7 +6,8 @@ It is written for backward traces. A forward trace is a backward one in negated 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from backtrail_graph.model.types import DECISIONS, OPEN, Direction, Edge, Kind, Node
+from backtrail_graph.model.operations import DECISIONS
+from backtrail_graph.model.types import OPEN, Direction, Edge, Kind, Node
 from backtrail_graph.store import Window
 from backtrail_graph.tracking.joins import Joiner
 from backtrail_graph.tracking.reader import Reader

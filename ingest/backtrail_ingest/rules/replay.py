@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from backtrail_graph.model.types import DECISIONS, Edge, Facts, Kind, Node
+from backtrail_graph.model.operations import DECISIONS, operation_of, target_acts
+from backtrail_graph.model.types import Edge, Facts, Kind, Node
 from backtrail_graph.store import Store
 from backtrail_graph.tracking.reader import Reader
 from backtrail_ingest.builder import build, node_id
 from backtrail_ingest.stream.events import Batch, Description, ObjectKind
 
-_INWARD = {"read", "load", "receive", "accept"}
 _KINDS = frozenset(ObjectKind)
 _NOT_DONE = DECISIONS | {"level"}
 
@@ -53,7 +53,7 @@ class Replay:
                 yield Operation(edge, "start", target, target)
             elif op == "load" and edge.first < (target.facts.started or 0) and target.facts.parent:
                 yield Operation(edge, "exec", self.reader.node(target.facts.parent), source)
-            elif op in _INWARD or (op == "map" and source.kind is not Kind.PROCESS):
+            elif target_acts(operation_of(op), source.kind):
                 yield Operation(edge, "read" if op == "map" else op, target, source)
             elif source.kind is Kind.PROCESS:
                 yield Operation(edge, "write" if op == "map" else op, source, target)

@@ -7,13 +7,14 @@ from typing import Any
 import msgspec
 from neo4j import ManagedTransaction, Session
 
+from backtrail_graph.model.operations import LINEAGE
 from backtrail_graph.model.runs import LIVE
 from backtrail_graph.model.types import OPEN, Gap
-from backtrail_graph.retention import BUCKET, LINEAGE, ORIGINS, ROWS_PER_TRANSACTION
+from backtrail_graph.retention import BUCKET, ORIGINS, ROWS_PER_TRANSACTION
 from backtrail_graph.stores.changes import owner_mark, record_key
 from backtrail_graph.stores.neo4j.write import prefix
 
-_CONSTANTS = {"live": LIVE, "mark": owner_mark(LIVE), "origins": ORIGINS, "lineage": LINEAGE}
+_CONSTANTS = {"live": LIVE, "mark": owner_mark(LIVE), "origins": ORIGINS, "lineage": sorted(LINEAGE)}
 _STALE = "n.last_seen < $horizon AND n.owners = $mark"
 
 _PAGE = f"""

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from sqlite3 import Connection
 
+from backtrail_graph.model.operations import LINEAGE
 from backtrail_graph.model.runs import LIVE
 from backtrail_graph.model.types import OPEN, Gap
-from backtrail_graph.retention import BUCKET, LINEAGE, ORIGINS, ROWS_PER_TRANSACTION
+from backtrail_graph.retention import BUCKET, ORIGINS, ROWS_PER_TRANSACTION
 from backtrail_graph.stores.changes import owner_mark, record_key
 from backtrail_graph.stores.sqlite.write import ANY_OF, as_json
 
@@ -26,7 +27,7 @@ DELETE FROM edges WHERE (target, first, source, op, thread) IN (
 """
 _CHILDLESS = f"""
 SELECT n FROM nodes WHERE n BETWEEN :low AND :high AND kind = 'process' AND {_STALE}
-AND NOT EXISTS (SELECT 1 FROM edges WHERE source = n AND op IN {tuple(LINEAGE)})
+AND NOT EXISTS (SELECT 1 FROM edges WHERE source = n AND op IN {tuple(sorted(LINEAGE))})
 """
 _UNUSED = f"""
 SELECT n FROM nodes WHERE n BETWEEN :low AND :high AND kind != 'process' AND {_STALE}

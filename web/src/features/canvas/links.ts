@@ -1,5 +1,5 @@
+import { opOf } from "@/api/operations";
 import type { EdgeView, NodeView } from "@/api/schema";
-import { opOf } from "@/features/nodes/describe";
 import { adjacency, distances, storyOrder, type Graph } from "@/features/trace/graph";
 import { groupBy } from "@/lib/groupBy";
 

@@ -1,4 +1,5 @@
 /** Nodes and flows in words. */
+import { operationOf } from "@/api/operations";
 import type { EdgeView, Endpoint, NodeView } from "@/api/schema";
 import { plural, shellQuote } from "@/lib/text";
 import { formatDuration } from "@/lib/time";
@@ -45,51 +46,9 @@ export function summary(node: NodeView): string {
   );
 }
 
-const VERBS: Record<string, string> = {
-  fork: "forked",
-  spawn: "started",
-  exec: "executed",
-  load: "loaded",
-  read: "read",
-  write: "wrote",
-  map: "mapped",
-  send: "sent to",
-  receive: "received from",
-  connect: "connected to",
-  accept: "accepted",
-  create: "created",
-  rename: "renamed",
-  link: "linked",
-  unlink: "deleted",
-  truncate: "truncated",
-  chmod: "changed the mode of",
-  chown: "changed the owner of",
-  signal: "signalled",
-  ptrace: "traced",
-  transfer: "carried data to",
-  setxattr: "set an attribute of",
-  mount: "mounted",
-  copy_up: "was copied up to",
-  setuid: "changed user",
-  capabilities: "changed capabilities",
-  namespace: "changed namespace",
-  module: "loaded a kernel module",
-  bpf: "loaded a BPF program",
-  denied: "was denied access to",
-  would_deny: "would be denied access to",
-  alert: "raised an alert on",
-  escalated: "was escalated over",
-  recorded: "matched a rule on",
-  level: "was recorded in full",
-};
-
-/** A story draws a fork and the exec that followed it as one flow. */
-export function opOf({ op, detail }: EdgeView): string {
-  return op === "fork" && detail === "then exec" ? "spawn" : op;
-}
-
 /** A flow as a sentence. The process acts, whichever way the data moves. */
 export function sentence(edge: EdgeView, source: NodeView, target: NodeView) {
-  const inward = kindOf(target) === "process" && kindOf(source) !== "process";
-  return { actor: inward ? target : source, verb: VERBS[opOf(edge)] ?? edge.op, object: inward ? source : target };
+  const { actor, active } = operationOf(edge);
+  const inward = actor === "target" || (actor === "process" && kindOf(source) !== "process");
+  return { actor: inward ? target : source, verb: active, object: inward ? source : target };
 }

@@ -1,3 +1,4 @@
+import { operationOf } from "@/api/operations";
 import type { NodeView } from "@/api/schema";
 import { kindOf } from "@/features/nodes/describe";
 import { storyOrder, type Graph } from "@/features/trace/graph";
@@ -18,7 +19,7 @@ export function processTree(graph: Graph): Branch[] {
   const ids = new Set(processes.map((node) => node.id));
   const births = new Map(
     graph.edges
-      .filter(({ op, source, target }) => (op === "fork" || op === "exec") && ids.has(source) && source !== target)
+      .filter((edge) => operationOf(edge).category === "lineage" && ids.has(edge.source) && edge.source !== edge.target)
       .map((edge) => [edge.target, edge]),
   );
   const children = groupBy(processes, (node) => births.get(node.id)?.source);
