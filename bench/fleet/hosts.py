@@ -13,8 +13,7 @@ from nacl.signing import SigningKey
 from backtrail_graph.model.types import SECOND
 from backtrail_ingest.integrity.seals import DIGIT_BITS, LEVELS, PERIOD_SHIFT
 from backtrail_ingest.stream.events import Batch, Description, Envelope, Event, Flow, Naming, Object
-from backtrail_ingest.stream.frames import encode_frame
-from backtrail_ingest.stream.recording import read_recording
+from backtrail_ingest.stream.frames import encode_frame, read_recording
 
 CUT = SECOND // 2
 DEMO = Path(__file__).parents[2] / "cli/backtrail_cli/demo.btr"

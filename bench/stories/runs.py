@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from backtrail_ingest.stream.events import Batch
-from backtrail_ingest.stream.recording import read_recording
+from backtrail_ingest.stream.frames import read_recording
 from bench.stories.truth import Truth
 
 COMMITTED = Path(__file__).with_name("recordings")

@@ -17,7 +17,7 @@ from backtrail_graph.errors import BacktrailError
 from backtrail_graph.hosts import Host
 from backtrail_graph.model.types import SECOND
 from backtrail_graph.stores import open_store
-from backtrail_ingest.kafka.archive_storage import open_shelf
+from backtrail_ingest.kafka.archive_storage import open_archive_storage
 from backtrail_ingest.kafka.dead_letters import DeadLetters
 from backtrail_ingest.kafka.liveness import heard_at, live_hosts
 from backtrail_ingest.kafka.poll import offset_range
@@ -131,7 +131,7 @@ def _events(kafka: KafkaSettings, admin: AdminClient) -> Results:
 def _archive(location: str) -> Results:
     if "://" not in location and not os.access(location, os.W_OK):
         yield Verdict.FAILED, f"{location} is missing or not writable; create it for the archiver's user"
-    elif first := next(open_shelf(location).names(EVENTS), None):
+    elif first := next(open_archive_storage(location).names(EVENTS), None):
         yield Verdict.OK, f"{location} goes back to {Path(first).parent.name}"
     else:
         yield Verdict.WARNING, f"{location} holds no events; start `backtrail archive`"

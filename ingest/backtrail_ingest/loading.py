@@ -5,7 +5,7 @@ import gc
 from backtrail_graph.model.types import Update
 from backtrail_graph.store import Store
 from backtrail_ingest.builder import build
-from backtrail_ingest.integrity.admission import Gate
+from backtrail_ingest.integrity.admission import Admission
 from backtrail_ingest.integrity.hash_sets import bad_code
 from backtrail_ingest.stream.events import Batch
 
@@ -26,14 +26,14 @@ class Loader:
         self.events = 0
         self._store = store
         self._dataset = dataset
-        self._gate = Gate(store.ledger, dataset)
-        self.rejected = self._gate.rejected
+        self._admission = Admission(store.ledger, dataset)
+        self.rejected = self._admission.rejected
         self._waiting: list[Update] = []
         self._waiting_events = 0
 
     def add(self, batch: Batch) -> None:
         update = build(batch)
-        if not self._gate.admits(batch, update):
+        if not self._admission.admits(batch, update):
             return
         self.batches += 1
         self.events += len(batch.events)

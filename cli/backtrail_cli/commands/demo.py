@@ -29,7 +29,7 @@ def demo(
     from backtrail_api.settings import Settings
     from backtrail_cli.server import bind, run_server
     from backtrail_ingest.loading import Loader
-    from backtrail_ingest.stream.recording import read_recording
+    from backtrail_ingest.stream.frames import read_recording
 
     desktop = sys.platform != "linux" or "DISPLAY" in os.environ or "WAYLAND_DISPLAY" in os.environ
     with (

@@ -72,13 +72,13 @@ def _printable(text: str) -> str:
 
 
 def _send(sources: "list[Source]", options: "Options", follow: bool, brokers: str) -> "Report":
-    from backtrail_ingest.kafka.import_producer import Sender
+    from backtrail_ingest.kafka.import_producer import ImportProducer
     from backtrail_ingest.kafka.settings import KafkaSettings
     from backtrail_ingest.logs.importer import Importer
 
-    sender = Sender(KafkaSettings(brokers))
-    report = _run(Importer(options, sender.add), sources, follow, lambda: None)
-    sender.flush()
+    producer = ImportProducer(KafkaSettings(brokers))
+    report = _run(Importer(options, producer.add), sources, follow, lambda: None)
+    producer.flush()
     return report
 
 

@@ -70,10 +70,10 @@ def archive(
 ) -> None:
     """Copy all that collectors send to a folder or a bucket, until stopped."""
     from backtrail_ingest.kafka.archive import archive
-    from backtrail_ingest.kafka.archive_storage import open_shelf
+    from backtrail_ingest.kafka.archive_storage import open_archive_storage
     from backtrail_ingest.kafka.settings import KafkaSettings
 
-    shelf = open_shelf(location)
+    shelf = open_archive_storage(location)
     with working(listen) as (stop, status):
         archive(KafkaSettings(kafka), shelf, stop, status, every)
 
@@ -86,10 +86,10 @@ def rebuild(
 ) -> None:
     """Add an archive to the graph. What the graph already has changes nothing."""
     from backtrail_ingest.kafka.archive import rebuild
-    from backtrail_ingest.kafka.archive_storage import open_shelf
+    from backtrail_ingest.kafka.archive_storage import open_archive_storage
 
     with open_store(data, neo4j) as store:
-        for name, new in rebuild(open_shelf(location), store, since.date() if since else date.min, warn):
+        for name, new in rebuild(open_archive_storage(location), store, since.date() if since else date.min, warn):
             say(f"{name}: {new:,} new batches")
 
 

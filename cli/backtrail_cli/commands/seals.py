@@ -18,7 +18,7 @@ from backtrail_graph.store import Store
 from backtrail_graph.stores import open_store
 
 if TYPE_CHECKING:
-    from backtrail_ingest.integrity.verification import Report
+    from backtrail_ingest.integrity.verification import VerificationReport
 
 _MOST_FAULTS = 10
 
@@ -54,7 +54,7 @@ def verify(
     raise typer.Exit(1 if report.faults else 0)
 
 
-def _report_lines(report: "Report") -> Iterator[str]:
+def _report_lines(report: "VerificationReport") -> Iterator[str]:
     for run in report.runs:
         end = "excerpt" if report.excerpt else "clean end" if run.clean_end else "cut end"
         frames = f"{run.frames:,} frame{'s' * (run.frames != 1)}"

@@ -1,1 +1,1 @@
-"""Whether the record is intact, and what code ran: seals, hash sets and attestation."""
+"""Checks that the record is intact and what code ran: seals, hash sets and attestation."""

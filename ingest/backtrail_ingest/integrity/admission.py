@@ -1,4 +1,4 @@
-"""Decides which batches may enter the graph in a host's name."""
+"""Rejects batches that claim to come from a host and are not sealed with its key."""
 
 import logging
 import time
@@ -13,13 +13,13 @@ from backtrail_ingest.integrity.enrolment import Enrolment, enrol, enrolments
 from backtrail_ingest.integrity.seals import ForgedError, check_seal
 from backtrail_ingest.stream.events import Batch, Envelope
 
-_FINDING_INTERVAL = 600 * SECOND  # a flood of forgeries makes no flood of alerts
+_FINDING_INTERVAL = 600 * SECOND  # forgeries within this interval share one finding
 
 log = logging.getLogger(__name__)
 
 
-class Gate:
-    """It remembers enrolments, so it should live no longer than one import or one poll."""
+class Admission:
+    """Checks batches against enrolled keys. It caches them, so keep it no longer than one import or one poll."""
 
     def __init__(self, ledger: Ledger, dataset: str) -> None:
         self.rejected: Counter[str] = Counter()
@@ -31,7 +31,7 @@ class Gate:
         return enrolments(self._ledger)
 
     def admits(self, batch: Batch, update: Update) -> bool:
-        """Gives the update its seal, or else reports why it must stay out."""
+        """Returns whether the batch is authentic. If so, the update gets its seal; if not, a finding is raised."""
         try:
             update.seal, update.frame = self._check(batch), batch.sealed
         except ForgedError as error:
@@ -55,7 +55,7 @@ class Gate:
         return seal
 
     def _predates(self, envelope: Envelope, enrolled: Enrolment) -> bool:
-        """An analyst may import an old recording. Over the network, a claim to be old proves nothing."""
+        """Returns whether an imported batch is older than the enrolment. A live batch's age is not trusted."""
         return self._dataset != LIVE and envelope.until < enrolled.since
 
     def _reject(self, host: str, cause: str) -> None:
@@ -68,5 +68,5 @@ class Gate:
 
 
 def _finding(host: str, rule: str, message: str) -> Finding:
-    """Stamped by our clock, since the batch's own time is in doubt."""
+    """Builds a finding stamped with this machine's clock, since the batch's own time is in doubt."""
     return Finding(host, time.time_ns() // _FINDING_INTERVAL * _FINDING_INTERVAL, "", rule, message)

@@ -1,4 +1,4 @@
-"""Judges a host by its IMA list, which a quote over a fresh nonce ties to its TPM."""
+"""Attests a host from its IMA list, which a quote over a fresh nonce ties to its TPM."""
 
 import hashlib
 import secrets
@@ -29,7 +29,7 @@ class Attestation(msgspec.Struct):
 
 
 class Proof(NamedTuple):
-    """What a host answers to a nonce."""
+    """A host's answer to a nonce: its IMA list and a signed quote."""
 
     entries: Sequence[ImaEntry]
     quote: bytes
@@ -43,7 +43,7 @@ def enrol_attestation_key(ledger: Ledger, host: str, pem: str) -> None:
 
 
 def issue_nonce(ledger: Ledger, host: str) -> str:
-    """It takes the place of any that the host has not answered."""
+    """Returns a new nonce for the host, which replaces any unanswered one."""
     nonce = secrets.token_hex(20)
     ledger.put(_NONCES, {host: f"{nonce} {time.time_ns() + NONCE_LIFE}"})
     return nonce
@@ -54,13 +54,17 @@ def attestations(ledger: Ledger) -> dict[str, Attestation]:
 
 
 def attest(ledger: Ledger, host: str, proof: Proof) -> Attestation:
-    """Keeps the verdict, and raises a finding unless the host is trusted."""
+    """Checks the proof, stores and returns the verdict, and raises a finding unless the host is trusted."""
     key = ledger.get(_KEYS, host)
     if not key:
         raise BadInputError("this host has no attestation key; enrol it with `backtrail attest enrol`")
     if not any(name.startswith(GOOD) for name in ledger.shelf(SETS)):
         raise BadInputError("there is no known-good set to judge by; add one with `backtrail hashes add`")
-    fault = _fault_in_quote(ledger, host, key, proof) or _fault_in_list(proof) or _offender(ledger, proof.entries)
+    fault = (
+        _fault_in_quote(ledger, host, key, proof)
+        or _fault_in_list(proof)
+        or _first_untrusted_file(ledger, proof.entries)
+    )
     detail = fault or f"the TPM vouches for the IMA list, and all {len(proof.entries) - 1:,} files in it are known"
     verdict = Attestation("untrusted" if fault else "trusted", detail, time.time_ns())
     ledger.put(_VERDICTS, {host: msgspec.json.encode(verdict).decode()})
@@ -80,7 +84,7 @@ def _fault_in_quote(ledger: Ledger, host: str, key: str, proof: Proof) -> str | 
 
 def _fault_in_list(proof: Proof) -> str | None:
     if edited := next((entry for entry in proof.entries if not entry.is_consistent), None):
-        return f"{_named(edited)} was edited: it does not match its template hash"
+        return f"{_describe(edited)} was edited: it does not match its template hash"
     # The list is read after the quote is made, and may have grown meanwhile.
     quoted = read_quote(proof.quote).pcr_digest
     last = next((entry for entry, pcr in replay(proof.entries) if hashlib.sha256(pcr).digest() == quoted), None)
@@ -89,20 +93,20 @@ def _fault_in_list(proof: Proof) -> str | None:
     return "the kernel has measured no file: it has no IMA policy" if last.number == 1 else None
 
 
-def _offender(ledger: Ledger, entries: Sequence[ImaEntry]) -> str | None:
-    """The first entry stands for the firmware and the boot loader, which are not judged."""
+def _first_untrusted_file(ledger: Ledger, entries: Sequence[ImaEntry]) -> str | None:
+    """Describes the first measured file that is not known to be good. The boot aggregate is not checked."""
     files = entries[1:] if entries[0].path == b"boot_aggregate" else entries
     standings = judge(ledger, {Version(entry.digest, entry.path) for entry in files})
     for entry in files:
         if entry.is_violation:
-            return f"{_named(entry)} is a violation: the file was open for writing while it was read"
+            return f"{_describe(entry)} is a violation: the file was open for writing while it was read"
         if entry.algorithm != "sha256":
-            return f"{_named(entry)} has no SHA-256; boot the host with ima_hash=sha256"
+            return f"{_describe(entry)} has no SHA-256; boot the host with ima_hash=sha256"
         verdict, reason = standings[Version(entry.digest, entry.path)]
         if verdict != "known":
-            return f"{_named(entry)} is {verdict}: {reason} (SHA-256 {entry.digest})"
+            return f"{_describe(entry)} is {verdict}: {reason} (SHA-256 {entry.digest})"
     return None
 
 
-def _named(entry: ImaEntry) -> str:
+def _describe(entry: ImaEntry) -> str:
     return f"entry {entry.number}, {shown(entry.path)[:300]},"

@@ -1,4 +1,4 @@
-"""The key under which each host's batches are accepted."""
+"""Stores the public key with which each host's batches must be sealed."""
 
 import re
 from pathlib import Path
@@ -8,7 +8,7 @@ import msgspec
 from backtrail_graph.errors import BadInputError
 from backtrail_graph.integrity.metadata_store import Ledger
 
-_SHELF = "keys"
+_NAMESPACE = "keys"
 _LONGEST_KEY_FILE = 1024
 
 
@@ -18,17 +18,17 @@ class Enrolment(msgspec.Struct):
 
 
 def enrolments(ledger: Ledger) -> dict[str, Enrolment]:
-    return {host: msgspec.json.decode(body, type=Enrolment) for host, body in ledger.shelf(_SHELF).items()}
+    return {host: msgspec.json.decode(body, type=Enrolment) for host, body in ledger.shelf(_NAMESPACE).items()}
 
 
 def enrol(ledger: Ledger, host: str, enrolment: Enrolment, *, replace: bool = False) -> Enrolment:
-    """Returns what holds afterwards, which without `replace` is the first that anyone enrolled."""
-    ledger.put(_SHELF, {host: msgspec.json.encode(enrolment).decode()}, replace=replace)
-    return msgspec.json.decode(ledger.get(_SHELF, host) or "", type=Enrolment)
+    """Enrols a key and returns the enrolment in force. Without `replace`, an existing enrolment is kept."""
+    ledger.put(_NAMESPACE, {host: msgspec.json.encode(enrolment).decode()}, replace=replace)
+    return msgspec.json.decode(ledger.get(_NAMESPACE, host) or "", type=Enrolment)
 
 
 def parse_key(given: str) -> str:
-    """A key in hex, or the name of a file that holds one."""
+    """Returns the key given as 64 hex digits, or as the name of a file that holds them."""
     if re.fullmatch("[0-9a-fA-F]{64}", given):
         return given.lower()
     try:

@@ -7,7 +7,7 @@ from backtrail_ingest.stream.frames import decode_frame
 
 
 def excerpt(store: Store, node_ids: Collection[str], origins: Collection[str]) -> list[bytes]:
-    """The frames that reported the edges, and those that described and named the nodes."""
+    """Returns the frames that reported the edges, and those that described and named the nodes."""
     times: dict[str, set[int]] = {}
     for node in store.nodes(node_ids).values():
         moments = node.first_seen, node.facts.ended, *(time for name in node.names for time in (name.since, name.gone))
@@ -16,7 +16,7 @@ def excerpt(store: Store, node_ids: Collection[str], origins: Collection[str]) -
 
 
 def as_recording(frames: Iterable[bytes]) -> bytes:
-    """Each frame once, and each run in order."""
+    """Joins frames into a recording, without duplicates and with each run in order."""
 
     def position(frame: bytes) -> tuple[bytes, bytes, int]:
         envelope = decode_frame(frame).envelope

@@ -1,4 +1,4 @@
-"""Known-good sets and known-bad lists, and the findings that the bad ones raise."""
+"""Stores known-good sets and known-bad lists of hashes, and raises findings for the bad ones."""
 
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -20,7 +20,7 @@ class HashSet(NamedTuple):
 
 
 def add_hashes(ledger: Ledger, name: str, hashed: Iterable[Hashed], *, bad: bool) -> list[Finding]:
-    """Adds to a set, all or nothing. Returns what a bad list finds among the files already recorded."""
+    """Adds hashes to a set, all or none. For a bad list, returns the findings among files already recorded."""
     if not re.fullmatch(r"[\w.+@-]{1,100}", name):
         raise BadInputError("a set's name is up to 100 letters, digits and . _ + @ -")
     if ledger.get(SETS, (GOOD if bad else BAD) + name) is not None:
@@ -58,7 +58,7 @@ def remove_set(ledger: Ledger, name: str) -> None:
 
 
 def bad_code(ledger: Ledger, measurements: Sequence[Measurement]) -> list[Finding]:
-    """One finding for each file and bad hash, at the time that it was first measured, however often it is again."""
+    """Returns one finding for each file with a known-bad hash, stamped when it was first measured."""
     listed = _bad_among(ledger, {it.sha256 for it in measurements})
     hits = [it for it in measurements if it.sha256 in listed]
     if not hits:

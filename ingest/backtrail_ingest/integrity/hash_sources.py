@@ -23,7 +23,7 @@ class Hashed(NamedTuple):
 
 
 def read_hashes(source: Path, *, root: bool = False) -> Iterator[Hashed]:
-    """With `root`, a folder stands for /, as an unpacked image does."""
+    """Yields the hashes of a source. With `root`, paths in a folder are taken as if the folder were /."""
     try:
         if source.is_dir():
             yield from _of_folder(source.resolve(), root)
@@ -71,7 +71,7 @@ def _of_tar(stream: IO[bytes]) -> Iterator[Hashed]:
 
 
 def _of_package(source: Path) -> Iterator[Hashed]:
-    """A package lists only MD5 sums, so its files are hashed."""
+    """Hashes the files of a Debian package, whose own list has only MD5 sums."""
     command = ["dpkg-deb", "--fsys-tarfile", str(source.absolute())]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as unpacking:
         assert unpacking.stdout

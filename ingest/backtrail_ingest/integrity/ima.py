@@ -25,7 +25,7 @@ class ImaEntry(NamedTuple):
 
     @property
     def is_violation(self) -> bool:
-        """The file was open for reading and writing at once, so what was read is unknown."""
+        """Whether the file was open for reading and writing at once, so that what was read is unknown."""
         return self.template_hash == _VIOLATION
 
     @property
@@ -48,7 +48,7 @@ def read_list(content: bytes) -> list[ImaEntry]:
 
 
 def replay(entries: Iterable[ImaEntry]) -> Iterator[tuple[ImaEntry, bytes]]:
-    """The SHA-256 bank of PCR 10 after each entry that extends it."""
+    """Yields each entry that extends PCR 10, with the PCR's SHA-256 value after it."""
     value = bytes(32)
     for entry in entries:
         if entry.pcr == PCR:
@@ -82,7 +82,7 @@ def _binary_records(content: bytes) -> Iterator[Record]:
 
 
 def _ascii_records(content: bytes) -> Iterator[Record]:
-    """The kernel writes a name's spaces as underscores, in what it hashes too, so spaces part the fields."""
+    """Parses the ASCII list. Spaces separate its fields, since the kernel writes those in names as underscores."""
     for line in content.replace(b"\r\n", b"\n").rstrip().split(b"\n") if content.strip() else ():
         words = line.lstrip().split(b" ")
         if len(words) < 5:

@@ -20,7 +20,7 @@ class Quote(NamedTuple):
 
 
 def read_quote(message: bytes) -> Quote:
-    """`message` is a TPMS_ATTEST."""
+    """Parses a quote, which is a TPMS_ATTEST structure."""
     if not message.startswith(_QUOTE):
         raise BadInputError("that is not a quote; give the file that `tpm2_quote --message` wrote")
     _, rest = _sized(message[len(_QUOTE) :])
@@ -36,7 +36,7 @@ def _sized(raw: bytes) -> tuple[bytes, bytes]:
 
 
 def is_signed(message: bytes, signature: bytes, key: str) -> bool:
-    """Whether the attestation key, in PEM, signed this quote."""
+    """Returns whether the attestation key, given in PEM, signed this quote."""
     with tempfile.TemporaryDirectory() as folder:
         command = ["tpm2_checkquote", "--qualification", read_quote(message).nonce, "--hash-algorithm", "sha256"]
         for name, content in ("message", message), ("signature", signature), ("public", key.encode()):

@@ -24,7 +24,7 @@ class ForgedError(FrameError):
 
 
 def check_seal(batch: Batch) -> Seal | None:
-    """None for an unsealed batch. Whether the key is the host's own is for the caller to judge."""
+    """Verifies and returns a batch's seal, or None if it has none. The caller checks whose key it is."""
     if not batch.sealed:
         return None
     content, seal = split_seal(batch.sealed)

@@ -1,4 +1,4 @@
-"""Accounts for every byte of a set of recordings."""
+"""Verifies the seals and the sequence of frames in a set of recordings, accounting for every byte."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -16,19 +16,19 @@ from backtrail_ingest.integrity.seals import ForgedError, check_seal
 from backtrail_ingest.stream.events import Envelope
 from backtrail_ingest.stream.frames import CUT_SHORT, NO_FRAME, Damage, Frame, read_frames
 
-Pins = Callable[[str], Collection[str]]
-"""The keys that a host may have used."""
+PinnedKeys = Callable[[str], Collection[str]]
+"""Returns the keys that a host, given by its id, may have used."""
 
 
-class Place(NamedTuple):
-    file: int  # its position among those given
+class Position(NamedTuple):
+    file: int  # its index among the files given
     offset: int
 
 
-class Link(NamedTuple):
-    """A frame without its events. Its seal is None unless that held."""
+class FrameSummary(NamedTuple):
+    """A frame without its events. Its seal is None unless the seal is valid."""
 
-    place: Place
+    position: Position
     size: int
     envelope: Envelope
     seal: Seal | None
@@ -60,7 +60,7 @@ class RunReport(NamedTuple):
 
 
 @dataclass
-class Report:
+class VerificationReport:
     pinned: bool
     excerpt: bool
     size: int = 0
@@ -68,45 +68,45 @@ class Report:
     faults: list[Fault] = field(default_factory=list)  # in the order of the files
 
 
-def verify(paths: Sequence[Path], pins: Pins | None = None, *, excerpt: bool = False) -> Report:
-    """Without pins, each host is held to the first key seen for it. An excerpt may leave frames out."""
+def verify(paths: Sequence[Path], pins: PinnedKeys | None = None, *, excerpt: bool = False) -> VerificationReport:
+    """Verifies recordings. Without `pins`, each host must keep its first key. An excerpt may omit frames."""
     return _Verifier(paths, pins, excerpt).report()
 
 
 class _Verifier:
-    def __init__(self, paths: Sequence[Path], pins: Pins | None, excerpt: bool) -> None:
+    def __init__(self, paths: Sequence[Path], pins: PinnedKeys | None, excerpt: bool) -> None:
         self._paths = paths
         self._pins = pins
         self._excerpt = excerpt
         self._first_keys: dict[str, str] = {}
-        self._faults: list[tuple[Place, str, str]] = []
-        self._damaged: set[Place] = set()  # where stretches of damage end
+        self._faults: list[tuple[Position, str, str]] = []
+        self._damaged: set[Position] = set()  # the ends of damaged ranges
         self._size = 0
 
-    def report(self) -> Report:
-        pieces: defaultdict[tuple[bytes, bytes], list[list[Link]]] = defaultdict(list)
+    def report(self) -> VerificationReport:
+        pieces: defaultdict[tuple[bytes, bytes], list[list[FrameSummary]]] = defaultdict(list)
         for file in range(len(self._paths)):
-            links = self._without_splices(list(self._read(file)))
-            for run, own in groupby(sorted(links, key=lambda link: link.run), key=lambda link: link.run):
+            frames = self._without_splices(list(self._read(file)))
+            for run, own in groupby(sorted(frames, key=lambda frame: frame.run), key=lambda frame: frame.run):
                 pieces[run].append(list(own))
         # A run may span files, such as the segments of a spool, and these may be given in any order.
         runs = [
-            [link for piece in sorted(own, key=lambda piece: piece[0].envelope.seq) for link in piece]
+            [frame for piece in sorted(own, key=lambda piece: piece[0].envelope.seq) for frame in piece]
             for own in pieces.values()
         ]
-        for links in runs:
-            self._follow(links)
+        for frames in runs:
+            self._check_sequence(frames)
         faults = [
-            Fault(kind, str(self._paths[place.file]), place.offset, message)
-            for place, kind, message in sorted(self._faults, key=lambda fault: fault[0])
+            Fault(kind, str(self._paths[position.file]), position.offset, message)
+            for position, kind, message in sorted(self._faults, key=lambda fault: fault[0])
         ]
-        summaries = [_summary(links) for links in sorted(runs, key=lambda links: links[0].place)]
-        return Report(self._pins is not None, self._excerpt, self._size, summaries, faults)
+        summaries = [_run_report(frames) for frames in sorted(runs, key=lambda frames: frames[0].position)]
+        return VerificationReport(self._pins is not None, self._excerpt, self._size, summaries, faults)
 
-    def _fault(self, place: Place, kind: str, message: str) -> None:
-        self._faults.append((place, kind, message))
+    def _fault(self, position: Position, kind: str, message: str) -> None:
+        self._faults.append((position, kind, message))
 
-    def _read(self, file: int) -> Iterator[Link]:
+    def _read(self, file: int) -> Iterator[FrameSummary]:
         path, before, size, foreign = self._paths[file], None, 0, True
         try:
             with path.open("rb") as stream:
@@ -116,7 +116,7 @@ class _Verifier:
                     if isinstance(item, Damage):
                         self._note_damage(file, item, before)
                     else:
-                        before = self._link(Place(file, item.offset), item)
+                        before = self._summarise(Position(file, item.offset), item)
                         yield before
         except OSError as error:
             raise BadInputError(f"cannot read {path}: {error.strerror}") from error
@@ -124,71 +124,71 @@ class _Verifier:
             raise BadInputError(f"{path} is not a Backtrail recording" if size else f"{path} is empty")
         self._size += size
 
-    def _note_damage(self, file: int, damage: Damage, before: Link | None) -> None:
-        self._damaged.add(Place(file, damage.offset + damage.length))
+    def _note_damage(self, file: int, damage: Damage, before: FrameSummary | None) -> None:
+        self._damaged.add(Position(file, damage.offset + damage.length))
         what = f"what follows {before}" if before else "the first frame"
         kind = "cut" if damage.cause == CUT_SHORT and damage.at_end else "changed"
         self._fault(
-            Place(file, damage.offset), kind, f"{what} cannot be read ({damage.length:,} bytes): {damage.cause}"
+            Position(file, damage.offset), kind, f"{what} cannot be read ({damage.length:,} bytes): {damage.cause}"
         )
 
-    def _link(self, place: Place, frame: Frame) -> Link:
-        link, host = Link(place, len(frame.raw), frame.batch.envelope, None), frame.batch.envelope.host.hex()
+    def _summarise(self, position: Position, read: Frame) -> FrameSummary:
+        frame, host = FrameSummary(position, len(read.raw), read.batch.envelope, None), read.batch.envelope.host.hex()
         try:
-            seal = check_seal(frame.batch)
+            seal = check_seal(read.batch)
         except ForgedError as error:
-            self._fault(place, "changed", f"{link} was changed: {error}")
-            return link
+            self._fault(position, "changed", f"{frame} was changed: {error}")
+            return frame
         if not seal:
-            self._fault(place, "unsealed", f"{link} has no seal")
+            self._fault(position, "unsealed", f"{frame} has no seal")
         elif seal.key not in (self._pins(host) if self._pins else [self._first_keys.setdefault(host, seal.key)]):
             expected = "a pinned key" if self._pins else "the key of this host's first frame"
-            self._fault(place, "wrong_key", f"{link} is sealed under {seal.key}, which is not {expected}")
+            self._fault(position, "wrong_key", f"{frame} is sealed under {seal.key}, which is not {expected}")
         else:
-            return link._replace(seal=seal)
-        return link
+            return frame._replace(seal=seal)
+        return frame
 
-    def _without_splices(self, links: list[Link]) -> list[Link]:
-        """Runs follow one another in a file, and each but the first begins with its frame 0."""
-        ends = {link.run: link.place for link in links}
-        kept: list[Link] = []
-        for link in links:
-            if kept and link.run != (current := kept[-1]).run:
-                starts = link.envelope.seq == 0 or link.place in self._damaged or current.envelope.final
-                if ends[current.run] > link.place or not (starts or self._excerpt):
-                    self._fault(link.place, "spliced", f"{link} was spliced in after {current}")
+    def _without_splices(self, frames: list[FrameSummary]) -> list[FrameSummary]:
+        """Reports and drops frames spliced into another run. Each later run of a file must start at frame 0."""
+        ends = {frame.run: frame.position for frame in frames}
+        kept: list[FrameSummary] = []
+        for frame in frames:
+            if kept and frame.run != (current := kept[-1]).run:
+                starts = frame.envelope.seq == 0 or frame.position in self._damaged or current.envelope.final
+                if ends[current.run] > frame.position or not (starts or self._excerpt):
+                    self._fault(frame.position, "spliced", f"{frame} was spliced in after {current}")
                     continue
-            kept.append(link)
+            kept.append(frame)
         return kept
 
-    def _follow(self, links: list[Link]) -> None:
-        present = {link.envelope.seq for link in links}
-        seen: dict[int, Link] = {}
-        newest: Link | None = None
-        for link in links:
-            seq, due = link.envelope.seq, newest.envelope.seq + 1 if newest else 0
+    def _check_sequence(self, frames: list[FrameSummary]) -> None:
+        present = {frame.envelope.seq for frame in frames}
+        seen: dict[int, FrameSummary] = {}
+        newest: FrameSummary | None = None
+        for frame in frames:
+            seq, due = frame.envelope.seq, newest.envelope.seq + 1 if newest else 0
             if seq in seen:
-                self._fault(link.place, "repeated", f"{link} is there a second time")
+                self._fault(frame.position, "repeated", f"{frame} is there a second time")
                 continue
-            seen[seq] = link
+            seen[seq] = frame
             if newest and newest.envelope.final and seq >= due:
-                self._fault(link.place, "appended", f"{link} comes after the run's last frame")
+                self._fault(frame.position, "appended", f"{frame} comes after the run's last frame")
             elif seq > due and due in present:
-                self._fault(link.place, "reordered", f"{link} comes before frame {due}")
-            elif seq > due and not self._excerpt and link.place not in self._damaged:
+                self._fault(frame.position, "reordered", f"{frame} comes before frame {due}")
+            elif seq > due and not self._excerpt and frame.position not in self._damaged:
                 lost = f"frame {due} was" if seq == due + 1 else f"frames {due} to {seq - 1} were"
-                self._fault(link.place, "dropped", f"{lost} dropped before {link}")
+                self._fault(frame.position, "dropped", f"{lost} dropped before {frame}")
             before = seen.get(seq - 1)
-            if link.seal and (doubt := doubt_about(link.seal, before.seal if before else None)):
-                self._fault(link.place, doubt.name.lower(), f"{link} {doubt}")
-            newest = link if seq >= due else newest
+            if frame.seal and (doubt := doubt_about(frame.seal, before.seal if before else None)):
+                self._fault(frame.position, doubt.name.lower(), f"{frame} {doubt}")
+            newest = frame if seq >= due else newest
         if newest and not newest.envelope.final and not self._excerpt:
-            after = Place(links[-1].place.file, links[-1].place.offset + links[-1].size)
+            after = Position(frames[-1].position.file, frames[-1].position.offset + frames[-1].size)
             self._fault(after, "cut", f"the run ends at {newest}, without a clean stop")
 
 
-def _summary(links: list[Link]) -> RunReport:
-    first, last = links[0].envelope, max(links, key=lambda link: link.envelope.seq).envelope
-    key = next((link.seal.key for link in links if link.seal), None)
+def _run_report(frames: list[FrameSummary]) -> RunReport:
+    first, last = frames[0].envelope, max(frames, key=lambda frame: frame.envelope.seq).envelope
+    key = next((frame.seal.key for frame in frames if frame.seal), None)
     times = format_time(first.until), format_time(last.until)
-    return RunReport(shown(first.name), first.host.hex(), first.run.hex(), key, len(links), *times, last.final)
+    return RunReport(shown(first.name), first.host.hex(), first.run.hex(), key, len(frames), *times, last.final)

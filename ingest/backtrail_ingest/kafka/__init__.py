@@ -1,1 +1,1 @@
-"""What ingest needs in order to serve many hosts through Kafka, unattended."""
+"""The workers and clients that carry many hosts' batches through Kafka into the store."""

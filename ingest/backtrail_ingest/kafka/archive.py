@@ -1,6 +1,6 @@
-"""Copies the stream to a shelf, from which the graph can be built again.
+"""Copies the stream to an archive, from which the graph can be built again.
 
-The archiver is a consumer group of its own, so a shelf that is out of reach never holds ingest up. An object under
+The archiver is a consumer group of its own, so an unreachable archive never holds ingest up. An object under
 events/ is an ordinary recording, and one under pods/ holds a pod record on each line. Names begin with the UTC time.
 """
 
@@ -18,11 +18,11 @@ from confluent_kafka import KafkaException, Message, TopicPartition
 from backtrail_graph.errors import NoMatchError, UnreachableError
 from backtrail_graph.model.runs import LIVE
 from backtrail_graph.store import Store
-from backtrail_ingest.kafka.archive_storage import Shelf
+from backtrail_ingest.kafka.archive_storage import ArchiveStorage
 from backtrail_ingest.kafka.metrics import ARCHIVED
 from backtrail_ingest.kafka.pods import Pods
 from backtrail_ingest.kafka.poll import poll
-from backtrail_ingest.kafka.progress import Progress
+from backtrail_ingest.kafka.progress import ConsumerProgress
 from backtrail_ingest.kafka.settings import KafkaSettings
 from backtrail_ingest.kafka.status import Status
 from backtrail_ingest.kafka.topics import EVENTS, PODS, create_topics
@@ -35,11 +35,13 @@ _RETRY_SECONDS = 2
 _FORMATS = {EVENTS: (".btr", b""), PODS: (".jsonl", b"\n")}
 
 
-def archive(kafka: KafkaSettings, shelf: Shelf, stop: threading.Event, status: Status, seconds: float) -> None:
-    """Runs until `stop` is set. Offsets follow the write, so a crash repeats frames and loses none."""
+def archive(
+    kafka: KafkaSettings, storage: ArchiveStorage, stop: threading.Event, status: Status, seconds: float
+) -> None:
+    """Archives the stream until `stop` is set. Offsets are committed after the write, so a crash loses no frame."""
     create_topics(kafka)
-    progress = Progress()
-    with closing(kafka.consumer("archive", {"statistics.interval.ms": 1000, "stats_cb": progress.note})) as consumer:
+    progress = ConsumerProgress()
+    with closing(kafka.consumer("archive", {"statistics.interval.ms": 1000, "stats_cb": progress.update})) as consumer:
         consumer.subscribe([kafka.topic(name) for name in _FORMATS])
         while not stop.is_set():
             messages: list[Message] = []
@@ -51,15 +53,16 @@ def archive(kafka: KafkaSettings, shelf: Shelf, stop: threading.Event, status: S
                     if size >= _OBJECT_BYTES:
                         break
                 status.report(None if progress.connected else f"cannot reach Kafka at {kafka.brokers}")
-            if messages and _shelve_patiently(kafka, shelf, messages, stop, status):
+            if messages and _put_with_retries(kafka, storage, messages, stop, status):
                 ends = {(str(it.topic()), it.partition() or 0): (it.offset() or 0) + 1 for it in messages}
                 with suppress(KafkaException):  # another archiver has the partitions now, and repeats the frames
                     consumer.store_offsets(offsets=[TopicPartition(*place, end) for place, end in ends.items()])
 
 
-def _shelve_patiently(
-    kafka: KafkaSettings, shelf: Shelf, messages: list[Message], stop: threading.Event, status: Status
+def _put_with_retries(
+    kafka: KafkaSettings, storage: ArchiveStorage, messages: list[Message], stop: threading.Event, status: Status
 ) -> bool:
+    """Writes one object for each topic, retrying until it succeeds. Returns False if stopped first."""
     values = defaultdict(list)
     for message in messages:
         values[str(message.topic()).removeprefix(kafka.topic(""))].append(message.value() or b"")
@@ -68,7 +71,7 @@ def _shelve_patiently(
         try:
             for folder, parts in values.items():
                 suffix, separator = _FORMATS[folder]
-                shelf.put(f"{folder}/{stem}{suffix}", content := separator.join(parts))
+                storage.put(f"{folder}/{stem}{suffix}", content := separator.join(parts))
                 ARCHIVED.inc(len(content))
             return True
         except UnreachableError as error:
@@ -77,18 +80,23 @@ def _shelve_patiently(
                 return False
 
 
-def rebuild(shelf: Shelf, store: Store, since: date, warn: Callable[[str], None]) -> Iterator[tuple[str, int]]:
-    """Yields each object's name, and how many of its batches were new. It may run again, and beside ingest."""
-    names = [name for name in shelf.names(EVENTS) if name >= f"{EVENTS}/{since.isoformat()}"]
+def rebuild(
+    storage: ArchiveStorage, store: Store, since: date, warn: Callable[[str], None]
+) -> Iterator[tuple[str, int]]:
+    """Loads the archive into the store, and yields each object's name with the number of its new batches.
+
+    It is safe to run again, and while ingest is running.
+    """
+    names = [name for name in storage.names(EVENTS) if name >= f"{EVENTS}/{since.isoformat()}"]
     if not names:
         raise NoMatchError("the archive holds no events" + (f" since {since}" if since > date.min else ""))
     pods = Pods()
-    for name in shelf.names(PODS):
-        for line in shelf.get(name).splitlines():
+    for name in storage.names(PODS):
+        for line in storage.get(name).splitlines():
             pods.learn(line)
     for name in names:
         loader = Loader(store, LIVE)
-        for item in read_frames(io.BytesIO(shelf.get(name))):
+        for item in read_frames(io.BytesIO(storage.get(name))):
             if isinstance(item, Damage):
                 warn(f"{name}: skipped {item.length:,} bytes at offset {item.offset}: {item.cause}")
             else:

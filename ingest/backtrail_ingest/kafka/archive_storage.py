@@ -1,4 +1,4 @@
-"""Where an archive lies: in a folder, or in a bucket of S3-compatible storage."""
+"""Stores the archive's objects in a folder, or in a bucket of S3-compatible storage."""
 
 import io
 import os
@@ -15,17 +15,17 @@ from minio.error import MinioException, S3Error
 from backtrail_graph.errors import BadInputError, UnreachableError
 
 
-class Shelf(Protocol):
+class ArchiveStorage(Protocol):
     def put(self, name: str, content: bytes) -> None:
-        """The object appears whole or not at all, and is durable on return."""
+        """Writes an object atomically. It is durable when this returns."""
 
     def get(self, name: str) -> bytes: ...
 
     def names(self, folder: str) -> Iterator[str]:
-        """In the order of their names."""
+        """Yields the names of the objects below `folder`, sorted."""
 
 
-def open_shelf(location: str) -> Shelf:
+def open_archive_storage(location: str) -> ArchiveStorage:
     if location.startswith("s3://"):
         return _Bucket(location)
     if "://" in location:
@@ -73,7 +73,7 @@ class _Folder:
 
 
 class _Bucket:
-    """The keys come from the environment alone: no cloud's metadata service is ever asked."""
+    """An S3 bucket. Credentials come only from the environment; no cloud metadata service is ever asked."""
 
     def __init__(self, location: str) -> None:
         self._location = location

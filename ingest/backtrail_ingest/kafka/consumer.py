@@ -1,7 +1,8 @@
 """Moves batches from Kafka into the store.
 
-An offset is committed only once all below it is stored or a dead letter, and a batch applied twice changes nothing; so
-a worker may die, or lose a partition, at any point. Once it has started, it outwaits any fault of Kafka or the store.
+An offset is committed only when every frame below it is stored or is a dead letter, and applying a batch twice changes
+nothing. So a worker may die, or lose a partition, at any point. Once started, it retries through any outage of Kafka or
+the store.
 """
 
 import threading
@@ -13,16 +14,16 @@ from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 from backtrail_graph.errors import UnreachableError
 from backtrail_graph.store import Store
 from backtrail_ingest.kafka import metrics
-from backtrail_ingest.kafka.backlog import Backlog, Waiting
+from backtrail_ingest.kafka.backlog import Backlog, PendingFrame
 from backtrail_ingest.kafka.dead_letters import DeadLetters
-from backtrail_ingest.kafka.liveness import Silence
+from backtrail_ingest.kafka.liveness import LivenessMonitor
 from backtrail_ingest.kafka.pods import FollowedPods
 from backtrail_ingest.kafka.poll import poll
-from backtrail_ingest.kafka.progress import Progress
+from backtrail_ingest.kafka.progress import ConsumerProgress
 from backtrail_ingest.kafka.settings import KafkaSettings
 from backtrail_ingest.kafka.status import Status
 from backtrail_ingest.kafka.topics import EVENTS, create_topics
-from backtrail_ingest.kafka.writer import Storer
+from backtrail_ingest.kafka.writer import StoreWriter
 
 BACKLOG_BYTES = 256 * 2**20
 
@@ -31,41 +32,41 @@ _RETRY_SECONDS = 1
 
 
 def consume(kafka: KafkaSettings, store: Store, stop: threading.Event, status: Status, silent_after: float) -> None:
-    """Runs until `stop` is set."""
+    """Stores the events topic's batches until `stop` is set."""
     create_topics(kafka)
-    backlog, progress = Backlog(BACKLOG_BYTES), Progress()
-    with closing(FollowedPods(kafka, store)) as pods, closing(_Feed(kafka, backlog, progress)) as feed:
-        storer = Storer(store, backlog, pods, DeadLetters(kafka))
-        silence = Silence(store, backlog, progress, silent_after)
+    backlog, progress = Backlog(BACKLOG_BYTES), ConsumerProgress()
+    with closing(FollowedPods(kafka, store)) as pods, closing(_EventsConsumer(kafka, backlog, progress)) as events:
+        writer = StoreWriter(store, backlog, pods, DeadLetters(kafka))
+        liveness = LivenessMonitor(store, backlog, progress, silent_after)
         while not stop.is_set():
-            feed.read()
+            events.read()
             try:
                 pods.catch_up()
-                storer.store_some()
-                silence.look()
+                writer.store_some()
+                liveness.check()
                 status.report(None if progress.connected else f"cannot reach Kafka at {kafka.brokers}")
             except UnreachableError as error:
                 status.report(str(error))
                 stop.wait(_RETRY_SECONDS)
-            feed.acknowledge()
+            events.acknowledge()
 
 
-class _Feed:
-    """This worker's share of the events topic."""
+class _EventsConsumer:
+    """Reads this worker's partitions of the events topic into the backlog."""
 
-    def __init__(self, kafka: KafkaSettings, backlog: Backlog, progress: Progress) -> None:
+    def __init__(self, kafka: KafkaSettings, backlog: Backlog, progress: ConsumerProgress) -> None:
         self._kafka = kafka
         self._topic = kafka.topic(EVENTS)
         self._backlog = backlog
         self._progress = progress
         self._paused: set[int] = set()
-        self._consumer = kafka.consumer("ingest", {"statistics.interval.ms": 1000, "stats_cb": progress.note})
-        self._consumer.subscribe([self._topic], on_revoke=self._give_up)
+        self._consumer = kafka.consumer("ingest", {"statistics.interval.ms": 1000, "stats_cb": progress.update})
+        self._consumer.subscribe([self._topic], on_revoke=self._on_revoke)
 
     def read(self) -> None:
         self._pause(self._backlog.overfull())
         for message in poll(self._kafka, self._consumer, 0 if self._backlog else _GATHER_SECONDS):
-            self._backlog.add(_waiting(message))
+            self._backlog.add(_pending_frame(message))
             self._pause(self._backlog.overfull())
 
     def acknowledge(self) -> None:
@@ -80,7 +81,7 @@ class _Feed:
     def close(self) -> None:
         self._consumer.close()
 
-    def _give_up(self, _: Consumer, partitions: list[TopicPartition]) -> None:
+    def _on_revoke(self, _: Consumer, partitions: list[TopicPartition]) -> None:
         lost = {partition.partition for partition in partitions}
         self._backlog.forget(lost)
         self._pause(self._paused - lost)
@@ -92,6 +93,6 @@ class _Feed:
             self._paused = partitions
 
 
-def _waiting(message: Message) -> Waiting:
+def _pending_frame(message: Message) -> PendingFrame:
     place = message.partition() or 0, message.offset() or 0
-    return Waiting(*place, message.key() or b"", message.value() or b"", message.timestamp()[1] / 1000)
+    return PendingFrame(*place, message.key() or b"", message.value() or b"", message.timestamp()[1] / 1000)

@@ -12,7 +12,7 @@ from backtrail_ingest.kafka.topics import CONTROL, create_topics, send
 
 
 class Command(NamedTuple):
-    """Times are nanoseconds of UTC."""
+    """A message to the collectors. Its times are nanoseconds since the epoch."""
 
     name: str
     issued: int
@@ -42,7 +42,7 @@ class Control:
         self._key = key
 
     def reach(self) -> None:
-        """Raises, with the cause, unless Kafka answers and has the topic."""
+        """Checks that Kafka answers and has the control topic, and raises an error with the cause otherwise."""
         create_topics(self._kafka)
 
     def send(self, commands: Iterable[Command]) -> None:

@@ -1,4 +1,4 @@
-"""Frames that cannot be stored wait in a topic of their own, unchanged, with the reason in a header."""
+"""Keeps frames that cannot be stored in a topic of their own, unchanged, with the reason in a header."""
 
 import logging
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from confluent_kafka import KafkaException, Message, TopicPartition
 
-from backtrail_ingest.kafka.backlog import Waiting
+from backtrail_ingest.kafka.backlog import PendingFrame
 from backtrail_ingest.kafka.metrics import FRAMES
 from backtrail_ingest.kafka.poll import read_to_end
 from backtrail_ingest.kafka.settings import KafkaSettings
@@ -29,14 +29,14 @@ class DeadLetters:
         self._kafka = kafka
         self._producer = kafka.producer()
 
-    def put(self, frame: Waiting, reason: str) -> None:
+    def put(self, frame: PendingFrame, reason: str) -> None:
         origin, reason = f"partition {frame.partition}, offset {frame.offset}", ascii(reason)[1:-1][:_REASON_LENGTH]
         send(self._kafka, self._producer, DEAD_LETTERS, [(frame.key, frame.raw, {"origin": origin, "reason": reason})])
         FRAMES.labels("dead_letter").inc()
         log.warning("the frame at %s is now a dead letter: %s", origin, reason)
 
     def waiting(self, *, replay: bool = False) -> Iterator[DeadLetter]:
-        """Those not yet replayed. With `replay`, each goes back to ingest; one that fails again returns here."""
+        """Yields the dead letters not yet replayed. With `replay`, each is also sent back to the events topic."""
         consumer = self._kafka.consumer("replay")
         try:
             partition = TopicPartition(self._kafka.topic(DEAD_LETTERS), 0)

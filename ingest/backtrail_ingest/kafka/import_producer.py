@@ -9,7 +9,7 @@ from backtrail_ingest.stream.events import Batch
 from backtrail_ingest.stream.frames import encode_frame
 
 _FLUSH_SECONDS = 30
-_PATIENT = {
+_RETRY_FOREVER = {
     "enable.idempotence": True,
     "message.timeout.ms": 0,
     "message.max.bytes": MAX_MESSAGE,
@@ -17,8 +17,8 @@ _PATIENT = {
 }
 
 
-class Sender:
-    """While the brokers are away it waits, and the log itself is the spool."""
+class ImportProducer:
+    """Produces batches, and blocks while the brokers are down. It needs no spool, since the log is on disk."""
 
     def __init__(self, kafka: KafkaSettings) -> None:
         self._kafka, self._topic = kafka, kafka.topic(EVENTS)
@@ -26,7 +26,7 @@ class Sender:
         with administering(kafka) as admin:
             if admin.list_topics(self._topic, timeout=CONNECT_SECONDS).topics[self._topic].error:
                 raise UnreachableError(f"Kafka at {kafka.brokers} has no topic {self._topic}; start ingest first")
-        self._producer = Producer(kafka.client() | _PATIENT)
+        self._producer = Producer(kafka.client() | _RETRY_FOREVER)
 
     def add(self, batch: Batch) -> None:
         frame = encode_frame(batch)

@@ -41,7 +41,7 @@ def records_of(pod: Json) -> Iterator[PodRecord]:
 
 
 class Cluster:
-    """The API server, as a pod's service account reaches it. No other source of credentials is tried."""
+    """A client of the API server that uses the pod's service account, and no other source of credentials."""
 
     def __init__(self, account: Path) -> None:
         host, port = os.environ.get("KUBERNETES_SERVICE_HOST"), os.environ.get("KUBERNETES_SERVICE_PORT", "443")
@@ -56,12 +56,12 @@ class Cluster:
         self._client = httpx2.Client(verify=trust, trust_env=False, timeout=_WATCH_SECONDS + 30)
 
     def pages(self) -> Iterator[Json]:
-        place = ""
+        page_token = ""
         while True:
-            with self._get({"limit": _PODS_PER_PAGE, "continue": place}) as response:
+            with self._get({"limit": _PODS_PER_PAGE, "continue": page_token}) as response:
                 page = msgspec.json.decode(response.read())
             yield page
-            if not (place := page["metadata"].get("continue")):
+            if not (page_token := page["metadata"].get("continue")):
                 return
 
     def changes(self, version: str) -> Iterator[Json]:
@@ -111,10 +111,10 @@ class PodWatch:
         self._relist_at = time.monotonic() + _RELIST_SECONDS
 
     def _watch(self, stop: threading.Event) -> None:
-        """The version advances only past what Kafka has, so after a fault the API server tells the rest again."""
+        """Publishes changes. The version advances only after Kafka has them, so a failure loses none."""
         for change in self._cluster.changes(self._version):
             pod = change["object"]
-            if change["type"] == "ERROR":  # it no longer remembers our version
+            if change["type"] == "ERROR":  # the API server no longer has our resource version
                 self._relist_at = 0
                 return
             if change["type"] != "BOOKMARK":
@@ -127,6 +127,6 @@ class PodWatch:
 
     def _publish(self, pods: Iterable[Json]) -> None:
         current = {pod["metadata"]["uid"]: set(records_of(pod)) for pod in pods}
-        news = [record for uid, records in current.items() for record in records - self._published.get(uid, set())]
-        send(self._kafka, self._producer, PODS, [(it.key.encode(), msgspec.json.encode(it), {}) for it in news])
+        changed = [record for uid, records in current.items() for record in records - self._published.get(uid, set())]
+        send(self._kafka, self._producer, PODS, [(it.key.encode(), msgspec.json.encode(it), {}) for it in changed])
         self._published |= current

@@ -1,4 +1,4 @@
-"""Puts Kubernetes pods on process nodes. What the API server said is kept in a topic, so it outlasts the pod."""
+"""Adds Kubernetes pod details to process nodes. The details are kept in a topic, so they outlast the pod."""
 
 import logging
 import re
@@ -19,13 +19,13 @@ from backtrail_ingest.stream.events import Batch, Description
 # podUID under the cgroupfs driver; kubepods-QOS-podUID.slice, with underscores for dashes, under systemd's.
 _POD_UID = re.compile(rb"[/-]pod([0-9a-f_-]{36}|[0-9a-f]{32})")
 _NODES_PER_PAGE = 1000
-_UNSETTLED_SECONDS = 3600  # a worker that died may have stored processes before it heard of their pods
+_RECHECK_SECONDS = 3600  # a worker that died may have stored processes before it read their pods' records
 
 log = logging.getLogger(__name__)
 
 
 class PodRecord(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
-    """One container of a pod, or without `container` the pod itself."""
+    """Describes one container of a pod, or the pod itself if `container` is None."""
 
     uid: str
     name: str
@@ -70,7 +70,7 @@ class Pods:
 
 
 class FollowedPods(Pods):
-    """Keeps up with the topic. A container's id is known only after it starts, so its first processes are amended."""
+    """Follows the pods topic. A container's id is published after it starts, so stored processes are amended."""
 
     def __init__(self, kafka: KafkaSettings, store: Store) -> None:
         super().__init__()
@@ -79,7 +79,7 @@ class FollowedPods(Pods):
         self._late: set[str] = set()
         self._consumer = kafka.consumer("pods", {"enable.auto.commit": False})
         for message in read_to_end(kafka, self._consumer, TopicPartition(kafka.topic(PODS), 0)):
-            self._take(message, late=time.time() - message.timestamp()[1] / 1000 < _UNSETTLED_SECONDS)
+            self._take(message, late=time.time() - message.timestamp()[1] / 1000 < _RECHECK_SECONDS)
 
     def catch_up(self) -> None:
         for message in poll(self._kafka, self._consumer, 0):
@@ -102,12 +102,12 @@ class FollowedPods(Pods):
 
     def _amend(self, nodes: list[Node]) -> None:
         hosts = load_hosts(self._store, {node.host for node in nodes})
-        remarks = []
+        updates = []
         for node in nodes:
             if hosts[node.host].live and (record := self._record_of(node.facts)):
                 amended = Node(node.id, node.kind, node.host, node.boot, node.first_seen, node.last_seen, record.facts)
-                remarks.append(
+                updates.append(
                     Update(hosts[node.host].writer, NO_BATCH, node.first_seen, node.last_seen, nodes=[amended])
                 )
-        if remarks:
-            self._store.apply(remarks)
+        if updates:
+            self._store.apply(updates)

@@ -1,4 +1,4 @@
-"""Takes messages from a consumer."""
+"""Reads messages from a Kafka consumer."""
 
 import logging
 import time
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def poll(kafka: KafkaSettings, consumer: Consumer, seconds: float) -> Iterator[Message]:
-    """All that has come or comes within the time, one by one, so that a rebalance falls cleanly between two."""
+    """Yields the messages that arrive within `seconds`, one at a time, so that a rebalance falls between two."""
     deadline = time.monotonic() + seconds
     for _ in range(_MESSAGES_PER_POLL):
         message = consumer.poll(max(deadline - time.monotonic(), 0))
@@ -37,7 +37,7 @@ def poll(kafka: KafkaSettings, consumer: Consumer, seconds: float) -> Iterator[M
 
 
 def offset_range(kafka: KafkaSettings, consumer: Consumer, partition: TopicPartition) -> tuple[int, int]:
-    """A partition has no leader for a moment after it is made, or after its broker restarts."""
+    """Returns a partition's low and high offsets, retrying while it has no leader, as after a broker's restart."""
     deadline = time.monotonic() + CONNECT_SECONDS
     while True:
         try:
@@ -49,7 +49,7 @@ def offset_range(kafka: KafkaSettings, consumer: Consumer, partition: TopicParti
 
 
 def read_to_end(kafka: KafkaSettings, consumer: Consumer, start: TopicPartition) -> Iterator[Message]:
-    """What one partition holds now. The consumer stays assigned to it."""
+    """Yields a partition's messages from `start` to its current end. The consumer stays assigned to it."""
     low, high = offset_range(kafka, consumer, start)
     position = max(start.offset, low)
     consumer.assign([TopicPartition(start.topic, start.partition, position)])

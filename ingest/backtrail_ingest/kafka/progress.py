@@ -1,4 +1,4 @@
-"""How far a worker has read, from the statistics that librdkafka reports each second."""
+"""Tracks how far a worker has read, from the statistics that librdkafka reports each second."""
 
 import time
 import zlib
@@ -34,7 +34,7 @@ class _Statistics(msgspec.Struct):
     topics: dict[str, _Topic]
 
 
-class Progress:
+class ConsumerProgress:
     def __init__(self) -> None:
         self.connected = True
         self.unread = 0
@@ -42,7 +42,7 @@ class Progress:
         self._ends: dict[int, int] = {}
         self._current_since: dict[int, float] = {}
 
-    def note(self, report: str) -> None:
+    def update(self, report: str) -> None:
         statistics = msgspec.json.decode(report, type=_Statistics)
         up = {broker.nodeid for broker in statistics.brokers.values() if broker.state == "UP"}
         known = [it for topic in statistics.topics.values() for it in topic.partitions.values() if it.partition >= 0]
@@ -59,10 +59,10 @@ class Progress:
         self._ends = {it.partition: it.hi_offset for it in ours}
 
     def partition_of(self, key: bytes) -> int:
-        """Where librdkafka's default partitioner, and so a collector, puts the key."""
+        """Returns the partition that librdkafka's default partitioner, and so a collector, picks for the key."""
         return zlib.crc32(key) % self._partitions
 
     def current_for(self, partition: int) -> float:
-        """For how many seconds this worker has kept up with the partition; 0 if it is behind, or another's."""
+        """Returns for how many seconds this worker has kept up with the partition, or 0 if it has not."""
         since = self._current_since.get(partition)
         return 0 if since is None else time.monotonic() - since

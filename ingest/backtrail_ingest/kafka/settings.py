@@ -1,4 +1,4 @@
-"""How to reach Kafka. Each setting is an environment variable, such as BACKTRAIL_KAFKA_SASL_USERNAME."""
+"""Holds the settings for Kafka. Each is an environment variable, such as BACKTRAIL_KAFKA_SASL_USERNAME."""
 
 from typing import Any, Literal, Self
 
@@ -55,7 +55,7 @@ class KafkaSettings(BaseSettings):
         return f"{self.prefix}-{name}"
 
     def client(self) -> dict[str, Any]:
-        """The properties that every librdkafka client needs."""
+        """Returns the properties that every librdkafka client needs."""
         transport = "ssl" if self.tls_enabled else "plaintext"
         properties = {
             "bootstrap.servers": self.brokers,
@@ -78,7 +78,7 @@ class KafkaSettings(BaseSettings):
         return Producer(self.client() | {"acks": "all", "message.max.bytes": MAX_MESSAGE, "message.timeout.ms": 10_000})
 
     def consumer(self, group: str, extra: dict[str, Any] | None = None) -> Consumer:
-        """It commits only the offsets that its owner hands to `store_offsets`."""
+        """Returns a consumer that commits only the offsets passed to its `store_offsets`."""
         properties = {
             "group.id": self.group(group),
             "auto.offset.reset": "earliest",

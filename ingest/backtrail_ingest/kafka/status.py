@@ -1,4 +1,4 @@
-"""A worker's health, and the pages at which an orchestrator and Prometheus read it."""
+"""Tracks a worker's health, and serves it to an orchestrator's probes and to Prometheus."""
 
 import logging
 import socket
@@ -19,29 +19,29 @@ log = logging.getLogger(__name__)
 
 
 class Status:
-    """A worker that waits for Kafka or a store is alive and unready; only one that stops turning is dead."""
+    """A worker's health. One that waits for Kafka or the store is alive but not ready; one whose loop hangs is dead."""
 
     def __init__(self) -> None:
-        self.trouble: str | None = "starting"
-        self._turned = time.monotonic()
+        self.problem: str | None = "starting"
+        self._last_report = time.monotonic()
 
-    def report(self, trouble: str | None) -> None:
-        """To be called on every turn of the worker's loop."""
-        if trouble != self.trouble:
-            log.log(logging.WARNING if trouble else logging.INFO, "%s", trouble or "ready")
-        self.trouble, self._turned = trouble, time.monotonic()
-        READY.set(not trouble)
+    def report(self, problem: str | None) -> None:
+        """Records the current problem, if any. The worker calls this on every pass of its loop."""
+        if problem != self.problem:
+            log.log(logging.WARNING if problem else logging.INFO, "%s", problem or "ready")
+        self.problem, self._last_report = problem, time.monotonic()
+        READY.set(not problem)
 
     def page(self, path: str) -> tuple[HTTPStatus, bytes]:
-        stuck = time.monotonic() - self._turned > _STUCK_SECONDS
-        troubles = {"/healthz": "the worker is stuck" if stuck else None, "/readyz": self.trouble}
+        stuck = time.monotonic() - self._last_report > _STUCK_SECONDS
+        problems = {"/healthz": "the worker is stuck" if stuck else None, "/readyz": self.problem}
         if path == "/metrics":
             return HTTPStatus.OK, generate_latest()
-        if path not in troubles:
+        if path not in problems:
             return HTTPStatus.NOT_FOUND, b"try /healthz, /readyz or /metrics\n"
-        return HTTPStatus.SERVICE_UNAVAILABLE if troubles[
-            path
-        ] else HTTPStatus.OK, f"{troubles[path] or 'ok'}\n".encode()
+        if problem := problems[path]:
+            return HTTPStatus.SERVICE_UNAVAILABLE, f"{problem}\n".encode()
+        return HTTPStatus.OK, b"ok\n"
 
 
 @contextmanager
@@ -57,7 +57,7 @@ def publishing(status: Status, listener: socket.socket) -> Iterator[None]:
             self.wfile.write(body)
 
         def log_message(self, *_: object) -> None:
-            """A line for every probe would drown the log."""
+            """Logs nothing, since a line for every probe would flood the log."""
 
     with ThreadingHTTPServer(listener.getsockname()[:2], Handler, bind_and_activate=False) as server:
         server.socket.close()

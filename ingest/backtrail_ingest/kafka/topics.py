@@ -1,4 +1,4 @@
-"""The topics, and who may do what with them."""
+"""Creates the topics, grants access to them, and sends messages."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -18,7 +18,7 @@ from confluent_kafka.cimpl import NewTopic
 from backtrail_graph.errors import BadInputError, UnreachableError
 from backtrail_ingest.kafka.settings import MAX_MESSAGE, KafkaSettings
 
-EVENTS, DEAD_LETTERS, PODS, CONTROL = "events", "dead-letters", "pods", "control"
+EVENTS, DEAD_LETTERS, PODS, CONTROL = "events", "dead-messages", "pods", "control"
 CONNECT_SECONDS = 10
 
 _COORDINATOR_MOVING = (
@@ -35,13 +35,13 @@ _CONFIGS: dict[str, dict[str, str]] = {
     CONTROL: {"retention.ms": str(7 * _DAY_MS), "segment.ms": str(_DAY_MS)},
 }
 
-Letter = tuple[bytes | None, bytes | None, dict[str, str | bytes | None]]
+OutgoingMessage = tuple[bytes | None, bytes | None, dict[str, str | bytes | None]]
 """A message's key, value and headers."""
 
 
 @contextmanager
 def administering(kafka: KafkaSettings) -> Iterator[AdminClient]:
-    """A client whose failures name their cause: librdkafka reports a refused handshake only to a callback."""
+    """Yields an admin client whose errors name their cause, which librdkafka gives only to a callback."""
     reported: list[KafkaError] = []
     properties = kafka.client()
     properties["error_cb"] = reported.append
@@ -63,7 +63,7 @@ def missing_topics(kafka: KafkaSettings, admin: AdminClient) -> list[str]:
 
 
 def busy_workers(kafka: KafkaSettings, admin: AdminClient) -> int:
-    """How many ingest workers have partitions. A broker that has just started needs a moment to know."""
+    """Returns how many ingest workers have partitions, retrying while the group's coordinator is starting."""
     group, deadline = kafka.group("ingest"), time.monotonic() + 3 * CONNECT_SECONDS
     while True:
         try:
@@ -77,7 +77,7 @@ def busy_workers(kafka: KafkaSettings, admin: AdminClient) -> int:
 
 
 def create_topics(kafka: KafkaSettings, partitions: int = 12, replicas: int | None = None) -> list[str]:
-    """Returns the topics that it had to create; the others stay as they are."""
+    """Creates the missing topics and returns their names. Existing topics are left as they are."""
     with administering(kafka) as admin:
         wanted = [
             NewTopic(kafka.topic(name), partitions if name == EVENTS else 1, replicas or -1, config=_CONFIGS[name])
@@ -97,7 +97,7 @@ def create_topics(kafka: KafkaSettings, partitions: int = 12, replicas: int | No
 
 
 def grant(kafka: KafkaSettings, collector: str, server: str) -> None:
-    """A collector may only add events and read commands. The server's user may read and write all of ours."""
+    """Lets `collector` write events and read commands, and lets `server` read and write all of the topics."""
     exact, prefixed = ResourcePatternType.LITERAL, ResourcePatternType.PREFIXED
     rights = [
         (collector, AclOperation.WRITE, ResourceType.TOPIC, kafka.topic(EVENTS), exact),
@@ -115,11 +115,11 @@ def grant(kafka: KafkaSettings, collector: str, server: str) -> None:
             outcome.result()
 
 
-def send(kafka: KafkaSettings, producer: Producer, topic: str, letters: Iterable[Letter]) -> None:
-    """Returns once Kafka has them all."""
+def send(kafka: KafkaSettings, producer: Producer, topic: str, messages: Iterable[OutgoingMessage]) -> None:
+    """Sends the messages, and returns when Kafka has acknowledged them all."""
     outcomes: list[KafkaError | None] = []
     try:
-        for key, value, headers in letters:
+        for key, value, headers in messages:
             producer.produce(
                 kafka.topic(topic), value, key, headers=headers, on_delivery=lambda error, _: outcomes.append(error)
             )

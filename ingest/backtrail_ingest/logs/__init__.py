@@ -1,1 +1,1 @@
-"""Imports the logs of other tools: lines → a format's entries → calls in order → rebuilt objects → batches."""
+"""Imports other tools' logs: parses lines into events, orders them, reconstructs objects and emits batches."""

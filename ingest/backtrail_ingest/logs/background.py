@@ -17,11 +17,11 @@ from backtrail_ingest.loading import Loader
 from backtrail_ingest.stream.events import Batch, Envelope, Event, KnownObject, Object
 
 _MOST_WAITING = 24  # batches
-_PARCEL = msgspec.msgpack.Decoder(tuple[Envelope, list[Object], list[Event], dict[int, str]])
+_MESSAGE = msgspec.msgpack.Decoder(tuple[Envelope, list[Object], list[Event], dict[int, str]])
 
 
 class BackgroundLoader:
-    """It forks, so make it before a store is opened or a thread is started."""
+    """Loads batches in a child process. It forks, so create it before opening a store or starting a thread."""
 
     def __init__(self, open_store: Callable[[], Store], dataset: str) -> None:
         context = multiprocessing.get_context("fork")
@@ -37,17 +37,17 @@ class BackgroundLoader:
         self._send(msgspec.msgpack.encode((batch.envelope, batch.objects, batch.events, known)), _MOST_WAITING)
 
     def flush(self) -> None:
-        """Returns once the store has everything."""
+        """Waits until the store has every batch."""
         self._send(b"", 0)
-        self._hear()
+        self._await_reply()
 
-    def _send(self, parcel: bytes, most_waiting: int) -> None:
-        self._waiting.append(self._sender.submit(self._pipe.send_bytes, parcel))
+    def _send(self, message: bytes, most_waiting: int) -> None:
+        self._waiting.append(self._sender.submit(self._pipe.send_bytes, message))
         while len(self._waiting) > most_waiting:
             if self._waiting.popleft().exception():
-                self._hear()
+                self._await_reply()
 
-    def _hear(self) -> None:
+    def _await_reply(self) -> None:
         try:
             failure = self._pipe.recv()
         except (EOFError, OSError):
@@ -65,27 +65,27 @@ class BackgroundLoader:
 
 
 def _load(pipe: Connection, parents_end: Connection, open_store: Callable[[], Store], dataset: str) -> None:
-    """Ends when the pipe does, however the parent went."""
+    """Runs in the child, and loads batches until the pipe closes, which it also does if the parent is killed."""
     parents_end.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     with suppress(EOFError, ConnectionError):
-        parcel = pipe.recv_bytes()
+        message = pipe.recv_bytes()
         try:
             with open_store() as store:
                 loader = Loader(store, dataset)
                 while True:
-                    if parcel:
-                        loader.add(_unpacked(parcel))
+                    if message:
+                        loader.add(_decode_batch(message))
                     else:
                         loader.flush()
                         pipe.send(None)
-                    parcel = pipe.recv_bytes()
+                    message = pipe.recv_bytes()
         except BacktrailError as error:
             pipe.send(error)
 
 
-def _unpacked(parcel: bytes) -> Batch:
-    envelope, objects, events, known = _PARCEL.decode(parcel)
+def _decode_batch(message: bytes) -> Batch:
+    envelope, objects, events, known = _MESSAGE.decode(message)
     for index, node in known.items():
         named = objects[index]
         objects[index] = KnownObject(named.kind, named.key, named.durable, named.pid, node)

@@ -21,7 +21,7 @@ class Dataset:
 
 
 def datasets(store: Store) -> list[Dataset]:
-    """The latest import first."""
+    """Returns the datasets, the most recently imported first."""
     runs: defaultdict[str, list[Run]] = defaultdict(list)
     for run in store.runs():
         if run.dataset != LIVE:

@@ -19,6 +19,8 @@ _HOSTS = ("Computer", "HostName", "_HOSTNAME", "hostname", "host")
 
 
 class Documents:
+    """Assembles JSON documents from consecutive lines."""
+
     def __init__(self) -> None:
         self._lines: list[bytes] = []
         self._size = 0
@@ -29,14 +31,14 @@ class Documents:
         return bool(self._lines)
 
     def is_broken_by(self, line: bytes) -> bool:
-        """Whether an unfinished document was only a line cut short, since this one cannot go on with it."""
+        """Returns whether the line cannot continue the unfinished document, which was therefore cut short."""
         return self.unfinished and (line.startswith(b'{"') or not _INSIDE.match(line))
 
     def drop(self) -> None:
         self._lines, self._size, self._depth = [], 0, 0
 
     def add(self, line: bytes) -> list[Any]:
-        """The documents that this line completes."""
+        """Adds a line, and returns the documents that it completes."""
         if not self._lines:
             line = line.strip().lstrip(b"[,")
             if not line.endswith((b"{", b"[")):
@@ -79,7 +81,7 @@ def _check_depth(text: bytes) -> None:
 
 
 def inner_document(document: Document) -> Document | None:
-    """What Elasticsearch, Splunk or Tracee's rule engine wrapped."""
+    """Returns the document that Elasticsearch, Splunk or Tracee's rule engine wrapped, if any."""
     return next((inner for key in _ENVELOPES if isinstance(inner := document.get(key), dict)), None)
 
 
@@ -88,7 +90,7 @@ def _texts(document: Document) -> list[str]:
 
 
 def inner_message(document: Document) -> tuple[str, str | None] | None:
-    """The line that Sentinel, journald or a log shipper wrapped, and the host that it came from."""
+    """Returns the line that Sentinel, journald or a log shipper wrapped, and the host that it came from."""
     message = next((text for key in _MESSAGES if isinstance(text := document.get(key), str)), None)
     message = message or next((text for text in _texts(document) if "<Event>" in text or " msg=audit(" in text), None)
     host = next((name for key in _HOSTS if isinstance(name := document.get(key), str)), None)

@@ -8,7 +8,7 @@ from backtrail_ingest.logs.formats.audit import Audit
 from backtrail_ingest.logs.formats.auditbeat import Auditbeat
 from backtrail_ingest.logs.formats.auoms import Auoms
 from backtrail_ingest.logs.formats.ausearch import Ausearch
-from backtrail_ingest.logs.formats.base import Entry, Format, Options
+from backtrail_ingest.logs.formats.base import Format, LogEvent, Options
 from backtrail_ingest.logs.formats.laurel import Laurel
 from backtrail_ingest.logs.formats.sysdig import Sysdig
 from backtrail_ingest.logs.formats.syslog import is_syslog, syslog_host
@@ -19,14 +19,14 @@ from backtrail_ingest.logs.formats.values import BadLineError
 from backtrail_ingest.logs.lines import LONGEST_LINE, TOO_LONG
 from backtrail_ingest.logs.report import Report, add_once
 
-# Those come first whose lines may quote another's, as a logged command can.
+# A logged command may quote another format's line, so the formats that log commands verbatim are tried first.
 FORMATS: dict[str, type[Format]] = {
     kind.name: kind for kind in (Sysdig, Sysmon, Audit, Ausearch, Auoms, Laurel, Auditbeat, Tetragon, Tracee)
 }
 
 _FAULTS = (ValueError, TypeError, KeyError, IndexError, AttributeError, OverflowError, OSError)
 _DECORATIONS = (b"#", b"----", b"time->", b"<no matches>", b"-- ")
-_MOST_STRANGE_LINES = 10_000  # before the first known one
+_MAX_UNKNOWN_LINES = 10_000  # before the first known one
 _OTHER_PROGRAMS = "other programs' messages"
 
 
@@ -38,24 +38,24 @@ class EmptyFileError(UnknownFormatError):
     """A file has no line."""
 
 
-class FileReader:
-    """A file, such as a syslog, may hold several formats."""
+class FileParser:
+    """Parses one file's lines into events. One file, such as a syslog, may hold several formats."""
 
     def __init__(self, name: str, options: Options, report: Report) -> None:
         self.name = name
         self._options, self._report = options, report
-        self._entries: list[Entry] = []
+        self._entries: list[LogEvent] = []
         label = name.rpartition("/")[2]
         kinds = [FORMATS[options.format]] if options.format else FORMATS.values()
         self._formats = [kind(label, self._entries, options, report) for kind in kinds]
         self._documents = Documents()
         self._current: Format | None = None
-        self._unconfirmed: list[tuple[str, int]] = []  # faults from before the first known line
+        self._early_faults: list[tuple[str, int]] = []  # faults from before the first known line
         self._number = 0
-        self._read: list[tuple[str, list[Entry]]] = []
+        self._read: list[tuple[str, list[LogEvent]]] = []
 
-    def read(self, lines: list[bytes], *, cut_short: bool = False) -> list[tuple[str, list[Entry]]]:
-        """The entries, in stretches of one format each. With `cut_short`, the one line has no ending."""
+    def read(self, lines: list[bytes], *, cut_short: bool = False) -> list[tuple[str, list[LogEvent]]]:
+        """Returns the lines' events, grouped by format. `cut_short` marks a last line that has no ending."""
         first, index = self._number + 1, 0
         while index < len(lines):
             if self._current and not self._documents.unfinished:
@@ -67,12 +67,12 @@ class FileReader:
             index += 1
         self._number = first + len(lines) - 1
         self._report.lines += len(lines)
-        self._hand_over(len(self._entries))
+        self._close_group(len(self._entries))
         read, self._read = self._read, []
         return read
 
     def restart(self) -> None:
-        """The file was rotated, so its lines count from 1 again."""
+        """Counts lines from 1 again, after the file was rotated."""
         self._number = 0
 
     @property
@@ -112,7 +112,7 @@ class FileReader:
                 self._report.skip(_OTHER_PROGRAMS, f"{self.name}:{self._number}")
 
     def _read_json_message(self, line: bytes) -> bool:
-        """JSON behind a syslog prefix may be any program's, so it is no fault if it is not known."""
+        """Tries the JSON after a syslog prefix. Any program may log JSON, so an unknown one is no fault."""
         try:
             documents = Documents().add(line[line.index(b'{"') :])
         except ValueError:
@@ -140,24 +140,24 @@ class FileReader:
             return True
         for format in self._formats:
             if format is not current and read(format):
-                self._hand_over(before)
+                self._close_group(before)
                 self._current = format
                 add_once(self._report.formats, format.title)
-                for reason, number in self._unconfirmed:
+                for reason, number in self._early_faults:
                     self._fault(reason, number)
-                self._unconfirmed = []
+                self._early_faults = []
                 return True
         return False
 
-    def _hand_over(self, count: int) -> None:
+    def _close_group(self, count: int) -> None:
         if count and self._current:
             self._read.append((self._current.name, self._entries[:count]))
             del self._entries[:count]
 
     def _fault(self, reason: str, number: int) -> None:
         if self._current is None:
-            self._unconfirmed.append((reason, number))
-            if len(self._unconfirmed) > _MOST_STRANGE_LINES:
+            self._early_faults.append((reason, number))
+            if len(self._early_faults) > _MAX_UNKNOWN_LINES:
                 raise self._refusal()
         elif self._options.strict:
             raise BadInputError(f"{self.name}:{number}: {reason}")
@@ -166,7 +166,7 @@ class FileReader:
 
     def _refusal(self) -> UnknownFormatError:
         titles = ", ".join(format.title for format in self._formats)
-        cause = next((f" (line {n}: {why})" for why, n in self._unconfirmed if "known format" not in why), "")
+        cause = next((f" (line {n}: {why})" for why, n in self._early_faults if "known format" not in why), "")
         if not self._number:
             return EmptyFileError(f"{self.name} is empty")
         if self._options.format:

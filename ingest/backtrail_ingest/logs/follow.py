@@ -8,9 +8,9 @@ from io import BufferedReader
 from pathlib import Path
 
 from backtrail_graph.errors import BadInputError
-from backtrail_ingest.logs.file_parser import FileReader
+from backtrail_ingest.logs.file_parser import FileParser
 from backtrail_ingest.logs.importer import Importer
-from backtrail_ingest.logs.lines import BLOCK, LineCutter
+from backtrail_ingest.logs.lines import BLOCK, LineSplitter
 
 _POLL_SECONDS = 0.2
 _BUSY_SECONDS = 2.0  # the longest that calls are held back while more keep coming
@@ -21,15 +21,15 @@ _SURVEY_SECONDS = 600.0  # by then, a kind of call that has not come is hardly b
 
 def follow_log(path: Path, importer: Importer, flush: Callable[[], None], stop: threading.Event) -> None:
     """Reads the file from its start, and then what is added to it or to its successors, until `stop` is set."""
-    reader, cutter = FileReader(str(path), importer.options, importer.report), LineCutter(str(path))
+    reader, splitter = FileParser(str(path), importer.options, importer.report), LineSplitter(str(path))
     started = settled = time.monotonic()
     fresh, importer.report.files = False, 1
     for block in _blocks(path, stop):
         if block is None:
             reader.restart()
-            cutter = LineCutter(str(path))
+            splitter = LineSplitter(str(path))
             continue
-        for stretch in reader.read(cutter.lines(block)):
+        for stretch in reader.read(splitter.lines(block)):
             importer.take(stretch)
             fresh = True
         now = time.monotonic()

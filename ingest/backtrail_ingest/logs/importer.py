@@ -1,4 +1,4 @@
-"""Runs an import: reads its files, and plays each host's calls into batches."""
+"""Runs an import: parses its files, and turns each host's calls into batches."""
 
 from collections.abc import Callable, Iterator
 from itertools import chain, groupby
@@ -16,7 +16,7 @@ from backtrail_ingest.logs.ordering import TimeOrder
 from backtrail_ingest.logs.reconstruct.existing_nodes import Earlier
 from backtrail_ingest.logs.reconstruct.host import Machine
 from backtrail_ingest.logs.report import Report, add_once
-from backtrail_ingest.logs.sources import Source, Stretch, batches_of, is_recording, merged, stretches
+from backtrail_ingest.logs.sources import EventGroup, Source, batches_of, is_recording, merged, stretches
 from backtrail_ingest.stream.events import Batch, Flow
 
 NO_HOST = "unknown"
@@ -25,7 +25,7 @@ _MOST_HOSTS = 10_000
 
 
 class Importer:
-    """`emit` takes the batches, but `emit_rebuilt`, if given, those made of logs. `store` has the earlier imports."""
+    """Passes batches to `emit`, or those made from logs to `emit_rebuilt` if given. `store` has earlier imports."""
 
     def __init__(
         self,
@@ -42,8 +42,8 @@ class Importer:
         self._tracks: dict[tuple[str, str], tuple[SerialOrder | TimeOrder, Machine]] = {}
 
     def read(self, sources: list[Source], progress: Callable[[], None] = lambda: None) -> None:
-        """Every file is recognised before any is imported, so a refusal leaves the graph as it was."""
-        logs: list[tuple[int, Callable[[], Iterator[Stretch]]]] = []
+        """Imports the files. All are recognised first, so a refusal leaves the graph as it was."""
+        logs: list[tuple[int, Callable[[], Iterator[EventGroup]]]] = []
         recordings: list[tuple[str, Callable[[], Iterator[bytes]]]] = []
         refusal = None
         for source in sources:
@@ -67,10 +67,10 @@ class Importer:
     def _recognise(
         self,
         source: Source,
-        logs: list[tuple[int, Callable[[], Iterator[Stretch]]]],
+        logs: list[tuple[int, Callable[[], Iterator[EventGroup]]]],
         recordings: list[tuple[str, Callable[[], Iterator[bytes]]]],
     ) -> None:
-        """A file is closed again until its turn comes. A pipe cannot be, so what was read of it is kept."""
+        """Adds the source to `logs` or `recordings`. A file is reopened later; what was read of a pipe is kept."""
         rest = source.blocks()
         try:
             head = next(rest, b"")
@@ -104,7 +104,7 @@ class Importer:
             raise BadInputError(message)
         self.report.warn(message)
 
-    def take(self, stretch: Stretch) -> None:
+    def take(self, stretch: EventGroup) -> None:
         format, entries = stretch
         for (host, kind), alike in groupby(entries, attrgetter("host", "__class__")):
             add: Callable[[Any], None] = self._order(host, format, kind is AuditEvent).add
@@ -139,7 +139,7 @@ class Importer:
             report.lost += loss.count
 
     def settle(self, now: int, *, keep: int, blind: bool) -> None:
-        """Emits all but the last `keep` events of a log that goes on; with `blind`, also what it cannot show."""
+        """Emits all but the last `keep` events of a followed log, and with `blind` also its blind spots."""
         for order, machine in self._tracks.values():
             order.drain(keep)
             machine.settle(now, blind=blind)

@@ -1,4 +1,4 @@
-"""Opens a log, compressed or not, and cuts it into lines."""
+"""Opens a log, compressed or not, and splits it into lines."""
 
 from codecs import BOM_UTF8
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ class DamagedError(Exception):
 
 
 def blocks_of(stream: BufferedIOBase) -> Iterator[bytes]:
-    """The content of a stream, decompressed. Each block comes as soon as it can be read."""
+    """Yields the decompressed content of a stream, each block as soon as it can be read."""
     try:
         with cast(BufferedIOBase, xopen(stream, "rb", threads=0)) as content:  # type: ignore[call-overload]
             while block := content.read1(BLOCK):
@@ -32,19 +32,19 @@ def blocks_of(stream: BufferedIOBase) -> Iterator[bytes]:
         raise DamagedError(str(error) or type(error).__name__) from error
 
 
-class LineCutter:
-    """Any line ending will do. A byte-order mark is dropped."""
+class LineSplitter:
+    """Splits blocks into lines at any line ending, and drops a byte-order mark."""
 
     def __init__(self, name: str) -> None:
         self._name = name
         self._pieces: list[bytes] = []
         self._length = 0  # of the unfinished line
-        self._begun = False
+        self._started = False
         self._after_cr = False
 
     def lines(self, block: bytes) -> list[bytes]:
-        if not self._begun:
-            block, self._begun = block.removeprefix(BOM_UTF8), True
+        if not self._started:
+            block, self._started = block.removeprefix(BOM_UTF8), True
         if self._after_cr:
             block = block.removeprefix(b"\n")
         self._after_cr = block.endswith(b"\r")
@@ -57,7 +57,7 @@ class LineCutter:
         return lines
 
     def rest(self) -> bytes:
-        """The line that has had no ending."""
+        """Returns and forgets the unfinished last line."""
         line = TOO_LONG if self._length > LONGEST_LINE else b"".join(self._pieces)
         self._pieces, self._length = [], 0
         return line

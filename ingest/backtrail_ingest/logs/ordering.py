@@ -1,4 +1,4 @@
-"""Puts one host's calls in order by time, for sensors whose processors each report at their own pace."""
+"""Sorts one host's calls by time, for sensors that report each CPU's events separately."""
 
 from collections.abc import Callable
 from operator import itemgetter
@@ -8,7 +8,7 @@ from backtrail_ingest.logs.calls import Call
 
 
 class TimeOrder:
-    """A call that two overlapping files both hold passes once."""
+    """Sorts calls within a window, and drops the duplicates that overlapping files hold."""
 
     def __init__(self, emit: Callable[[list[Call]], None]) -> None:
         self._emit = emit

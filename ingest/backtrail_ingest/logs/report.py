@@ -1,4 +1,4 @@
-"""What an import tells its user: what was read, what was skipped and why, and what the logs cannot show."""
+"""The report of an import: what was read, what was skipped and why, and what the logs cannot show."""
 
 from dataclasses import dataclass, field
 

@@ -1,4 +1,4 @@
-"""The files of an import, each read as far as is needed to merge them all by time."""
+"""Finds the files of an import, and merges their events by time."""
 
 import heapq
 import sys
@@ -12,23 +12,22 @@ from typing import TYPE_CHECKING, cast
 
 from backtrail_graph.errors import BadInputError
 from backtrail_graph.model.text import shown
-from backtrail_ingest.logs.file_parser import FileReader
-from backtrail_ingest.logs.formats.base import Entry, Options
+from backtrail_ingest.logs.file_parser import FileParser
+from backtrail_ingest.logs.formats.base import LogEvent, Options
 from backtrail_ingest.logs.formats.tracee import Tracee
-from backtrail_ingest.logs.lines import DamagedError, LineCutter, blocks_of
+from backtrail_ingest.logs.lines import DamagedError, LineSplitter, blocks_of
 from backtrail_ingest.logs.report import Report
 from backtrail_ingest.stream.events import Batch
-from backtrail_ingest.stream.frames import MAGIC, VERSION
-from backtrail_ingest.stream.recording import read_recording
+from backtrail_ingest.stream.frames import MAGIC, VERSION, read_recording
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
 
-Stretch = tuple[str, list[Entry]]
-"""Entries that follow each other in one file, with the name of their format."""
+EventGroup = tuple[str, list[LogEvent]]
+"""The name of a format, and consecutive events of one file in that format."""
 
 _HOST_LOOKAHEAD = 20_000  # entries
-_STRETCH = 256  # files that overlap take turns by this many entries, which ordering's window covers
+_GROUP_SIZE = 256  # files that overlap take turns by this many entries, which ordering's window covers
 
 
 @dataclass
@@ -61,7 +60,7 @@ class Source:
 
 
 def sources_of(paths: Iterable[Path]) -> list[Source]:
-    """`-` is standard input. A folder stands for all files below it."""
+    """Returns a source for each path, and for each file below a folder. `-` is standard input."""
     sources: dict[Path, Source] = {}
     for path in paths:
         if path.is_dir():
@@ -79,12 +78,12 @@ def sources_of(paths: Iterable[Path]) -> list[Source]:
 
 
 def is_recording(head: bytes) -> bool:
-    """One that is damaged at its start has a frame further on."""
+    """Returns whether a file's first block holds a frame, even after a damaged start."""
     return head.startswith(MAGIC) or MAGIC + VERSION.to_bytes(2, "little") in head
 
 
 def batches_of(name: str, blocks: Iterator[bytes], warn: Callable[[str], None]) -> Iterator[Batch]:
-    """Those of a recording."""
+    """Yields the batches of a recording."""
     try:
         yield from read_recording(BufferedReader(_Stream(blocks)), name, warn)
     except DamagedError as error:
@@ -92,7 +91,7 @@ def batches_of(name: str, blocks: Iterator[bytes], warn: Callable[[str], None]) 
 
 
 class _Stream(RawIOBase):
-    """Blocks as a file."""
+    """Presents an iterator of blocks as a file."""
 
     def __init__(self, blocks: Iterator[bytes]) -> None:
         self._blocks, self._block = blocks, memoryview(b"")
@@ -108,19 +107,19 @@ class _Stream(RawIOBase):
         return size
 
 
-def stretches(name: str, blocks: Iterable[bytes], options: Options, report: Report) -> Iterator[Stretch]:
-    """Raises UnknownFormatError for a file with no known line."""
+def stretches(name: str, blocks: Iterable[bytes], options: Options, report: Report) -> Iterator[EventGroup]:
+    """Yields a file's events in groups. Raises UnknownFormatError for a file with no known line."""
     return _with_the_files_host(_stretches(name, blocks, options, report))
 
 
-def _with_the_files_host(read: Iterator[Stretch]) -> Iterator[Stretch]:
-    """Tracee names the host only outside containers. The first name, if it comes soon, stands for the other events."""
-    ahead: list[Stretch] = []
+def _with_the_files_host(read: Iterator[EventGroup]) -> Iterator[EventGroup]:
+    """Gives the first host that a Tracee file names to its container events, which name none."""
+    ahead: list[EventGroup] = []
     host = None
     for format, entries in read:
         ahead.append((format, entries))
         host = next((entry.host for entry in entries if entry.host), None)
-        if host or format != Tracee.name or len(ahead) * _STRETCH > _HOST_LOOKAHEAD:
+        if host or format != Tracee.name or len(ahead) * _GROUP_SIZE > _HOST_LOOKAHEAD:
             break
     for format, entries in chain(ahead, read):
         for entry in entries if format == Tracee.name else ():
@@ -128,26 +127,26 @@ def _with_the_files_host(read: Iterator[Stretch]) -> Iterator[Stretch]:
         yield format, entries
 
 
-def _stretches(name: str, blocks: Iterable[bytes], options: Options, report: Report) -> Iterator[Stretch]:
-    reader, cutter = FileReader(name, options, report), LineCutter(name)
+def _stretches(name: str, blocks: Iterable[bytes], options: Options, report: Report) -> Iterator[EventGroup]:
+    reader, splitter = FileParser(name, options, report), LineSplitter(name)
     try:
         for block in blocks:
-            for format, entries in reader.read(cutter.lines(block)):
-                for start in range(0, len(entries), _STRETCH):
-                    yield format, entries[start : start + _STRETCH]
+            for format, entries in reader.read(splitter.lines(block)):
+                for start in range(0, len(entries), _GROUP_SIZE):
+                    yield format, entries[start : start + _GROUP_SIZE]
     except DamagedError as error:
         if options.strict or not reader.recognised:
             raise BadInputError(f"cannot read {name}: {error}") from error
         report.warn(f"{name} is damaged, and was read only in part: {error}")
-    if last := cutter.rest():
+    if last := splitter.rest():
         yield from reader.read([last], cut_short=True)
     reader.finish()
 
 
-def merged(files: list[tuple[int, Callable[[], Iterator[Stretch]]]]) -> Iterator[Stretch]:
-    """Takes files with the times at which they begin. Each is opened only when its turn comes."""
+def merged(files: list[tuple[int, Callable[[], Iterator[EventGroup]]]]) -> Iterator[EventGroup]:
+    """Merges files, given with their start times, by time. Each is opened only when its start is reached."""
     order = count()
-    heap: list[tuple[int, int, Iterator[Stretch], Stretch | None]] = [
+    heap: list[tuple[int, int, Iterator[EventGroup], EventGroup | None]] = [
         (first, next(order), read(), None) for first, read in files
     ]
     heapq.heapify(heap)

@@ -1,4 +1,4 @@
-"""Collects events into batches that each stand alone and fit in a frame. Times given here are absolute."""
+"""Collects events into self-contained batches that each fit in a frame. Times passed in are absolute."""
 
 from collections.abc import Callable
 
@@ -19,12 +19,12 @@ from backtrail_ingest.stream.events import (
     Object,
 )
 
-_BATCH_BYTES = 900_000  # before compression, so that even noise fits in a frame
-_EVENT_BYTES = 150  # more than an event's numbers and its objects take
+_BATCH_BYTES = 900_000  # before compression, so that even incompressible data fits in a frame
+_EVENT_BYTES = 150  # an upper bound for an event's numbers and its objects
 
 
 class Batcher:
-    """Writes one run. `envelope` is the pattern for each batch's; its `seq` counts the batches emitted."""
+    """Writes the batches of one run. Each gets a copy of `envelope`, with the next sequence number."""
 
     def __init__(self, envelope: Envelope, emit: Callable[[Batch], None]) -> None:
         self.envelope = replace(envelope, lost=[])
@@ -46,7 +46,7 @@ class Batcher:
         detail: str | None = None,
         origin: str | None = None,
     ) -> Flow:
-        """A flow that lasts has no `last`. The result may be changed until its batch is emitted."""
+        """Adds a flow and returns it; it may be changed until its batch is emitted. An open flow has no `last`."""
         # This is `_make_room` and `_index` written out, since an import spends a tenth of its time here.
         size = _EVENT_BYTES + (len(detail) if detail else 0) + (len(origin) if origin else 0)
         if self._size and self._size + size > _BATCH_BYTES:
@@ -82,12 +82,12 @@ class Batcher:
         self.envelope.lost.append(loss)
 
     def advance(self, time: int) -> None:
-        """The open batch covers the time up to this."""
+        """Extends the time span of the open batch up to `time`."""
         if time > self.envelope.until:
             self.envelope.until = time
 
     def flush(self, *, final: bool = False) -> None:
-        """Emit the open batch, even if it is empty."""
+        """Emits the open batch, even if it is empty."""
         envelope = self.envelope
         batch = Batch(replace(envelope, final=final), list(self._objects), self._events)
         self.envelope = replace(envelope, seq=envelope.seq + 1, base=envelope.until, lost=[])
@@ -95,7 +95,7 @@ class Batcher:
         self._emit(batch)
 
     def _make_room(self, at: int, size: int) -> int:
-        """Returns the time as the batch that will hold the event counts it."""
+        """Starts a new batch if the event would not fit, and returns `at` as an offset from the batch's base."""
         if self._size and self._size + size > _BATCH_BYTES:
             self.flush()
         self._size += _EVENT_BYTES + size

@@ -71,7 +71,7 @@ class DirectoryMove(Struct, tag=3, array_like=True, gc=False):
 
 
 class Notice(Struct, tag=4, array_like=True, gc=False):
-    """A finding, as the stream carries it."""
+    """A finding about an object, such as a deviation or a rule's match."""
 
     object: Natural
     at: Offset
@@ -80,7 +80,7 @@ class Notice(Struct, tag=4, array_like=True, gc=False):
 
 
 class Decision(Struct, tag=5, array_like=True, gc=False):
-    """A rule matched what a process tried to do."""
+    """A record that a policy rule matched what a process tried to do."""
 
     process: Natural
     target: Natural
@@ -93,7 +93,7 @@ class Decision(Struct, tag=5, array_like=True, gc=False):
 
 
 class LevelChange(Struct, tag=6, array_like=True, gc=False):
-    """Of the process tree below `object`, or else of the whole host."""
+    """A change of recording level for the process tree below `object`, or for the whole host if that is None."""
 
     object: Natural | None
     at: Offset
@@ -106,7 +106,7 @@ Event = Flow | Description | Naming | DirectoryMove | Notice | Decision | LevelC
 
 
 class SocketDescription(Struct, tag=7, array_like=True, gc=False):
-    """A short form, which only frames hold."""
+    """A compact encoding of a socket's `Description`, which is expanded when a frame is decoded."""
 
     object: Natural
     at: Offset
@@ -141,6 +141,8 @@ class Loss(Struct, array_like=True):
 
 
 class Envelope(Struct, omit_defaults=True):
+    """The header of a batch: who wrote it, its place in the run, its time span and what was lost."""
+
     host: Id
     boot: Id
     run: Id

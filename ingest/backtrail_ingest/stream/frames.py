@@ -1,7 +1,7 @@
-"""Reads and writes frames: the unit of a recording, the spool and a Kafka message."""
+"""Reads and writes frames, the unit of a spool and a Kafka message, and recordings, which are frames in a file."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import IO, NamedTuple
 
 import google_crc32c
@@ -75,13 +75,13 @@ def decode_frame(raw: bytes) -> Batch:
 
 
 def split_seal(raw: bytes) -> tuple[bytes, bytes]:
-    """An intact frame's lengths, envelope and body; and its seal."""
+    """Splits an intact frame into the signed content (lengths, envelope and body) and the seal."""
     start = len(raw) - _LENGTHS.unpack_from(raw)[2]
     return raw[: _LENGTHS.size] + raw[_HEADER_SIZE:start], raw[start:]
 
 
 def read_frames(stream: IO[bytes]) -> Iterator[Frame | Damage]:
-    """Every intact frame of a recording, and one `Damage` for each stretch between them."""
+    """Yields every intact frame of a recording, and one `Damage` for each unreadable range between them."""
     buffer, base, position = b"", 0, 0
     damage: Damage | None = None
     while True:
@@ -106,6 +106,30 @@ def read_frames(stream: IO[bytes]) -> Iterator[Frame | Damage]:
         position += len(raw)
     if damage:
         yield damage._replace(length=base + position - damage.offset, at_end=True)
+
+
+def read_recording(stream: IO[bytes], name: str, warn: Callable[[str], None]) -> Iterator[Batch]:
+    """Yields every intact batch and warns of each damaged range. A file with no intact batch is refused."""
+    intact = False
+    held: Damage | None = None  # damage at the start is an error unless a frame follows it
+    for item in read_frames(stream):
+        if isinstance(item, Damage):
+            held = item
+            continue
+        if held:
+            warn(_skipped(name, held))
+        intact, held = True, None
+        yield item.batch
+    if not intact:
+        if held and held.cause != NO_FRAME:
+            raise BadInputError(f"{name} holds no intact frame: at offset {held.offset}, {held.cause}")
+        raise BadInputError(f"{name} is not a Backtrail recording" if held else f"{name} is empty")
+    if held:
+        warn(_skipped(name, held))
+
+
+def _skipped(name: str, damage: Damage) -> str:
+    return f"{name}: skipped {damage.length:,} bytes at offset {damage.offset}: {damage.cause}"
 
 
 def _frame_size(header: bytes) -> int:

@@ -3,14 +3,14 @@ from itertools import islice
 from hypothesis import given
 from hypothesis import strategies as st
 
-from backtrail_ingest.kafka.backlog import Backlog, Waiting
+from backtrail_ingest.kafka.backlog import Backlog, PendingFrame
 
 arrivals = st.lists(st.tuples(st.integers(0, 2), st.sampled_from([b"a", b"b", b"c"]), st.integers(0, 5000)))
 
 
 def filled(arriving, capacity=2**30):
     backlog = Backlog(capacity)
-    frames = [Waiting(part, offset, key, bytes(size), 0) for offset, (part, key, size) in enumerate(arriving)]
+    frames = [PendingFrame(part, offset, key, bytes(size), 0) for offset, (part, key, size) in enumerate(arriving)]
     for frame in frames:
         backlog.add(frame)
     return backlog, frames

@@ -9,8 +9,7 @@ import zstandard
 
 from backtrail_graph.errors import BadInputError
 from backtrail_ingest.builder import build
-from backtrail_ingest.stream.frames import MAGIC, MAX_BODY, FrameError, decode_frame, encode_frame
-from backtrail_ingest.stream.recording import read_recording
+from backtrail_ingest.stream.frames import MAGIC, MAX_BODY, FrameError, decode_frame, encode_frame, read_recording
 from tests.support.scene import Scene, envelope
 
 

@@ -15,12 +15,12 @@ from backtrail_ingest.logs.formats.values import (
     Document,
     address,
     arguments,
+    as_bytes,
+    as_text,
     dig,
     identifier,
     integer,
     iso_time,
-    raw,
-    word,
 )
 
 _PROCESS_ACTIONS = {"process_started": Action.EXEC, "process_stopped": Action.EXIT}
@@ -38,7 +38,7 @@ class Auditbeat(Format):
         ):
             return False
         time, origin = iso_time(document["@timestamp"]), f"{self.file}:{number}"
-        host = word(_first(document, "host.name", "host.hostname", "beat.hostname", "agent.hostname")) or host
+        host = as_text(_first(document, "host.name", "host.hostname", "beat.hostname", "agent.hostname")) or host
         serial = _first(document, "auditd.sequence", "event.sequence")
         if isinstance(audit, dict) and serial is not None:
             event = AuditEvent(time, int(serial) % 2**32, host, origin)
@@ -64,27 +64,27 @@ def _actor(document: Document) -> Actor | None:
     return Actor(
         pid,
         identifier(process.get("ppid") or dig(process, "parent", "pid")),
-        records.program(raw(process.get("exe") or process.get("executable"))),
-        raw(process.get("name")),
+        records.program(as_bytes(process.get("exe") or process.get("executable"))),
+        as_bytes(process.get("name")),
         identifier(user.get("uid" if old else "id")),
         identifier(user.get("euid") if old else dig(user, "effective", "id")),
         identifier(user.get("gid") if old else dig(user, "group", "id")),
         identifier(user.get("egid") if old else dig(user, "effective", "group", "id")),
-        raw(dig(user, "name_map", "uid") if old else user.get("name")),
+        as_bytes(dig(user, "name_map", "uid") if old else user.get("name")),
         identifier(user.get("auid") if old else dig(user, "audit", "id")),
         identifier(dig(document, "auditd", "session")),
-        container=word(dig(document, "container", "id")),
+        container=as_text(dig(document, "container", "id")),
     )
 
 
 def _cwd(process: Document) -> bytes | None:
-    return raw(process.get("cwd") or process.get("working_directory"))
+    return as_bytes(process.get("cwd") or process.get("working_directory"))
 
 
 def _read_audit(event: AuditEvent, document: Document, audit: Document) -> None:
     process, data = document.get("process") or {}, audit.get("data") or {}
     event.actor, event.cwd = _actor(document), _cwd(process)
-    event.title = (raw(process.get("title")) or b"").split() or None
+    event.title = (as_bytes(process.get("title")) or b"").split() or None
     event.set_arguments(arguments(process.get("args")))
     kind = str(audit.get("message_type") or dig(document, "event", "type")).upper()
     if "old-ses" in data or "old_ses" in data:  # version 6 may leave the type out
@@ -94,7 +94,7 @@ def _read_audit(event: AuditEvent, document: Document, audit: Document) -> None:
         event.remote = address(dig(document, "source", "ip"))
         return
     name = str(data["syscall"])
-    event.syscall, event.arch = UNKNOWN if name.isdigit() else name, word(data.get("arch"))
+    event.syscall, event.arch = UNKNOWN if name.isdigit() else name, as_text(data.get("arch"))
     event.args = [int(str(data.get(key, 0)), 16) for key in ("a0", "a1", "a2", "a3")]
     result = str(data.get("exit", "0"))
     event.result = -getattr(errno, result, 1) if result.startswith("E") else integer(result)
@@ -112,7 +112,7 @@ def _read_audit(event: AuditEvent, document: Document, audit: Document) -> None:
 def _read_details(event: AuditEvent, data: Document) -> None:
     if socket := data.get("socket"):
         remote = address(socket.get("addr"), socket.get("port"))
-        unix = Ends("unix", path=raw(socket.get("path"))) if socket.get("family") == "unix" else None
+        unix = Ends("unix", path=as_bytes(socket.get("path"))) if socket.get("family") == "unix" else None
         event.sockaddr = Ends(remote=remote) if remote else unix
     if "fd0" in data:
         event.fd_pair = integer(data["fd0"]), integer(data["fd1"])
@@ -121,13 +121,13 @@ def _read_details(event: AuditEvent, data: Document) -> None:
     if "oflag" in data:
         event.open_flags = integer(data["oflag"], 8)
     if "opid" in data:
-        event.subject = Actor(integer(data["opid"]), comm=raw(data.get("ocomm")))
+        event.subject = Actor(integer(data["opid"]), comm=as_bytes(data.get("ocomm")))
 
 
 def _item(path: Document) -> Item:
     inode = (str(path["dev"]), int(path["inode"]) % 2**63) if "inode" in path else None
     mode = integer(path["mode"], 8) if "mode" in path else None
-    name = None if path.get("name") == "(null)" else raw(path.get("name"))
+    name = None if path.get("name") == "(null)" else as_bytes(path.get("name"))
     return Item(name, inode, mode, str(path.get("nametype") or path.get("objtype") or ""))
 
 
@@ -139,7 +139,7 @@ def _system_call(document: Document, call: Call) -> Call:
         address(dig(document, end, "ip"), dig(document, end, "port")) for end in ("source", "destination")
     )
     if source and destination:
-        protocol = word(dig(document, "network", "transport"))
+        protocol = as_text(dig(document, "network", "transport"))
         inbound = dig(document, "network", "direction") in ("inbound", "ingress")
         call.action = Action.ACCEPT if inbound else Action.CONNECT
         call.ends = Ends(protocol, destination, source) if inbound else Ends(protocol, source, destination)

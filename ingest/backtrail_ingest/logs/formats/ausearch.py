@@ -14,7 +14,7 @@ from backtrail_ingest.logs.audit.records import Fields, Reader
 from backtrail_ingest.logs.audit.syscalls import UNKNOWN
 from backtrail_ingest.logs.calls import AT_FDCWD, MILLISECOND, Actor, Ends
 from backtrail_ingest.logs.formats.audit import AuditRecords, host_before, is_of_auditd
-from backtrail_ingest.logs.formats.values import BadLineError, address, flag_bits, integer, moment
+from backtrail_ingest.logs.formats.values import BadLineError, address, checked_time, flag_bits, integer
 
 _HEAD = re.compile(
     rb"type=(\w+|UNKNOWN\[\d+\]) msg=audit\((\d{1,4})[/.-](\d\d?)[/.-](\d{1,4})\.? (\d\d:\d\d:\d\d)\.(\d{3}):(\d+)\) ?:"
@@ -66,7 +66,7 @@ class Ausearch(AuditRecords):
         return True
 
     def _time(self, first: bytes, second: bytes, third: bytes, clock: bytes) -> int:
-        """The date is in the order of the locale in which ausearch ran."""
+        """Parses a local time, whose date is in the order of the locale in which ausearch ran."""
         self.report.warn(
             "`ausearch -i` prints local time with no zone; it was read in this machine's (set TZ if wrong)"
         )
@@ -83,11 +83,11 @@ class Ausearch(AuditRecords):
 @lru_cache(maxsize=256)
 def _local_time(year: int, month: int, day: int, clock: bytes) -> int:
     hour, minute, second = map(int, clock.split(b":"))
-    return moment(int(datetime(year, month, day, hour, minute, second).astimezone().timestamp()) * SECOND)
+    return checked_time(int(datetime(year, month, day, hour, minute, second).astimezone().timestamp()) * SECOND)
 
 
 def _fields(body: bytes) -> Fields:
-    """A value runs up to the next key."""
+    """Splits a record into fields. Values are unquoted, so each runs up to the next key."""
     _, *parts = _KEY.split(body)
     return {key: value.strip(b"' ") for key, value in reversed(list(zip(parts[::2], parts[1::2], strict=True)))}
 
@@ -150,7 +150,7 @@ def _read_path(event: AuditEvent, body: bytes) -> None:
 
 
 def _read_execve(event: AuditEvent, body: bytes) -> None:
-    """An argument may itself hold ` a1=`, so a key counts only if it follows on the one before."""
+    """Reads arguments. One may itself hold ` a1=`, so a key counts only if it follows the previous key's number."""
     argv = event.argv = event.argv or {}
     if argc := re.match(rb" *argc=(\d+)", body):
         event.argc = int(argc[1])

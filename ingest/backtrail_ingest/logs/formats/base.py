@@ -1,4 +1,4 @@
-"""What a format has to provide. One instance reads one file, and may keep state from line to line."""
+"""The interface of a format. One instance parses one file, and may keep state from line to line."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from backtrail_ingest.logs.calls import Call
 from backtrail_ingest.logs.formats.values import Document
 from backtrail_ingest.logs.report import Report
 
-Entry = AuditEvent | Call
+LogEvent = AuditEvent | Call
 
 
 @dataclass(frozen=True)
@@ -23,24 +23,25 @@ class Options:
 
 
 class Format:
-    """Appends what it reads to `entries`. It says False for input that is not its own, and raises for bad input."""
+    """Appends parsed events to `entries`. Its methods return False for another format's input, and raise for bad."""
 
     name: ClassVar[str]
     title: ClassVar[str]
 
-    def __init__(self, file: str, entries: list[Entry], options: Options, report: Report) -> None:
+    def __init__(self, file: str, entries: list[LogEvent], options: Options, report: Report) -> None:
         self.file = file
         self.entries = entries
         self.options = options
         self.report = report
 
     def read_line(self, line: bytes, number: int, host: str | None) -> bool:
-        """`host` is the one that a wrapper around the line named."""
+        """Parses a line of text. `host` is the host that an envelope around the line named."""
         return False
 
     def read_document(self, document: Document, number: int, host: str | None) -> bool:
+        """Parses a JSON document."""
         return False
 
     def read_quickly(self, lines: Sequence[bytes], start: int, first_number: int) -> int:
-        """Reads `lines` from `start` for as long as they are plainly its own; returns where it stopped."""
+        """Parses lines from `start` on a fast path, and returns the index of the first that it cannot take."""
         return start

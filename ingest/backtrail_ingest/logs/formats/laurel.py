@@ -9,7 +9,7 @@ from backtrail_ingest.logs.audit.syscalls import UNKNOWN, architecture, syscall_
 from backtrail_ingest.logs.calls import Action, Actor, Call, Ends
 from backtrail_ingest.logs.formats.ausearch import ends_of
 from backtrail_ingest.logs.formats.base import Format
-from backtrail_ingest.logs.formats.values import Document, address, decimal_time, dig, identifier, integer, word
+from backtrail_ingest.logs.formats.values import Document, address, as_text, decimal_time, dig, identifier, integer
 
 
 class Laurel(Format):
@@ -21,7 +21,7 @@ class Laurel(Format):
         if not isinstance(stamp, str) or ":" not in stamp or not stamp[0].isdigit():
             return False
         time, _, serial = stamp.partition(":")
-        host = word(document.get("NODE")) or host
+        host = as_text(document.get("NODE")) or host
         event = AuditEvent(decimal_time(time), int(serial) % 2**32, host, f"{self.file}:{number}")
         if "SYSCALL" in document:
             _read_syscall(event, document["SYSCALL"])
@@ -36,7 +36,7 @@ class Laurel(Format):
 
 
 def _text(value: Any) -> bytes | None:
-    """Laurel writes a byte that is not printable, and `%` and `+`, as `%XX`."""
+    """Decodes a string in which Laurel wrote unprintable bytes, `%` and `+` as `%XX`."""
     return None if value in (None, "(null)") else unquote_to_bytes(value)
 
 
@@ -49,18 +49,18 @@ def _actor(record: Document) -> Actor:
         identifier(record.get(key)) for key in ("uid", "euid", "gid", "egid", "auid", "ses", "ppid")
     )
     exe, comm, user = (_text(record.get(key)) for key in ("exe", "comm", "UID"))
-    container = word(dig(record, "PID", "container", "id"))
+    container = as_text(dig(record, "PID", "container", "id"))
     pid, exe = integer(record["pid"]), records.program(exe)
     return Actor(pid, ppid, exe, comm, uid, euid, gid, egid, user, login_uid, session, container=container)
 
 
 def _read_syscall(event: AuditEvent, record: Document) -> None:
     event.actor = _actor(record)
-    event.arch = architecture(_number(record["arch"])) if "arch" in record else word(record.get("ARCH"))
+    event.arch = architecture(_number(record["arch"])) if "arch" in record else as_text(record.get("ARCH"))
     known = (
         syscall_name(event.arch, integer(record["syscall"])) if "arch" in record and "syscall" in record else UNKNOWN
     )
-    event.syscall = word(record.get("SYSCALL")) or known if known == UNKNOWN else known
+    event.syscall = as_text(record.get("SYSCALL")) or known if known == UNKNOWN else known
     event.args = [*map(_number, record.get("ARGV", ())), 0, 0, 0, 0][:4]
     if "exit" in record:
         result = integer(record["exit"])
@@ -75,7 +75,7 @@ def _read_parent(event: AuditEvent, parent: Any) -> None:
 
 
 def _arguments(record: Document) -> list[bytes] | None:
-    """Where arguments were left out, an object stands in their place."""
+    """Returns a record's arguments, without the object that Laurel puts in place of omitted ones."""
     if isinstance(joined := record.get("ARGV_STR"), str) and "ARGV" not in record:
         return [unquote_to_bytes(argument) for argument in joined.split(" ")]
     return [_text(value) or b"" for value in record.get("ARGV", ()) if not isinstance(value, dict)] or None

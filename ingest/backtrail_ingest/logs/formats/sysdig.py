@@ -9,14 +9,14 @@ from datetime import date
 from backtrail_graph.model.types import SECOND
 from backtrail_ingest.logs import calls
 from backtrail_ingest.logs.calls import Action, Actor, Call
-from backtrail_ingest.logs.formats.base import Entry, Format, Options
-from backtrail_ingest.logs.formats.sysdig_calls import READINGS, Fields, number_of, path_of
+from backtrail_ingest.logs.formats.base import Format, LogEvent, Options
+from backtrail_ingest.logs.formats.sysdig_calls import HANDLERS, Fields, number_of, path_of
 from backtrail_ingest.logs.formats.values import (
     decimal_time,
-    folder,
     identifier,
     integer,
     iso_time,
+    working_directory,
 )
 from backtrail_ingest.logs.report import Report
 
@@ -34,7 +34,7 @@ class Sysdig(Format):
     name = "sysdig"
     title = "sysdig text"
 
-    def __init__(self, file: str, entries: list[Entry], options: Options, report: Report) -> None:
+    def __init__(self, file: str, entries: list[LogEvent], options: Options, report: Report) -> None:
         super().__init__(file, entries, options, report)
         self._entered: dict[tuple[bytes, bytes], dict[int, bytes]] = {}  # by id and call, then by time
         self._process_of: dict[int, int] = {}  # by thread
@@ -46,11 +46,11 @@ class Sysdig(Format):
         if not found:
             return False
         stamp, container, comm, first_id, separator, second_id, direction, name, rest = found.groups()
-        if first_id in (b"<NA>", b"-1", b"0") or (name not in READINGS and int(first_id) in self._process_of):
+        if first_id in (b"<NA>", b"-1", b"0") or (name not in HANDLERS and int(first_id) in self._process_of):
             return True
         time, own_id = self._time(stamp), second_id if separator == b"." else first_id
         args, cwd, latency, exe, command = _columns(rest)
-        if direction == b">" and name in READINGS and name != b"procexit":
+        if direction == b">" and name in HANDLERS and name != b"procexit":
             self._enter((own_id, name), time, args)
             if name in _CLONES and latency is not None:
                 self._cloning[exe] = int(first_id)
@@ -68,8 +68,8 @@ class Sysdig(Format):
         call = Call(Action.SEEN, time, actor, f"{self.file}:{number}", host, entered, cwd=cwd)
         call.thread = 0 if latency is not None else integer(own_id)
         result = number_of(fields.get(b"res", fields.get(b"fd", b"0")))
-        if name in READINGS and (result >= 0 or result == -calls.EINPROGRESS):
-            READINGS[name](call, fields)
+        if name in HANDLERS and (result >= 0 or result == -calls.EINPROGRESS):
+            HANDLERS[name](call, fields)
         if call.action is Action.EXIT and call.thread not in (0, actor.pid):
             call.action = Action.SEEN
         self.entries.append(call)
@@ -97,7 +97,10 @@ class Sysdig(Format):
             del waiting[next(iter(waiting))]
 
     def _leave(self, key: tuple[bytes, bytes], time: int, latency: int | None) -> tuple[int, bytes]:
-        """Where lines carry only the pid, its threads' calls overlap, and the latency tells which one returned."""
+        """Returns the time and arguments of the entry line that matches a return line.
+
+        Where lines carry only the pid, the calls of its threads overlap, and the latency tells which one returned.
+        """
         waiting = self._entered.get(key)
         if not waiting:
             return 0, b""
@@ -154,11 +157,11 @@ def _columns(rest: bytes) -> tuple[bytes, bytes | None, int | None, bytes | None
     latency, _, back = back.partition(b" ") if found else (b"", b"", b"")
     program, _, command = back.partition(b"exepath=")[2].partition(b" cmd=")
     exe = path_of(program.partition(b" proc_pid")[0])
-    return front[end:].strip(), folder(front[4:end].strip()), identifier(latency) or 0, exe, command.strip()
+    return front[end:].strip(), working_directory(front[4:end].strip()), identifier(latency) or 0, exe, command.strip()
 
 
 def _fields(args: bytes) -> Fields:
-    """A value runs up to the next key, so one that holds ` x=` is cut there."""
+    """Splits arguments into fields. A value runs up to the next key, so one that holds ` x=` is cut there."""
     _, *parts = _KEY.split(args)
     return dict(zip(parts[-2::-2], (value.strip() for value in parts[::-2]), strict=True))
 

@@ -1,4 +1,4 @@
-"""What each call in sysdig's text means, given the fields of its two lines."""
+"""Translates each system call in sysdig's text into a call, from the fields of its entry and return lines."""
 
 import re
 import socket
@@ -13,13 +13,13 @@ from backtrail_ingest.logs.formats.values import (
     address,
     each,
     flag_bits,
-    folder,
     integer,
     protocol_of,
+    working_directory,
 )
 
 Fields = dict[bytes, bytes]
-Reading = Callable[[Call, Fields], None]
+Handler = Callable[[Call, Fields], None]
 _DESCRIPTOR = re.compile(rb"(-?\d+)(?:\(<(\w+)>(.*)\))?", re.DOTALL)
 _NUMBER = re.compile(rb"-?\d+")
 _SEPARATOR = re.compile(rb"(?<=[^.])\.(?=[-/~]|\.\.?/|\w+://|\d+\.\d+\.\d+\.\d+|\w+@)")
@@ -28,7 +28,7 @@ _ABSENT = (b"", b"<NA>", b"NULL")
 
 
 def path_of(value: bytes | None) -> bytes | None:
-    """sysdig follows a relative path with the whole one in brackets."""
+    """Returns a path. After a relative one sysdig prints the absolute one in brackets, and that is preferred."""
     value = (value or b"").strip()
     if value.endswith(b")") and not value.startswith(b"/") and b"(/" in value:
         value = value[value.index(b"(/") + 1 : -1]
@@ -41,7 +41,7 @@ def number_of(value: bytes) -> int:
 
 
 def _bits(value: bytes | None) -> int:
-    """The numbers are sysdig's own, so only the names count. It writes O_RDWR as both of the others, too."""
+    """Parses flags by name, since the numbers are sysdig's own. O_RDWR comes with O_RDONLY and O_WRONLY."""
     names = (value or b"").partition(b"(")[2].rstrip(b")").decode("latin-1")
     bits = flag_bits(names)
     return bits & ~calls.O_WRONLY if "O_RDWR" in names else bits
@@ -57,7 +57,7 @@ def _endpoint(text: bytes) -> Address | None:
 
 
 def _ends(kind: bytes, name: bytes) -> Ends | None:
-    """A tuple always runs from the client to the server."""
+    """Parses a socket's tuple, which sysdig always prints from the client to the server."""
     client, arrow, server = name.partition(b"->")
     if kind == b"u" or (arrow and b":" not in client):
         return Ends("unix", path=server.partition(b" ")[2] or None if arrow else name or None)
@@ -87,7 +87,7 @@ def _file(fields: Fields, *keys: bytes, directory: bytes = b"dirfd") -> FileRef:
 
 
 def split_arguments(text: bytes) -> list[bytes]:
-    """sysdig ends each argument with a dot, so only the dots that hardly belong to an argument are taken for ends."""
+    """Splits arguments that sysdig joined with dots, at the dots that are unlikely to be part of one."""
     words: list[bytes] = []
     for piece in _SEPARATOR.split(text.removesuffix(b"...").removesuffix(b".")) if text else ():
         words += option.groups() if (option := _OPTION.fullmatch(piece)) else [piece]
@@ -100,7 +100,7 @@ def _argv(call: Call, fields: Fields) -> None:
     elif b"exe" in fields:
         call.argv = [fields[b"exe"], *split_arguments(fields.get(b"args", b""))]
         call.truncated = fields.get(b"args", b"").endswith(b"...")
-    call.cwd = call.cwd or folder(fields.get(b"cwd"))
+    call.cwd = call.cwd or working_directory(fields.get(b"cwd"))
 
 
 def _exec(call: Call, fields: Fields) -> None:
@@ -112,7 +112,7 @@ def _exec(call: Call, fields: Fields) -> None:
 
 
 def _clone(call: Call, fields: Fields) -> None:
-    """The child has a line of its own, with a result of 0."""
+    """Reads a clone. The parent and the child each have a line, the child's with a result of 0."""
     _argv(call, fields)
     flags, child = fields.get(b"flags", b""), number_of(fields.get(b"res", b"0"))
     call.forked = not child and b"CLONE_THREAD" not in flags
@@ -219,7 +219,7 @@ def _on_process(action: Action, call: Call, fields: Fields) -> None:
         call.detail = fields.get(b"sig", b"").partition(b"(")[2].rstrip(b")").decode("latin-1") or None
 
 
-READINGS: dict[bytes, Reading] = {
+HANDLERS: dict[bytes, Handler] = {
     **each(b"execve execveat", _exec),
     **each(b"clone clone3 fork vfork", _clone),
     b"procexit": _exit,

@@ -20,17 +20,17 @@ from backtrail_ingest.logs.formats.syslog import is_syslog, syslog_host
 from backtrail_ingest.logs.formats.values import (
     BadLineError,
     Document,
-    absolute,
+    absolute_path,
     address,
+    as_bytes,
+    as_text,
     dig,
     identifier,
     iso_time,
-    raw,
     split_command,
-    word,
 )
 
-# Sysmon does not escape all that XML forbids, so a strict parser would lose the oddest commands.
+# Sysmon does not escape all that XML forbids, so a strict parser would lose unusual command lines.
 _DATA = re.compile(r"""<Data Name=\W{1,2}(\w+)\W{1,2}>([^<]*+(?:<(?!/Data>|Data )[^<]*+)*+)</Data>""")
 _SYSTEM = re.compile(r"<(EventID|EventRecordID|Computer)>([^<]*)<")
 _ENTITY = re.compile(r"&#?\w{1,8};")
@@ -46,17 +46,17 @@ class Sysmon(Format):
     name = "sysmon"
     title = "Sysmon for Linux"
 
-    _begun = b""  # an event that has had no end, perhaps because its command has several lines
+    _unfinished = b""  # the start of an unfinished event, whose command line may span several lines
 
     def read_line(self, line: bytes, number: int, host: str | None) -> bool:
         if b"Linux-Sysmon" not in line or b"<Event" not in line:
-            if not self._begun or host or is_syslog(line):
+            if not self._unfinished or host or is_syslog(line):
                 return False
-            line = self._begun + b"\n" + line
+            line = self._unfinished + b"\n" + line
             if b"</Event>" not in line:
-                self._begun = line if len(line) < _LONGEST_EVENT else b""
+                self._unfinished = line if len(line) < _LONGEST_EVENT else b""
                 return True
-        self._begun = b"" if b"</Event>" in line else line
+        self._unfinished = b"" if b"</Event>" in line else line
         # Syslog daemons cut long messages, often within the parent's command line; the fields before it still count.
         *whole, rest = line.decode(errors="surrogateescape").split("</Event>")
         for xml in whole or [rest]:
@@ -87,7 +87,7 @@ class Sysmon(Format):
             return
         # The record's number orders the events of one millisecond.
         time = iso_time(fields["UtcTime"]) + int(fields.get("EventRecordID", 0)) % MILLISECOND
-        name = raw(word(fields.get("Computer")))
+        name = as_bytes(as_text(fields.get("Computer")))
         call = Call(Action.SEEN, time, actor, origin, name.decode(errors="replace") if name else host)
         _interpret(call, int(fields["EventID"]), fields)
         self.entries.append(call)
@@ -100,21 +100,21 @@ def _unescaped(value: str) -> str:
 
 
 def _actor(fields: Fields, whose: str) -> Actor | None:
-    """An image is only the process's name where Sysmon could no longer find its path."""
+    """Returns the process whose fields have the prefix `whose`. Its image is a bare name if the path was gone."""
     pid = identifier(fields.get(f"{whose}ProcessId"))
     if not pid:
         return None
-    image, user = fields.get(f"{whose}Image"), raw(fields.get(f"{whose}User"))
-    exe, uid = absolute(image), 0 if user == b"root" else None
+    image, user = fields.get(f"{whose}Image"), as_bytes(fields.get(f"{whose}User"))
+    exe, uid = absolute_path(image), 0 if user == b"root" else None
     if whose:
-        return Actor(pid, None, exe, None if exe else raw(image), uid, user=user)
+        return Actor(pid, None, exe, None if exe else as_bytes(image), uid, user=user)
     # LogonId is the login's uid within a session, and the process's own outside one.
     session, logon = identifier(fields.get("TerminalSessionId")), identifier(fields.get("LogonId"))
     return Actor(
         pid,
         identifier(fields.get("ParentProcessId")),
         exe,
-        None if exe else raw(image),
+        None if exe else as_bytes(image),
         uid if session or uid == 0 else logon,
         user=user,
         login_uid=logon if session else None,
@@ -123,14 +123,14 @@ def _actor(fields: Fields, whose: str) -> Actor | None:
 
 
 def _command(text: str | None) -> list[bytes] | None:
-    return split_command(raw(text) or b"") or None
+    return split_command(as_bytes(text) or b"") or None
 
 
 def _interpret(call: Call, event: int, fields: Fields) -> None:
     match event:
         case 1:
             call.action, call.argv = Action.EXEC, _command(fields.get("CommandLine"))
-            call.cwd = absolute(fields.get("CurrentDirectory"))
+            call.cwd = absolute_path(fields.get("CurrentDirectory"))
             digest = _SHA256.search(fields.get("Hashes", ""))
             call.loaded = [FileRef(call.actor.exe, sha256=digest[1].lower() if digest else None)]
             if parent := _actor(fields, "Parent"):
@@ -141,17 +141,17 @@ def _interpret(call: Call, event: int, fields: Fields) -> None:
         case 5:
             call.action, call.maybe_thread = Action.EXIT, True  # it is also logged for each thread
         case 9:
-            call.action, call.file, call.flags = Action.OPEN, FileRef(raw(fields["Device"])), O_RDONLY
+            call.action, call.file, call.flags = Action.OPEN, FileRef(as_bytes(fields["Device"])), O_RDONLY
         case 10:
             call.action, call.subject = Action.PTRACE, _actor(fields, "Target")
         case 11:
             call.action, call.file, call.flags = (
                 Action.OPEN,
-                FileRef(raw(fields["TargetFilename"])),
+                FileRef(as_bytes(fields["TargetFilename"])),
                 O_WRONLY | O_CREAT | O_EXCL,
             )
         case 23 | 26:
-            call.action, call.file = Action.UNLINK, FileRef(raw(fields["TargetFilename"]))
+            call.action, call.file = Action.UNLINK, FileRef(as_bytes(fields["TargetFilename"]))
 
 
 def _connection(call: Call, fields: Fields) -> None:
@@ -159,7 +159,7 @@ def _connection(call: Call, fields: Fields) -> None:
     destination = address(fields.get("DestinationIp"), fields.get("DestinationPort"))
     outbound = fields.get("Initiated", "").lower() == "true"
     local, remote = (source, destination) if outbound else (destination, source)
-    # Should an inbound connection be given from this host's side, its ports tell.
+    # Some inbound connections give this host as the source, which an ephemeral local port reveals.
     if (
         not outbound
         and local
@@ -170,4 +170,4 @@ def _connection(call: Call, fields: Fields) -> None:
         local, remote = remote, local
     if remote and remote.ip not in ("::", "0.0.0.0"):
         call.action = Action.CONNECT if outbound else Action.ACCEPT
-        call.ends = Ends(word(fields.get("Protocol")), local if local and local.port else None, remote)
+        call.ends = Ends(as_text(fields.get("Protocol")), local if local and local.port else None, remote)

@@ -10,19 +10,19 @@ from typing import Any
 
 from backtrail_ingest.logs import calls
 from backtrail_ingest.logs.calls import Action, Actor, Call, Ends, FileRef
-from backtrail_ingest.logs.formats.base import Entry, Format, Options
+from backtrail_ingest.logs.formats.base import Format, LogEvent, Options
 from backtrail_ingest.logs.formats.values import (
     Document,
     address,
+    as_bytes,
+    as_text,
     dig,
     each,
-    folder,
     identifier,
     integer,
     iso_time,
-    raw,
     split_command,
-    word,
+    working_directory,
 )
 from backtrail_ingest.logs.report import Report
 
@@ -54,7 +54,7 @@ _CHANGES = {
     **each("path_chmod chmod fchmodat", "chmod"),
     **each("path_chown chown fchownat", "chown"),
 }
-_DEEDS = {
+_PROCESS_OPS = {
     **each("setuid setreuid setresuid", "setuid"),
     **each("setns unshare", "namespace"),
     **each("do_init_module init_module finit_module", "module"),
@@ -66,7 +66,7 @@ class Tetragon(Format):
     name = "tetragon"
     title = "Tetragon"
 
-    def __init__(self, file: str, entries: list[Entry], options: Options, report: Report) -> None:
+    def __init__(self, file: str, entries: list[LogEvent], options: Options, report: Report) -> None:
         super().__init__(file, entries, options, report)
         self._announced: dict[object, Actor] = {}
 
@@ -76,7 +76,7 @@ class Tetragon(Format):
             return bool(self._announced) and "node_name" in document  # Tetragon's notes about itself
         event, origin = document[kind], f"{self.file}:{number}"
         process, parent = event["process"], event.get("parent")
-        host = word(document.get("node_name")) or host
+        host = as_text(document.get("node_name")) or host
         time = iso_time(document.get("time") or event.get("time") or process["start_time"])
         if not identifier(process.get("pid")):
             self.report.skip("Tetragon events that name no process", origin)
@@ -98,8 +98,11 @@ class Tetragon(Format):
         if key not in self._announced:
             actor = self._announced[key] = _actor(process, parent)
             started = iso_time(process["start_time"]) if "start_time" in process else now
-            call = Call(Action.EXEC, started, actor, origin, host, cwd=folder(raw(process.get("cwd"))))
-            call.argv = [raw(process.get("binary")) or b"", *split_command(raw(process.get("arguments")) or b"")]
+            call = Call(Action.EXEC, started, actor, origin, host, cwd=working_directory(as_bytes(process.get("cwd"))))
+            call.argv = [
+                as_bytes(process.get("binary")) or b"",
+                *split_command(as_bytes(process.get("arguments")) or b""),
+            ]
             flags = str(process.get("flags")).split()
             call.forked, call.truncated = "clone" in flags and actor.ppid is not None, "truncArgs" in flags
             self.entries.append(call)
@@ -107,7 +110,10 @@ class Tetragon(Format):
 
 
 def _parent_pid(process: Document, parent: Document | None) -> int | None:
-    """An exec id is `NODE:TIME:PID` in base64. After a second exec, the parent is the process's own earlier image."""
+    """Returns the parent's pid, from the parent or from its exec id, which is `NODE:TIME:PID` in base64.
+
+    After a second exec, Tetragon gives the process's own earlier image as the parent, and this returns None.
+    """
     pid = identifier(dig(parent, "pid"))
     if pid is None:
         with suppress(ValueError):
@@ -120,23 +126,27 @@ def _actor(process: Document, parent: Document | None) -> Actor:
     return Actor(
         integer(process["pid"]),
         _parent_pid(process, parent),
-        None if process.get("binary") == "<kernel>" else raw(process.get("binary")),
+        None if process.get("binary") == "<kernel>" else as_bytes(process.get("binary")),
         uid=identifier(process.get("uid")),
         euid=identifier(dig(process, "process_credentials", "euid")),
         gid=identifier(dig(process, "process_credentials", "gid")),
-        user=raw(dig(process, "user", "name")),
+        user=as_bytes(dig(process, "user", "name")),
         login_uid=identifier(process.get("auid")),
         ns_pid=identifier(dig(container, "pid")),
-        container=(word(dig(container, "id") or process.get("docker")) or "").rpartition("://")[2] or None,
-        image=word(dig(container, "image", "name")),
-        pod=word(dig(process, "pod", "name")),
-        pod_namespace=word(dig(process, "pod", "namespace")),
+        container=(as_text(dig(container, "id") or process.get("docker")) or "").rpartition("://")[2] or None,
+        image=as_text(dig(container, "image", "name")),
+        pod=as_text(dig(process, "pod", "name")),
+        pod_namespace=as_text(dig(process, "pod", "namespace")),
     )
 
 
 def _interpret(call: Call, kind: str, event: Document) -> None:
     if kind == "exit":
-        call.action, call.target, call.detail = Action.EXIT, integer(event.get("status", 0)), word(event.get("signal"))
+        call.action, call.target, call.detail = (
+            Action.EXIT,
+            integer(event.get("status", 0)),
+            as_text(event.get("signal")),
+        )
         return
     name = _SYSCALL_PREFIX.sub("", event.get("function_name") or event.get("event") or kind)
     returned = dig(event, "return", "int_arg")
@@ -145,8 +155,8 @@ def _interpret(call: Call, kind: str, event: Document) -> None:
     args: list[Document] = [*(event.get("args") or ()), event.get("return") or {}]
     if name in _ON_SOCKETS and (ends := _ends(event, args)):
         call.action, call.ends = _ON_SOCKETS[name], ends
-    elif name in _DEEDS:
-        call.action, call.op = Action.DID, _DEEDS[name]
+    elif name in _PROCESS_OPS:
+        call.action, call.op = Action.DID, _PROCESS_OPS[name]
     else:
         _on_file(call, name, args)
 
@@ -166,13 +176,13 @@ def _ends(event: Document, args: list[Document]) -> Ends | None:
 def _ip_ends(protocol: Any, local: calls.Address | None, remote: calls.Address | None) -> Ends | None:
     if not remote or remote.ip in ("0.0.0.0", "::"):
         return None
-    return Ends((word(protocol) or "").removeprefix("IPPROTO_").lower() or None, local, remote)
+    return Ends((as_text(protocol) or "").removeprefix("IPPROTO_").lower() or None, local, remote)
 
 
 def _files(args: list[Document]) -> list[FileRef]:
-    """Early versions print a file's path without its first slash. A string is a path as the caller gave it."""
-    paths = [b"/" + path.lstrip(b"/") for arg in args for key in _PATHS if (path := raw(dig(arg, key, "path")))]
-    return [FileRef(path) for path in paths or filter(None, (raw(arg.get("string_arg")) for arg in args))]
+    """Returns the files among a probe's arguments. Early versions print a file's path without its first slash."""
+    paths = [b"/" + path.lstrip(b"/") for arg in args for key in _PATHS if (path := as_bytes(dig(arg, key, "path")))]
+    return [FileRef(path) for path in paths or filter(None, (as_bytes(arg.get("string_arg")) for arg in args))]
 
 
 def _on_file(call: Call, name: str, args: list[Document]) -> None:

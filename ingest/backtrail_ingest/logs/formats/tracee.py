@@ -6,19 +6,19 @@ from typing import Any
 from backtrail_graph.model.types import SECOND
 from backtrail_ingest.logs import calls
 from backtrail_ingest.logs.calls import Action, Actor, Call, FileRef
-from backtrail_ingest.logs.formats.base import Entry, Format, Options
-from backtrail_ingest.logs.formats.tracee_calls import READINGS, RESULT
+from backtrail_ingest.logs.formats.base import Format, LogEvent, Options
+from backtrail_ingest.logs.formats.tracee_calls import HANDLERS, RESULT
 from backtrail_ingest.logs.formats.values import (
     Document,
-    absolute,
+    absolute_path,
+    as_bytes,
+    as_text,
+    checked_time,
     decimal_time,
     dig,
     identifier,
     integer,
     iso_time,
-    moment,
-    raw,
-    word,
 )
 from backtrail_ingest.logs.report import Report
 
@@ -29,7 +29,7 @@ class Tracee(Format):
     name = "tracee"
     title = "Tracee"
 
-    def __init__(self, file: str, entries: list[Entry], options: Options, report: Report) -> None:
+    def __init__(self, file: str, entries: list[LogEvent], options: Options, report: Report) -> None:
         super().__init__(file, entries, options, report)
         self._opened: dict[int, FileRef] = {}  # by thread
 
@@ -38,7 +38,7 @@ class Tracee(Format):
             name, actor, thread = document["eventName"], _flat_actor(document), document.get("hostThreadId")
             args = _arguments(document.get("args")) | {RESULT: document.get(RESULT, 0)}
             # In a container, hostName is the container's.
-            host = (None if actor.container else word(document.get("hostName"))) or host
+            host = (None if actor.container else as_text(document.get("hostName"))) or host
         elif isinstance(process := dig(document, "workload", "process"), dict):
             name, actor = document["name"], _workload_actor(document["workload"])
             args, thread = _arguments(document.get("data")), _unwrapped(dig(process, "thread", "host_tid"))
@@ -50,14 +50,14 @@ class Tracee(Format):
             return True
         call = Call(Action.SEEN, _time(document["timestamp"]), actor, origin, host, thread=identifier(thread) or 0)
         result = args[RESULT] = integer(args.get(RESULT, 0))
-        if name in READINGS and (result >= 0 or result == -calls.EINPROGRESS):
-            READINGS[name](call, args)
+        if name in HANDLERS and (result >= 0 or result == -calls.EINPROGRESS):
+            HANDLERS[name](call, args)
             self._join_open(call, name)
         self.entries.append(call)
         return True
 
     def _join_open(self, call: Call, name: str) -> None:
-        """The hook knows a file's whole path, and the system call that is reported after it knows the descriptor."""
+        """Joins the LSM hook's event, which has the full path, to the system call's, which has the descriptor."""
         if len(self._opened) > _MOST_THREADS:
             self._opened.clear()
         if call.action is not Action.OPEN or not call.file or not call.file.path:
@@ -71,12 +71,12 @@ class Tracee(Format):
 
 
 def _time(value: Any) -> int:
-    """The first versions count seconds since the boot."""
+    """Parses a timestamp in any of Tracee's forms. The first versions count seconds since the boot."""
     if isinstance(value, dict):
-        return moment(int(value.get("seconds", 0)) * SECOND + int(value.get("nanos", 0)))
+        return checked_time(int(value.get("seconds", 0)) * SECOND + int(value.get("nanos", 0)))
     if isinstance(value, float) and value < 2**32:
         return decimal_time(f"{value:.6f}")
-    return iso_time(value) if isinstance(value, str) and not value.isdigit() else moment(int(value))
+    return iso_time(value) if isinstance(value, str) and not value.isdigit() else checked_time(int(value))
 
 
 def _unwrapped(value: Any) -> Any:
@@ -84,7 +84,7 @@ def _unwrapped(value: Any) -> Any:
 
 
 def _arguments(listed: Any) -> Document:
-    """Each has a name, and its value under `value` or under the name of its type."""
+    """Returns arguments by name. Each has its value under `value`, or under the name of its type."""
     if isinstance(listed, dict):
         return listed
     return {
@@ -98,14 +98,14 @@ def _flat_actor(event: Document) -> Actor:
     return Actor(
         pid or own or 0,
         identifier(event.get("hostParentProcessId" if pid else "parentProcessId")),
-        absolute(dig(event, "executable", "path")),
-        raw(event.get("processName")),
+        absolute_path(dig(event, "executable", "path")),
+        as_bytes(event.get("processName")),
         identifier(event.get("userId")),
         ns_pid=own if pid and own != pid else None,
-        container=word(event.get("containerId") or dig(event, "container", "id")),
-        image=word(event.get("containerImage") or dig(event, "container", "image")),
-        pod=word(event.get("podName") or dig(event, "kubernetes", "podName")),
-        pod_namespace=word(event.get("podNamespace") or dig(event, "kubernetes", "podNamespace")),
+        container=as_text(event.get("containerId") or dig(event, "container", "id")),
+        image=as_text(event.get("containerImage") or dig(event, "container", "image")),
+        pod=as_text(event.get("podName") or dig(event, "kubernetes", "podName")),
+        pod_namespace=as_text(event.get("podNamespace") or dig(event, "kubernetes", "podNamespace")),
     )
 
 
@@ -116,12 +116,12 @@ def _workload_actor(workload: Document) -> Actor:
     return Actor(
         pid or own or 0,
         identifier(_unwrapped(parent.get("host_pid") or parent.get("pid"))),
-        absolute(dig(process, "executable", "path")),
-        raw(dig(process, "thread", "name")),
+        absolute_path(dig(process, "executable", "path")),
+        as_bytes(dig(process, "thread", "name")),
         identifier(_unwrapped(dig(process, "real_user", "id"))),
         ns_pid=own if pid and own != pid else None,
-        container=word(dig(workload, "container", "id")),
-        image=word(dig(workload, "container", "image", "name")),
-        pod=word(dig(workload, "k8s", "pod", "name")),
-        pod_namespace=word(dig(workload, "k8s", "namespace", "name")),
+        container=as_text(dig(workload, "container", "id")),
+        image=as_text(dig(workload, "container", "image", "name")),
+        pod=as_text(dig(workload, "k8s", "pod", "name")),
+        pod_namespace=as_text(dig(workload, "k8s", "namespace", "name")),
     )

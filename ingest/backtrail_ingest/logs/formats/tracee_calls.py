@@ -1,4 +1,4 @@
-"""What each of Tracee's events means, given its arguments."""
+"""Translates each of Tracee's events into a call, from its arguments."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,31 +11,31 @@ from backtrail_ingest.logs.audit.normalize import mapping, read_fcntl
 from backtrail_ingest.logs.calls import AT_FDCWD, Action, Call, Ends, FileRef
 from backtrail_ingest.logs.formats.values import (
     Document,
-    absolute,
+    absolute_path,
     address,
     arguments,
+    as_bytes,
+    as_text,
     dig,
     each,
     flag_bits,
     identifier,
     integer,
     protocol_of,
-    raw,
-    word,
 )
 
-Reading = Callable[[Call, Document], None]
+Handler = Callable[[Call, Document], None]
 
 RESULT = "returnValue"
 
 
 def _bits(value: Any) -> int:
-    """With `parse-arguments`, flags and constants come as their names."""
+    """Parses flags, which are names if Tracee ran with `parse-arguments`."""
     return flag_bits(value) if isinstance(value, str) else integer(value or 0)
 
 
 def _fd(args: Document, *keys: str) -> int | None:
-    """With `parse-arguments-fds`, a descriptor comes as `3=/etc/hosts`."""
+    """Parses a descriptor, which looks like `3=/etc/hosts` if Tracee ran with `parse-arguments-fds`."""
     value = next((args[key] for key in keys if args.get(key) is not None), None)
     return None if value is None else AT_FDCWD if value == "AT_FDCWD" else integer(str(value).partition("=")[0])
 
@@ -43,24 +43,24 @@ def _fd(args: Document, *keys: str) -> int | None:
 def _file(args: Document, key: str = "pathname", directory: str = "dirfd") -> FileRef:
     known = key == "pathname" and args.get("inode") and args.get("dev") is not None
     inode = (str(args["dev"]), int(args["inode"]) % 2**63) if known else None
-    return FileRef(raw(args.get(key) or args.get("path")), inode, directory=_fd(args, directory) or AT_FDCWD)
+    return FileRef(as_bytes(args.get(key) or args.get("path")), inode, directory=_fd(args, directory) or AT_FDCWD)
 
 
 def _ends(args: Document) -> Ends | None:
     keys = ("remote_addr", "addr", "dest_addr", "src_addr", "local_addr")
     peer: Document = next((args[key] for key in keys if isinstance(args.get(key), dict)), {})
     if peer.get("sa_family") in ("AF_UNIX", calls.AF_UNIX):
-        return Ends("unix", path=raw(peer.get("sun_path")))
+        return Ends("unix", path=as_bytes(peer.get("sun_path")))
     remote = address(peer.get("sin_addr") or peer.get("sin6_addr"), peer.get("sin_port") or peer.get("sin6_port"))
     return Ends(protocol_of(calls.AF_INET, _bits(args.get("type"))), remote=remote) if remote else None
 
 
 def _exec(call: Call, args: Document) -> None:
     call.action, call.argv = Action.EXEC, arguments(args.get("argv"))
-    call.cwd, program = absolute(args.get("pwd") or args.get("cwd")), _file(args)
-    program.sha256 = word(args.get("sha256"))
+    call.cwd, program = absolute_path(args.get("pwd") or args.get("cwd")), _file(args)
+    program.sha256 = as_text(args.get("sha256"))
     call.loaded = [program]
-    script = raw(args.get("cmdpath"))
+    script = as_bytes(args.get("cmdpath"))
     if script and args.get("interp") not in (None, args["cmdpath"]):
         call.loaded.insert(0, FileRef(script))
     call.actor = replace(call.actor, exe=program.path)
@@ -146,7 +146,7 @@ def _tcp_connect(call: Call, args: Document) -> None:
 
 
 def _packet(call: Call, args: Document) -> None:
-    """The direction of a packet is 1 inward, and 2 or 3 outward."""
+    """Reads a packet or flow event. A packet's direction is 1 for inbound, and 2 or 3 for outbound."""
     source, target = address(args.get("src"), args.get("src_port")), address(args.get("dst"), args.get("dst_port"))
     direction = args.get("conn_direction") or dig(args, "metadata", "direction")
     protocol = "udp" if "proto_udp" in args or "proto_dns" in args else "tcp"
@@ -163,17 +163,17 @@ def _on_process(action: Action, call: Call, args: Document) -> None:
         call.detail = str(args["sig"]) if "sig" in args else None
 
 
-def _did(op: str, call: Call, args: Document) -> None:
+def _process_op(op: str, call: Call, args: Document) -> None:
     call.action, call.op = Action.DID, op
 
 
-def _second_best(reading: Reading, call: Call, args: Document) -> None:
-    """For an event that says less well what another one, if it is traced too, also says."""
-    reading(call, args)
+def _second_best(handler: Handler, call: Call, args: Document) -> None:
+    """Handles an event that is ignored if the log also has a more informative event for the same action."""
+    handler(call, args)
     call.second_best = True
 
 
-READINGS: dict[str, Reading] = {
+HANDLERS: dict[str, Handler] = {
     "sched_process_exec": _exec,
     **each("execve execveat", partial(_second_best, _exec)),
     "sched_process_fork": _fork,
@@ -214,8 +214,8 @@ READINGS: dict[str, Reading] = {
     "net_flow_tcp_begin": partial(_second_best, _packet),
     **each("kill", partial(_on_process, Action.SIGNAL)),
     **each("ptrace process_vm_writev", partial(_on_process, Action.PTRACE)),
-    **each("setuid setreuid setresuid", partial(_did, "setuid")),
-    **each("init_module finit_module do_init_module", partial(_did, "module")),
-    **each("setns unshare", partial(_did, "namespace")),
-    "bpf": partial(_did, "bpf"),
+    **each("setuid setreuid setresuid", partial(_process_op, "setuid")),
+    **each("init_module finit_module do_init_module", partial(_process_op, "module")),
+    **each("setns unshare", partial(_process_op, "namespace")),
+    "bpf": partial(_process_op, "bpf"),
 }

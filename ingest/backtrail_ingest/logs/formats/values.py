@@ -1,4 +1,4 @@
-"""Checked readings of the values that formats share. Nothing that a log holds goes further unchecked."""
+"""Parses and validates the values that several formats share."""
 
 import re
 import shlex
@@ -31,7 +31,7 @@ _SYMBOLS = {name: value for name, value in vars(calls).items() if name.isupper()
 
 
 class BadLineError(ValueError):
-    """The line is of this format, but cannot be used. The message is the reason, and is the same for its like."""
+    """A line is of this format but unusable. The report groups lines by the message, so it quotes no input."""
 
 
 def integer(value: Any, base: int = 10) -> int:
@@ -42,38 +42,39 @@ def integer(value: Any, base: int = 10) -> int:
 
 
 def identifier(value: Any) -> int | None:
-    """A pid, user, group or session, if it is given as a number and is set."""
+    """Parses a pid, uid, gid or session id. Returns None if it is unset or is not a number."""
     if value is None or (isinstance(value, str | bytes) and not value.isdigit()):
         return None
     number = integer(value)
     return None if number in _UNSET else number
 
 
-def raw(text: Any) -> bytes | None:
-    """None for what is absent or empty."""
+def as_bytes(text: Any) -> bytes | None:
+    """Encodes text from JSON, and returns None if it is absent or empty."""
     return str.encode(text, errors="surrogateescape") if text else None
 
 
-def word(text: Any) -> str | None:
+def as_text(text: Any) -> str | None:
+    """Strips text from JSON, and returns None if it is absent or empty."""
     return str.strip(text) or None if text else None
 
 
-def absolute(text: Any) -> bytes | None:
-    path = raw(text)
+def absolute_path(text: Any) -> bytes | None:
+    path = as_bytes(text)
     return path if path and path.startswith(b"/") else None
 
 
-def folder(path: bytes | None) -> bytes | None:
-    """Some sensors end a working directory with a slash."""
+def working_directory(path: bytes | None) -> bytes | None:
+    """Returns an absolute path without the trailing slash that some sensors add."""
     return path.rstrip(b"/") or b"/" if path and path.startswith(b"/") else None
 
 
 def arguments(values: Any) -> list[bytes] | None:
-    return [raw(value) or b"" for value in values] if isinstance(values, list) and values else None
+    return [as_bytes(value) or b"" for value in values] if isinstance(values, list) and values else None
 
 
 def split_command(command: bytes) -> list[bytes]:
-    """For sensors that join arguments with spaces, and put double quotes around any that holds one."""
+    """Splits a command whose sensor joined the arguments with spaces and double-quoted any that holds one."""
     if b'"' not in command:
         return command.split()
     words = shlex.shlex(command.decode("latin-1"), posix=True)
@@ -84,20 +85,20 @@ def split_command(command: bytes) -> list[bytes]:
         return command.split()
 
 
-def moment(nanoseconds: int) -> int:
+def checked_time(nanoseconds: int) -> int:
     if not 0 <= nanoseconds < _LATEST:
         raise BadLineError("the time is out of range")
     return nanoseconds
 
 
 def decimal_time(text: str | bytes) -> int:
-    """Seconds since the epoch, with any number of decimals."""
+    """Converts seconds since the epoch, with any number of decimals, to nanoseconds."""
     seconds, _, fraction = (text if isinstance(text, str) else text.decode()).partition(".")
-    return moment(int(seconds) * SECOND + int(fraction[:9].ljust(9, "0")))
+    return checked_time(int(seconds) * SECOND + int(fraction[:9].ljust(9, "0")))
 
 
 def iso_time(text: str) -> int:
-    """A time without a zone is UTC."""
+    """Converts an ISO 8601 time to nanoseconds since the epoch. A time without a zone is taken as UTC."""
     when = datetime.fromisoformat(text).replace(microsecond=0)
     seconds = ((when if when.tzinfo else when.replace(tzinfo=UTC)) - _EPOCH) // timedelta(seconds=1)
     fraction = _FRACTION.search(text)
@@ -106,7 +107,7 @@ def iso_time(text: str) -> int:
 
 @lru_cache(maxsize=4096)
 def flag_bits(text: str) -> int:
-    """Reads `O_WRONLY|O_CREAT` or `0x41`. Names that do not matter here count as 0."""
+    """Parses `O_WRONLY|O_CREAT` or `0x41`. Names that the importer has no use for count as 0."""
     parts = [int(p, 16 if "x" in p else 10) if _NUMBER.fullmatch(p) else _SYMBOLS.get(p) for p in text.split("|")]
     if text.startswith("F_") and parts == [None]:
         return -1  # a command of fcntl, where 0 would mean F_DUPFD
@@ -117,7 +118,7 @@ def flag_bits(text: str) -> int:
 
 
 def address(ip: Any, port: Any = None) -> Address | None:
-    """None unless `ip` is an address."""
+    """Returns the canonical address and port, or None if `ip` is not an IP address."""
     try:
         canonical = canonical_ip(str(ip))
     except ValueError:
@@ -137,12 +138,12 @@ def protocol_of(family: int, kind: int) -> str | None:
 
 
 def each(names: AnyStr, value: Value) -> dict[AnyStr, Value]:
-    """The rows of a table in which several names, given with spaces between them, mean the same."""
+    """Returns a dictionary that maps each of the space-separated names to `value`."""
     return dict.fromkeys(names.split(), value)
 
 
 def dig(document: Any, *keys: str) -> Any:
-    """The value at a path of keys, or None."""
+    """Returns the value at a path of keys in nested objects, or None."""
     for key in keys:
         if not isinstance(document, dict):
             return None
