@@ -1,1 +1,1 @@
-"""Who is calling, what they may do, and the trail of what they did."""
+"""Authentication, authorisation and the audit trail."""

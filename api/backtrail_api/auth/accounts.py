@@ -1,4 +1,4 @@
-"""People: local accounts with passwords, and those that an OIDC provider vouches for."""
+"""User accounts: local ones with a password, and those from an OIDC provider."""
 
 import secrets
 import threading
@@ -31,7 +31,7 @@ def create(database: Database, new: NewAccount) -> AccountView:
 
 
 def change(database: Database, name: str, wanted: AccountChange) -> AccountView:
-    """A new password, or being disabled, ends the account's sessions."""
+    """Applies a change to an account. A new password, or disabling it, ends its sessions."""
     password_hash = _hash(wanted.password) if wanted.password else None
     with database.writing("accounts") as session:
         account = session.get(Account, name.lower())
@@ -48,6 +48,7 @@ def change(database: Database, name: str, wanted: AccountChange) -> AccountView:
 
 
 def describe_change(account: AccountView, wanted: AccountChange) -> str:
+    """Returns the audit trail's description of a change to an account."""
     password = ", with a new password" if wanted.password else ""
     return f"{account.name} is {'disabled' if account.disabled else account.role}{password}"
 
@@ -58,10 +59,11 @@ def listing(database: Database) -> list[AccountView]:
 
 
 def authenticate(database: Database, name: str, password: str) -> Caller | None:
+    """Returns the caller for a name and password, or None if they are wrong or the account is disabled."""
     with database.reading() as session:
         account = session.get(Account, name.strip().lower())
     try:
-        # An unknown name takes as long as a wrong password.
+        # An unknown name is verified too, so that timing does not reveal which accounts exist.
         with _HASHING:
             _ARGON2.verify((account and account.password_hash) or _dummy_hash(), storable(password))
     except VerificationError:
@@ -70,7 +72,10 @@ def authenticate(database: Database, name: str, password: str) -> Caller | None:
 
 
 def authenticate_oidc(database: Database, subject: str, name: str, role: Role) -> Caller | None:
-    """The subject alone says who this is: a name that the provider lets people choose opens nobody else's account."""
+    """Returns the caller for an OIDC subject, creating its account at the first sign-in.
+
+    Only the subject identifies the account, so a user who picks another's name at the provider gains nothing.
+    """
     name = name.lower().replace(":", "_")[:100]
     with database.writing("accounts") as session:
         account = session.scalar(select(Account).filter_by(subject=subject))
@@ -95,6 +100,7 @@ def _hash(password: str) -> str:
 
 @cache
 def _dummy_hash() -> str:
+    """Returns a hash to verify against when the account does not exist."""
     return _ARGON2.hash(secrets.token_hex())
 
 

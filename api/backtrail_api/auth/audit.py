@@ -1,4 +1,4 @@
-"""The audit trail. Nothing in the API changes or removes an entry."""
+"""Writes and lists the audit trail. No route changes or removes an entry."""
 
 from sqlalchemy import insert, select
 

@@ -1,4 +1,4 @@
-"""The check that every request to every route passes: who calls, whether they may, how often, and the record of it."""
+"""The dependency that authenticates, authorises, rate-limits and audits every request."""
 
 from base64 import b64decode
 from typing import Annotated
@@ -13,7 +13,7 @@ from backtrail_api.auth.limits import RateLimiter
 from backtrail_api.auth.policy import PUBLIC, Caller, scopes_for
 from backtrail_api.settings import Settings
 
-_UNAUDITED = {"post_alerts", "get_session", "list_people"}  # these disclose nothing
+_UNAUDITED = {"post_alerts", "get_session", "list_people"}  # these return nothing sensitive
 _POLLED = {
     "list_alerts",
     "get_alert",
@@ -46,13 +46,13 @@ def _authorize(request: Request, operation: str, token: str | None) -> None:
     if caller.scope not in scopes:
         record_audit(request, caller.name, _target(request), allowed=False)
         raise HTTPException(403, f"{caller.name} has the role {caller.scope}; this needs {' or '.join(sorted(scopes))}")
-    # The entry comes first, so that nothing is disclosed while the trail cannot be written.
+    # The entry is written before the route runs, so nothing is disclosed unless it can be audited.
     if _needs_audit_entry(request, caller, operation):
         record_audit(request, caller.name, _target(request))
 
 
 def record_audit(request: Request, actor: str, target: str, *, allowed: bool = True) -> None:
-    """Adds to the audit trail. A route calls this for what only its body tells."""
+    """Adds an entry to the audit trail. Routes call this to record details from the request's body."""
     database, action = request.app.state.database, request.scope["route"].name
     audit.record(database, actor, address_of(request), action, target, allowed=allowed)
 
@@ -66,7 +66,7 @@ def unauthorised(detail: str) -> HTTPException:
 
 
 def _basic_password(request: Request) -> str | None:
-    """Falco cannot set a header, but sends the password of its URL."""
+    """Returns the password of HTTP Basic authentication, which is how Falco sends a token."""
     scheme, _, encoded = request.headers.get("authorization", "").partition(" ")
     try:
         return b64decode(encoded).decode().partition(":")[2] if scheme.lower() == "basic" else None
@@ -96,6 +96,7 @@ def _apply_rate_limit(request: Request, caller: Caller, operation: str) -> None:
 
 
 def _needs_audit_entry(request: Request, caller: Caller, operation: str) -> bool:
+    """Tells whether to audit the request. A page that polls is recorded once in each period."""
     if operation in _POLLED:
         limiter: RateLimiter = request.app.state.limiter
         return limiter.is_first(_POLL_MINUTES, caller.name, address_of(request), tokens.digest(_target(request)))

@@ -1,4 +1,4 @@
-"""Limits on how much and how often a caller may send. Each replica counts for itself."""
+"""Limits on the size and rate of requests. Each replica keeps its own counts."""
 
 from fastapi import HTTPException
 from limits import RateLimitItemPerMinute
@@ -19,6 +19,7 @@ class RateLimiter:
         self._limiter = FixedWindowRateLimiter(MemoryStorage())
 
     def count(self, per_minute: int, what: str, *key: str) -> None:
+        """Counts one request under the key, and raises 429 if that exceeds the limit."""
         if not self._limiter.hit(RateLimitItemPerMinute(per_minute), what, *key):
             detail = f"more than {per_minute:,} {what} in a minute; wait and try again"
             raise HTTPException(429, detail, {"Retry-After": "60"})
@@ -27,6 +28,7 @@ class RateLimiter:
         self._limiter.clear(RateLimitItemPerMinute(per_minute), what, *key)
 
     def is_first(self, minutes: int, *key: str) -> bool:
+        """Tells whether this is the key's first use in the current period."""
         return self._limiter.hit(RateLimitItemPerMinute(1, minutes), *key)
 
 

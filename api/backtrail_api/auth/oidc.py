@@ -1,4 +1,4 @@
-"""Single sign-on: the authorization code flow with PKCE, by Authlib."""
+"""Single sign-on through OIDC's authorization code flow with PKCE."""
 
 from typing import Any, NamedTuple
 
@@ -36,7 +36,7 @@ class Provider:
             server_metadata_url=f"{str(settings.oidc_issuer).rstrip('/')}/.well-known/openid-configuration",
             client_kwargs={"scope": settings.oidc_scopes, "code_challenge_method": "S256", "timeout": 10},
         )
-        # State and nonce wait in a signed cookie. Its key follows from the client secret, which all replicas share.
+        # State and nonce are kept in a signed cookie. Its key derives from the client secret, which replicas share.
         app.add_middleware(
             SessionMiddleware,
             secret_key=digest(f"state {secret}"),

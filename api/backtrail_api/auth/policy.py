@@ -1,4 +1,4 @@
-"""Who may call which route. Nothing else decides this."""
+"""The table of the roles that may call each route."""
 
 from typing import NamedTuple
 
@@ -35,11 +35,11 @@ class Caller(NamedTuple):
 
 
 def scopes_for(method: str, operation: str) -> frozenset[str]:
-    """A route that is not listed is open to viewers if it reads, and else to admins alone."""
+    """Returns the scopes that may call a route. An unlisted GET is open to viewers, and any other to admins only."""
     return _SCOPES.get(operation, _VIEWERS if method == "GET" else _ADMINS)
 
 
 def require_author(caller: Caller, author: str) -> None:
-    """What stands under one analyst's name is not for another to change or remove."""
+    """Raises 403 unless the caller is the author or an admin."""
     if caller.name != author and caller.scope != "admin":
         raise HTTPException(403, f"only {author} or an admin may change this")

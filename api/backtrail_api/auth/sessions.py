@@ -56,5 +56,5 @@ def authenticate(database: Database, secret: str) -> Caller | None:
 
 
 def _admin_digest(settings: Settings, secret: str) -> str:
-    """Mixes in BACKTRAIL_TOKEN, so that changing it ends the sessions that it opened."""
+    """Returns a session's digest mixed with BACKTRAIL_TOKEN, so that changing the token ends its sessions."""
     return tokens.digest(f"{secret} {settings.token.get_secret_value() if settings.token else ''}")

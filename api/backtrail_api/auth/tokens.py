@@ -17,13 +17,13 @@ from backtrail_graph.model.times import format_time
 from backtrail_graph.model.types import SECOND
 
 ADMIN = Caller("admin", "admin")
-"""Whoever holds BACKTRAIL_TOKEN."""
+"""The caller that BACKTRAIL_TOKEN authenticates."""
 
 _SERVE = "backtrail serve"
 
 
 def digest(secret: str) -> str:
-    """A fast hash will do, since what is stored was drawn from 256 random bits."""
+    """Returns the stored form of a secret. A fast hash is enough, since secrets hold 256 random bits."""
     return hashlib.sha256(storable(secret).encode()).hexdigest()
 
 
@@ -39,9 +39,9 @@ def issue(database: Database, name: str, scope: Scope, by: str, hours: float | N
 
 
 def start_up_token(database: Database) -> str | None:
-    """A token for the link that `serve` prints, for as long as an admin has no other way in.
+    """Issues the token for the link that `serve` prints, or returns None if an admin has another way in.
 
-    The first lasts until it is revoked. It cannot be shown again, so each later start makes one that expires.
+    The first token lasts until it is revoked. It cannot be shown again, so each later start issues one that expires.
     """
     settings = database.settings
     with database.reading() as session:
@@ -66,6 +66,7 @@ def revoke(database: Database, token_id: str) -> None:
 
 
 def authenticate(database: Database, secret: str) -> Caller | None:
+    """Returns the caller for a bearer token, or None if it is wrong, revoked or expired."""
     settings = database.settings
     if settings.token and secrets.compare_digest(digest(secret), digest(settings.token.get_secret_value())):
         return ADMIN

@@ -1,1 +1,1 @@
-"""Cases: what analysts conclude, and the evidence that they froze."""
+"""Cases, with their notes and frozen evidence."""

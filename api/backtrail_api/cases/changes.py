@@ -1,4 +1,4 @@
-"""Changes to a case. Two analysts' changes both stand, unless they are to the same text: then the second is refused."""
+"""Applies changes to a case. Concurrent changes to different fields are merged; a second to one field is refused."""
 
 from collections.abc import Sequence
 from typing import get_args
@@ -95,7 +95,7 @@ def _own_note(session: Session, case_id: int, note_id: int, caller: Caller) -> N
 
 
 def _attach(session: Session, case: Case, alert_ids: Sequence[str]) -> None:
-    """An alert that is in another case moves, which is how cases are merged."""
+    """Adds alerts and their storms to the case, moving any that are in another case."""
     for alert_id in alert_ids:
         case.techniques = sorted({*case.techniques, *queue.stored(session, alert_id).techniques})
         status = "closed" if case.status == "closed" else "investigating"

@@ -1,4 +1,4 @@
-"""Frozen copies of traces, which owe nothing to the graph once they are made."""
+"""Evidence: frozen copies of traces, which stay readable after the graph has changed."""
 
 import hashlib
 import time
@@ -26,7 +26,7 @@ _MAX_EDGES_PER_ADDED_NODE = 1000
 
 
 def freeze(database: Database, reader: Reader, snapshot: Snapshot, author: str) -> Evidence:
-    """Not yet part of any case."""
+    """Runs the snapshot's trace and returns it as evidence that belongs to no case yet."""
     trace = _run_trace(database, reader, snapshot.query)
     _add_nodes(reader, trace, [*snapshot.added, *snapshot.marks])
     _hide_nodes(trace, set(snapshot.hidden) - {trace.start})
@@ -69,6 +69,7 @@ def view(evidence: Evidence) -> EvidenceView:
 
 
 def compare(database: Database, reader: Reader, frozen: Frozen) -> Comparison:
+    """Runs a frozen trace's query on today's graph, and returns the differences."""
     # The selector may have come to mean another node, such as a new file under the same path.
     pinned = {"select": f"id:{frozen.trace.start}", "at": frozen.trace.at, "host": None}
     today = _run_trace(database, reader, frozen.snapshot.query.model_copy(update=pinned))
@@ -100,7 +101,7 @@ def _run_trace(database: Database, reader: Reader, query: TraceQuery) -> TraceVi
 
 
 def _add_nodes(reader: Reader, trace: TraceView, ids: list[str]) -> None:
-    """The analyst's additions with their flows, and whatever the impact names."""
+    """Adds the given nodes, and those that the impact list names, to the trace with their flows."""
     shown = {node.id for node in trace.nodes}
     added = reader.load(node for node in (*ids, *(item.node for item in trace.impact)) if node not in shown)
     trace.nodes += node_views(reader, added)

@@ -1,4 +1,4 @@
-"""Reads cases, and opens one for a change."""
+"""Reads cases, and locks one for a change."""
 
 import time
 from collections.abc import Iterator
@@ -62,7 +62,7 @@ def view(database: Database, case_id: int) -> CaseView:
 
 @contextmanager
 def editing(database: Database, case_id: int) -> Iterator[tuple[Session, Case]]:
-    """One change at a time. The lock is that of the alerts, whose storms may be joining the case meanwhile."""
+    """Yields a case in a write transaction. It takes the alerts' lock, since a storm may be joining the case."""
     with database.writing("alerts") as session:
         case = _stored(session, case_id)
         case.updated = time.time_ns()
@@ -70,6 +70,7 @@ def editing(database: Database, case_id: int) -> Iterator[tuple[Session, Case]]:
 
 
 def fields_of(row: Table, shape: type[BaseModel]) -> dict[str, Any]:
+    """Returns the row's values for the schema's fields, with times formatted."""
     values = {name: getattr(row, name) for name in shape.model_fields if hasattr(row, name)}
     return values | {name: format_time(values[name]) for name in _TIMES & values.keys()}
 

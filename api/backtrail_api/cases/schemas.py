@@ -98,7 +98,7 @@ class EvidenceSummary(BaseModel):
 
 
 class Frozen(BaseModel):
-    """What is kept, and hashed."""
+    """The stored and hashed content of a piece of evidence."""
 
     snapshot: Snapshot
     trace: TraceView

@@ -45,7 +45,7 @@ class Database:
 
     @contextmanager
     def writing(self, lock: str | None = None) -> Iterator[Session]:
-        """One transaction. No two that name the same lock overlap, whichever replicas they run on."""
+        """Yields a session in one transaction. Transactions that name the same lock never overlap, across replicas."""
         with self._one_writer, self.reading() as session, session.begin():
             if self._sqlite:
                 session.execute(text("BEGIN IMMEDIATE"))
@@ -81,7 +81,7 @@ class Database:
 
 
 def open_database(settings: Settings) -> Database:
-    """The database that the settings name, migrated if need be."""
+    """Opens the database that the settings name, and applies any pending migrations."""
     database = Database(settings)
     database.migrate()
     return database

@@ -1,4 +1,4 @@
-"""Pages through a table from its newest row back."""
+"""Cursor pagination of a table, newest row first."""
 
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ CURSOR = r"^[0-9]{1,18}$"
 def page(
     session: Session, query: Select[Row], serial: InstrumentedAttribute[int], cursor: str | None, limit: int
 ) -> tuple[list[Row], str | None]:
-    """The rows, and the cursor of the next page if there is one."""
+    """Returns one page of rows, and the cursor of the next page if there is one."""
     if cursor:
         query = query.where(serial < int(cursor))
     rows = list(session.scalars(query.order_by(serial.desc()).limit(limit + 1)))

@@ -12,7 +12,7 @@ _SERIAL = BigInteger().with_variant(Integer, "sqlite")
 
 
 class StorableText(TypeDecorator[str]):
-    """Text that both databases take, whatever a caller or a monitored host put in it."""
+    """A text column that escapes the characters that SQLite or PostgreSQL would refuse."""
 
     impl = Text
     cache_ok = True
@@ -106,7 +106,7 @@ class Case(Table):
 
 class Note(Table):
     __tablename__ = "notes"
-    __table_args__: Any = ({"sqlite_autoincrement": True},)  # a late edit must not find another note under its id
+    __table_args__: Any = ({"sqlite_autoincrement": True},)  # a deleted note's id is never reused
 
     id: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
     case_id: Mapped[int] = mapped_column(ForeignKey(Case.id), index=True)
@@ -150,9 +150,9 @@ class StoredAlert(Table):
     subject: Mapped[bytes]
     raw: Mapped[str]
 
-    storm: Mapped[str] = mapped_column(index=True)  # the id of the alert that leads it
+    storm: Mapped[str] = mapped_column(index=True)  # the id of the storm's first alert
     leads: Mapped[bool]
-    kind: Mapped[str | None]  # on a leader, what the alerts of its storm share
+    kind: Mapped[str | None]  # on a storm's first alert, the grouping key
     count: Mapped[int]
     last_at: Mapped[int]
 
@@ -164,9 +164,9 @@ class StoredAlert(Table):
     node: Mapped[str | None]
     match: Mapped[dict[str, Any]]
     final: Mapped[bool]  # no later event can change the match
-    due: Mapped[int | None] = mapped_column(index=True)  # when a worker is to take it
-    rests_until: Mapped[int]  # before which new events do not make it due
-    announced: Mapped[str | None]  # the outcome that webhooks were last told
+    due: Mapped[int | None] = mapped_column(index=True)  # when a worker should next resolve it
+    rests_until: Mapped[int]  # new events do not make it due before this time
+    announced: Mapped[str | None]  # the outcome that was last sent to webhooks
     explanation: Mapped[dict[str, Any] | None]
     explained: Mapped[int | None]
 
@@ -188,11 +188,11 @@ class Delivery(Table):
     webhook: Mapped[str] = mapped_column(ForeignKey(Webhook.id, ondelete="CASCADE"), index=True)
     body: Mapped[str]
     attempts: Mapped[int] = mapped_column(default=0)
-    due: Mapped[int | None] = mapped_column(index=True)  # none once it is given up
+    due: Mapped[int | None] = mapped_column(index=True)  # null after the last retry
 
 
 class Publication(Table):
-    """A group's newest is the one that counts. One without a version withdraws its rules."""
+    """One publication of rules to a group. The newest is in force, and one without a version is a withdrawal."""
 
     __tablename__ = "publications"
 
@@ -202,4 +202,4 @@ class Publication(Table):
     text: Mapped[str | None]
     author: Mapped[str]
     issued: Mapped[int]
-    sent: Mapped[int | None]  # when Kafka last took it
+    sent: Mapped[int | None]  # when Kafka last acknowledged it

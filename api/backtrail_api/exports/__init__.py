@@ -1,1 +1,1 @@
-"""What leaves Backtrail: reports for people, and formats for other tools."""
+"""Exports of cases and traces: reports for people, and formats for other tools."""

@@ -1,4 +1,4 @@
-"""All that an export is made from."""
+"""Collects the case and evidence from which every export format is written."""
 
 import hashlib
 import shlex
@@ -29,7 +29,7 @@ class Dossier(BaseModel):
     masked: bool = False
 
     def nodes(self) -> dict[str, NodeView]:
-        """Where exhibits differ, the later one knows more."""
+        """Returns the nodes of all the evidence by id. Where two copies differ, the later is used."""
         return {node.id: node for exhibit in self.exhibits for node in exhibit.trace.nodes}
 
     def edges(self) -> list[EdgeView]:
@@ -61,7 +61,7 @@ def dossier_of_trace(exhibit: EvidenceView) -> Dossier:
 
 
 def description(node: NodeView) -> str:
-    """A process by its command line, a file by its path, and a socket by its peer."""
+    """Returns a process's command line, a file's path or a socket's peer."""
     if node.kind == "process":
         return shlex.join(node.argv) if node.argv else node.exe or node.name
     return node.path or (f"{node.name} ({node.dns})" if node.dns else node.name)

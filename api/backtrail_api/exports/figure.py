@@ -14,7 +14,7 @@ from backtrail_query.schemas import EdgeView, NodeView
 
 _WIDTH, _HEIGHT, _PITCH_X, _PITCH_Y, _MARGIN = 220, 44, 240, 88, 24
 _PER_ROW = 5
-_MOST_NODES = 500
+_MAX_NODES = 500
 _COLOURS = {"process": "#15803d", "file": "#0369a1", "socket": "#7e22ce", "group": "#a16207"}
 
 
@@ -51,7 +51,7 @@ def draw(
     shown: Callable[[str], str],
 ) -> str:
     best_first = sorted(nodes, key=lambda node: (node.id not in starts, node.id not in marks, -(node.score or 0)))
-    drawn = {node.id: node for node in best_first[:_MOST_NODES]}
+    drawn = {node.id: node for node in best_first[:_MAX_NODES]}
     links: defaultdict[tuple[str, str], list[EdgeView]] = defaultdict(list)
     for edge in sorted(edges, key=lambda edge: edge.first):
         if edge.source != edge.target and edge.source in drawn and edge.target in drawn:
@@ -79,6 +79,7 @@ def draw(
 
 
 def _rows(nodes: Mapping[str, NodeView], links: list[tuple[str, str]]) -> list[list[str]]:
+    """Assigns the nodes to rows, so that most flows point downward."""
     # Flows form cycles. Taking the links in order of time, each that would close one is left to point upward.
     graph: nx.DiGraph[str] = nx.DiGraph()
     graph.add_nodes_from(nodes)
@@ -87,7 +88,7 @@ def _rows(nodes: Mapping[str, NodeView], links: list[tuple[str, str]]) -> list[l
             graph.add_edge(source, target)
     depth = {node: level for level, layer in enumerate(nx.topological_generations(graph)) for node in layer}
     for node in nodes:
-        if not graph.in_degree(node):  # an input belongs just above its first use
+        if not graph.in_degree(node):  # a node with no cause goes just above its first use
             depth[node] = min((depth[user] for user in graph.successors(node)), default=1) - 1
     rows: list[list[str]] = []
     place: dict[str, float] = {}
@@ -102,7 +103,7 @@ def _rows(nodes: Mapping[str, NodeView], links: list[tuple[str, str]]) -> list[l
 
 def _line(source: _Card, target: _Card, edges: list[EdgeView]) -> _Line:
     down = target.y > source.y
-    aside = 0 if down else _WIDTH // 3  # so that a flow back does not lie on the flow there
+    aside = 0 if down else _WIDTH // 3  # keeps an upward line clear of the downward one
     x1, x2 = source.x + _WIDTH // 2 + aside, target.x + _WIDTH // 2 + aside
     y1, y2 = source.y + _HEIGHT * down, target.y + _HEIGHT * (not down)
     bend = 30 if down else -30

@@ -1,4 +1,4 @@
-"""The formats, by the names that callers use."""
+"""The table of export formats."""
 
 from collections.abc import Callable
 from typing import Literal, NamedTuple

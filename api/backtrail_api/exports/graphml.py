@@ -1,4 +1,4 @@
-"""The evidence as GraphML, for Gephi, yEd or networkx."""
+"""Writes the evidence as GraphML, for Gephi, yEd or networkx."""
 
 import io
 
@@ -24,7 +24,7 @@ def graphml(dossier: Dossier) -> str:
 
 
 def _attributes(view: BaseModel, *left_out: str) -> dict[str, object]:
-    """GraphML has no lists or records, and XML no control characters."""
+    """Returns a view's fields as scalars with control characters escaped, as GraphML requires."""
     values = ((name, endpoint(v.ip, v.port) if isinstance(v, Endpoint) else v) for name, v in view)
     return {
         name: value if isinstance(value, int | float) else visible(str(value))

@@ -1,4 +1,4 @@
-"""What to look for elsewhere: the things marked malicious, and those that the traces point to."""
+"""Lists indicators of compromise, from the nodes marked malicious and from the traces' findings."""
 
 import re
 from collections.abc import Iterator
@@ -51,13 +51,13 @@ def _of(node: NodeView, basis: str) -> Iterator[Indicator]:
         yield Indicator("path", node.path, basis, node.first_seen)
     if node.kind == "file" and node.sha256:
         yield Indicator("sha256", node.sha256, basis, node.first_seen)
-    # The program of a malicious process is mostly a shell or curl, which is no sign of anything.
+    # A malicious process's program is usually a shell or curl, so only its command line is an indicator.
     if node.kind == "process" and basis == _MARKED:
         yield Indicator("command", description(node), basis, node.first_seen)
 
 
 def defanged(text: str, names: list[str]) -> str:
-    """No mail or chat program makes a link of it. `names` are the domains and addresses that are known to be such."""
+    """Returns the text with URLs, addresses and the given host names altered so that no program links them."""
     text = _URL.sub(lambda url: url[1].lower().replace("t", "x") + _dots(url[2]), text)
     text = _HOST.sub(lambda host: _dots(host[0]), text)
     for name in names:

@@ -1,4 +1,4 @@
-"""Masks secrets before a dossier leaves. It knows their usual forms, and cannot know all: hence the preview."""
+"""Masks secrets of known forms, and words that the analyst names, in an export."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -72,7 +72,7 @@ def masked(dossier: Dossier, words: Sequence[str], *, secrets: bool) -> Dossier:
 
 
 def _rewritten(value: Any, rewrite: Callable[[str], str], field: str = "") -> Any:
-    """Every text that is not known to be structure, so that a new field is masked without anyone thinking of it."""
+    """Rewrites every string except those of the structural fields, so that a new field is masked by default."""
     if field.endswith("_base64"):
         return None
     if field in _STRUCTURE:

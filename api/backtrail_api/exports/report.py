@@ -1,4 +1,4 @@
-"""The report for people: one file that loads nothing, with every address defanged. HTML and Markdown say the same."""
+"""Writes the report as self-contained HTML or Markdown, with every address defanged."""
 
 from base64 import b64encode
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +13,7 @@ from backtrail_api.exports.templating import MARKDOWN, MARKUP
 from backtrail_api.exports.timeline import events
 from backtrail_graph.model.text import visible
 
-_MOST_EVENTS = 2000
+_MAX_EVENTS = 2000
 _IMPACT = {
     "secret_read": "Secret read: rotate it",
     "file_left": "File left behind",
@@ -73,7 +73,7 @@ def _parts(dossier: Dossier, shown: Callable[[str], str]) -> Iterator[_Part]:
         yield from _exhibit(exhibit, shown)
     timeline = events(dossier)
     # Alerts and manual entries are never among those that are cut.
-    kept = [one for number, one in enumerate(timeline) if number < _MOST_EVENTS or one.kind in ("alert", "manual")]
+    kept = [one for number, one in enumerate(timeline) if number < _MAX_EVENTS or one.kind in ("alert", "manual")]
     rows = [(_clock(one.time), one.host, one.kind, one.message, one.times, one.mark) for one in kept]
     cut = (
         [f"{len(timeline) - len(kept):,} later flows are only in the CSV export."] if len(kept) < len(timeline) else []

@@ -1,4 +1,4 @@
-"""The indicators as a STIX 2.1 bundle, with a report that ties them to the case's ATT&CK techniques."""
+"""Writes the indicators as a STIX 2.1 bundle, with a report object that ties them to ATT&CK techniques."""
 
 import json
 import posixpath

@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 
 def _escape_markdown(value: object) -> str:
-    """CommonMark lets a backslash disarm any ASCII punctuation."""
+    """Escapes the ASCII punctuation that CommonMark would read as markup."""
     text = re.sub(r"[\\`*_\[\]<>|&~$@]|:(?=//)", r"\\\g<0>", str(value).strip())
     return re.sub(r"^(\d*)([#+=.)-])", r"\1\\\2", text) if re.match(r"[#+=-]|\d+[.)](\s|$)", text) else text
 
