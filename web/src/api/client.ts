@@ -17,7 +17,7 @@ export const api = createQueryClient(http);
 
 export const SESSION_KEY = ["session"];
 
-/** A sign-in can expire or be revoked at any time, and the first sign of it is a refusal. */
+/** Fetches the session again after a 401, since it may have expired or been revoked. */
 function recheckSession(error: unknown) {
   if (statusOf(error) === 401) void queries.invalidateQueries({ queryKey: SESSION_KEY });
 }
@@ -26,13 +26,13 @@ export const queries: QueryClient = new QueryClient({
   queryCache: new QueryCache({ onError: recheckSession }),
   mutationCache: new MutationCache({ onError: recheckSession }),
   defaultOptions: {
-    // The server may be on this machine, so the browser's idea of being offline says nothing.
+    // The server may be local, so requests are sent even when the browser reports being offline.
     queries: { retry: false, refetchOnWindowFocus: false, networkMode: "always" },
     mutations: { networkMode: "always" },
   },
 });
 
-/** Options for a query whose answer others can change while it is on screen. */
+/** Query options that poll, for data that other users can change. */
 export const LIVE = { refetchInterval: 3000 };
 
 /** Options for a list that pages by cursor. */

@@ -1,4 +1,4 @@
-/** A refusal from the server (RFC 9457), or the lack of any answer, which has status 0. */
+/** An error response from the server (RFC 9457). Status 0 means that there was no response. */
 export class Problem extends Error {
   constructor(
     readonly status: number,

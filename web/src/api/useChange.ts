@@ -3,7 +3,7 @@ import { toast } from "@/ui/toast";
 import { queries } from "./client";
 import { explain } from "./problem";
 
-/** Sends a change, then refreshes what is on screen, whether or not the server took it. */
+/** Returns a mutation that sends a change and then refetches the queries on screen, even after an error. */
 export function useChange() {
   return useMutation({
     mutationFn: (send: () => Promise<unknown>) => send(),
@@ -11,7 +11,7 @@ export function useChange() {
   });
 }
 
-/** For a change made with one click, which has no form in which to show a refusal. */
+/** Like `useChange`, for controls without a form: an error is shown as a toast. */
 export function useQuickChange() {
   const { mutate } = useChange();
   return (send: () => Promise<unknown>) => mutate(send, { onError: (error) => toast(explain(error), "danger") });

@@ -1,4 +1,4 @@
-/** Saves an answer under the name that the server gave it. Unlike a plain link, a fetch lets a refusal be shown. */
+/** Saves a response under the file name that the server gave. A fetch, unlike a link, can show an error. */
 export function download({ data, response }: { data?: Blob; response: Response }) {
   const link = document.createElement("a");
   link.href = URL.createObjectURL(data!);

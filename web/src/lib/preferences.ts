@@ -1,4 +1,4 @@
-/** What belongs to the reader and not to a link: the theme and the time zone. */
+/** The theme and the time zone, which are stored in the browser and not in links. */
 import { useSyncExternalStore } from "react";
 import type { Zone } from "./time";
 

@@ -9,7 +9,7 @@ function escape(character: string): string {
   return hex.length <= 4 ? `\\u${hex.padStart(4, "0")}` : `\\U${hex.padStart(8, "0")}`;
 }
 
-/** Splits text so that the even parts are harmless and the odd parts are escapes for what stood between them. */
+/** Splits text so that the even parts are plain and the odd parts are escapes of deceptive characters. */
 export function splitEscapes(text: string): string[] {
   return text.split(DECEPTIVE).map((part, index) => (index % 2 ? escape(part) : part));
 }
@@ -31,7 +31,7 @@ export function label(value: string): string {
   return value.charAt(0).toUpperCase() + value.slice(1).replaceAll("_", " ");
 }
 
-/** The lines of a text box that hold something. */
+/** Returns the trimmed, non-empty lines of a text. */
 export function lines(text: string): string[] {
   return text
     .split("\n")

@@ -1,6 +1,6 @@
 export type Zone = "utc" | "local";
 
-/** Minutes east of UTC. */
+/** Returns the zone's offset in minutes east of UTC. */
 function offsetMinutes(date: Date, zone: Zone): number {
   return zone === "utc" ? 0 : -date.getTimezoneOffset();
 }
@@ -10,7 +10,7 @@ function offsetText(minutes: number): string {
   return `${minutes < 0 ? "-" : "+"}${two(Math.floor(Math.abs(minutes) / 60))}:${two(Math.abs(minutes) % 60)}`;
 }
 
-/** The parts of an RFC 3339 time in a zone. The fraction is taken from the text, since a Date drops nanoseconds. */
+/** Returns the parts of an RFC 3339 time in a zone. The fraction comes from the text, since Date drops nanoseconds. */
 export function timeParts(time: string, zone: Zone) {
   const date = new Date(time);
   const offset = offsetMinutes(date, zone);
@@ -28,14 +28,14 @@ export function formatTime(time: string, zone: Zone, digits = 0): string {
   return `${parts.day} ${parts.clock}${digits ? `.${parts.fraction.slice(0, digits)}` : ""} ${parts.zone}`;
 }
 
-/** A key that sorts times of any precision and offset to the nanosecond. */
+/** Returns a key that sorts times of any precision and offset to the nanosecond. */
 export function timeKey(time: string): string {
   return formatTime(time, "utc", 9);
 }
 
 const TYPED = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(?::(\d\d)(\.\d{1,9})?)?)? ?(Z|UTC|[+-]\d\d:\d\d)?$/;
 
-/** Reads a time as an analyst types it; one without an offset is in `zone`. Null if it is no time. */
+/** Parses a typed time, or returns null. A time without an offset is in `zone`. */
 export function parseTime(text: string, zone: Zone): string | null {
   const match = TYPED.exec(text.trim());
   if (!match) return null;

@@ -22,7 +22,7 @@ export function useUrlState<S extends Schema>(schema: S, { undoable = false } = 
   return [values, update] as const;
 }
 
-/** Whether going back stays on this page and takes back an undoable change. */
+/** Tells whether going back stays on this page and undoes a change. */
 export function useCanUndo(): boolean {
   return Boolean(useHistoryState<Steps>()?.steps);
 }

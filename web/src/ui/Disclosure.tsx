@@ -1,7 +1,7 @@
 import { ChevronRight } from "lucide-react";
 import { useState, type ReactNode } from "react";
 
-/** Its content is mounted only while it is open, so it asks the server for nothing before. */
+/** A collapsible section. Its content is mounted only while it is open, so it fetches nothing before. */
 export function Disclosure({ summary, children }: { summary: ReactNode; children: ReactNode }) {
   const [open, setOpen] = useState(false);
   return (

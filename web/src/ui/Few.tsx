@@ -2,7 +2,7 @@ import { useState, type ReactNode } from "react";
 
 const FEW = 6;
 
-/** The first of many rows, with a button for the rest. */
+/** Shows the first few rows, with a button for the rest. */
 export function Few({ children }: { children: ReactNode[] }) {
   const [all, setAll] = useState(false);
   if (all || children.length <= FEW) return children;

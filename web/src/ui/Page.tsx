@@ -41,7 +41,7 @@ export function Section({ title, actions, className = "", children }: Omit<Props
   );
 }
 
-/** The way up from a page. */
+/** A link to the parent page. */
 export function Crumb({ href, children }: { href: string; children: string }) {
   return (
     <Link className="crumb nowrap" href={href}>

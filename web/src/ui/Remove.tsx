@@ -6,11 +6,11 @@ import { Opener } from "./Opener";
 interface Props {
   action: string;
   send: () => Promise<unknown>;
-  /** What will be lost. */
+  /** A sentence that says what will be lost. */
   children: ReactNode;
 }
 
-/** A button for what cannot be undone, which asks first. */
+/** A delete button that asks for confirmation. */
 export function Remove({ action, send, children }: Props) {
   return (
     <Opener

@@ -1,6 +1,6 @@
 import { splitEscapes } from "@/lib/text";
 
-/** Text that someone else chose. Deceptive characters show as escapes, and its direction cannot leak out. */
+/** Shows untrusted text. Deceptive characters appear as escapes, and its direction cannot affect the page. */
 export function Text({ children, className }: { children: string | null | undefined; className?: string }) {
   return (
     <bdi dir="ltr" className={className}>
@@ -17,7 +17,7 @@ export function Text({ children, className }: { children: string | null | undefi
   );
 }
 
-/** Like `Text`, for writing whose line breaks are meant. */
+/** Like `Text`, but keeps line breaks. */
 export function Prose({ children }: { children: string }) {
   return (
     <span className="prose">

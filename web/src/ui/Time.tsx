@@ -7,7 +7,7 @@ interface Props {
   clockOnly?: boolean;
 }
 
-/** A time in the reader's zone. Hovering shows every digit. */
+/** Shows a time in the user's zone, with every digit in the tooltip. */
 export function Time({ value, digits = 0, clockOnly }: Props) {
   const [zone] = useZone();
   const { clock, fraction } = timeParts(value, zone);

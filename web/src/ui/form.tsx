@@ -33,7 +33,7 @@ export function Field({ label, hint, children }: { label: string; hint?: string;
   );
 }
 
-/** Takes a time as text, since the browser's own picker knows neither UTC nor nanoseconds. Read it with `parseTime`. */
+/** A text input for a time, since the browser's picker has neither UTC nor nanoseconds. Read it with `parseTime`. */
 export function TimeInput({ initial, ...rest }: ComponentProps<"input"> & { initial?: string }) {
   const [zone] = useZone();
   return (

@@ -1,4 +1,4 @@
-/** What stands in for content that is on its way, absent or refused. */
+/** Placeholders for content that is loading, empty or unavailable. */
 import type { UseQueryResult } from "@tanstack/react-query";
 import { CircleAlert, CloudOff, LoaderCircle, type LucideIcon } from "lucide-react";
 import type { ReactNode } from "react";
@@ -39,7 +39,7 @@ interface LoadedProps<T> {
   children: (data: T) => ReactNode;
 }
 
-/** Renders a query's data. Data that failed to refresh stays in view, under the error. */
+/** Renders a query's data. If a refresh fails, the old data stays in view under the error. */
 export function Loaded<T>({ query: { data, error }, children }: LoadedProps<T>) {
   return (
     <>
@@ -49,7 +49,7 @@ export function Loaded<T>({ query: { data, error }, children }: LoadedProps<T>) 
   );
 }
 
-/** Takes the place of a whole page. */
+/** Replaces a page that could not be loaded, and offers a retry. */
 export function Unavailable({ error, retry }: { error: unknown; retry: () => unknown }) {
   return (
     <Empty icon={CloudOff} title="This could not be loaded">

@@ -22,7 +22,7 @@ export function Toaster() {
   useEffect(() => {
     show = setMessage;
     if (!message || message.href) return;
-    // The timer can fire between a newer message's arrival and its drawing, and must leave that one alone.
+    // The timer may fire just after a newer message arrives, and must not clear that one.
     const expire = () => setMessage((latest) => (latest === message ? undefined : latest));
     const timer = setTimeout(expire, message.tone === "danger" ? 10_000 : 3000);
     return () => clearTimeout(timer);

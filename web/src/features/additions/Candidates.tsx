@@ -7,7 +7,7 @@ import { Failure } from "@/ui/states";
 import { Time } from "@/ui/Time";
 import { pageQuery, type Addition } from "./additions";
 
-/** A page of nodes that can be added to the graph, one by one or together, and then the pages after it. */
+/** Lists one page of nodes that can be added to the graph, with a button for the next page. */
 export function Candidates({ bench, page }: { bench: Workbench; page: Addition }) {
   const { data, error } = useQuery(pageQuery(page, bench.question));
   const [more, setMore] = useState(false);

@@ -11,7 +11,7 @@ import { caveatsOf, programsOf } from "./ancestry";
 
 const NO_LOGIN = 2 ** 32 - 1;
 
-/** Who started a process, and what else its login ran. */
+/** Shows a process's ancestors and the other commands of its login session. */
 export function Lineage({ bench, node }: { bench: Workbench; node: NodeView }) {
   const ancestry = { ask: "ancestry", of: node.id } as const;
   const { data, error } = useQuery(pageQuery(ancestry, bench.question));

@@ -7,7 +7,7 @@ import { Failure } from "@/ui/states";
 import { Time } from "@/ui/Time";
 import { Candidates } from "./Candidates";
 
-/** One hop from a node. The counts come first, since a server's neighbours would bury the graph. */
+/** Shows a node's direct causes or effects as counts, each of which expands into a list. */
 export function Neighbours({ bench, of, way }: { bench: Workbench; of: string; way: Direction }) {
   const at = bench.boundOf(of, way);
   const { data, error } = api.useQuery("get", "/api/v1/hop/{direction}/counts", {

@@ -1,4 +1,4 @@
-/** What an analyst adds to a trace. Each addition is one request, written so that it fits in the URL. */
+/** Additions are nodes that an analyst adds to a trace. Each is one request, serialised into the URL. */
 import { queryOptions } from "@tanstack/react-query";
 import { http } from "@/api/client";
 import type { Kind, Subgraph } from "@/api/schema";
@@ -60,7 +60,7 @@ function request(addition: Addition, question: Question, signal: AbortSignal) {
   }
 }
 
-/** The whole page, which a list in the details and the graph share. */
+/** Returns the query for an addition's whole page, which the details panel and the graph share. */
 export function pageQuery(addition: Addition, question: Question) {
   return queryOptions({
     queryKey: ["addition", { ...addition, only: undefined }, addition.ask === "group" && question],
@@ -69,7 +69,7 @@ export function pageQuery(addition: Addition, question: Question) {
   });
 }
 
-/** Edges to nodes that are not in view are dropped later, when the parts are merged. */
+/** Returns the part of a page that an addition selects. `merge` later drops edges to absent nodes. */
 export function partOf({ only }: Addition, page: Subgraph): Subgraph {
   return only ? { ...page, nodes: page.nodes.filter((node) => node.id === only) } : page;
 }

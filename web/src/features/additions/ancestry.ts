@@ -1,6 +1,6 @@
 import type { NodeView } from "@/api/schema";
 
-/** An ancestry, oldest first, without the forked copies that went on to run another program. */
+/** Returns an ancestry without the forked processes that only went on to execute another program. */
 export function programsOf(line: NodeView[]): NodeView[] {
   return line.filter((node, index) => {
     const [parent, child] = [line[index - 1], line[index + 1]];
@@ -23,7 +23,7 @@ const MISLEADING = [
   ],
 ] as const;
 
-/** The ways in which this ancestry may point at the wrong person, as far as command lines show. */
+/** Returns warnings for programs in the ancestry, such as tmux, that can hide who typed a command. */
 export function caveatsOf(line: NodeView[]): string[] {
   return MISLEADING.filter(([pattern]) => line.some((node) => pattern.test(node.argv?.join(" ") ?? node.name))).map(
     ([, caveat]) => caveat,

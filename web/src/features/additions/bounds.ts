@@ -3,8 +3,8 @@ import type { Direction } from "@/features/trace/params";
 import { timeKey } from "@/lib/time";
 
 /**
- * The time from which to look at a node's neighbours, so that they can have a part in the story: its causes came
- * before the last thing that it did in the view, and its effects after the first thing that happened to it.
+ * Returns the time limit for listing a node's neighbours. Its causes precede its last outflow in the view, and its
+ * effects follow its first inflow.
  */
 export function boundOf(graph: Graph, id: string, way: Direction): string | undefined {
   const edges = graph.edges.filter((edge) => edge.source !== edge.target);

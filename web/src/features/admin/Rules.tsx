@@ -14,7 +14,7 @@ import { Table } from "@/ui/Table";
 import { Text } from "@/ui/Text";
 import { Time } from "@/ui/Time";
 
-/** The profiles, and what the group has had before. */
+/** Returns the documents that the editor can start from: the group's earlier rules and the profiles. */
 function useSources(group = "") {
   const profiles = api.useQuery("get", "/api/v1/profiles").data?.profiles ?? [];
   const history = api.useQuery("get", "/api/v1/rules/{group}", { params: { path: { group } } }, { enabled: !!group });
@@ -24,7 +24,7 @@ function useSources(group = "") {
   return [...earlier, ...profiles];
 }
 
-/** A text area shows no line numbers, so the line that a refusal names is selected in it. */
+/** Selects the line that an error names, since a text area shows no line numbers. */
 function pointOut(area: HTMLTextAreaElement | null, refusal: string) {
   const line = Number(/^line (\d+):/.exec(refusal)?.[1]);
   if (!area || !line) return;

@@ -10,7 +10,7 @@ import { Few } from "@/ui/Few";
 import { Section } from "@/ui/Page";
 import { Text } from "@/ui/Text";
 
-/** What the two traces from an alert found. Each line opens its trace with that node selected. */
+/** Shows an alert's entry points and impact. Each line opens its trace with that node selected. */
 export function Explanation({ alert }: { alert: AlertView }) {
   const { entry_points = [], impact = [], nodes = [], omitted = [] } = alert;
   const line = ({ node: id, name, reason }: EntryPointView | ImpactView, view: Parameters<typeof traceLink>[0]) => {

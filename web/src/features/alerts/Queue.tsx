@@ -83,7 +83,7 @@ export function Queue({ alerts, total }: { alerts: AlertSummary[]; total: number
   const ticked = ticks.filter((id) => ids.includes(id));
   const tick = (id: string) => setTicks(ticked.includes(id) ? ticked.filter((other) => other !== id) : [...ticked, id]);
 
-  // The keyboard's place in the queue is the focused link, so Enter opens it and a new alert does not shift it.
+  // The keyboard cursor is the focused link, so Enter opens it and a new alert does not move it.
   const focused = () => (document.activeElement as HTMLElement | null)?.dataset.alert;
   const step = (by: number) => () =>
     document.querySelectorAll<HTMLElement>("[data-alert]")[ids.indexOf(focused() ?? "") + by]?.focus();

@@ -23,7 +23,7 @@ const TONES: Record<string, Tone> = {
   false_positive: "good",
 };
 
-/** A match's quality, a status or a verdict. */
+/** Shows a match quality, a status or a verdict. */
 export function StateBadge({ state }: { state: string }) {
   return <Badge tone={TONES[state]}>{label(state)}</Badge>;
 }

@@ -14,7 +14,7 @@ export const FILTERS = {
 
 export type Filters = Values<typeof FILTERS>;
 
-/** The filters as the API takes them. A severity stands for itself and all that is worse. */
+/** Converts the filters to API parameters. A severity includes every higher one. */
 export function queryOf({ status, severity, quality, ...rest }: Filters) {
   return {
     ...rest,

@@ -24,7 +24,7 @@ const MAP_FROM = 70;
 export function Canvas({ bench }: { bench: Workbench }) {
   const size = bench.graph.nodes.size;
   const [wanted, setWanted] = useState(false);
-  // The additions that a link holds belong in the first layout.
+  // Wait for the additions in the URL, so that the first layout includes them.
   if (!wanted && bench.pending) return <Loading />;
   if (!wanted && size <= MOST_NODES) setWanted(true);
   if (wanted) return <Arranged bench={bench} />;
@@ -68,7 +68,7 @@ interface DrawingProps {
   move: (id: string, to: Point) => void;
 }
 
-/** How much a card says. From further away it says less, in larger letters. */
+/** Returns the CSS class for a zoom level. Cards show less text, in larger letters, when zoomed out. */
 function distance(zoom: number): string {
   return zoom >= 0.72 ? "near" : zoom >= ZOOM.comfortable ? "middle" : zoom >= 0.25 ? "far" : "remote";
 }

@@ -11,7 +11,7 @@ import { Text } from "@/ui/Text";
 export type CardNode = Node<{
   node: NodeView;
   isStart: boolean;
-  /** Its place among the entry points, from 1; 0 if it is none. */
+  /** Its rank among the entry points, from 1; 0 if it is not one. */
   entryRank: number;
   mark: Mark | undefined;
   folded: number | undefined;

@@ -1,4 +1,4 @@
-/** Lays a whole graph out with ELK, off the main thread, in the shape that shows it largest. */
+/** Lays a graph out with ELK in a worker, and picks the layout that fits the view at the largest zoom. */
 import ELK, { type ElkExtendedEdge, type ElkNode, type LayoutOptions } from "elkjs/lib/elk-api";
 import workerUrl from "elkjs/lib/elk-worker.min.js?url";
 import { CARD, type Axis, type Point, type Route, type Size } from "./geometry";
@@ -13,7 +13,7 @@ export interface Arrangement {
 
 interface Shape {
   axis: Axis;
-  /** How easy it is to follow, as the zoom that it is worth beside the plainest shape. */
+  /** A readability factor by which its zoom is multiplied; the plain layout has 1. */
   merit: number;
   options: LayoutOptions;
 }
@@ -22,7 +22,7 @@ const PLACEMENT = "elk.layered.nodePlacement.strategy";
 
 const PLAIN: Shape = { axis: "y", merit: 1, options: {} };
 
-/** For a wide fan: spread it over several rows, or lay it on its side. */
+/** Layouts to try for a wide graph: more rows, or left to right. */
 const NARROWER: Shape[] = [
   { axis: "y", merit: 0.95, options: { "elk.layered.layering.strategy": "MIN_WIDTH" } },
   {
@@ -36,7 +36,7 @@ const NARROWER: Shape[] = [
   { axis: "x", merit: 0.9, options: {} },
 ];
 
-/** For a long chain: go on in a further column. */
+/** Layouts to try for a long chain, which wrap it into several columns. */
 const SHORTER = ["LINEAR_SEGMENTS", "SIMPLE"].flatMap((placement) =>
   ["1.4", "2.6"].map((ratio): Shape => ({
     axis: "y",
@@ -45,14 +45,14 @@ const SHORTER = ["LINEAR_SEGMENTS", "SIMPLE"].flatMap((placement) =>
   })),
 );
 
-/** No shape makes a large graph readable at a glance, and the straightest layout of a tangle takes many seconds. */
+/** The fast layout for a large graph, for which the better ones take many seconds. */
 const QUICK: Shape = {
   axis: "x",
   merit: 1,
   options: { [PLACEMENT]: "BRANDES_KOEPF", "elk.layered.thoroughness": "1", "elk.layered.mergeEdges": "true" },
 };
 
-/** For when there is height to spare. */
+/** Wider spacing, used when the view has height to spare. */
 const AIRY = {
   "elk.layered.spacing.nodeNodeBetweenLayers": "46",
   "elk.layered.spacing.edgeNodeBetweenLayers": "23",
@@ -122,7 +122,7 @@ export function warmUp() {
   return idle;
 }
 
-/** An abort ends the worker, so a huge layout that nobody waits for cannot hold up the next one. */
+/** Computes the layout. An abort terminates the worker, so that an abandoned layout cannot delay the next. */
 export async function arrange(figure: Figure, room: Size, signal: AbortSignal): Promise<Arrangement> {
   const elk = warmUp();
   idle = undefined;

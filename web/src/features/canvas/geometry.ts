@@ -39,7 +39,7 @@ export function roundedPath(points: Point[]): string {
     .join("");
 }
 
-/** An arrowhead at the first of `points`. */
+/** Returns the SVG path of an arrowhead at the first of `points`. */
 export function arrowhead([tip, next]: Point[]): string {
   if (!tip || !next) return "";
   const angle = Math.atan2(next.y - tip.y, next.x - tip.x);
@@ -47,7 +47,7 @@ export function arrowhead([tip, next]: Point[]): string {
   return `M${at(tip)}L${wing(0.55)}L${wing(-0.55)}z`;
 }
 
-/** A route between two cards that the layout did not place together. It keeps to the axis if there is room. */
+/** Returns a direct route between two cards that were added or moved since the layout. */
 export function directRoute(source: Point, target: Point, axis: Axis): Route {
   const half = { x: CARD.width / 2, y: CARD.height / 2 };
   const apart = Math.abs(target[axis] - source[axis]) > 2 * half[axis] + 16;

@@ -1,4 +1,4 @@
-/** Finds a clear spot on each line for its label. Asking the layout to make room would double a story's length. */
+/** Places each line's label where it overlaps nothing. Reserving room in the layout would double its height. */
 import { CARD, type Point, type Route, type Size } from "./geometry";
 
 type Box = Point & Size;
@@ -9,7 +9,7 @@ function collide(a: Box, b: Box): boolean {
   return a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;
 }
 
-/** The middle of each straight piece, longest first. */
+/** Returns the midpoint of each segment, longest segment first. */
 function middles(points: Point[]): Point[] {
   return points
     .slice(1)

@@ -11,11 +11,11 @@ export interface Link {
   target: string;
   label: string;
   twoWay: boolean;
-  /** Some flow is only the best of several possible causes. */
+  /** At least one of its flows is only the likeliest of several causes. */
   likely: boolean;
-  /** No flow was seen directly. */
+  /** All of its flows are inferred. */
   inferred: boolean;
-  /** The nodes without a card that it passes through. */
+  /** The ids of the nodes that are collapsed into this line. */
   via: string[];
 }
 
@@ -29,7 +29,7 @@ export function linkId({ source, target }: Pick<EdgeView, "source" | "target">):
   return source < target ? `${source}_${target}` : `${target}_${source}`;
 }
 
-/** These say more than the `create` or `connect` that goes with them. */
+/** Operations that move data. A label prefers them to the `create` or `connect` beside them. */
 const MOVES_DATA = ["write", "read", "send", "receive"];
 
 function labelOf(edges: EdgeView[]): string {
@@ -38,7 +38,7 @@ function labelOf(edges: EdgeView[]): string {
   return `${main}${ops.length > 1 ? ` +${ops.length - 1}` : ""}`;
 }
 
-/** Where data moved both ways, as over a socket, the line follows the way that the trace took. */
+/** Returns one line for each pair of connected nodes. A two-way line points along the trace. */
 function linksOf(graph: Graph, direction: string): Link[] {
   const backward = direction === "backward";
   const hops = distances(
@@ -67,7 +67,7 @@ function linksOf(graph: Graph, direction: string): Link[] {
   });
 }
 
-/** What to call a line through this node, if the node only passes something on. */
+/** Returns the label for a line that replaces this node, or undefined if the node needs its own card. */
 function passage(node: NodeView | undefined, into: Link, outOf: Link): string | undefined {
   if (into.label === "fork" && outOf.label === "exec") return "spawn";
   if (node?.kind === "pipe" && node.name === "pipe") return "pipe";
@@ -80,8 +80,8 @@ function joined(first: Link, second: Link, changes: Partial<Link>): Link {
 }
 
 /**
- * A card for each pipe, and for each copy that a shell forks to run a program, would double the length of a story
- * and say nothing. So such a node with one line in and one out becomes part of a single line, unless it is pinned.
+ * Returns the cards and lines to draw. An unpinned pipe, or a fork that only executes a program, is collapsed into
+ * a line if it has one line in and one out.
  */
 export function figureOf(graph: Graph, direction: string, pinned: string[]): Figure {
   let links = linksOf(graph, direction);
@@ -103,12 +103,12 @@ export function figureOf(graph: Graph, direction: string, pinned: string[]): Fig
   return { ids, links: links.map((link) => (link.likely ? { ...link, label: `likely ${link.label}` } : link)) };
 }
 
-/** Whether a line, given by its id, stands for this flow. */
+/** Tells whether the line with this id includes the flow. */
 export function carries(line: string | undefined, edge: EdgeView): boolean {
   return line?.split(".").includes(linkId(edge)) ?? false;
 }
 
-/** The lines along a path, among them each that stands for a fork and the exec after it. */
+/** Returns the ids of the lines along a path, including those that combine a fork with its exec. */
 export function stepsOf(path: EdgeView[]): Set<string> {
   const spawns = path.flatMap((edge, index) =>
     edge.op === "exec" ? [{ source: path[index - 1]?.source ?? edge.source, target: edge.target }] : [],

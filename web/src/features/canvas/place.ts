@@ -2,7 +2,7 @@
 import { CARD, type Axis, type Point } from "./geometry";
 import type { Figure } from "./links";
 
-/** From one slot to the next, which leaves room for a label along the axis. */
+/** The distance between slots, which leaves room for a label along the axis. */
 const PITCH = {
   x: { x: CARD.width + 72, y: CARD.height + 14 },
   y: { x: CARD.width + 14, y: CARD.height + 36 },
@@ -12,7 +12,7 @@ function overlaps(a: Point, b: Point): boolean {
   return Math.abs(a.x - b.x) < CARD.width + 10 && Math.abs(a.y - b.y) < CARD.height + 10;
 }
 
-/** The nearest free slot before (`side` -1) or after (+1) the anchor, searched in widening rings. */
+/** Returns the nearest free slot before (`side` -1) or after (+1) the anchor. */
 function freeSlot(anchor: Point, side: number, axis: Axis, taken: Point[]): Point {
   const across = axis === "x" ? "y" : "x";
   for (let ring = 0; ; ring++) {
@@ -27,7 +27,7 @@ function freeSlot(anchor: Point, side: number, axis: Axis, taken: Point[]): Poin
   }
 }
 
-/** Returns `positions` itself if every node already has one. */
+/** Gives each new node a position. Returns `positions` itself if there is no new node. */
 export function place(positions: Map<string, Point>, { ids, links }: Figure, axis: Axis): Map<string, Point> {
   const waiting = new Set(ids.filter((id) => !positions.has(id)));
   if (!waiting.size) return positions;

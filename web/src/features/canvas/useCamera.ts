@@ -10,12 +10,12 @@ export const ZOOM = { least: 0.02, legible: 0.42, comfortable: 0.58, close: 0.85
 const PADDING = { y: "16px", left: "54px", right: "16px" } as const;
 const MARGIN = 16;
 
-/** How far the span from `low` to `high` must move to lie within `size`. */
+/** Returns how far the span from `low` to `high` must move to lie within `size`. */
 function nudge(low: number, high: number, size: number): number {
   return Math.max(0, MARGIN - low) - Math.max(0, high - size + MARGIN);
 }
 
-/** How far a span must move to waste no room on one side while it overflows on the other. */
+/** Returns how far a span must move so that it leaves no gap on one side while overflowing the other. */
 function snug(low: number, high: number, size: number): number {
   const [before, after] = [low - 3 * MARGIN, size - high - 3 * MARGIN];
   return before + after > 0 ? (after - before) / 2 : Math.max(0, after) - Math.max(0, before);

@@ -1,4 +1,4 @@
-/** React Flow's nodes and edges. Each keeps its identity until it changes, so a click redraws only a few of them. */
+/** Builds React Flow's nodes and edges. Unchanged ones keep their identity, so a click redraws few of them. */
 import { useMemo } from "react";
 import { hostsOf } from "@/features/trace/graph";
 import type { Workbench } from "@/features/trace/useWorkbench";

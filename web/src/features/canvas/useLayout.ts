@@ -12,7 +12,7 @@ export interface Layout {
   positions: Map<string, Point>;
 }
 
-/** Less the margins that the camera keeps. */
+/** Returns the size of the frame without the camera's margins. */
 function roomIn({ clientWidth, clientHeight }: HTMLElement) {
   return { width: clientWidth - 46, height: clientHeight - 24 };
 }
@@ -45,7 +45,7 @@ export function useLayout(figure: Figure, frame: RefObject<HTMLElement | null>) 
   };
 }
 
-/** The layout's own route holds for as long as the line has the same ends and neither has moved. */
+/** Returns the layout's route for a line, or a direct one if the line is new or an end has moved. */
 export function routeFor({ arranged, links, positions }: Layout, link: Link): Route | undefined {
   const [source, target] = [positions.get(link.source), positions.get(link.target)];
   if (!source || !target) return undefined;

@@ -5,7 +5,7 @@ import { Field } from "@/ui/form";
 import { Select } from "@/ui/Select";
 import { Failure } from "@/ui/states";
 
-/** The fields that name a case, old or new. With `preferOwn`, it starts on the analyst's own latest. */
+/** Form fields to choose a case or name a new one. `preferOwn` preselects the analyst's latest case. */
 export function CaseChoice({ preferOwn, hint }: { preferOwn?: boolean; hint?: string }) {
   const { name } = useSession();
   const { data, error } = api.useQuery("get", "/api/v1/cases", {

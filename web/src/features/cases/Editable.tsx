@@ -18,12 +18,12 @@ interface Props {
   children: ReactNode;
 }
 
-/** If someone else saved first, the draft stays, their text shows beside it, and saving again is deliberate. */
+/** Edits one text. After a conflict it keeps the draft, shows the other analyst's text, and allows a second save. */
 function Editor({ label, value, version, save, oneLine, close }: Omit<Props, "children"> & { close: () => void }) {
   const [base, setBase] = useState(version);
   const change = useChange();
   const clashed = statusOf(change.error) === 409;
-  // A refusal refreshes the case before it is reported, so by then `value` and `version` are theirs.
+  // The case is refetched before a conflict is reported, so `value` and `version` are then the other analyst's.
   const [theirs, setTheirs] = useState<string>();
   if (clashed && theirs === undefined) {
     setTheirs(value);

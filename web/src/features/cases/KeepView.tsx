@@ -58,7 +58,7 @@ function Export({ snapshot, onClose }: Props) {
   );
 }
 
-/** The two ways to keep what is on the workbench. */
+/** Buttons that export the current view or freeze it into a case. */
 export function KeepView({ bench, title }: { bench: Workbench; title: string }) {
   const snapshot = () => ({ ...snapshotOf(bench), title: title.slice(0, 300) });
   return (

@@ -90,7 +90,7 @@ function NewNote({ caseId, timed }: { caseId: number; timed: boolean }) {
   );
 }
 
-/** A note with a time is an entry in the timeline, for what no collector saw. */
+/** Lists a case's notes. With `timed`, it lists those that are manual timeline entries. */
 export function Notes({ record, timed }: { record: CaseView; timed: boolean }) {
   const key = (note: NoteView) => timeKey(note.at ?? note.created);
   const notes = record.notes.filter((note) => Boolean(note.at) === timed).sort((a, b) => key(a).localeCompare(key(b)));

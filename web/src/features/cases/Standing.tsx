@@ -57,7 +57,7 @@ function Techniques({ record }: { record: CaseView }) {
   );
 }
 
-/** Who has the case and where it stands. */
+/** Shows and edits a case's owner, status, verdict, severity and techniques. */
 export function Standing({ record }: { record: CaseView }) {
   const change = useQuickChange();
   const disabled = !useCan("analyst");

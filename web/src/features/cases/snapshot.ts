@@ -1,7 +1,7 @@
 import type { SnapshotInput } from "@/api/schema";
 import type { Workbench } from "@/features/trace/useWorkbench";
 
-/** The view on the workbench, as the server freezes and exports it. */
+/** Returns the current view in the form that the server freezes and exports. */
 export function snapshotOf({ question, whole, graph, marks }: Workbench): SnapshotInput {
   return {
     query: { ...question, select: question.select ?? "" },

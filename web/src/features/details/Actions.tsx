@@ -6,7 +6,7 @@ import { useAsk } from "@/features/trace/useAsk";
 import type { Workbench } from "@/features/trace/useWorkbench";
 import { IconButton } from "@/ui/IconButton";
 
-/** A shell pattern for the nodes that have this one's command line, peer or path. */
+/** Returns a shell pattern that matches this node's command line, peer or path. */
 function patternFor(node: NodeView): string {
   return (node.argv?.join(" ") ?? node.remote?.ip ?? node.path ?? node.name).replace(/[*?[]/g, "[$&]");
 }

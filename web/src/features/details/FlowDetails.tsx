@@ -64,7 +64,7 @@ function Flow({ bench, edge }: { bench: Workbench; edge: EdgeView }) {
   );
 }
 
-/** Every flow between two nodes. */
+/** Shows every flow between two nodes. */
 export function FlowDetails({ bench, flows }: { bench: Workbench; flows: EdgeView[] }) {
   const nodes = new Set(flows.flatMap((edge) => ends(bench.graph, edge)));
   return (

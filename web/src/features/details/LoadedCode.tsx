@@ -5,7 +5,7 @@ import type { Workbench } from "@/features/trace/useWorkbench";
 import { Failure } from "@/ui/states";
 import { Text } from "@/ui/Text";
 
-/** A process's program, scripts and libraries. Each leads to a trace of how that file came to be. */
+/** Lists a process's program, scripts and libraries. Each links to a backward trace of the file. */
 export function LoadedCode({ bench, id }: { bench: Workbench; id: string }) {
   const { data, error } = api.useQuery("get", "/api/v1/loaded", { params: { query: { select: `id:${id}` } } });
   if (!data) return <Failure error={error} />;

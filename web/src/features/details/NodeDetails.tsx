@@ -52,7 +52,7 @@ function Flows({ bench, node }: Props) {
   );
 }
 
-/** What today's graph knows around a node. */
+/** Shows a node's members, ancestry and neighbours from the live graph. */
 function Surroundings({ bench, node }: Props) {
   if (node.kind === "group")
     return (

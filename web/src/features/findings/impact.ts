@@ -15,7 +15,7 @@ export function impactTitle(category: string): string {
   return TITLES[category] ?? label(category);
 }
 
-/** Ties an item of impact to the story, for when the view does not hold it. A secret flows into its reader. */
+/** Returns the addition that connects an impact item to the trace. For a secret, the path leads to its reader. */
 export function tieOf({ node, actor, category }: ImpactView, start: string): Addition {
   const [inside, outside] = [`id:${actor ?? start}`, `id:${node}`];
   return category === "secret_read"

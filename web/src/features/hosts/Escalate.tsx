@@ -14,7 +14,7 @@ const SPANS = [
   ["28800", "8 hours"],
 ] as const;
 
-/** Offered only where it can change something: on a host that has rules and listens for commands. */
+/** A button that escalates recording. It appears only for a live host that has rules and accepts commands. */
 export function Escalate({ node }: { node: NodeView }) {
   const host = api.useQuery("get", "/api/v1/hosts").data?.hosts.find(({ id }) => id === node.host_id);
   if (!useCan("analyst") || !host?.live || !host.groups || !host.rules) return null;

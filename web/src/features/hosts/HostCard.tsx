@@ -5,7 +5,7 @@ import { Text } from "@/ui/Text";
 import { Time } from "@/ui/Time";
 import { HostState, Integrity, lagOf, Loss, Rules } from "./HostHealth";
 
-/** How far a host's record can be trusted. */
+/** Shows a host's lag, loss, integrity and rules. */
 export function HostCard({ name, id }: { name: string; id: string | undefined }) {
   const { data, dataUpdatedAt } = api.useQuery("get", "/api/v1/hosts");
   if (!data) return null;

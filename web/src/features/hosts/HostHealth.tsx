@@ -4,7 +4,7 @@ import { formatDuration } from "@/lib/time";
 import { Badge } from "@/ui/Badge";
 import { Text } from "@/ui/Text";
 
-/** An idle collector sends a batch every 5 s. This also allows for a browser whose clock is a little off. */
+/** Milliseconds after which a host counts as silent. An idle collector sends a batch every 5 s. */
 const SILENCE = 60_000;
 
 export function HostState({ host, now }: { host: HostView; now: number }) {

@@ -2,7 +2,7 @@ import type { NodeView } from "@/api/schema";
 import { visible } from "@/lib/text";
 import { Badge } from "@/ui/Badge";
 
-/** What the hash sets say of a file that was run or loaded. */
+/** The label and colour for each reputation of a file that was run or loaded. */
 export const CODE = {
   known: { tone: "good", words: "Known code" },
   unknown: { tone: "warning", words: "Unknown code" },

@@ -2,7 +2,7 @@ import type { NodeView } from "@/api/schema";
 import { Badge } from "@/ui/Badge";
 import { CodeBadge } from "./CodeBadge";
 
-/** What an analyst should know about a node before trusting it. */
+/** Shows a node's warnings, such as that it was deleted or is only partly recorded. */
 export function NodeBadges({ node }: { node: NodeView }) {
   return (
     <>

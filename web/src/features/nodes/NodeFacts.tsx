@@ -9,7 +9,7 @@ import { Time } from "@/ui/Time";
 import { address, commandLine, summary } from "./describe";
 import "./nodes.css";
 
-/** What is copied is what is shown, so pasting it into a terminal can send no escape sequence. */
+/** Shows a value with a copy button. Control characters are copied as escapes, so pasting is safe. */
 function code(value: string | null | undefined, what: string) {
   return (
     value && (

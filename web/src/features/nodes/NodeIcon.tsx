@@ -41,7 +41,7 @@ export function NodeIcon({ node }: { node: NodeView }) {
 
 const LANES: Tone[] = ["accent", "socket", "file", "channel", "neutral"];
 
-/** The colour of the nth host of a graph. */
+/** Returns the colour of the nth host of a graph. */
 export function laneTone(lane: number): Tone {
   return LANES[lane % LANES.length] as Tone;
 }

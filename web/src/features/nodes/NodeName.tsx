@@ -4,7 +4,7 @@ import { summary } from "./describe";
 import { NodeIcon } from "./NodeIcon";
 import "./nodes.css";
 
-/** A node on one line, for lists and tables. */
+/** Shows a node on one line, for lists and tables. */
 export function NodeName({ node, brief }: { node: NodeView; brief?: boolean }) {
   return (
     <span className={brief ? "node-name" : "node-name grow"}>

@@ -2,7 +2,7 @@ import type { EdgeView, NodeView } from "@/api/schema";
 import { sentence } from "./describe";
 import { NodeName } from "./NodeName";
 
-/** A flow on one line, such as "curl wrote run.sh". */
+/** Shows a flow on one line, such as "curl wrote run.sh". */
 export function Sentence({ edge, ends: [source, target] }: { edge: EdgeView; ends: [NodeView, NodeView] }) {
   const { actor, verb, object } = sentence(edge, source, target);
   return (

@@ -11,7 +11,7 @@ export interface Branch {
   execed: boolean;
 }
 
-/** The graph's processes, each under the one that forked or executed it, oldest first. */
+/** Returns the graph's processes, each under the one that forked or executed it, oldest first. */
 export function processTree(graph: Graph): Branch[] {
   const processes = storyOrder(graph)
     .flatMap((id) => graph.nodes.get(id) ?? [])

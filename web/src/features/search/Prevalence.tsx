@@ -51,7 +51,7 @@ function FleetLink({ select }: { select: string }) {
   return <Link href={searchLink(select)}>{prevalence ? inWords(prevalence) : "Search"}</Link>;
 }
 
-/** How common a node's path, hash, program or peer is. */
+/** Shows how common a node's path, hash, program or peer is across all hosts. */
 export function AcrossTheFleet({ node: { kind, path, sha256, exe, remote, dns } }: { node: NodeView }) {
   const link = (prefix: string, value?: string | null | false) => value && <FleetLink select={`${prefix}:${value}`} />;
   const facts = {

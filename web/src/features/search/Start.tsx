@@ -15,7 +15,7 @@ const SELECTORS = {
   "community:1:…": "A Community ID from a sensor",
 };
 
-/** What the search page shows before anything is asked. */
+/** Lists the selectors on the search page before anything is searched for. */
 export function Start() {
   const hosts = api.useQuery("get", "/api/v1/hosts");
   return (

@@ -2,7 +2,7 @@ import { api } from "@/api/client";
 import { Select } from "@/ui/Select";
 import { useCan, useSession } from "./session";
 
-/** Everyone who can own something, oneself first. */
+/** Returns the users who can own an alert or a case, the current user first. */
 export function usePeople(...also: (string | null | undefined)[]): [string, string][] {
   const { name: me } = useSession();
   const names = api.useQuery("get", "/api/v1/people", {}, { staleTime: 60_000 }).data?.names ?? [];

@@ -12,26 +12,26 @@ export function useSession(): SessionView {
   return use(Session)!;
 }
 
-/** Whether to offer what takes this role. The server makes the real check. */
+/** Tells whether the user has at least this role. The server makes the real check. */
 export function useCan(role: (typeof ROLES)[number]): boolean {
   const held = useSession().role;
   return ROLES.some((other, rank) => other === held && rank >= ROLES.indexOf(role));
 }
 
-/** What stands under one analyst's name is theirs to change, or an admin's. */
+/** Returns a test of whether the user may change what an author wrote: only that author and admins may. */
 export function useMayChange(): (author: string) => boolean {
   const { name, role } = useSession();
   return (author) => role === "admin" || (role === "analyst" && author === name);
 }
 
-/** What a sign-in link or a failed single sign-on put in the address. It leaves at once, lest it be shared. */
+/** Returns the URL fragment's token or sign-on error, and removes it so that it cannot be shared. */
 function takeFragment(): URLSearchParams {
   const fragment = new URLSearchParams(location.hash.slice(1));
   if (fragment.size) history.replaceState(null, "", location.pathname + location.search);
   return fragment;
 }
 
-/** Who is signed in, or null. */
+/** Returns the current session, or null if nobody is signed in. */
 export async function fetchSession(): Promise<SessionView | null> {
   const fragment = takeFragment();
   const token = fragment.get("token");
@@ -45,7 +45,7 @@ export async function fetchSession(): Promise<SessionView | null> {
   }
 }
 
-/** Nothing that one person loaded stays for the next. */
+/** Sets the session and clears the cache, so that the next user sees none of the last one's data. */
 export function switchTo(session: SessionView | null) {
   queries.setQueryData(SESSION_KEY, session);
   queries.removeQueries({ predicate: (query) => query.queryKey[0] !== SESSION_KEY[0] });

@@ -23,7 +23,7 @@ interface Moment {
 }
 
 function momentsOf(graph: Workbench["graph"], kept: Workbench["kept"]): Moment[] {
-  // A group of files or sockets stands for many flows, of several processes, and so has no moment of its own.
+  // An edge to a group of files or sockets combines the flows of several processes, so it has no single time.
   const isDated = (edge: EdgeView) =>
     ends(graph, edge).every((node) => node.kind !== "group" || node.member_kind === "process");
   const flows = graph.edges.filter(isDated).map((edge): Moment => ({
@@ -38,7 +38,7 @@ function momentsOf(graph: Workbench["graph"], kept: Workbench["kept"]): Moment[]
 
 const LONG_PAUSE = 60_000;
 
-/** Stands above the first moment of a day, and above one that ends a long pause. */
+/** Shows the date above the first row of a day, and the length of a long pause. */
 function Divider({ time, before }: { time: string; before: string | undefined }) {
   const [zone] = useZone();
   const parts = timeParts(time, zone);
@@ -73,7 +73,7 @@ function Stamp({ moment, lanes }: { moment: Moment; lanes: string[] }) {
   );
 }
 
-/** Every flow in time order, with a lane for each host. */
+/** Lists every flow in time order, with a lane for each host. */
 export function Timeline({ bench }: { bench: Workbench }) {
   const { graph, kept, focus } = bench;
   const moments = useMemo(() => momentsOf(graph, kept), [graph, kept]);

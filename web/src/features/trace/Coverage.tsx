@@ -13,7 +13,7 @@ import { hostsOf } from "./graph";
 import { SealBadge, Seals } from "./Seals";
 import type { Workbench } from "./useWorkbench";
 
-/** What the view left out can be had by asking again. What was never recorded cannot. */
+/** Returns a gap's colour: neutral if a wider query would fill it, and stronger if it was never recorded. */
 function toneOf(reason: string): Tone {
   if (["budget", "filter"].includes(reason)) return "neutral";
   return ["lost_events", "missing_batches"].includes(reason) ? "danger" : "warning";

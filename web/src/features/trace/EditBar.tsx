@@ -5,7 +5,7 @@ import { useCanUndo } from "@/lib/useUrlState";
 import { Text } from "@/ui/Text";
 import type { Workbench } from "./useWorkbench";
 
-/** How the analyst's edits stand, and the way back from them. It shows only once there is one. */
+/** Shows Undo, the count of hidden nodes, and any addition that failed. */
 export function EditBar({ bench }: { bench: Workbench }) {
   const canUndo = useCanUndo();
   const { whole, graph, failures, edits } = bench;

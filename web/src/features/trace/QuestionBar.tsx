@@ -19,7 +19,7 @@ import { titleOf } from "./title";
 import "./trace.css";
 import { useAsk } from "./useAsk";
 
-/** Each limit in words, with the change that lifts it. */
+/** Returns a label for each active filter, with the change that removes it. */
 function limitsOf(question: Question, zone: Zone): [string, Partial<Question>][] {
   const time = (text: string) => (parseTime(text, "utc") ? formatTime(text, zone) : text);
   const { host, depth, exclude } = question;

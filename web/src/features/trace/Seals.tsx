@@ -11,7 +11,7 @@ const STATES = [
   { status: "verified", tone: "good", words: "Seals verified" },
 ] as const;
 
-/** The state of the least trustworthy host. */
+/** Shows the worst seal status among the trace's hosts. */
 export function SealBadge({ seals }: { seals: SealView[] }) {
   const worst = STATES.find(({ status }) => seals.some((seal) => seal.status === status));
   return worst && <Badge tone={worst.tone}>{worst.words}</Badge>;

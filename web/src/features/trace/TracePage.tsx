@@ -41,7 +41,7 @@ function NoStart({ question: { select = "", at, host }, error }: { question: Que
   );
 }
 
-/** The question bar outlasts each answer, so that it keeps the keyboard's focus. It lends the answer a slot. */
+/** Shows a trace. Its buttons go into the question bar, which stays mounted so that it keeps the focus. */
 function Answer({ trace, question, slot }: { trace: TraceView; question: Question; slot: HTMLElement | null }) {
   const bench = useWorkbench(trace, question);
   return (
@@ -54,7 +54,7 @@ function Answer({ trace, question, slot }: { trace: TraceView; question: Questio
 
 export function TracePage() {
   const [question] = useUrlState(QUESTION);
-  // One more entry point adds to the picture on screen; any other change starts a new one.
+  // Asking for another entry point keeps the layout; any other change starts a new one.
   const picture = traceLink({ ...question, entries: undefined });
   const { data, error, refetch } = useQuery<TraceView>({
     queryKey: ["trace", picture, question.entries],

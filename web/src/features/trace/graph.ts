@@ -1,4 +1,4 @@
-/** The graph on the workbench: a trace, plus what the analyst added, less what the analyst put away. */
+/** The workbench's graph: a trace with the analyst's additions, and without the hidden and folded nodes. */
 import type { EdgeView, NodeView } from "@/api/schema";
 import { groupBy } from "@/lib/groupBy";
 import { timeKey } from "@/lib/time";
@@ -19,7 +19,7 @@ export function edgeKey({ source, target, op, first, thread }: EdgeView): string
   return [source, target, op, first, thread ?? ""].join("_");
 }
 
-/** Unites parts. Where two describe the same node or edge, the earlier part wins. */
+/** Merges parts into one graph. Where two describe the same node or edge, the earlier part wins. */
 export function merge(start: string, parts: Part[]): Graph {
   const nodes = new Map<string, NodeView>();
   const edges = new Map<string, EdgeView>();
@@ -34,7 +34,7 @@ export function merge(start: string, parts: Part[]): Graph {
   return { start, nodes, edges: timed.map(({ edge }) => edge) };
 }
 
-/** Hops from `start` to each node that `next` leads to. */
+/** Returns the number of hops from `start` to each node that `next` reaches. */
 export function distances(start: string, next: (id: string) => Iterable<string>): Map<string, number> {
   const found = new Map([[start, 0]]);
   for (const [id, hops] of found) for (const other of next(id)) if (!found.has(other)) found.set(other, hops + 1);
@@ -74,7 +74,7 @@ export function prune(graph: Graph, hide: string[], fold: string[]): Pruned {
   };
 }
 
-/** When each node first takes part in a flow, earliest first. */
+/** Returns the time of each node's first flow, earliest first. */
 export function firstFlows(graph: Graph): Map<string, string> {
   const times = new Map<string, string>();
   for (const edge of graph.edges)
@@ -82,7 +82,7 @@ export function firstFlows(graph: Graph): Map<string, string> {
   return times;
 }
 
-/** Node ids by when each first takes part in a flow. */
+/** Returns the node ids in the order of their first flows. */
 export function storyOrder(graph: Graph): string[] {
   return [...new Set([...firstFlows(graph).keys(), ...graph.nodes.keys()])];
 }
@@ -91,7 +91,7 @@ export function ends(graph: Graph, edge: EdgeView): [NodeView, NodeView] {
   return [graph.nodes.get(edge.source), graph.nodes.get(edge.target)] as [NodeView, NodeView];
 }
 
-/** Host names, in the order in which the story reaches them. */
+/** Returns the host names in the order in which the story reaches them. */
 export function hostsOf(graph: Graph): string[] {
   return [...new Set(storyOrder(graph).flatMap((id) => graph.nodes.get(id)?.host ?? []))];
 }

@@ -1,7 +1,7 @@
-/** All that a link to the workbench holds. */
+/** The URL parameters of the workbench. */
 import { choice, count, flag, list, text, writeParams, type Values } from "@/lib/params";
 
-/** What the server is asked. */
+/** The parameters of the trace query. */
 export const QUESTION = {
   select: text,
   direction: choice("backward", "forward"),
@@ -15,10 +15,10 @@ export const QUESTION = {
   entries: count,
 };
 
-/** What the analyst did to the answer. Each change can be undone. */
+/** The analyst's edits to the result. Each can be undone. */
 export const EDITS = { add: list, path: list, hide: list, fold: list, malicious: list, benign: list };
 
-/** Where the analyst is looking. */
+/** The selected node or line. */
 export const FOCUS = { node: text, link: text };
 export const PANEL = { panel: choice("findings", "timeline", "processes", "table") };
 

@@ -1,4 +1,4 @@
-/** A question as the API takes it. */
+/** Sends, changes and describes the question that a trace answers. */
 import { http } from "@/api/client";
 import type { TraceView } from "@/api/schema";
 import { writeParams } from "@/lib/params";

@@ -1,7 +1,7 @@
 import type { TraceView } from "@/api/schema";
 import type { Question } from "./params";
 
-/** The question in words: what it asks, and of what. */
+/** Returns a question's title in two parts: the direction in words, and the start's name. */
 export function titleOf(question: Question, trace: TraceView | undefined): [string, string] {
   const start = trace?.nodes.find((node) => node.id === trace.start);
   return [

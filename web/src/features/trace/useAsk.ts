@@ -3,7 +3,7 @@ import { EDITS, QUESTION, type Question } from "./params";
 
 const BOTH = { ...QUESTION, ...EDITS };
 
-/** Changes the question. Marks and hidden nodes stay; what was built on the old answer goes. */
+/** Returns a function that changes the question. It keeps marks and hidden nodes, and drops additions and folds. */
 export function useAsk() {
   const [, set] = useUrlState(BOTH, { undoable: true });
   return (changes: Partial<Question>) => set({ ...changes, entries: undefined, add: [], path: [], fold: [] });

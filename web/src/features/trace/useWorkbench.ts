@@ -1,4 +1,4 @@
-/** The one state that the graph, the panels and the details share. All of it lives in the URL. */
+/** The state that the graph, the panels and the details share. All of it lives in the URL. */
 import { useCallback, useMemo } from "react";
 import type { EvidenceView, NoteView, TraceView } from "@/api/schema";
 import { writeAddition, type Addition } from "@/features/additions/additions";
@@ -9,7 +9,7 @@ import { useUrlState } from "@/lib/useUrlState";
 import { merge, prune } from "./graph";
 import { EDITS, FOCUS, QUESTION, traceLink, type Direction, type Mark, type Question } from "./params";
 
-/** What a case holds beside a frozen trace. */
+/** The marks and notes that a case stores with a frozen trace. */
 interface Kept {
   marks: Record<string, Mark> | undefined;
   notes: NoteView[];
@@ -55,7 +55,7 @@ export function useWorkbench(trace: TraceView, question: Question, kept?: Kept) 
     kept,
     whole,
     graph,
-    /** Best first, whether in view or not. */
+    /** The entry points, best first, whether in view or not. */
     entries,
     marks,
     focus,
@@ -67,7 +67,7 @@ export function useWorkbench(trace: TraceView, question: Question, kept?: Kept) 
     selected: graph.nodes.get(focus.node ?? ""),
     select: useCallback((node: string | undefined) => setFocus({ node, link: undefined }), [setFocus]),
     selectLink: useCallback((link: string) => setFocus({ link, node: undefined }), [setFocus]),
-    /** `ids` are the nodes that it should bring into view, even if they were hidden before. */
+    /** Applies an addition, and unhides the nodes in `ids`. */
     add: (addition: Addition, ids: string[] = []) =>
       edit({ add: [...add, writeAddition(addition)], hide: hide.filter((id) => !ids.includes(id)) }),
     hide: (id: string) => id !== graph.start && edit({ hide: [...hide, id] }),
@@ -76,10 +76,10 @@ export function useWorkbench(trace: TraceView, question: Question, kept?: Kept) 
       const other = mark === "malicious" ? "benign" : "malicious";
       edit({ [mark]: toggled(edits[mark], id), [other]: edits[other].filter((marked) => marked !== id) });
     },
-    /** Against the trace's own direction there is no bound to respect. */
+    /** Returns the time limit for a node's neighbours; there is none against the trace's direction. */
     boundOf: (id: string, way: Direction) =>
       way !== trace.direction ? undefined : id === trace.start ? (trace.at ?? undefined) : boundOf(base, id, way),
-    /** A new trace, to which the marks carry over. */
+    /** Returns the link to a new trace that keeps the marks. */
     linkTo: (id: string, direction: Direction, at?: string) =>
       traceLink({ select: `id:${id}`, direction, at, malicious, benign }),
   };
