@@ -2,7 +2,7 @@ import type { ReactNode } from "react";
 import { useChange } from "@/api/useChange";
 import { Dialog } from "./Dialog";
 import { Form } from "./form";
-import { Failure } from "./states";
+import { ErrorNotice } from "./states";
 
 interface Props {
   title: string;
@@ -20,7 +20,7 @@ export function FormDialog({ title, action, send, onClose, wide, children }: Pro
     <Dialog title={title} wide={wide} onClose={onClose}>
       <Form onSubmit={(field) => change.mutate(() => send(field), { onSuccess: onClose })}>
         {children}
-        <Failure error={change.error} />
+        <ErrorNotice error={change.error} />
         <div className="row end">
           <button type="button" className="button" onClick={onClose}>
             Cancel

@@ -42,7 +42,7 @@ export function Section({ title, actions, className = "", children }: Omit<Props
 }
 
 /** A link to the parent page. */
-export function Crumb({ href, children }: { href: string; children: string }) {
+export function Breadcrumb({ href, children }: { href: string; children: string }) {
   return (
     <Link className="crumb nowrap" href={href}>
       <ChevronLeft /> {children}

@@ -34,7 +34,7 @@ interface Pages {
   fetchNextPage: () => unknown;
 }
 
-export function More({ query }: { query: Pages }) {
+export function LoadMore({ query }: { query: Pages }) {
   if (!query.hasNextPage) return null;
   return (
     <button className="button" disabled={query.isFetchingNextPage} onClick={() => query.fetchNextPage()}>

@@ -33,7 +33,7 @@ export function Tabs<T extends string>({ label, options, value, onChange }: Prop
   );
 }
 
-export function Segments<T extends string>({ label, options, value, onChange }: Props<T>) {
+export function SegmentedControl<T extends string>({ label, options, value, onChange }: Props<T>) {
   return (
     <div className="segments" role="group" aria-label={label}>
       {(Object.keys(options) as T[]).map((name) => (

@@ -24,7 +24,7 @@ export function Loading({ children = "Loading" }: { children?: string }) {
   );
 }
 
-export function Failure({ error }: { error: unknown }) {
+export function ErrorNotice({ error }: { error: unknown }) {
   if (!error) return null;
   return (
     <div className="notice" data-tone="danger" role="alert">
@@ -43,7 +43,7 @@ interface LoadedProps<T> {
 export function Loaded<T>({ query: { data, error }, children }: LoadedProps<T>) {
   return (
     <>
-      <Failure error={error} />
+      <ErrorNotice error={error} />
       {data === undefined ? !error && <Loading /> : children(data)}
     </>
   );

@@ -3,24 +3,24 @@ import { Check, Plus } from "lucide-react";
 import { useState } from "react";
 import { NodeName } from "@/features/nodes/NodeName";
 import type { Workbench } from "@/features/trace/useWorkbench";
-import { Failure } from "@/ui/states";
+import { ErrorNotice } from "@/ui/states";
 import { Time } from "@/ui/Time";
 import { pageQuery, type Addition } from "./additions";
 
 /** Lists one page of nodes that can be added to the graph, with a button for the next page. */
-export function Candidates({ bench, page }: { bench: Workbench; page: Addition }) {
-  const { data, error } = useQuery(pageQuery(page, bench.question));
+export function Candidates({ workbench, page }: { workbench: Workbench; page: Addition }) {
+  const { data, error } = useQuery(pageQuery(page, workbench.question));
   const [more, setMore] = useState(false);
   if (!data)
     return error ? (
-      <Failure error={error} />
+      <ErrorNotice error={error} />
     ) : (
       <p className="muted small" role="status">
         Loading…
       </p>
     );
   const nodes = data.nodes.filter((node) => page.ask !== "hop" || node.id !== page.of);
-  const absent = nodes.filter((node) => !bench.graph.nodes.has(node.id));
+  const absent = nodes.filter((node) => !workbench.graph.nodes.has(node.id));
   const timeOf = (id: string) => data.edges.find((edge) => edge.source === id || edge.target === id)?.first;
   return (
     <>
@@ -32,7 +32,9 @@ export function Candidates({ bench, page }: { bench: Workbench; page: Addition }
               <button
                 className="item small"
                 title={shown ? "Select" : "Add to the graph"}
-                onClick={() => (shown ? bench.select(node.id) : bench.add({ ...page, only: node.id }, [node.id]))}
+                onClick={() =>
+                  shown ? workbench.select(node.id) : workbench.add({ ...page, only: node.id }, [node.id])
+                }
               >
                 <NodeName node={node} />
                 {time && (
@@ -51,7 +53,7 @@ export function Candidates({ bench, page }: { bench: Workbench; page: Addition }
           <button
             className="button small"
             onClick={() =>
-              bench.add(
+              workbench.add(
                 page,
                 absent.map((node) => node.id),
               )
@@ -66,7 +68,7 @@ export function Candidates({ bench, page }: { bench: Workbench; page: Addition }
           </button>
         )}
       </div>
-      {more && data.next_cursor && <Candidates bench={bench} page={{ ...page, cursor: data.next_cursor }} />}
+      {more && data.next_cursor && <Candidates workbench={workbench} page={{ ...page, cursor: data.next_cursor }} />}
     </>
   );
 }

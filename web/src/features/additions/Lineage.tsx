@@ -4,7 +4,7 @@ import type { NodeView } from "@/api/schema";
 import { NodeName } from "@/features/nodes/NodeName";
 import type { Workbench } from "@/features/trace/useWorkbench";
 import { Disclosure } from "@/ui/Disclosure";
-import { Failure } from "@/ui/states";
+import { ErrorNotice } from "@/ui/states";
 import { pageQuery } from "./additions";
 import { Candidates } from "./Candidates";
 import { caveatsOf, programsOf } from "./ancestry";
@@ -12,20 +12,20 @@ import { caveatsOf, programsOf } from "./ancestry";
 const NO_LOGIN = 2 ** 32 - 1;
 
 /** Shows a process's ancestors and the other commands of its login session. */
-export function Lineage({ bench, node }: { bench: Workbench; node: NodeView }) {
+export function Lineage({ workbench, node }: { workbench: Workbench; node: NodeView }) {
   const ancestry = { ask: "ancestry", of: node.id } as const;
-  const { data, error } = useQuery(pageQuery(ancestry, bench.question));
+  const { data, error } = useQuery(pageQuery(ancestry, workbench.question));
   const line = data?.nodes ?? [];
-  const shown = (one: NodeView) => bench.graph.nodes.has(one.id);
+  const shown = (one: NodeView) => workbench.graph.nodes.has(one.id);
   const addAll = () =>
-    bench.add(
+    workbench.add(
       ancestry,
       line.map((one) => one.id),
     );
   return (
     <section className="block snug" aria-label="Ancestry">
       <h3 className="eyebrow">Ancestry</h3>
-      <Failure error={error} />
+      <ErrorNotice error={error} />
       <ol className="bleed">
         {programsOf(line).map((one) => (
           <li key={one.id}>
@@ -33,7 +33,7 @@ export function Lineage({ bench, node }: { bench: Workbench; node: NodeView }) {
               className="item small"
               aria-current={one.id === node.id}
               title={shown(one) ? "Select" : "Add the ancestry to the graph"}
-              onClick={() => (shown(one) ? bench.select(one.id) : addAll())}
+              onClick={() => (shown(one) ? workbench.select(one.id) : addAll())}
             >
               <NodeName node={one} />
               <span className="muted">{one.pid}</span>
@@ -49,7 +49,7 @@ export function Lineage({ bench, node }: { bench: Workbench; node: NodeView }) {
       ))}
       {node.session != null && node.session !== NO_LOGIN && (
         <Disclosure summary={`Commands of login session ${node.session}`}>
-          <Candidates bench={bench} page={{ ask: "commands", of: node.id }} />
+          <Candidates workbench={workbench} page={{ ask: "commands", of: node.id }} />
         </Disclosure>
       )}
     </section>

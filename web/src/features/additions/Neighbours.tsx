@@ -3,13 +3,13 @@ import { countOf } from "@/features/nodes/describe";
 import type { Direction } from "@/features/trace/params";
 import type { Workbench } from "@/features/trace/useWorkbench";
 import { Disclosure } from "@/ui/Disclosure";
-import { Failure } from "@/ui/states";
+import { ErrorNotice } from "@/ui/states";
 import { Time } from "@/ui/Time";
 import { Candidates } from "./Candidates";
 
 /** Shows a node's direct causes or effects as counts, each of which expands into a list. */
-export function Neighbours({ bench, of, way }: { bench: Workbench; of: string; way: Direction }) {
-  const at = bench.boundOf(of, way);
+export function Neighbours({ workbench, of, way }: { workbench: Workbench; of: string; way: Direction }) {
+  const at = workbench.boundOf(of, way);
   const { data, error } = api.useQuery("get", "/api/v1/hop/{direction}/counts", {
     params: { path: { direction: way }, query: { select: `id:${of}`, at } },
   });
@@ -24,7 +24,7 @@ export function Neighbours({ bench, of, way }: { bench: Workbench; of: string; w
           </span>
         )}
       </div>
-      <Failure error={error} />
+      <ErrorNotice error={error} />
       {data?.counts.length === 0 && <p className="muted small">None recorded.</p>}
       {data?.counts.map(({ op, kind, count }) => (
         <Disclosure
@@ -39,7 +39,7 @@ export function Neighbours({ bench, of, way }: { bench: Workbench; of: string; w
             </>
           }
         >
-          <Candidates bench={bench} page={{ ask: "hop", of, way, op, kind, at }} />
+          <Candidates workbench={workbench} page={{ ask: "hop", of, way, op, kind, at }} />
         </Disclosure>
       ))}
     </section>

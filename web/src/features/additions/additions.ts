@@ -3,7 +3,7 @@ import { queryOptions } from "@tanstack/react-query";
 import { http } from "@/api/client";
 import type { Kind, Subgraph } from "@/api/schema";
 import type { Direction, Question } from "@/features/trace/params";
-import { traceParams } from "@/features/trace/request";
+import { traceParams } from "@/features/trace/question";
 
 export type Source =
   | { ask: "hop"; of: string; way: Direction; op?: string; kind?: string; at?: string }

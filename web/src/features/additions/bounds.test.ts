@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { sketch } from "@/features/trace/sketch";
+import { testGraph } from "@/features/trace/testGraph";
 import { boundOf } from "./bounds";
 
-const graph = sketch("b.txt", "in.txt read sh", "sh write a.txt", "late.txt read sh", "sh write b.txt");
+const graph = testGraph("b.txt", "in.txt read sh", "sh write a.txt", "late.txt read sh", "sh write b.txt");
 
 test("causes end with a node's last outflow, and effects begin with its first inflow", () => {
   expect(boundOf(graph, "sh", "backward")).toBe(graph.edges[3]!.last);

@@ -8,7 +8,7 @@ import { visible } from "@/lib/text";
 import { Badge } from "@/ui/Badge";
 import { Field } from "@/ui/form";
 import { FormDialog } from "@/ui/FormDialog";
-import { Opener } from "@/ui/Opener";
+import { DialogButton } from "@/ui/DialogButton";
 import { Select } from "@/ui/Select";
 import { Loaded } from "@/ui/states";
 import { Table } from "@/ui/Table";
@@ -67,9 +67,9 @@ function Row({ name, role, source, disabled, created, last_sign_in }: AccountVie
       <td>
         <div className="row end">
           {source === "local" && (
-            <Opener className="button small" opens={resetPassword}>
+            <DialogButton className="button small" opens={resetPassword}>
               Set password
-            </Opener>
+            </DialogButton>
           )}
           <button className="button small" onClick={() => change(() => set({ disabled: !disabled }))}>
             {disabled ? "Enable" : "Disable"}
@@ -88,9 +88,9 @@ export function Accounts() {
         <p className="muted grow">
           A viewer reads. An analyst also triages alerts and works on cases. An admin also manages access.
         </p>
-        <Opener className="button primary" opens={(close) => <NewAccount onClose={close} />}>
+        <DialogButton className="button primary" opens={(close) => <NewAccount onClose={close} />}>
           <Plus /> New account
-        </Opener>
+        </DialogButton>
       </div>
       <Loaded query={query}>
         {({ accounts }) => (

@@ -5,7 +5,7 @@ import { useUrlState } from "@/lib/useUrlState";
 import { Badge } from "@/ui/Badge";
 import { Filter } from "@/ui/Filter";
 import { Loaded } from "@/ui/states";
-import { More, Table } from "@/ui/Table";
+import { LoadMore, Table } from "@/ui/Table";
 import { Text } from "@/ui/Text";
 import { Time } from "@/ui/Time";
 
@@ -57,7 +57,7 @@ export function Audit() {
           </Table>
         )}
       </Loaded>
-      <More query={query} />
+      <LoadMore query={query} />
     </>
   );
 }

@@ -6,8 +6,8 @@ import type { GroupView } from "@/api/schema";
 import { Badge } from "@/ui/Badge";
 import { Field } from "@/ui/form";
 import { FormDialog } from "@/ui/FormDialog";
-import { Opener } from "@/ui/Opener";
-import { Remove } from "@/ui/Remove";
+import { DialogButton } from "@/ui/DialogButton";
+import { DeleteButton } from "@/ui/DeleteButton";
 import { Select } from "@/ui/Select";
 import { Loaded } from "@/ui/states";
 import { Table } from "@/ui/Table";
@@ -25,7 +25,7 @@ function useSources(group = "") {
 }
 
 /** Selects the line that an error names, since a text area shows no line numbers. */
-function pointOut(area: HTMLTextAreaElement | null, refusal: string) {
+function selectErrorLine(area: HTMLTextAreaElement | null, refusal: string) {
   const line = Number(/^line (\d+):/.exec(refusal)?.[1]);
   if (!area || !line) return;
   const lines = area.value.split("\n");
@@ -43,7 +43,7 @@ function Editor({ group, onClose }: { group?: GroupView; onClose: () => void }) 
     try {
       await http.PUT("/api/v1/rules/{group}", { params: { path: { group: field("group") } }, body: { text } });
     } catch (error) {
-      pointOut(area.current, explain(error));
+      selectErrorLine(area.current, explain(error));
       throw error;
     }
   };
@@ -97,16 +97,16 @@ function Row({ group }: { group: GroupView }) {
       </td>
       <td>
         <div className="row end">
-          <Opener className="button small" opens={(close) => <Editor group={group} onClose={close} />}>
+          <DialogButton className="button small" opens={(close) => <Editor group={group} onClose={close} />}>
             Edit
-          </Opener>
+          </DialogButton>
           {rules && (
-            <Remove
+            <DeleteButton
               action="Withdraw the rules"
               send={() => http.DELETE("/api/v1/rules/{group}", { params: { path: { group: name } } })}
             >
               Every host in <Text className="strong">{name}</Text> goes back to the rules of its own file.
-            </Remove>
+            </DeleteButton>
           )}
         </div>
       </td>
@@ -123,9 +123,9 @@ export function Rules() {
             <p className="muted grow">
               What collectors record and deny. A host runs the rules that were last published to any of its groups.
             </p>
-            <Opener className="button primary" disabled={!key} opens={(close) => <Editor onClose={close} />}>
+            <DialogButton className="button primary" disabled={!key} opens={(close) => <Editor onClose={close} />}>
               <Plus /> Publish rules
-            </Opener>
+            </DialogButton>
           </div>
           <Table
             label="Groups"

@@ -7,14 +7,14 @@ import { label } from "@/lib/text";
 import { Badge } from "@/ui/Badge";
 import { Field } from "@/ui/form";
 import { FormDialog } from "@/ui/FormDialog";
-import { Opener } from "@/ui/Opener";
-import { Remove } from "@/ui/Remove";
+import { DialogButton } from "@/ui/DialogButton";
+import { DeleteButton } from "@/ui/DeleteButton";
 import { Select } from "@/ui/Select";
 import { Loaded } from "@/ui/states";
 import { Table } from "@/ui/Table";
 import { Text } from "@/ui/Text";
 import { Time } from "@/ui/Time";
-import { Secret } from "./Secret";
+import { OneTimeSecret } from "./OneTimeSecret";
 
 function NewToken({ issued, onClose }: { issued: (token: string) => void; onClose: () => void }) {
   const send = async (field: (name: string) => string) => {
@@ -54,12 +54,12 @@ function Row({ id, name, scope, created, created_by, expires, last_used, revoked
       <td className="muted">{last_used ? <Time value={last_used} /> : "Never"}</td>
       <td>
         {!revoked && (
-          <Remove
+          <DeleteButton
             action="Revoke the token"
             send={() => http.DELETE("/api/v1/tokens/{token_id}", { params: { path: { token_id: id } } })}
           >
             Whatever uses <Text className="strong">{name}</Text> is refused from now on.
-          </Remove>
+          </DeleteButton>
         )}
       </td>
     </tr>
@@ -75,11 +75,11 @@ export function Tokens() {
         <p className="muted grow">
           For sensors and scripts. The sensor scope can only post alerts and read their results.
         </p>
-        <Opener className="button primary" opens={(close) => <NewToken issued={setToken} onClose={close} />}>
+        <DialogButton className="button primary" opens={(close) => <NewToken issued={setToken} onClose={close} />}>
           <Plus /> New token
-        </Opener>
+        </DialogButton>
       </div>
-      <Secret what="token" value={token} />
+      <OneTimeSecret what="token" value={token} />
       <Loaded query={query}>
         {({ tokens }) => (
           <Table

@@ -4,13 +4,13 @@ import { api, http } from "@/api/client";
 import type { WebhookView } from "@/api/schema";
 import { Field } from "@/ui/form";
 import { FormDialog } from "@/ui/FormDialog";
-import { Opener } from "@/ui/Opener";
-import { Remove } from "@/ui/Remove";
+import { DialogButton } from "@/ui/DialogButton";
+import { DeleteButton } from "@/ui/DeleteButton";
 import { Loaded } from "@/ui/states";
 import { Table } from "@/ui/Table";
 import { Text } from "@/ui/Text";
 import { Time } from "@/ui/Time";
-import { Secret } from "./Secret";
+import { OneTimeSecret } from "./OneTimeSecret";
 
 function Row({ id, url, created, waiting, failed, last_error }: WebhookView) {
   return (
@@ -29,12 +29,12 @@ function Row({ id, url, created, waiting, failed, last_error }: WebhookView) {
         <Time value={created} />
       </td>
       <td>
-        <Remove
+        <DeleteButton
           action="Delete the webhook"
           send={() => http.DELETE("/api/v1/webhooks/{webhook_id}", { params: { path: { webhook_id: id } } })}
         >
           Nothing more is sent to <Text className="mono">{url}</Text>.
-        </Remove>
+        </DeleteButton>
       </td>
     </tr>
   );
@@ -58,11 +58,11 @@ export function Webhooks() {
         <p className="muted grow">
           Each resolved alert is signed and posted to these addresses, with its entry points and impact.
         </p>
-        <Opener className="button primary" opens={dialog}>
+        <DialogButton className="button primary" opens={dialog}>
           <Plus /> New webhook
-        </Opener>
+        </DialogButton>
       </div>
-      <Secret what="signing key" value={secret} />
+      <OneTimeSecret what="signing key" value={secret} />
       <Loaded query={query}>
         {({ webhooks }) => (
           <Table

@@ -13,8 +13,8 @@ import { label, plural, visible } from "@/lib/text";
 import { copy } from "@/ui/copy";
 import { Facts } from "@/ui/Facts";
 import { IconButton } from "@/ui/IconButton";
-import { Opener } from "@/ui/Opener";
-import { Crumb, Section, WindowTitle } from "@/ui/Page";
+import { DialogButton } from "@/ui/DialogButton";
+import { Breadcrumb, Section, WindowTitle } from "@/ui/Page";
 import { Select } from "@/ui/Select";
 import { Loaded } from "@/ui/states";
 import { Text } from "@/ui/Text";
@@ -22,7 +22,7 @@ import { Time } from "@/ui/Time";
 import { Severity } from "./badges";
 import { Explanation } from "./Explanation";
 import { Match } from "./Match";
-import { triage } from "./triage";
+import { triage } from "./requests";
 
 function Heading({ alert }: { alert: AlertView }) {
   const select = `alert:${alert.id}`;
@@ -44,9 +44,9 @@ function Heading({ alert }: { alert: AlertView }) {
         </Link>
       ) : (
         canTriage && (
-          <Opener opens={(close) => <AddAlerts alerts={[alert.id]} onClose={close} />}>
+          <DialogButton opens={(close) => <AddAlerts alerts={[alert.id]} onClose={close} />}>
             <FolderPlus /> Add to case
-          </Opener>
+          </DialogButton>
         )
       )}
       {alert.match.candidates?.[0] && <Escalate node={alert.match.candidates[0]} />}
@@ -110,7 +110,7 @@ export function AlertPage({ params: { id } }: { params: { id: string } }) {
   );
   return (
     <div className="page">
-      <Crumb href="/alerts">Alerts</Crumb>
+      <Breadcrumb href="/alerts">Alerts</Breadcrumb>
       <Loaded query={query}>
         {(alert) => (
           <>

@@ -6,7 +6,7 @@ import { writeParams } from "@/lib/params";
 import { useUrlState } from "@/lib/useUrlState";
 import { Page } from "@/ui/Page";
 import { Empty, Loaded } from "@/ui/states";
-import { More } from "@/ui/Table";
+import { LoadMore } from "@/ui/Table";
 import { FilterBar } from "./FilterBar";
 import { FILTERS, queryOf } from "./filters";
 import { Queue } from "./Queue";
@@ -42,7 +42,7 @@ export function AlertsPage() {
           )
         }
       </Loaded>
-      <More query={query} />
+      <LoadMore query={query} />
     </Page>
   );
 }

@@ -1,12 +1,12 @@
 import { Link } from "wouter";
 import type { AlertView, EntryPointView, ImpactView } from "@/api/schema";
 import { writeAddition } from "@/features/additions/additions";
-import { impactTitle, tieOf } from "@/features/findings/impact";
+import { impactTitle, pathToImpact } from "@/features/findings/impact";
 import { NodeName } from "@/features/nodes/NodeName";
 import { Omissions } from "@/features/trace/Coverage";
 import { traceLink } from "@/features/trace/params";
 import { Badge } from "@/ui/Badge";
-import { Few } from "@/ui/Few";
+import { TruncatedList } from "@/ui/TruncatedList";
 import { Section } from "@/ui/Page";
 import { Text } from "@/ui/Text";
 
@@ -33,28 +33,31 @@ export function Explanation({ alert }: { alert: AlertView }) {
       {entry_points.length > 0 && (
         <Section title="Entry points" className="card padded">
           <div className="bleed">
-            <Few>
+            <TruncatedList>
               {entry_points.map((entry, index) => (
                 <div key={entry.node} className="item finding">
                   <span className="rank">{index + 1}</span>
                   {line(entry, { entries: index + 1 })}
                 </div>
               ))}
-            </Few>
+            </TruncatedList>
           </div>
         </Section>
       )}
       {impact.length > 0 && (
         <Section title="Impact" className="card padded">
           <div className="bleed">
-            <Few>
+            <TruncatedList>
               {impact.map((item) => (
                 <div key={item.category + item.node} className="item finding">
-                  {line(item, { direction: "forward", add: [writeAddition(tieOf(item, alert.match.node ?? ""))] })}
+                  {line(item, {
+                    direction: "forward",
+                    add: [writeAddition(pathToImpact(item, alert.match.node ?? ""))],
+                  })}
                   <Badge>{impactTitle(item.category)}</Badge>
                 </div>
               ))}
-            </Few>
+            </TruncatedList>
           </div>
         </Section>
       )}

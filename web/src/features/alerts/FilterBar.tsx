@@ -2,7 +2,7 @@ import { X } from "lucide-react";
 import { usePeople } from "@/features/session/OwnerSelect";
 import { Filter } from "@/ui/Filter";
 import { Select } from "@/ui/Select";
-import { Segments } from "@/ui/Tabs";
+import { SegmentedControl } from "@/ui/Tabs";
 import { QUALITIES } from "./badges";
 import type { Filters } from "./filters";
 
@@ -11,7 +11,12 @@ const STATUSES = { open: "Open", new: "New", investigating: "Investigating", clo
 export function FilterBar({ filters, set }: { filters: Filters; set: (changes: Partial<Filters>) => void }) {
   return (
     <div className="row wrap alert-filters">
-      <Segments label="Status" options={STATUSES} value={filters.status} onChange={(status) => set({ status })} />
+      <SegmentedControl
+        label="Status"
+        options={STATUSES}
+        value={filters.status}
+        onChange={(status) => set({ status })}
+      />
       {filters.storm && (
         <button className="chip" onClick={() => set({ storm: undefined })}>
           One storm <X />

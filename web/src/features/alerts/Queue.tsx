@@ -8,12 +8,12 @@ import { useCan, useSession } from "@/features/session/session";
 import { useShortcut } from "@/features/shell/shortcuts";
 import { label, plural, visible } from "@/lib/text";
 import { Badge } from "@/ui/Badge";
-import { Opener } from "@/ui/Opener";
+import { DialogButton } from "@/ui/DialogButton";
 import { Table } from "@/ui/Table";
 import { Text } from "@/ui/Text";
 import { Time } from "@/ui/Time";
 import { Severity, StateBadge } from "./badges";
-import { triage } from "./triage";
+import { triage } from "./requests";
 
 function Cells({ alert }: { alert: AlertSummary }) {
   return (
@@ -69,9 +69,9 @@ function BulkActions({ ids, done }: { ids: string[]; done: () => void }) {
       <button className="button small" onClick={() => change(() => triage(ids, { status: "closed" }).then(done))}>
         Close
       </button>
-      <Opener className="button small" opens={(close) => <AddAlerts alerts={ids} onClose={close} />}>
+      <DialogButton className="button small" opens={(close) => <AddAlerts alerts={ids} onClose={close} />}>
         <FolderPlus /> Add to case
-      </Opener>
+      </DialogButton>
     </>
   );
 }

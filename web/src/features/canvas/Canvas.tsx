@@ -6,7 +6,7 @@ import { useShortcut } from "@/features/shell/shortcuts";
 import type { Workbench } from "@/features/trace/useWorkbench";
 import { plural } from "@/lib/text";
 import { IconButton } from "@/ui/IconButton";
-import { Empty, Failure, Loading } from "@/ui/states";
+import { Empty, ErrorNotice, Loading } from "@/ui/states";
 import "./canvas.css";
 import { Card } from "./Card";
 import type { Point } from "./geometry";
@@ -18,16 +18,16 @@ import { useLayout, type Layout } from "./useLayout";
 
 const NODE_TYPES = { card: Card };
 const EDGE_TYPES = { line: Line };
-const MOST_NODES = 1000;
-const MAP_FROM = 70;
+const MAX_NODES = 1000;
+const MINIMAP_FROM = 70;
 
-export function Canvas({ bench }: { bench: Workbench }) {
-  const size = bench.graph.nodes.size;
+export function Canvas({ workbench }: { workbench: Workbench }) {
+  const size = workbench.graph.nodes.size;
   const [wanted, setWanted] = useState(false);
   // Wait for the additions in the URL, so that the first layout includes them.
-  if (!wanted && bench.pending) return <Loading />;
-  if (!wanted && size <= MOST_NODES) setWanted(true);
-  if (wanted) return <Arranged bench={bench} />;
+  if (!wanted && workbench.pending) return <Loading />;
+  if (!wanted && size <= MAX_NODES) setWanted(true);
+  if (wanted) return <Arranged workbench={workbench} />;
   return (
     <Empty icon={Workflow} title={`${plural(size, "node")} are too many to read as a graph`}>
       <p>The timeline and the table hold them all. For a smaller graph, choose Story or set a filter.</p>
@@ -38,8 +38,8 @@ export function Canvas({ bench }: { bench: Workbench }) {
   );
 }
 
-function Arranged({ bench }: { bench: Workbench }) {
-  const { graph, trace, marks } = bench;
+function Arranged({ workbench }: { workbench: Workbench }) {
+  const { graph, trace, marks } = workbench;
   const frame = useRef<HTMLElement>(null);
   const figure = useMemo(
     () => figureOf(graph, trace.direction, [...marks.keys(), ...trace.entry_points.map((entry) => entry.node)]),
@@ -48,10 +48,10 @@ function Arranged({ bench }: { bench: Workbench }) {
   const { layout, error, tidy, move } = useLayout(figure, frame);
   return (
     <section ref={frame} className="canvas" aria-label="Graph">
-      <Failure error={error} />
+      <ErrorNotice error={error} />
       {layout ? (
         <ReactFlowProvider>
-          <Drawing bench={bench} figure={figure} layout={layout} tidy={tidy} move={move} />
+          <Drawing workbench={workbench} figure={figure} layout={layout} tidy={tidy} move={move} />
         </ReactFlowProvider>
       ) : (
         !error && <Loading>{`Laying out ${plural(graph.nodes.size, "node")}`}</Loading>
@@ -61,7 +61,7 @@ function Arranged({ bench }: { bench: Workbench }) {
 }
 
 interface DrawingProps {
-  bench: Workbench;
+  workbench: Workbench;
   figure: Figure;
   layout: Layout;
   tidy: () => void;
@@ -73,19 +73,19 @@ function distance(zoom: number): string {
   return zoom >= 0.72 ? "near" : zoom >= ZOOM.comfortable ? "middle" : zoom >= 0.25 ? "far" : "remote";
 }
 
-function Drawing({ bench, figure, layout, tidy, move }: DrawingProps) {
+function Drawing({ workbench, figure, layout, tidy, move }: DrawingProps) {
   const frame = useRef<HTMLDivElement>(null);
   const [seenFrom, setSeenFrom] = useState("near");
-  const { nodes, edges } = useElements(bench, figure, layout);
+  const { nodes, edges } = useElements(workbench, figure, layout);
   const inFocus = edges.find((edge) => edge.data?.lit)?.target;
   const camera = useCamera(
     frame,
     layout,
-    bench.graph.start,
-    layout.positions.get(bench.focus.node ?? "") ?? layout.positions.get(inFocus ?? ""),
+    workbench.graph.start,
+    layout.positions.get(workbench.focus.node ?? "") ?? layout.positions.get(inFocus ?? ""),
   );
   // A new handler would redraw every card and line.
-  const { select, selectLink } = bench;
+  const { select, selectLink } = workbench;
   const clicks = useMemo(
     () => ({
       onNodeClick: (_: unknown, { id }: { id: string }) => select(id),
@@ -123,7 +123,7 @@ function Drawing({ bench, figure, layout, tidy, move }: DrawingProps) {
         panActivationKeyCode={null}
         zoomOnDoubleClick={false}
       >
-        {nodes.length > MAP_FROM && <MiniMap pannable zoomable ariaLabel="Map of the graph" />}
+        {nodes.length > MINIMAP_FROM && <MiniMap pannable zoomable ariaLabel="Map of the graph" />}
       </ReactFlow>
       <div className="canvas-tools">
         <IconButton icon={Plus} label="Zoom in" onClick={() => camera.zoom(1.4)} />

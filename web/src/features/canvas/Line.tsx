@@ -1,9 +1,9 @@
 import type { Edge, EdgeProps } from "@xyflow/react";
 import { memo } from "react";
 import { arrowhead, roundedPath, type Route } from "./geometry";
-import type { Link } from "./links";
+import type { CanvasLink } from "./links";
 
-export type LineEdge = Edge<{ link: Link; route: Route; lit: boolean; onPath: boolean }>;
+export type LineEdge = Edge<{ link: CanvasLink; route: Route; lit: boolean; onPath: boolean }>;
 
 export const Line = memo(function Line({ data }: EdgeProps<LineEdge>) {
   if (!data) return null;

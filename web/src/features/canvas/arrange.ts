@@ -14,33 +14,33 @@ export interface Arrangement {
 interface Shape {
   axis: Axis;
   /** A readability factor by which its zoom is multiplied; the plain layout has 1. */
-  merit: number;
+  readability: number;
   options: LayoutOptions;
 }
 
 const PLACEMENT = "elk.layered.nodePlacement.strategy";
 
-const PLAIN: Shape = { axis: "y", merit: 1, options: {} };
+const PLAIN: Shape = { axis: "y", readability: 1, options: {} };
 
 /** Layouts to try for a wide graph: more rows, or left to right. */
 const NARROWER: Shape[] = [
-  { axis: "y", merit: 0.95, options: { "elk.layered.layering.strategy": "MIN_WIDTH" } },
+  { axis: "y", readability: 0.95, options: { "elk.layered.layering.strategy": "MIN_WIDTH" } },
   {
     axis: "y",
-    merit: 0.9,
+    readability: 0.9,
     options: {
       "elk.layered.layering.strategy": "COFFMAN_GRAHAM",
       "elk.layered.layering.coffmanGraham.layerBound": "5",
     },
   },
-  { axis: "x", merit: 0.9, options: {} },
+  { axis: "x", readability: 0.9, options: {} },
 ];
 
 /** Layouts to try for a long chain, which wrap it into several columns. */
 const SHORTER = ["LINEAR_SEGMENTS", "SIMPLE"].flatMap((placement) =>
   ["1.4", "2.6"].map((ratio): Shape => ({
     axis: "y",
-    merit: 0.82,
+    readability: 0.82,
     options: { [PLACEMENT]: placement, "elk.layered.wrapping.strategy": "MULTI_EDGE", "elk.aspectRatio": ratio },
   })),
 );
@@ -48,12 +48,12 @@ const SHORTER = ["LINEAR_SEGMENTS", "SIMPLE"].flatMap((placement) =>
 /** The fast layout for a large graph, for which the better ones take many seconds. */
 const QUICK: Shape = {
   axis: "x",
-  merit: 1,
+  readability: 1,
   options: { [PLACEMENT]: "BRANDES_KOEPF", "elk.layered.thoroughness": "1", "elk.layered.mergeEdges": "true" },
 };
 
 /** Wider spacing, used when the view has height to spare. */
-const AIRY = {
+const WIDE_SPACING = {
   "elk.layered.spacing.nodeNodeBetweenLayers": "46",
   "elk.layered.spacing.edgeNodeBetweenLayers": "23",
   "elk.layered.spacing.edgeEdgeBetweenLayers": "13",
@@ -100,18 +100,20 @@ async function bestShape(elk: Engine, figure: Figure, room: Size) {
       shape,
       spareHeight: down / Math.min(1, across),
       isWide: across < down,
-      worth: Math.min(1, across, down) * shape.merit,
+      worth: Math.min(1, across, down) * shape.readability,
     };
   };
   if (isLarge(figure)) return attempt(QUICK);
   let best = await attempt(PLAIN);
   for (const shape of best.isWide ? NARROWER : SHORTER) {
-    if (best.worth >= shape.merit) break;
+    if (best.worth >= shape.readability) break;
     const next = await attempt(shape);
     if (next.worth > best.worth) best = next;
   }
   const { shape, spareHeight } = best;
-  return shape.axis === "y" && spareHeight > 1.5 ? attempt({ ...shape, options: { ...shape.options, ...AIRY } }) : best;
+  return shape.axis === "y" && spareHeight > 1.5
+    ? attempt({ ...shape, options: { ...shape.options, ...WIDE_SPACING } })
+    : best;
 }
 
 let idle: Engine | undefined;

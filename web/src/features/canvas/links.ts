@@ -4,7 +4,7 @@ import { adjacency, distances, storyOrder, type Graph } from "@/features/trace/g
 import { groupBy } from "@/lib/groupBy";
 
 /** One line on the canvas: every flow between two nodes, drawn from cause to effect. */
-export interface Link {
+export interface CanvasLink {
   /** The `linkId` of each pair of nodes along it, joined by dots. */
   id: string;
   source: string;
@@ -22,7 +22,7 @@ export interface Link {
 /** What is drawn: the nodes that get a card, and the lines between them. */
 export interface Figure {
   ids: string[];
-  links: Link[];
+  links: CanvasLink[];
 }
 
 export function linkId({ source, target }: Pick<EdgeView, "source" | "target">): string {
@@ -39,7 +39,7 @@ function labelOf(edges: EdgeView[]): string {
 }
 
 /** Returns one line for each pair of connected nodes. A two-way line points along the trace. */
-function linksOf(graph: Graph, direction: string): Link[] {
+function linksOf(graph: Graph, direction: string): CanvasLink[] {
   const backward = direction === "backward";
   const hops = distances(
     graph.start,
@@ -68,13 +68,13 @@ function linksOf(graph: Graph, direction: string): Link[] {
 }
 
 /** Returns the label for a line that replaces this node, or undefined if the node needs its own card. */
-function passage(node: NodeView | undefined, into: Link, outOf: Link): string | undefined {
+function collapsedLabel(node: NodeView | undefined, into: CanvasLink, outOf: CanvasLink): string | undefined {
   if (into.label === "fork" && outOf.label === "exec") return "spawn";
   if (node?.kind === "pipe" && node.name === "pipe") return "pipe";
   return node?.protocol === "unix" ? "socket" : undefined;
 }
 
-function joined(first: Link, second: Link, changes: Partial<Link>): Link {
+function joined(first: CanvasLink, second: CanvasLink, changes: Partial<CanvasLink>): CanvasLink {
   const [id, via] = [`${first.id}.${second.id}`, [...first.via, ...second.via, ...(changes.via ?? [])]];
   return { ...first, likely: first.likely || second.likely, ...changes, id, via };
 }
@@ -89,7 +89,7 @@ export function figureOf(graph: Graph, direction: string, pinned: string[]): Fig
     const touching = links.filter((link) => link.source === id || link.target === id);
     const [into, outOf] = [touching.find((link) => link.target === id), touching.find((link) => link.source === id)];
     if (touching.length !== 2 || !into || !outOf || id === graph.start || pinned.includes(id)) return true;
-    const label = passage(graph.nodes.get(id), into, outOf);
+    const label = collapsedLabel(graph.nodes.get(id), into, outOf);
     if (!label) return true;
     const through = joined(into, outOf, { target: outOf.target, label, via: [id] });
     const twin = links.find((link) => linkId(link) === linkId(through));

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { sketch } from "@/features/trace/sketch";
+import { testGraph } from "@/features/trace/testGraph";
 import { CARD } from "./geometry";
 import { figureOf } from "./links";
 import { place } from "./place";
@@ -8,7 +8,7 @@ test.each(["x", "y"] as const)(
   "along %s, new nodes move no old one, overlap nothing, and follow their causes",
   (axis) => {
     const inputs = Array.from({ length: 30 }, (_, index) => `in.${index} read sh`);
-    const graph = sketch("sh", "cron fork sh", "tab.txt read cron", ...inputs, "sh write out.txt");
+    const graph = testGraph("sh", "cron fork sh", "tab.txt read cron", ...inputs, "sh write out.txt");
     const { ids, links } = figureOf(graph, "backward", []);
     const old = new Map([["sh", { x: 500, y: 300 }]]);
 

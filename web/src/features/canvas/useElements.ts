@@ -5,12 +5,12 @@ import type { Workbench } from "@/features/trace/useWorkbench";
 import type { CardNode } from "./Card";
 import { CARD } from "./geometry";
 import type { LineEdge } from "./Line";
-import { linkId, stepsOf, type Figure, type Link } from "./links";
+import { linkId, stepsOf, type Figure, type CanvasLink } from "./links";
 import { routeFor, type Layout } from "./useLayout";
 
 const FLAGGED_ENTRIES = 3;
 
-function isLit({ id, source, target, via }: Link, { node, link }: Workbench["focus"]): boolean {
+function isLit({ id, source, target, via }: CanvasLink, { node, link }: Workbench["focus"]): boolean {
   return link ? id.includes(link) : node !== undefined && [source, target, ...via].includes(node);
 }
 

@@ -1,13 +1,13 @@
 import { useEffect, useEffectEvent, useState, type RefObject } from "react";
 import { arrange, type Arrangement } from "./arrange";
 import { directRoute, type Point, type Route } from "./geometry";
-import type { Figure, Link } from "./links";
+import type { Figure, CanvasLink } from "./links";
 import { place } from "./place";
 
 export interface Layout {
   arranged: Arrangement;
   /** The lines for which the routes were found. */
-  links: Map<string, Link>;
+  links: Map<string, CanvasLink>;
   /** Also holds nodes that were added or dragged since, and hidden ones, which return to their old place. */
   positions: Map<string, Point>;
 }
@@ -46,7 +46,7 @@ export function useLayout(figure: Figure, frame: RefObject<HTMLElement | null>) 
 }
 
 /** Returns the layout's route for a line, or a direct one if the line is new or an end has moved. */
-export function routeFor({ arranged, links, positions }: Layout, link: Link): Route | undefined {
+export function routeFor({ arranged, links, positions }: Layout, link: CanvasLink): Route | undefined {
   const [source, target] = [positions.get(link.source), positions.get(link.target)];
   if (!source || !target) return undefined;
   const unmoved = source === arranged.positions.get(link.source) && target === arranged.positions.get(link.target);

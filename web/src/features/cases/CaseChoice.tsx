@@ -3,7 +3,7 @@ import { api, http } from "@/api/client";
 import { useSession } from "@/features/session/session";
 import { Field } from "@/ui/form";
 import { Select } from "@/ui/Select";
-import { Failure } from "@/ui/states";
+import { ErrorNotice } from "@/ui/states";
 
 /** Form fields to choose a case or name a new one. `preferOwn` preselects the analyst's latest case. */
 export function CaseChoice({ preferOwn, hint }: { preferOwn?: boolean; hint?: string }) {
@@ -16,7 +16,7 @@ export function CaseChoice({ preferOwn, hint }: { preferOwn?: boolean; hint?: st
   const value = picked ?? String((preferOwn ? cases.find((one) => one.owner === name)?.id : undefined) ?? "");
   return (
     <>
-      <Failure error={error} />
+      <ErrorNotice error={error} />
       <Field label="Case">
         <Select
           name="case"

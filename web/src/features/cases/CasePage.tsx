@@ -1,18 +1,18 @@
 import { Download } from "lucide-react";
 import type { CaseView } from "@/api/schema";
 import { visible } from "@/lib/text";
-import { Opener } from "@/ui/Opener";
-import { Crumb, Section, WindowTitle } from "@/ui/Page";
+import { DialogButton } from "@/ui/DialogButton";
+import { Breadcrumb, Section, WindowTitle } from "@/ui/Page";
 import { Loaded } from "@/ui/states";
 import { Prose, Text } from "@/ui/Text";
-import { changeCase, useCase } from "./case";
+import { changeCase, useCase } from "./requests";
 import { CaseAlerts } from "./CaseAlerts";
 import "./cases.css";
 import { Editable } from "./Editable";
 import { EvidenceList } from "./EvidenceList";
 import { ExportDialog } from "./ExportDialog";
 import { Notes } from "./Notes";
-import { Standing } from "./Standing";
+import { CaseStatus } from "./CaseStatus";
 
 const WRITE_UP = [
   ["summary", "Summary", "What happened, in a few sentences."],
@@ -52,7 +52,7 @@ export function CasePage({ params }: { params: { id: string } }) {
   const query = useCase(Number(params.id));
   return (
     <div className="page">
-      <Crumb href="/cases">Cases</Crumb>
+      <Breadcrumb href="/cases">Cases</Breadcrumb>
       <Loaded query={query}>
         {(record) => (
           <>
@@ -69,9 +69,12 @@ export function CasePage({ params }: { params: { id: string } }) {
                   <span className="muted">Case {record.id}</span> <Text>{record.title}</Text>
                 </h1>
               </Editable>
-              <Opener className="button primary" opens={(close) => <ExportDialog id={record.id} onClose={close} />}>
+              <DialogButton
+                className="button primary"
+                opens={(close) => <ExportDialog id={record.id} onClose={close} />}
+              >
                 <Download /> Export
-              </Opener>
+              </DialogButton>
             </div>
             <div className="columns">
               <div className="stack">
@@ -81,7 +84,7 @@ export function CasePage({ params }: { params: { id: string } }) {
                 <Notes record={record} timed={false} />
               </div>
               <div className="stack">
-                <Standing record={record} />
+                <CaseStatus record={record} />
                 <CaseAlerts record={record} />
               </div>
             </div>

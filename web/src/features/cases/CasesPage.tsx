@@ -11,12 +11,12 @@ import { useUrlState } from "@/lib/useUrlState";
 import { Filter } from "@/ui/Filter";
 import { Field } from "@/ui/form";
 import { FormDialog } from "@/ui/FormDialog";
-import { Opener } from "@/ui/Opener";
+import { DialogButton } from "@/ui/DialogButton";
 import { Page } from "@/ui/Page";
 import { Select } from "@/ui/Select";
 import { Empty, Loaded } from "@/ui/states";
-import { More, Table } from "@/ui/Table";
-import { Segments } from "@/ui/Tabs";
+import { LoadMore, Table } from "@/ui/Table";
+import { SegmentedControl } from "@/ui/Tabs";
 import { Text } from "@/ui/Text";
 import { Time } from "@/ui/Time";
 import { openCase } from "./CaseChoice";
@@ -83,14 +83,14 @@ export function CasesPage() {
       lead="Alerts, frozen evidence and notes, kept together until the hand-over."
       actions={
         useCan("analyst") && (
-          <Opener className="button primary" opens={(close) => <NewCase onClose={close} />}>
+          <DialogButton className="button primary" opens={(close) => <NewCase onClose={close} />}>
             <Plus /> New case
-          </Opener>
+          </DialogButton>
         )
       }
     >
       <div className="row">
-        <Segments
+        <SegmentedControl
           label="Status"
           options={{ active: "Active", closed: "Closed", all: "All" }}
           value={status}
@@ -121,7 +121,7 @@ export function CasesPage() {
           )
         }
       </Loaded>
-      <More query={query} />
+      <LoadMore query={query} />
     </Page>
   );
 }

@@ -5,7 +5,7 @@ import { useChange } from "@/api/useChange";
 import { useCan } from "@/features/session/session";
 import { Form } from "@/ui/form";
 import { IconButton } from "@/ui/IconButton";
-import { Failure } from "@/ui/states";
+import { ErrorNotice } from "@/ui/states";
 import { Prose } from "@/ui/Text";
 
 interface Props {
@@ -43,7 +43,7 @@ function Editor({ label, value, version, save, oneLine, close }: Omit<Props, "ch
           <Prose>{theirs ?? ""}</Prose>
         </div>
       ) : (
-        <Failure error={change.error} />
+        <ErrorNotice error={change.error} />
       )}
       <div className="row end">
         <button type="button" className="button small" onClick={close}>

@@ -5,7 +5,7 @@ import type { CaseView } from "@/api/schema";
 import { useMayChange } from "@/features/session/session";
 import { plural } from "@/lib/text";
 import { Section } from "@/ui/Page";
-import { Remove } from "@/ui/Remove";
+import { DeleteButton } from "@/ui/DeleteButton";
 import { Text } from "@/ui/Text";
 import { Time } from "@/ui/Time";
 
@@ -41,7 +41,7 @@ export function EvidenceList({ record }: { record: CaseView }) {
               <Download />
             </a>
             {mayChange(author) && (
-              <Remove
+              <DeleteButton
                 action="Delete the evidence"
                 send={() =>
                   http.DELETE("/api/v1/cases/{case_id}/evidence/{evidence_id}", {
@@ -50,7 +50,7 @@ export function EvidenceList({ record }: { record: CaseView }) {
                 }
               >
                 If retention has removed these events, this is the only copy.
-              </Remove>
+              </DeleteButton>
             )}
           </li>
         ))}

@@ -2,25 +2,25 @@ import { GitCompareArrows, Snowflake } from "lucide-react";
 import { Link } from "wouter";
 import { api } from "@/api/client";
 import type { EvidenceView } from "@/api/schema";
-import { Bench } from "@/features/trace/Bench";
+import { WorkbenchView } from "@/features/trace/WorkbenchView";
 import { useFrozenWorkbench } from "@/features/trace/useWorkbench";
 import { visible } from "@/lib/text";
 import { Badge } from "@/ui/Badge";
-import { Opener } from "@/ui/Opener";
-import { Crumb, WindowTitle } from "@/ui/Page";
+import { DialogButton } from "@/ui/DialogButton";
+import { Breadcrumb, WindowTitle } from "@/ui/Page";
 import { Loading, Unavailable } from "@/ui/states";
 import { Text } from "@/ui/Text";
 import { Time } from "@/ui/Time";
-import { useCase } from "./case";
+import { useCase } from "./requests";
 import { Comparison } from "./Comparison";
 
 function Evidence({ caseId, evidence }: { caseId: number; evidence: EvidenceView }) {
-  const bench = useFrozenWorkbench(evidence, useCase(caseId).data?.notes);
+  const workbench = useFrozenWorkbench(evidence, useCase(caseId).data?.notes);
   return (
     <>
-      <div className="bench-bar">
+      <div className="workbench-bar">
         <WindowTitle>{visible(evidence.title)}</WindowTitle>
-        <Crumb href={`/cases/${caseId}`}>{`Case ${caseId}`}</Crumb>
+        <Breadcrumb href={`/cases/${caseId}`}>{`Case ${caseId}`}</Breadcrumb>
         <h1 className="clip">
           <Text>{evidence.title}</Text>
         </h1>
@@ -30,16 +30,18 @@ function Evidence({ caseId, evidence }: { caseId: number; evidence: EvidenceView
         <span className="muted small clip grow">
           by <Text>{evidence.author}</Text> at <Time value={evidence.frozen} />
         </span>
-        <Opener opens={(close) => <Comparison path={{ case_id: caseId, evidence_id: evidence.id }} onClose={close} />}>
+        <DialogButton
+          opens={(close) => <Comparison path={{ case_id: caseId, evidence_id: evidence.id }} onClose={close} />}
+        >
           <GitCompareArrows /> Compare with today
-        </Opener>
+        </DialogButton>
         {evidence.link && (
           <Link className="button" href={evidence.link}>
             Open the live view
           </Link>
         )}
       </div>
-      <Bench bench={bench} />
+      <WorkbenchView workbench={workbench} />
     </>
   );
 }

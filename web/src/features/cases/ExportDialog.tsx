@@ -8,7 +8,7 @@ import { lines } from "@/lib/text";
 import { Dialog } from "@/ui/Dialog";
 import { Field } from "@/ui/form";
 import { Select } from "@/ui/Select";
-import { Failure } from "@/ui/states";
+import { ErrorNotice } from "@/ui/states";
 
 export const FORMATS = [
   ["html", "HTML report"],
@@ -58,7 +58,7 @@ export function ExportDialog({ id, onClose }: { id: number; onClose: () => void 
           <Field label="Also redact" hint="One word a line, such as a user or host name.">
             <textarea onBlur={({ target }) => setRedact(lines(target.value))} />
           </Field>
-          <Failure error={save.error} />
+          <ErrorNotice error={save.error} />
           <button className="button primary" disabled={save.isPending} onClick={() => save.mutate()}>
             <Download /> Download
           </button>
@@ -71,7 +71,7 @@ export function ExportDialog({ id, onClose }: { id: number; onClose: () => void 
                 The raw events, for <code>backtrail verify</code>. Nothing in them is masked, and they hold more than
                 the case shows.
               </p>
-              <Failure error={frames.error} />
+              <ErrorNotice error={frames.error} />
             </>
           )}
         </div>

@@ -6,8 +6,8 @@ import { useZone } from "@/lib/preferences";
 import { parseTime, timeKey } from "@/lib/time";
 import { Form, TimeInput } from "@/ui/form";
 import { Section } from "@/ui/Page";
-import { Remove } from "@/ui/Remove";
-import { Failure } from "@/ui/states";
+import { DeleteButton } from "@/ui/DeleteButton";
+import { ErrorNotice } from "@/ui/states";
 import { Prose, Text } from "@/ui/Text";
 import { Time } from "@/ui/Time";
 import { Editable } from "./Editable";
@@ -43,9 +43,9 @@ function Note({ caseId, note: { id, at, host, author, created, text, version } }
           <Prose>{text}</Prose>
         </Editable>
         {own && (
-          <Remove action="Delete the note" send={() => http.DELETE(NOTE, { params })}>
+          <DeleteButton action="Delete the note" send={() => http.DELETE(NOTE, { params })}>
             Its text will be gone for good.
-          </Remove>
+          </DeleteButton>
         )}
       </div>
     </li>
@@ -85,7 +85,7 @@ function NewNote({ caseId, timed }: { caseId: number; timed: boolean }) {
           Add {timed ? "entry" : "note"}
         </button>
       </Form>
-      <Failure error={change.error} />
+      <ErrorNotice error={change.error} />
     </>
   );
 }

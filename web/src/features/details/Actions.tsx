@@ -2,7 +2,7 @@ import { EyeOff, FoldVertical, FunnelX, Route, ShieldAlert, ShieldCheck, StepBac
 import { Link } from "wouter";
 import type { NodeView } from "@/api/schema";
 import { showPath } from "@/features/findings/PathFinder";
-import { useAsk } from "@/features/trace/useAsk";
+import { useAsk } from "@/features/trace/question";
 import type { Workbench } from "@/features/trace/useWorkbench";
 import { IconButton } from "@/ui/IconButton";
 
@@ -11,19 +11,19 @@ function patternFor(node: NodeView): string {
   return (node.argv?.join(" ") ?? node.remote?.ip ?? node.path ?? node.name).replace(/[*?[]/g, "[$&]");
 }
 
-export function Actions({ bench, node }: { bench: Workbench; node: NodeView }) {
+export function Actions({ workbench, node }: { workbench: Workbench; node: NodeView }) {
   const ask = useAsk();
   const { id } = node;
-  const mark = bench.marks.get(id);
-  const [isStart, isReal] = [id === bench.graph.start, node.kind !== "group"];
+  const mark = workbench.marks.get(id);
+  const [isStart, isReal] = [id === workbench.graph.start, node.kind !== "group"];
   return (
     <>
       {isReal && (
         <div className="row">
-          <Link className="button grow" title="What led to it (B)" href={bench.linkTo(id, "backward")}>
+          <Link className="button grow" title="What led to it (B)" href={workbench.linkTo(id, "backward")}>
             <StepBack /> Trace backward
           </Link>
-          <Link className="button grow" title="What came of it (F)" href={bench.linkTo(id, "forward")}>
+          <Link className="button grow" title="What came of it (F)" href={workbench.linkTo(id, "forward")}>
             <StepForward /> Trace forward
           </Link>
         </div>
@@ -33,7 +33,7 @@ export function Actions({ bench, node }: { bench: Workbench; node: NodeView }) {
           className="button small"
           data-tone="danger"
           aria-pressed={mark === "malicious"}
-          onClick={() => bench.toggleMark(id, "malicious")}
+          onClick={() => workbench.toggleMark(id, "malicious")}
         >
           <ShieldAlert /> Malicious
         </button>
@@ -41,24 +41,24 @@ export function Actions({ bench, node }: { bench: Workbench; node: NodeView }) {
           className="button small"
           data-tone="good"
           aria-pressed={mark === "benign"}
-          onClick={() => bench.toggleMark(id, "benign")}
+          onClick={() => workbench.toggleMark(id, "benign")}
         >
           <ShieldCheck /> Benign
         </button>
         <span className="grow" />
-        {isReal && !isStart && !bench.kept && (
+        {isReal && !isStart && !workbench.frozen && (
           <>
             <IconButton
               icon={Route}
               label="Show its path to the start"
               className="small"
-              onClick={() => showPath(bench, `id:${id}`)}
+              onClick={() => showPath(workbench, `id:${id}`)}
             />
             <IconButton
               icon={FunnelX}
               label="Leave out all that are like it"
               className="small"
-              onClick={() => ask({ exclude: [...bench.question.exclude, patternFor(node)] })}
+              onClick={() => ask({ exclude: [...workbench.question.exclude, patternFor(node)] })}
             />
           </>
         )}
@@ -67,11 +67,11 @@ export function Actions({ bench, node }: { bench: Workbench; node: NodeView }) {
           label="Fold what lies behind it"
           shortcut="Z"
           className="small"
-          aria-pressed={bench.graph.folded.has(id)}
-          onClick={() => bench.toggleFold(id)}
+          aria-pressed={workbench.graph.folded.has(id)}
+          onClick={() => workbench.toggleFold(id)}
         />
         {!isStart && (
-          <IconButton icon={EyeOff} label="Hide" shortcut="H" className="small" onClick={() => bench.hide(id)} />
+          <IconButton icon={EyeOff} label="Hide" shortcut="H" className="small" onClick={() => workbench.hide(id)} />
         )}
       </div>
     </>

@@ -6,8 +6,8 @@ import "./details.css";
 import { FlowDetails } from "./FlowDetails";
 import { NodeDetails } from "./NodeDetails";
 
-export function Details({ bench }: { bench: Workbench }) {
-  const { selected, focus, graph } = bench;
+export function Details({ workbench }: { workbench: Workbench }) {
+  const { selected, focus, graph } = workbench;
   const flows = graph.edges.filter((edge) => carries(focus.link, edge));
   if (!selected && !flows.length) return null;
   return (
@@ -17,9 +17,13 @@ export function Details({ bench }: { bench: Workbench }) {
         label="Close the details"
         shortcut="Esc"
         className="close"
-        onClick={() => bench.select(undefined)}
+        onClick={() => workbench.select(undefined)}
       />
-      {selected ? <NodeDetails bench={bench} node={selected} /> : <FlowDetails bench={bench} flows={flows} />}
+      {selected ? (
+        <NodeDetails workbench={workbench} node={selected} />
+      ) : (
+        <FlowDetails workbench={workbench} flows={flows} />
+      )}
     </section>
   );
 }

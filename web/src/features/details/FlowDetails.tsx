@@ -12,11 +12,11 @@ import { Facts } from "@/ui/Facts";
 import { Prose } from "@/ui/Text";
 import { Time } from "@/ui/Time";
 
-const MOST_FLOWS = 50;
+const MAX_FLOWS = 50;
 
-function Flow({ bench, edge }: { bench: Workbench; edge: EdgeView }) {
+function Flow({ workbench, edge }: { workbench: Workbench; edge: EdgeView }) {
   const { first, last } = edge;
-  const nodes = ends(bench.graph, edge);
+  const nodes = ends(workbench.graph, edge);
   const [source, target] = nodes;
   return (
     <div className="block">
@@ -45,12 +45,12 @@ function Flow({ bench, edge }: { bench: Workbench; edge: EdgeView }) {
       />
       <div className="row wrap">
         {source.kind !== "group" && (
-          <Link className="button small" href={bench.linkTo(source.id, "backward", last ?? undefined)}>
+          <Link className="button small" href={workbench.linkTo(source.id, "backward", last ?? undefined)}>
             Backward from here
           </Link>
         )}
         {target.kind !== "group" && (
-          <Link className="button small" href={bench.linkTo(target.id, "forward", first)}>
+          <Link className="button small" href={workbench.linkTo(target.id, "forward", first)}>
             Forward from here
           </Link>
         )}
@@ -65,25 +65,25 @@ function Flow({ bench, edge }: { bench: Workbench; edge: EdgeView }) {
 }
 
 /** Shows every flow between two nodes. */
-export function FlowDetails({ bench, flows }: { bench: Workbench; flows: EdgeView[] }) {
-  const nodes = new Set(flows.flatMap((edge) => ends(bench.graph, edge)));
+export function FlowDetails({ workbench, flows }: { workbench: Workbench; flows: EdgeView[] }) {
+  const nodes = new Set(flows.flatMap((edge) => ends(workbench.graph, edge)));
   return (
     <>
       <div className="block">
         <h2>{plural(flows.length, "flow")}</h2>
         <div className="bleed">
           {[...nodes].map((node) => (
-            <button key={node.id} className="item" onClick={() => bench.select(node.id)}>
+            <button key={node.id} className="item" onClick={() => workbench.select(node.id)}>
               <NodeName node={node} />
             </button>
           ))}
         </div>
       </div>
-      {flows.slice(0, MOST_FLOWS).map((edge) => (
-        <Flow key={edgeKey(edge)} bench={bench} edge={edge} />
+      {flows.slice(0, MAX_FLOWS).map((edge) => (
+        <Flow key={edgeKey(edge)} workbench={workbench} edge={edge} />
       ))}
-      {flows.length > MOST_FLOWS && (
-        <p className="block muted">The timeline has {plural(flows.length - MOST_FLOWS, "more flow")}.</p>
+      {flows.length > MAX_FLOWS && (
+        <p className="block muted">The timeline has {plural(flows.length - MAX_FLOWS, "more flow")}.</p>
       )}
     </>
   );

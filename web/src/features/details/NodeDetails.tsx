@@ -22,56 +22,56 @@ import { Actions } from "./Actions";
 import { LoadedCode } from "./LoadedCode";
 
 interface Props {
-  bench: Workbench;
+  workbench: Workbench;
   node: NodeView;
 }
 
-const MOST_FLOWS = 12;
+const MAX_FLOWS = 12;
 
-function Flows({ bench, node }: Props) {
-  const flows = bench.graph.edges.filter((edge) => edge.source === node.id || edge.target === node.id);
+function Flows({ workbench, node }: Props) {
+  const flows = workbench.graph.edges.filter((edge) => edge.source === node.id || edge.target === node.id);
   if (!flows.length) return null;
   return (
     <div className="block snug">
       {" "}
       <h3 className="eyebrow">Flows in this view</h3>
       <div className="bleed">
-        {flows.slice(0, MOST_FLOWS).map((edge, index) => (
-          <button key={index} className="item small" onClick={() => bench.selectLink(linkId(edge))}>
-            <Sentence edge={edge} ends={ends(bench.graph, edge)} />
+        {flows.slice(0, MAX_FLOWS).map((edge, index) => (
+          <button key={index} className="item small" onClick={() => workbench.selectLink(linkId(edge))}>
+            <Sentence edge={edge} ends={ends(workbench.graph, edge)} />
             <span className="muted">
               <Time value={edge.first} clockOnly />
             </span>
           </button>
         ))}
       </div>
-      {flows.length > MOST_FLOWS && (
-        <p className="muted small">The timeline has {plural(flows.length - MOST_FLOWS, "more flow")}.</p>
+      {flows.length > MAX_FLOWS && (
+        <p className="muted small">The timeline has {plural(flows.length - MAX_FLOWS, "more flow")}.</p>
       )}
     </div>
   );
 }
 
 /** Shows a node's members, ancestry and neighbours from the live graph. */
-function Surroundings({ bench, node }: Props) {
+function Surroundings({ workbench, node }: Props) {
   if (node.kind === "group")
     return (
       <section className="block snug" aria-label="Members">
         <h3 className="eyebrow">Members</h3>
-        <Candidates bench={bench} page={{ ask: "group", of: node.id }} />
+        <Candidates workbench={workbench} page={{ ask: "group", of: node.id }} />
       </section>
     );
   return (
     <>
-      {node.kind === "process" && <Lineage bench={bench} node={node} />}
-      <Flows bench={bench} node={node} />
-      <Neighbours bench={bench} of={node.id} way="backward" />
-      <Neighbours bench={bench} of={node.id} way="forward" />
+      {node.kind === "process" && <Lineage workbench={workbench} node={node} />}
+      <Flows workbench={workbench} node={node} />
+      <Neighbours workbench={workbench} of={node.id} way="backward" />
+      <Neighbours workbench={workbench} of={node.id} way="forward" />
       <AcrossTheFleet node={node} />
       {node.kind === "process" && (
         <div className="block">
           <Disclosure summary="Code that it loaded">
-            <LoadedCode bench={bench} id={node.id} />
+            <LoadedCode workbench={workbench} id={node.id} />
           </Disclosure>
         </div>
       )}
@@ -79,7 +79,7 @@ function Surroundings({ bench, node }: Props) {
   );
 }
 
-export function NodeDetails({ bench, node }: Props) {
+export function NodeDetails({ workbench, node }: Props) {
   return (
     <>
       <div className="block">
@@ -91,13 +91,17 @@ export function NodeDetails({ bench, node }: Props) {
           <Badge tone={toneOf(node)}>{label(node.kind)}</Badge>
           <NodeBadges node={node} />
         </div>
-        <Actions bench={bench} node={node} />
-        {node.kind === "process" && !bench.kept && <Escalate node={node} />}
+        <Actions workbench={workbench} node={node} />
+        {node.kind === "process" && !workbench.frozen && <Escalate node={node} />}
       </div>
       <div className="block">
         <NodeFacts node={node} />
       </div>
-      {bench.kept ? <Flows bench={bench} node={node} /> : <Surroundings bench={bench} node={node} />}
+      {workbench.frozen ? (
+        <Flows workbench={workbench} node={node} />
+      ) : (
+        <Surroundings workbench={workbench} node={node} />
+      )}
     </>
   );
 }

@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import { NodeName } from "@/features/nodes/NodeName";
-import { MarkBadge } from "@/features/trace/MarkBadge";
+import { MarkBadge } from "@/features/nodes/NodeBadges";
 import type { Workbench } from "@/features/trace/useWorkbench";
 import { Text } from "@/ui/Text";
 
@@ -17,7 +17,7 @@ export function Group({ title, action, children }: { title: string; action?: Rea
 }
 
 interface Props {
-  bench: Workbench;
+  workbench: Workbench;
   id: string;
   name?: string;
   reason?: string;
@@ -26,17 +26,17 @@ interface Props {
   bring?: () => void;
 }
 
-export function Finding({ bench, id, name, reason, rank, bring }: Props) {
-  const node = bench.graph.nodes.get(id);
+export function Finding({ workbench, id, name, reason, rank, bring }: Props) {
+  const node = workbench.graph.nodes.get(id);
   const open = () => {
-    if (!node) (bench.whole.nodes.has(id) ? () => bench.edit({ hide: [], fold: [] }) : bring)?.();
-    if (node ?? !rank) bench.select(id);
+    if (!node) (workbench.whole.nodes.has(id) ? () => workbench.edit({ hide: [], fold: [] }) : bring)?.();
+    if (node ?? !rank) workbench.select(id);
   };
-  const reachable = bench.whole.nodes.has(id) || !bench.kept;
+  const reachable = workbench.whole.nodes.has(id) || !workbench.frozen;
   return (
     <button
       className="item finding"
-      aria-current={node !== undefined && node === bench.selected}
+      aria-current={node !== undefined && node === workbench.selected}
       disabled={!reachable}
       onClick={open}
     >
@@ -52,7 +52,7 @@ export function Finding({ bench, id, name, reason, rank, bring }: Props) {
           ) : (
             <Text className="clip grow">{name}</Text>
           )}
-          <MarkBadge mark={bench.marks.get(id)} />
+          <MarkBadge mark={workbench.marks.get(id)} />
           {!node && reachable && <span className="link small">Add</span>}
         </span>
         {reason && <Text className="muted small">{reason}</Text>}

@@ -8,18 +8,18 @@ import { formatDuration } from "@/lib/time";
 import { useUrlState } from "@/lib/useUrlState";
 import { copy } from "@/ui/copy";
 import { Facts } from "@/ui/Facts";
-import { Few } from "@/ui/Few";
+import { TruncatedList } from "@/ui/TruncatedList";
 import { Time } from "@/ui/Time";
 import { Finding, Group } from "./Finding";
 import "./findings.css";
-import { cleanUpList, impactTitle, tieOf } from "./impact";
+import { cleanUpList, impactTitle, pathToImpact } from "./impact";
 import { PathFinder } from "./PathFinder";
 
 const FIRST_ENTRIES = 3;
 
-function EntryPoints({ bench }: { bench: Workbench }) {
+function EntryPoints({ workbench }: { workbench: Workbench }) {
   const [, ask] = useUrlState(QUESTION, { undoable: true });
-  const { entries, question, kept } = bench;
+  const { entries, question, frozen } = workbench;
   const listed = entries.slice(0, Math.max(FIRST_ENTRIES, question.entries ?? 0));
   if (!listed.length) return null;
   return (
@@ -27,7 +27,7 @@ function EntryPoints({ bench }: { bench: Workbench }) {
       {listed.map(({ node, name, reason }, index) => (
         <Finding
           key={node}
-          bench={bench}
+          workbench={workbench}
           id={node}
           name={name}
           rank={index + 1}
@@ -35,7 +35,7 @@ function EntryPoints({ bench }: { bench: Workbench }) {
           bring={() => ask({ entries: index + 1 })}
         />
       ))}
-      {!kept && entries.length > listed.length && (
+      {!frozen && entries.length > listed.length && (
         <button className="button small quiet next-entry" onClick={() => ask({ entries: listed.length + 1 })}>
           <Plus /> Add the next of {entries.length - listed.length} more
         </button>
@@ -44,26 +44,26 @@ function EntryPoints({ bench }: { bench: Workbench }) {
   );
 }
 
-function Impact({ bench }: { bench: Workbench }) {
-  const { impact, start } = bench.trace;
+function Impact({ workbench }: { workbench: Workbench }) {
+  const { impact, start } = workbench.trace;
   if (!impact.length) return null;
   const spansHosts = new Set(impact.map((item) => item.host)).size > 1;
   return (
     <>
       {[...groupBy(impact, (item) => item.category)].map(([category, items]) => (
         <Group key={category} title={impactTitle(category)}>
-          <Few>
+          <TruncatedList>
             {items.map((item) => (
               <Finding
                 key={item.node}
-                bench={bench}
+                workbench={workbench}
                 id={item.node}
                 name={item.name}
                 reason={spansHosts ? `${item.host}: ${item.reason}` : item.reason}
-                bring={() => bench.add(tieOf(item, start))}
+                bring={() => workbench.add(pathToImpact(item, start))}
               />
             ))}
-          </Few>
+          </TruncatedList>
         </Group>
       ))}
       <button className="button small clean-up" onClick={() => copy(cleanUpList(impact), "the clean-up list")}>
@@ -73,7 +73,7 @@ function Impact({ bench }: { bench: Workbench }) {
   );
 }
 
-function Overview({ bench: { graph, trace } }: { bench: Workbench }) {
+function Overview({ workbench: { graph, trace } }: { workbench: Workbench }) {
   const nodes = [...graph.nodes.values()];
   const [first, last] = [graph.edges[0]?.first, graph.edges.at(-1)?.first];
   const counts = [...groupBy(nodes, (node) => node.kind)].map(([kind, alike]) => countOf(kind, alike.length));
@@ -98,21 +98,21 @@ function Overview({ bench: { graph, trace } }: { bench: Workbench }) {
   );
 }
 
-export function Findings({ bench }: { bench: Workbench }) {
-  const marked = [...bench.marks.keys()].filter((id) => bench.graph.nodes.has(id));
+export function Findings({ workbench }: { workbench: Workbench }) {
+  const marked = [...workbench.marks.keys()].filter((id) => workbench.graph.nodes.has(id));
   return (
     <>
-      <EntryPoints bench={bench} />
-      <Impact bench={bench} />
+      <EntryPoints workbench={workbench} />
+      <Impact workbench={workbench} />
       {marked.length > 0 && (
         <Group title="Marked">
           {marked.map((id) => (
-            <Finding key={id} bench={bench} id={id} />
+            <Finding key={id} workbench={workbench} id={id} />
           ))}
         </Group>
       )}
-      <Overview bench={bench} />
-      {!bench.kept && <PathFinder bench={bench} />}
+      <Overview workbench={workbench} />
+      {!workbench.frozen && <PathFinder workbench={workbench} />}
     </>
   );
 }

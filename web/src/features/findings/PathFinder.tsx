@@ -18,19 +18,19 @@ export function showPath({ trace, edit }: Workbench, select: string) {
   edit({ path: [writeAddition({ ask: "path", ...between })] });
 }
 
-export function PathFinder({ bench }: { bench: Workbench }) {
-  const title = bench.trace.direction === "backward" ? "Path from" : "Path to";
-  if (bench.path) {
+export function PathFinder({ workbench }: { workbench: Workbench }) {
+  const title = workbench.trace.direction === "backward" ? "Path from" : "Path to";
+  if (workbench.path) {
     return (
       <Group
         title="Path"
         action={
-          <IconButton icon={X} className="small" label="Clear the path" onClick={() => bench.edit({ path: [] })} />
+          <IconButton icon={X} className="small" label="Clear the path" onClick={() => workbench.edit({ path: [] })} />
         }
       >
-        {bench.path.edges.map((edge) => (
-          <button key={edgeKey(edge)} className="item small step" onClick={() => bench.selectLink(linkId(edge))}>
-            <Sentence edge={edge} ends={ends(bench.whole, edge)} />
+        {workbench.path.edges.map((edge) => (
+          <button key={edgeKey(edge)} className="item small step" onClick={() => workbench.selectLink(linkId(edge))}>
+            <Sentence edge={edge} ends={ends(workbench.whole, edge)} />
           </button>
         ))}
       </Group>
@@ -38,7 +38,7 @@ export function PathFinder({ bench }: { bench: Workbench }) {
   }
   return (
     <Group title="Confirm a chain">
-      <Form className="row" onSubmit={(field) => showPath(bench, field("select").trim())}>
+      <Form className="row" onSubmit={(field) => showPath(workbench, field("select").trim())}>
         <input name="select" className="grow" aria-label={title} placeholder={`${title} ip:192.0.2.7`} required />
         <button className="button">Find path</button>
       </Form>

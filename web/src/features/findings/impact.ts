@@ -16,7 +16,7 @@ export function impactTitle(category: string): string {
 }
 
 /** Returns the addition that connects an impact item to the trace. For a secret, the path leads to its reader. */
-export function tieOf({ node, actor, category }: ImpactView, start: string): Addition {
+export function pathToImpact({ node, actor, category }: ImpactView, start: string): Addition {
   const [inside, outside] = [`id:${actor ?? start}`, `id:${node}`];
   return category === "secret_read"
     ? { ask: "path", from: outside, to: inside }

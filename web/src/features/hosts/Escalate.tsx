@@ -4,7 +4,7 @@ import type { NodeView } from "@/api/schema";
 import { useCan } from "@/features/session/session";
 import { Field } from "@/ui/form";
 import { FormDialog } from "@/ui/FormDialog";
-import { Opener } from "@/ui/Opener";
+import { DialogButton } from "@/ui/DialogButton";
 import { Select } from "@/ui/Select";
 import { toast } from "@/ui/toast";
 
@@ -32,8 +32,8 @@ export function Escalate({ node }: { node: NodeView }) {
     </FormDialog>
   );
   return (
-    <Opener opens={dialog}>
+    <DialogButton opens={dialog}>
       <ScanEye /> Record in full
-    </Opener>
+    </DialogButton>
   );
 }

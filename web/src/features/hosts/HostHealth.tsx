@@ -5,11 +5,11 @@ import { Badge } from "@/ui/Badge";
 import { Text } from "@/ui/Text";
 
 /** Milliseconds after which a host counts as silent. An idle collector sends a batch every 5 s. */
-const SILENCE = 60_000;
+const SILENT_AFTER_MS = 60_000;
 
 export function HostState({ host, now }: { host: HostView; now: number }) {
   if (!host.live) return <Badge>Imported</Badge>;
-  return now - Date.parse(host.last_seen) > SILENCE ? (
+  return now - Date.parse(host.last_seen) > SILENT_AFTER_MS ? (
     <Badge tone="danger">Silent</Badge>
   ) : (
     <Badge tone="good">Live</Badge>

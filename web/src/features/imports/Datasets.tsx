@@ -1,8 +1,8 @@
 import { api, http } from "@/api/client";
 import { useCan } from "@/features/session/session";
 import { Section } from "@/ui/Page";
-import { Remove } from "@/ui/Remove";
-import { Failure } from "@/ui/states";
+import { DeleteButton } from "@/ui/DeleteButton";
+import { ErrorNotice } from "@/ui/states";
 import { Table } from "@/ui/Table";
 import { Text } from "@/ui/Text";
 import { Time } from "@/ui/Time";
@@ -10,7 +10,7 @@ import { Time } from "@/ui/Time";
 export function Datasets() {
   const { data, error } = api.useQuery("get", "/api/v1/datasets");
   const canDelete = useCan("admin");
-  if (!data?.datasets.length) return <Failure error={error} />;
+  if (!data?.datasets.length) return <ErrorNotice error={error} />;
   return (
     <Section title="Imports">
       <Table label="Imports" columns={["Name", "Hosts", "Format", "From", "Until", "(Actions)"]}>
@@ -27,13 +27,13 @@ export function Datasets() {
             <td className="muted">{last && <Time value={last} />}</td>
             <td>
               {canDelete && (
-                <Remove
+                <DeleteButton
                   action="Delete the import"
                   send={() => http.DELETE("/api/v1/datasets/{name}", { params: { path: { name } } })}
                 >
                   What <Text className="strong">{name}</Text> added leaves the graph. Evidence that is frozen in a case
                   stays.
-                </Remove>
+                </DeleteButton>
               )}
             </td>
           </tr>

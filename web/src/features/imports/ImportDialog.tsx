@@ -6,7 +6,7 @@ import { plural } from "@/lib/text";
 import { Dialog } from "@/ui/Dialog";
 import { Facts } from "@/ui/Facts";
 import { Field, Form } from "@/ui/form";
-import { Failure } from "@/ui/states";
+import { ErrorNotice } from "@/ui/states";
 import { Prose, Text } from "@/ui/Text";
 import { Time } from "@/ui/Time";
 
@@ -72,7 +72,7 @@ export function ImportDialog({ files, onClose }: { files: File[]; onClose: () =>
                 )}
                 <Text className="clip strong">{file.name}</Text>
               </div>
-              <Failure error={error} />
+              <ErrorNotice error={error} />
               {report && <Summary {...report} />}
             </li>
           );

@@ -1,4 +1,6 @@
 import type { NodeView } from "@/api/schema";
+import type { Mark } from "@/features/trace/params";
+import { label } from "@/lib/text";
 import { Badge } from "@/ui/Badge";
 import { CodeBadge } from "./CodeBadge";
 
@@ -18,4 +20,8 @@ export function NodeBadges({ node }: { node: NodeView }) {
       {node.truncated && <Badge title="A path or the arguments were too long to record whole">Cut short</Badge>}
     </>
   );
+}
+
+export function MarkBadge({ mark }: { mark: Mark | undefined }) {
+  return mark && <Badge tone={mark === "malicious" ? "danger" : "good"}>{label(mark)}</Badge>;
 }

@@ -1,7 +1,7 @@
 import { SquareTerminal } from "lucide-react";
 import { useMemo } from "react";
 import { NodeName } from "@/features/nodes/NodeName";
-import { MarkBadge } from "@/features/trace/MarkBadge";
+import { MarkBadge } from "@/features/nodes/NodeBadges";
 import type { Workbench } from "@/features/trace/useWorkbench";
 import { Badge } from "@/ui/Badge";
 import { Empty } from "@/ui/states";
@@ -12,16 +12,16 @@ import { processTree } from "./tree";
 
 const DEEPEST_INDENT = 16;
 
-export function ProcessTree({ bench }: { bench: Workbench }) {
-  const rows = useMemo(() => processTree(bench.graph), [bench.graph]);
+export function ProcessTree({ workbench }: { workbench: Workbench }) {
+  const rows = useMemo(() => processTree(workbench.graph), [workbench.graph]);
   if (!rows.length) return <Empty icon={SquareTerminal} title="No process in this view" />;
   return (
-    <VirtualList label="Process tree" items={rows} isCurrent={({ node }) => node.id === bench.focus.node}>
+    <VirtualList label="Process tree" items={rows} isCurrent={({ node }) => node.id === workbench.focus.node}>
       {({ node, depth, execed }) => (
         <button
           className="item branch"
-          aria-current={node.id === bench.focus.node}
-          onClick={() => bench.select(node.id)}
+          aria-current={node.id === workbench.focus.node}
+          onClick={() => workbench.select(node.id)}
         >
           {depth > 0 && (
             <span
@@ -31,7 +31,7 @@ export function ProcessTree({ bench }: { bench: Workbench }) {
             />
           )}
           <NodeName node={node} />
-          <MarkBadge mark={bench.marks.get(node.id)} />
+          <MarkBadge mark={workbench.marks.get(node.id)} />
           {depth === 0 && (
             <Badge>
               <Text>{node.host}</Text>

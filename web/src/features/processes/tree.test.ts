@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { sketch } from "@/features/trace/sketch";
+import { testGraph } from "@/features/trace/testGraph";
 import { processTree } from "./tree";
 
 const outline = (...flows: string[]) =>
-  processTree(sketch("sh", ...flows)).map(({ node, depth }) => " ".repeat(depth) + node.name);
+  processTree(testGraph("sh", ...flows)).map(({ node, depth }) => " ".repeat(depth) + node.name);
 
 test("children follow their parent in time order, and a program file is no parent", () => {
   const flows = ["sh fork a", "sh fork b", "a exec curl", "curl.bin exec curl", "cron write x.txt"];

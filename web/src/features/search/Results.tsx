@@ -7,7 +7,7 @@ import { NodeBadges } from "@/features/nodes/NodeBadges";
 import { NodeName } from "@/features/nodes/NodeName";
 import { traceLink } from "@/features/trace/params";
 import { Empty, Loaded } from "@/ui/states";
-import { More, Table } from "@/ui/Table";
+import { LoadMore, Table } from "@/ui/Table";
 import { Text } from "@/ui/Text";
 import { Time } from "@/ui/Time";
 import { PrevalenceTable } from "./Prevalence";
@@ -69,7 +69,7 @@ export function Results({ q }: { q: string }) {
           <>
             {SELECTOR.test(q) && <PrevalenceTable select={q} />}
             <NodeRows label="Matches" nodes={nodes} />
-            <More query={query} />
+            <LoadMore query={query} />
             {!SELECTOR.test(q) && nodes.length === MOST && (
               <p className="muted">
                 These are the {MOST} that were active last. Type more of the name, or use a selector to list them all.

@@ -6,7 +6,7 @@ import { WindowTitle } from "@/ui/Page";
 import { SEARCH } from "./params";
 import { Results } from "./Results";
 import "./search.css";
-import { Start } from "./Start";
+import { SelectorHelp } from "./SelectorHelp";
 
 export function SearchPage() {
   const [{ q }, set] = useUrlState(SEARCH, { undoable: true });
@@ -36,7 +36,7 @@ export function SearchPage() {
         />
         <button className="button primary">Search</button>
       </Form>
-      {q ? <Results q={q} /> : <Start />}
+      {q ? <Results q={q} /> : <SelectorHelp />}
     </div>
   );
 }

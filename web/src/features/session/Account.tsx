@@ -4,7 +4,7 @@ import { useQuickChange } from "@/api/useChange";
 import { Field } from "@/ui/form";
 import { FormDialog } from "@/ui/FormDialog";
 import { IconButton } from "@/ui/IconButton";
-import { Opener } from "@/ui/Opener";
+import { DialogButton } from "@/ui/DialogButton";
 import { Text } from "@/ui/Text";
 import { toast } from "@/ui/toast";
 import { switchTo, useSession } from "./session";
@@ -43,13 +43,13 @@ export function Account() {
   return (
     <>
       {has_password ? (
-        <Opener
+        <DialogButton
           className="button quiet account"
           title={`Role: ${role}. Change your password`}
           opens={(close) => <PasswordDialog onClose={close} />}
         >
           {who}
-        </Opener>
+        </DialogButton>
       ) : (
         <span className="row muted account" title={`Role: ${role}`}>
           {who}

@@ -4,7 +4,7 @@ import type { SignInMethods } from "@/api/schema";
 import { Field, Form } from "@/ui/form";
 import logo from "@/ui/logo.svg";
 import { WindowTitle } from "@/ui/Page";
-import { Failure, Loaded } from "@/ui/states";
+import { ErrorNotice, Loaded } from "@/ui/states";
 import { switchTo } from "./session";
 import "./session.css";
 
@@ -48,7 +48,7 @@ function Methods({ password, oidc }: SignInMethods) {
             </Field>
           </>
         )}
-        <Failure error={signIn.error} />
+        <ErrorNotice error={signIn.error} />
         <button className={oidc ? "button" : "button primary"} disabled={signIn.isPending}>
           Sign in
         </button>

@@ -8,7 +8,7 @@ import { useTheme, useZone } from "@/lib/preferences";
 import { Form } from "@/ui/form";
 import { IconButton } from "@/ui/IconButton";
 import logo from "@/ui/logo.svg";
-import { Segments } from "@/ui/Tabs";
+import { SegmentedControl } from "@/ui/Tabs";
 import { Help } from "./Help";
 import { useShortcut } from "./shortcuts";
 
@@ -83,7 +83,7 @@ export function TopBar() {
         )}
       </nav>
       <QuickSearch />
-      <Segments label="Time zone" options={{ utc: "UTC", local: "Local" }} value={zone} onChange={setZone} />
+      <SegmentedControl label="Time zone" options={{ utc: "UTC", local: "Local" }} value={zone} onChange={setZone} />
       <IconButton
         icon={theme === "dark" ? Sun : Moon}
         label={`Use the ${other} theme`}

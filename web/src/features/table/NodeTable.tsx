@@ -4,7 +4,7 @@ import type { NodeView } from "@/api/schema";
 import { kindOf, summary } from "@/features/nodes/describe";
 import { NodeName } from "@/features/nodes/NodeName";
 import { firstFlows } from "@/features/trace/graph";
-import { MarkBadge } from "@/features/trace/MarkBadge";
+import { MarkBadge } from "@/features/nodes/NodeBadges";
 import type { Workbench } from "@/features/trace/useWorkbench";
 import { choice, flag, text } from "@/lib/params";
 import { plural, visible } from "@/lib/text";
@@ -32,18 +32,18 @@ function matches(node: NodeView, filter: string): boolean {
   return visible(texts.join(" ")).toLowerCase().includes(filter.toLowerCase());
 }
 
-export function NodeTable({ bench }: { bench: Workbench }) {
+export function NodeTable({ workbench }: { workbench: Workbench }) {
   const [{ filter = "", kind, sort, reverse }, set] = useUrlState(TABLE);
   const rows = useMemo(() => {
-    const times = firstFlows(bench.graph);
-    return [...bench.graph.nodes.values()]
+    const times = firstFlows(workbench.graph);
+    return [...workbench.graph.nodes.values()]
       .filter((node) => (kind === "any" || kindOf(node) === kind) && matches(node, filter))
       .map((node) => {
         const time = times.get(node.id);
         return { node, time, key: sort === "time" ? (time ? timeKey(time) : "") : node[sort] };
       })
       .sort((a, b) => a.key.localeCompare(b.key) * (reverse ? -1 : 1));
-  }, [bench.graph, filter, kind, sort, reverse]);
+  }, [workbench.graph, filter, kind, sort, reverse]);
   return (
     <>
       <div className="row table-tools">
@@ -77,16 +77,16 @@ export function NodeTable({ bench }: { bench: Workbench }) {
           </button>
         ))}
       </div>
-      <VirtualList label="Nodes" items={rows} isCurrent={({ node }) => node === bench.selected}>
+      <VirtualList label="Nodes" items={rows} isCurrent={({ node }) => node === workbench.selected}>
         {({ node, time }) => (
           <button
             className="item node-row"
-            aria-current={node === bench.selected}
-            onClick={() => bench.select(node.id)}
+            aria-current={node === workbench.selected}
+            onClick={() => workbench.select(node.id)}
           >
             <span className="row">
               <NodeName node={node} />
-              <MarkBadge mark={bench.marks.get(node.id)} />
+              <MarkBadge mark={workbench.marks.get(node.id)} />
             </span>
             <Text className="clip muted">{node.host}</Text>
             <span className="mono muted">{time && <Time value={time} clockOnly />}</span>

@@ -15,24 +15,24 @@ import { VirtualList } from "@/ui/VirtualList";
 import "./timeline.css";
 
 /** A flow, or an entry that an analyst made in the case. */
-interface Moment {
+interface TimelineRow {
   time: string;
   hosts: string[];
   edge?: EdgeView;
   text?: string;
 }
 
-function momentsOf(graph: Workbench["graph"], kept: Workbench["kept"]): Moment[] {
+function rowsOf(graph: Workbench["graph"], frozen: Workbench["frozen"]): TimelineRow[] {
   // An edge to a group of files or sockets combines the flows of several processes, so it has no single time.
   const isDated = (edge: EdgeView) =>
     ends(graph, edge).every((node) => node.kind !== "group" || node.member_kind === "process");
-  const flows = graph.edges.filter(isDated).map((edge): Moment => ({
+  const flows = graph.edges.filter(isDated).map((edge): TimelineRow => ({
     time: edge.first,
     hosts: ends(graph, edge).map((node) => node.host),
     edge,
   }));
   const entries =
-    kept?.notes.flatMap(({ at, host, text }) => (at ? [{ time: at, hosts: host ? [host] : [], text }] : [])) ?? [];
+    frozen?.notes.flatMap(({ at, host, text }) => (at ? [{ time: at, hosts: host ? [host] : [], text }] : [])) ?? [];
   return entries.length ? [...entries, ...flows].sort((a, b) => timeKey(a.time).localeCompare(timeKey(b.time))) : flows;
 }
 
@@ -52,7 +52,7 @@ function Divider({ time, before }: { time: string; before: string | undefined })
   );
 }
 
-function Stamp({ moment, lanes }: { moment: Moment; lanes: string[] }) {
+function Stamp({ moment, lanes }: { moment: TimelineRow; lanes: string[] }) {
   return (
     <>
       <span className="mono muted">
@@ -74,14 +74,14 @@ function Stamp({ moment, lanes }: { moment: Moment; lanes: string[] }) {
 }
 
 /** Lists every flow in time order, with a lane for each host. */
-export function Timeline({ bench }: { bench: Workbench }) {
-  const { graph, kept, focus } = bench;
-  const moments = useMemo(() => momentsOf(graph, kept), [graph, kept]);
+export function Timeline({ workbench }: { workbench: Workbench }) {
+  const { graph, frozen, focus } = workbench;
+  const moments = useMemo(() => rowsOf(graph, frozen), [graph, frozen]);
   const lanes = useMemo(
     () => [...new Set([...hostsOf(graph), ...moments.flatMap((moment) => moment.hosts)])],
     [graph, moments],
   );
-  const isCurrent = ({ edge }: Moment) =>
+  const isCurrent = ({ edge }: TimelineRow) =>
     edge !== undefined && (carries(focus.link, edge) || edge.source === focus.node || edge.target === focus.node);
   if (!moments.length) return <Empty icon={Clock} title="No flow in this view" />;
   return (
@@ -106,7 +106,7 @@ export function Timeline({ bench }: { bench: Workbench }) {
                 <button
                   className="item moment"
                   aria-current={isCurrent(moment)}
-                  onClick={() => bench.selectLink(linkId(edge))}
+                  onClick={() => workbench.selectLink(linkId(edge))}
                 >
                   <Stamp moment={moment} lanes={lanes} />
                   <Sentence edge={edge} ends={ends(graph, edge)} />

@@ -5,7 +5,7 @@ import { groupBy } from "@/lib/groupBy";
 import { label, plural } from "@/lib/text";
 import { Badge, type Tone } from "@/ui/Badge";
 import { Dialog } from "@/ui/Dialog";
-import { Opener } from "@/ui/Opener";
+import { DialogButton } from "@/ui/DialogButton";
 import { Table } from "@/ui/Table";
 import { Text } from "@/ui/Text";
 import { Time } from "@/ui/Time";
@@ -76,7 +76,7 @@ function Gaps({ omitted }: { omitted: OmittedView[] }) {
   );
 }
 
-export function Coverage({ bench: { trace, graph } }: { bench: Workbench }) {
+export function Coverage({ workbench: { trace, graph } }: { workbench: Workbench }) {
   const seals = trace.evidence ?? [];
   const dialog = (close: () => void) => (
     <Dialog title="What this trace could not see" wide onClose={close}>
@@ -87,11 +87,11 @@ export function Coverage({ bench: { trace, graph } }: { bench: Workbench }) {
   );
   return (
     <section className="coverage" aria-label="Coverage">
-      <Opener className="row wrap grow" opens={dialog}>
+      <DialogButton className="row wrap grow" opens={dialog}>
         <Gaps omitted={trace.omitted} />
         <span className="link grow">Details</span>
         <SealBadge seals={seals} />
-      </Opener>
+      </DialogButton>
       <span className="muted nowrap">
         {plural(graph.nodes.size, "node")} · {plural(graph.edges.length, "flow")} ·{" "}
         {plural(hostsOf(graph).length, "host")}

@@ -6,9 +6,9 @@ import { Text } from "@/ui/Text";
 import type { Workbench } from "./useWorkbench";
 
 /** Shows Undo, the count of hidden nodes, and any addition that failed. */
-export function EditBar({ bench }: { bench: Workbench }) {
+export function EditBar({ workbench }: { workbench: Workbench }) {
   const canUndo = useCanUndo();
-  const { whole, graph, failures, edits } = bench;
+  const { whole, graph, failures, edits } = workbench;
   const away = whole.nodes.size - graph.nodes.size;
   const working = (written: string[]) => written.filter((text) => !failures.some((failure) => failure.text === text));
   useShortcut("undo", () => canUndo && history.back());
@@ -20,17 +20,17 @@ export function EditBar({ bench }: { bench: Workbench }) {
         </button>
       )}
       {away > 0 && (
-        <button className="button small" onClick={() => bench.edit({ hide: [], fold: [] })}>
+        <button className="button small" onClick={() => workbench.edit({ hide: [], fold: [] })}>
           <Eye /> Show {away} hidden
         </button>
       )}
-      {bench.pending && <LoaderCircle className="spin muted" />}
+      {workbench.pending && <LoaderCircle className="spin muted" />}
       {failures[0] && (
         <div className="notice" data-tone="danger" role="alert">
           <CircleAlert /> <Text>{explain(failures[0].error)}</Text>
           <button
             className="link nowrap"
-            onClick={() => bench.edit({ add: working(edits.add), path: working(edits.path) })}
+            onClick={() => workbench.edit({ add: working(edits.add), path: working(edits.path) })}
           >
             Dismiss
           </button>

@@ -10,14 +10,12 @@ import { formatTime, parseTime, type Zone } from "@/lib/time";
 import { copy } from "@/ui/copy";
 import { IconButton } from "@/ui/IconButton";
 import { WindowTitle } from "@/ui/Page";
-import { Segments } from "@/ui/Tabs";
+import { SegmentedControl } from "@/ui/Tabs";
 import { Text } from "@/ui/Text";
 import { FilterDialog } from "./FilterDialog";
 import type { Question } from "./params";
-import { curlCommand } from "./request";
-import { titleOf } from "./title";
+import { curlCommand, titleOf, useAsk } from "./question";
 import "./trace.css";
-import { useAsk } from "./useAsk";
 
 /** Returns a label for each active filter, with the change that removes it. */
 function limitsOf(question: Question, zone: Zone): [string, Partial<Question>][] {
@@ -45,9 +43,9 @@ export function QuestionBar({ question, trace, slotRef }: Props) {
   const [filtering, setFiltering] = useState(false);
   const [asks, name] = titleOf(question, trace);
   return (
-    <div className="bench-bar">
+    <div className="workbench-bar">
       <WindowTitle>{visible(`${asks} ${name}`)}</WindowTitle>
-      <Segments
+      <SegmentedControl
         label="Direction"
         options={{ backward: "Backward", forward: "Forward" }}
         value={question.direction}
@@ -74,7 +72,7 @@ export function QuestionBar({ question, trace, slotRef }: Props) {
           </button>
         ))}
       </div>
-      <Segments
+      <SegmentedControl
         label="Detail"
         options={{ story: "Story", all: "Everything" }}
         value={question.all ? "all" : "story"}

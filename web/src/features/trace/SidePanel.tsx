@@ -11,7 +11,7 @@ import type { Workbench } from "./useWorkbench";
 const NAMES = { findings: "Findings", timeline: "Timeline", processes: "Processes", table: "Table" };
 const VIEWS = { findings: Findings, timeline: Timeline, processes: ProcessTree, table: NodeTable };
 
-export function SidePanel({ bench }: { bench: Workbench }) {
+export function SidePanel({ workbench }: { workbench: Workbench }) {
   const [{ panel }, set] = useUrlState(PANEL);
   useShortcut("panel", ({ code }) => set({ panel: (Object.keys(NAMES) as (typeof panel)[])[Number(code.at(-1)) - 1] }));
   const View = VIEWS[panel];
@@ -19,7 +19,7 @@ export function SidePanel({ bench }: { bench: Workbench }) {
     <section className="side-panel" data-panel={panel} aria-label="Views of the trace">
       <Tabs label="View" options={NAMES} value={panel} onChange={(panel) => set({ panel })} />
       <div role="tabpanel" aria-label={NAMES[panel]}>
-        <View bench={bench} />
+        <View workbench={workbench} />
       </div>
     </section>
   );

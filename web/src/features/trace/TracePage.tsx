@@ -6,16 +6,15 @@ import { Link, Redirect } from "wouter";
 import { explain, statusOf } from "@/api/problem";
 import type { TraceView } from "@/api/schema";
 import { warmUp } from "@/features/canvas/arrange";
-import { KeepView } from "@/features/cases/KeepView";
+import { SaveView } from "@/features/cases/SaveView";
 import { searchLink } from "@/features/search/params";
 import { useUrlState } from "@/lib/useUrlState";
 import { Empty, Loading, Unavailable } from "@/ui/states";
 import { Text } from "@/ui/Text";
-import { Bench } from "./Bench";
+import { WorkbenchView } from "./WorkbenchView";
 import { QUESTION, traceLink, type Question } from "./params";
 import { QuestionBar } from "./QuestionBar";
-import { fetchTrace } from "./request";
-import { titleOf } from "./title";
+import { fetchTrace, titleOf } from "./question";
 import { useWorkbench } from "./useWorkbench";
 
 function NoStart({ question: { select = "", at, host }, error }: { question: Question; error: unknown }) {
@@ -43,11 +42,11 @@ function NoStart({ question: { select = "", at, host }, error }: { question: Que
 
 /** Shows a trace. Its buttons go into the question bar, which stays mounted so that it keeps the focus. */
 function Answer({ trace, question, slot }: { trace: TraceView; question: Question; slot: HTMLElement | null }) {
-  const bench = useWorkbench(trace, question);
+  const workbench = useWorkbench(trace, question);
   return (
     <>
-      <Bench bench={bench} />
-      {slot && createPortal(<KeepView bench={bench} title={titleOf(question, trace).join(" ")} />, slot)}
+      <WorkbenchView workbench={workbench} />
+      {slot && createPortal(<SaveView workbench={workbench} title={titleOf(question, trace).join(" ")} />, slot)}
     </>
   );
 }

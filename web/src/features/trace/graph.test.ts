@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { merge, prune } from "./graph";
-import { sketch } from "./sketch";
+import { testGraph } from "./testGraph";
 
-const graph = sketch(
+const graph = testGraph(
   "out.txt",
   "libc.so load sh",
   "job.sh read sh",

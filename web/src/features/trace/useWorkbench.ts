@@ -10,7 +10,7 @@ import { merge, prune } from "./graph";
 import { EDITS, FOCUS, QUESTION, traceLink, type Direction, type Mark, type Question } from "./params";
 
 /** The marks and notes that a case stores with a frozen trace. */
-interface Kept {
+interface FrozenContext {
   marks: Record<string, Mark> | undefined;
   notes: NoteView[];
 }
@@ -21,22 +21,22 @@ function toggled(ids: string[], id: string): string[] {
   return ids.includes(id) ? ids.filter((other) => other !== id) : [...ids, id];
 }
 
-function useMarks(malicious: string[], benign: string[], kept: Kept["marks"]) {
+function useMarks(malicious: string[], benign: string[], frozen: FrozenContext["marks"]) {
   return useMemo(() => {
-    const marks = new Map(Object.entries(kept ?? {}));
+    const marks = new Map(Object.entries(frozen ?? {}));
     for (const id of benign) marks.set(id, "benign");
     for (const id of malicious) marks.set(id, "malicious");
     return marks;
-  }, [kept, malicious, benign]);
+  }, [frozen, malicious, benign]);
 }
 
-export function useWorkbench(trace: TraceView, question: Question, kept?: Kept) {
+export function useWorkbench(trace: TraceView, question: Question, frozen?: FrozenContext) {
   const [edits, edit] = useUrlState(EDITS, { undoable: true });
   const [focus, setFocus] = useUrlState(FOCUS);
   const { add, path, hide, fold, malicious, benign } = edits;
 
-  const additions = useAdditions(kept ? NOTHING : add, question);
-  const paths = useAdditions(kept ? NOTHING : path, question);
+  const additions = useAdditions(frozen ? NOTHING : add, question);
+  const paths = useAdditions(frozen ? NOTHING : path, question);
   const base = useMemo(() => merge(trace.start, [trace]), [trace]);
   const whole = useMemo(
     () => merge(trace.start, [trace, ...additions.parts, ...paths.parts]),
@@ -47,12 +47,12 @@ export function useWorkbench(trace: TraceView, question: Question, kept?: Kept) 
     () => [...trace.entry_points, ...(trace.further_entry_points ?? [])].sort((a, b) => b.score - a.score),
     [trace],
   );
-  const marks = useMarks(malicious, benign, kept?.marks);
+  const marks = useMarks(malicious, benign, frozen?.marks);
 
   return {
     trace,
     question,
-    kept,
+    frozen,
     whole,
     graph,
     /** The entry points, best first, whether in view or not. */

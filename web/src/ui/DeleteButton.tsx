@@ -1,7 +1,7 @@
 import { Trash2 } from "lucide-react";
 import type { ReactNode } from "react";
 import { FormDialog } from "./FormDialog";
-import { Opener } from "./Opener";
+import { DialogButton } from "./DialogButton";
 
 interface Props {
   action: string;
@@ -11,9 +11,9 @@ interface Props {
 }
 
 /** A delete button that asks for confirmation. */
-export function Remove({ action, send, children }: Props) {
+export function DeleteButton({ action, send, children }: Props) {
   return (
-    <Opener
+    <DialogButton
       className="button quiet icon small"
       aria-label={action}
       title={action}
@@ -24,6 +24,6 @@ export function Remove({ action, send, children }: Props) {
       )}
     >
       <Trash2 />
-    </Opener>
+    </DialogButton>
   );
 }

@@ -10,7 +10,7 @@ import { Form } from "@/ui/form";
 import { Section } from "@/ui/Page";
 import { Select } from "@/ui/Select";
 import { Time } from "@/ui/Time";
-import { changeCase } from "./case";
+import { changeCase } from "./requests";
 
 const TECHNIQUE = "/api/v1/cases/{case_id}/techniques/{technique}";
 
@@ -58,14 +58,14 @@ function Techniques({ record }: { record: CaseView }) {
 }
 
 /** Shows and edits a case's owner, status, verdict, severity and techniques. */
-export function Standing({ record }: { record: CaseView }) {
+export function CaseStatus({ record }: { record: CaseView }) {
   const change = useQuickChange();
   const disabled = !useCan("analyst");
   const set = (fields: Omit<CaseChange, "version">) =>
     change(() => changeCase(record.id, { version: record.version, ...fields }));
   return (
     <>
-      <Section title="Standing" className="card padded">
+      <Section title="Status and verdict" className="card padded">
         <Facts
           className="controls"
           facts={{

@@ -6,12 +6,22 @@ import type { Workbench } from "@/features/trace/useWorkbench";
 import { download } from "@/lib/download";
 import { Field } from "@/ui/form";
 import { FormDialog } from "@/ui/FormDialog";
-import { Opener } from "@/ui/Opener";
+import { DialogButton } from "@/ui/DialogButton";
 import { Select } from "@/ui/Select";
 import { toast } from "@/ui/toast";
 import { CaseChoice, openCase } from "./CaseChoice";
 import { FORMATS, type Format } from "./ExportDialog";
-import { snapshotOf } from "./snapshot";
+
+/** Returns the current view in the form that the server freezes and exports. */
+function snapshotOf({ question, whole, graph, marks }: Workbench): SnapshotInput {
+  return {
+    query: { ...question, select: question.select ?? "" },
+    added: [...graph.nodes.keys()],
+    hidden: [...whole.nodes.keys()].filter((id) => !graph.nodes.has(id)),
+    marks: Object.fromEntries(marks),
+    link: location.pathname + location.search,
+  };
+}
 
 interface Props {
   snapshot: SnapshotInput;
@@ -59,22 +69,22 @@ function Export({ snapshot, onClose }: Props) {
 }
 
 /** Buttons that export the current view or freeze it into a case. */
-export function KeepView({ bench, title }: { bench: Workbench; title: string }) {
-  const snapshot = () => ({ ...snapshotOf(bench), title: title.slice(0, 300) });
+export function SaveView({ workbench, title }: { workbench: Workbench; title: string }) {
+  const snapshot = () => ({ ...snapshotOf(workbench), title: title.slice(0, 300) });
   return (
     <>
-      <Opener
+      <DialogButton
         className="button quiet icon"
         aria-label="Export this view"
         title="Export this view"
         opens={(close) => <Export snapshot={snapshot()} onClose={close} />}
       >
         <Download />
-      </Opener>
+      </DialogButton>
       {useCan("analyst") && (
-        <Opener className="button primary" opens={(close) => <Freeze snapshot={snapshot()} onClose={close} />}>
+        <DialogButton className="button primary" opens={(close) => <Freeze snapshot={snapshot()} onClose={close} />}>
           <FolderPlus /> Add to case
-        </Opener>
+        </DialogButton>
       )}
     </>
   );

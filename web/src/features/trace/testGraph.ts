@@ -1,7 +1,7 @@
 /** Graphs for unit tests, written as flows in time order: `"sh fork curl"`. A name with a dot is a file. */
 import { merge, type Graph } from "./graph";
 
-export function sketch(start: string, ...flows: string[]): Graph {
+export function testGraph(start: string, ...flows: string[]): Graph {
   const edges = flows.map((flow, second) => {
     const [source = "", op = "", target = ""] = flow.split(" ");
     const first = new Date(second * 1000).toISOString();

@@ -3,7 +3,7 @@ import { useState, type ComponentProps, type ReactNode } from "react";
 type Props = ComponentProps<"button"> & { opens: (close: () => void) => ReactNode };
 
 /** A button and the dialog that it opens. */
-export function Opener({ opens, className = "button", ...rest }: Props) {
+export function DialogButton({ opens, className = "button", ...rest }: Props) {
   const [open, setOpen] = useState(false);
   return (
     <>

@@ -16,7 +16,7 @@ const SELECTORS = {
 };
 
 /** Lists the selectors on the search page before anything is searched for. */
-export function Start() {
+export function SelectorHelp() {
   const hosts = api.useQuery("get", "/api/v1/hosts");
   return (
     <Loaded query={hosts}>

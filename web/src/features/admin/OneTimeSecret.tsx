@@ -1,7 +1,7 @@
 import { Copy, KeyRound } from "lucide-react";
 import { copy } from "@/ui/copy";
 
-export function Secret({ what, value }: { what: string; value: string | undefined }) {
+export function OneTimeSecret({ what, value }: { what: string; value: string | undefined }) {
   if (!value) return null;
   return (
     <div className="notice" data-tone="good">
