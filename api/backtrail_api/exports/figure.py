@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import networkx as nx
 
-from backtrail_api.exports.bundle import Dossier, description
+from backtrail_api.exports.contents import ExportContents, description
 from backtrail_api.exports.templating import MARKUP
 from backtrail_graph.model.text import visible
 from backtrail_query.schemas import EdgeView, NodeView
@@ -37,9 +37,9 @@ class _Line(NamedTuple):
     dashed: bool
 
 
-def svg(dossier: Dossier) -> str:
-    starts = {exhibit.trace.start for exhibit in dossier.exhibits}
-    return draw(dossier.title, list(dossier.nodes().values()), dossier.edges(), starts, dossier.marks(), visible)
+def svg(contents: ExportContents) -> str:
+    starts = {frozen.trace.start for frozen in contents.evidence}
+    return draw(contents.title, list(contents.nodes().values()), contents.edges(), starts, contents.marks(), visible)
 
 
 def draw(

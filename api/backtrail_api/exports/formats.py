@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from backtrail_api.exports import figure, graphml, report, stix, timeline
-from backtrail_api.exports.bundle import Dossier
+from backtrail_api.exports.contents import ExportContents
 
 FormatName = Literal["html", "markdown", "svg", "csv", "graphml", "stix", "timesketch"]
 
 
 class Format(NamedTuple):
-    write: Callable[[Dossier], str]
+    write: Callable[[ExportContents], str]
     media_type: str
     extension: str
 

@@ -5,18 +5,18 @@ import io
 import networkx as nx
 from pydantic import BaseModel
 
-from backtrail_api.exports.bundle import Dossier, description
+from backtrail_api.exports.contents import ExportContents, description
 from backtrail_graph.model.text import endpoint, visible
 from backtrail_query.schemas import Endpoint
 
 
-def graphml(dossier: Dossier) -> str:
-    graph: nx.MultiDiGraph[str] = nx.MultiDiGraph(name=visible(dossier.title))
-    marks = dossier.marks()
-    for node in dossier.nodes().values():
+def graphml(contents: ExportContents) -> str:
+    graph: nx.MultiDiGraph[str] = nx.MultiDiGraph(name=visible(contents.title))
+    marks = contents.marks()
+    for node in contents.nodes().values():
         extra = {"label": visible(node.name), "description": visible(description(node)), "mark": marks.get(node.id, "")}
         graph.add_node(node.id, **_attributes(node, "id", "argv", "argv_base64", "paths"), **extra)
-    for number, edge in enumerate(dossier.edges()):
+    for number, edge in enumerate(contents.edges()):
         graph.add_edge(edge.source, edge.target, f"e{number}", **_attributes(edge, "source", "target"))
     out = io.BytesIO()
     nx.write_graphml_xml(graph, out)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from backtrail_api.exports.bundle import Dossier, description
+from backtrail_api.exports.contents import ExportContents, description
 from backtrail_api.exports.masking import MASK
 from backtrail_query.schemas import NodeView
 
@@ -25,11 +25,11 @@ class Indicator(NamedTuple):
         return self.basis == _MARKED
 
 
-def indicators(dossier: Dossier) -> list[Indicator]:
-    nodes, marks = dossier.nodes(), dossier.marks()
-    bases = {item.node: _BASES[item.category] for item in dossier.impact() if item.category in _BASES}
-    for exhibit in dossier.exhibits:
-        bases |= {entry.node: "the likeliest entry point" for entry in exhibit.trace.entry_points[:1]}
+def indicators(contents: ExportContents) -> list[Indicator]:
+    nodes, marks = contents.nodes(), contents.marks()
+    bases = {item.node: _BASES[item.category] for item in contents.impact() if item.category in _BASES}
+    for frozen in contents.evidence:
+        bases |= {entry.node: "the likeliest entry point" for entry in frozen.trace.entry_points[:1]}
     bases = {node: basis for node, basis in bases.items() if node not in marks}
     bases |= {node: _MARKED for node, mark in marks.items() if mark == "malicious"}
     found = {

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from backtrail_api.exports.bundle import Dossier
+from backtrail_api.exports.contents import ExportContents
 
 MASK = "[masked]"
 
@@ -46,9 +46,9 @@ _STRUCTURE = {
 }
 
 
-def masked(dossier: Dossier, words: Sequence[str], *, secrets: bool) -> Dossier:
+def masked(contents: ExportContents, words: Sequence[str], *, secrets: bool) -> ExportContents:
     if not (secrets or words):
-        return dossier
+        return contents
     found = set(words)
 
     def mask(match: re.Match[str]) -> str:
@@ -64,11 +64,11 @@ def masked(dossier: Dossier, words: Sequence[str], *, secrets: bool) -> Dossier:
         return text
 
     if secrets:
-        dossier = _rewritten(dossier, without_secrets)
+        contents = _rewritten(contents, without_secrets)
     if found:
         anywhere = re.compile("|".join(map(re.escape, sorted(found, key=len, reverse=True))), re.IGNORECASE)
-        dossier = _rewritten(dossier, lambda text: anywhere.sub(MASK, text))
-    return dossier.model_copy(update={"masked": secrets})
+        contents = _rewritten(contents, lambda text: anywhere.sub(MASK, text))
+    return contents.model_copy(update={"masked": secrets})
 
 
 def _rewritten(value: Any, rewrite: Callable[[str], str], field: str = "") -> Any:

@@ -5,7 +5,7 @@ import posixpath
 import re
 import uuid
 
-from backtrail_api.exports.bundle import Dossier
+from backtrail_api.exports.contents import ExportContents
 from backtrail_api.exports.indicators import Indicator, indicators
 from backtrail_graph.model.text import visible
 
@@ -13,9 +13,9 @@ _NAMESPACE = uuid.UUID("5c0f6f0e-7a55-4b1c-9d0b-6f3a8f1b2e47")
 _PROPERTIES = {"domain": "domain-name:value", "sha256": "file:hashes.'SHA-256'", "command": "process:command_line"}
 
 
-def bundle(dossier: Dossier) -> str:
-    case = dossier.case
-    created = case.created if case else dossier.made
+def bundle(contents: ExportContents) -> str:
+    case = contents.case
+    created = case.created if case else contents.made
 
     def domain_object(kind: str, key: str, **properties: object) -> dict[str, object]:
         # Exporting a case again gives newer versions of the same objects, not more of them.
@@ -24,7 +24,7 @@ def bundle(dossier: Dossier) -> str:
         return {"type": kind, "spec_version": "2.1", "id": f"{kind}--{name}", **times, **properties}
 
     objects = [domain_object("identity", "", name="Backtrail", identity_class="system")]
-    for indicator in indicators(dossier):
+    for indicator in indicators(contents):
         pattern = _pattern(indicator)
         objects.append(
             domain_object(
@@ -41,9 +41,9 @@ def bundle(dossier: Dossier) -> str:
     for technique in case.techniques if case else ():
         reference = {"source_name": "mitre-attack", "external_id": technique}
         objects.append(domain_object("attack-pattern", technique, name=technique, external_references=[reference]))
-    references, published = [one["id"] for one in objects], _milliseconds(dossier.made)
+    references, published = [one["id"] for one in objects], _milliseconds(contents.made)
     objects.append(
-        domain_object("report", "", name=visible(dossier.title), published=published, object_refs=references)
+        domain_object("report", "", name=visible(contents.title), published=published, object_refs=references)
     )
     return json.dumps({"type": "bundle", "id": f"bundle--{uuid.uuid4()}", "objects": objects}, indent=2)
 

@@ -1,18 +1,18 @@
-"""Flows, alerts and manual entries in one order of time, and the two formats that are just that."""
+"""Merges flows, alerts and manual entries into one timeline, and writes it as CSV or Timesketch JSONL."""
 
 import csv
 import io
 import json
 from typing import NamedTuple
 
-from backtrail_api.exports.bundle import Dossier, description
+from backtrail_api.exports.contents import ExportContents, description
 from backtrail_graph.model.operations import DECISIONS, operation_of, target_acts
 from backtrail_graph.model.text import visible
 from backtrail_graph.model.times import parse_time
 from backtrail_query.schemas import EdgeView, NodeView
 
 
-class Event(NamedTuple):
+class TimelineRow(NamedTuple):
     time: str
     host: str
     kind: str  # an edge's op, or `alert`, or `manual`
@@ -25,22 +25,24 @@ class Event(NamedTuple):
     mark: str = ""
 
 
-def events(dossier: Dossier) -> list[Event]:
-    nodes, marks = dossier.nodes(), dossier.marks()
+def events(contents: ExportContents) -> list[TimelineRow]:
+    nodes, marks = contents.nodes(), contents.marks()
     found = [
         _flow(edge, nodes[edge.source], nodes[edge.target], {marks.get(edge.source), marks.get(edge.target)})
-        for edge in dossier.edges()
+        for edge in contents.edges()
     ]
-    for alert in dossier.case.alerts if dossier.case else ():
+    for alert in contents.case.alerts if contents.case else ():
         message = f"{alert.sensor}: {alert.rule}"
-        found.append(Event(alert.time, alert.host or "", "alert", message, times=alert.count, last=alert.last_time))
-    for note in dossier.case.notes if dossier.case else ():
+        found.append(
+            TimelineRow(alert.time, alert.host or "", "alert", message, times=alert.count, last=alert.last_time)
+        )
+    for note in contents.case.notes if contents.case else ():
         if note.at:
-            found.append(Event(note.at, note.host or "", "manual", note.text, note.author))
+            found.append(TimelineRow(note.at, note.host or "", "manual", note.text, note.author))
     return sorted(found, key=lambda event: event.time)
 
 
-def _flow(edge: EdgeView, source: NodeView, target: NodeView, marks: set[str | None]) -> Event:
+def _flow(edge: EdgeView, source: NodeView, target: NodeView, marks: set[str | None]) -> TimelineRow:
     operation = operation_of(edge.op, then_exec=edge.then_exec)
     inward = target_acts(operation, source.member_kind or source.kind)
     actor, acted_on = (target, source) if inward else (source, target)
@@ -50,15 +52,15 @@ def _flow(edge: EdgeView, source: NodeView, target: NodeView, marks: set[str | N
     message = f"{actor.name}{f' [{actor.pid}]' if actor.pid else ''} {action}{rule}{doubt}"
     mark = next((mark for mark in ("malicious", "benign") if mark in marks), "")
     texts = description(actor), description(acted_on)
-    return Event(edge.first, actor.host, edge.op, message, *texts, actor.pid, edge.count, edge.last, mark)
+    return TimelineRow(edge.first, actor.host, edge.op, message, *texts, actor.pid, edge.count, edge.last, mark)
 
 
-def csv_table(dossier: Dossier) -> str:
+def csv_table(contents: ExportContents) -> str:
     out = io.StringIO()
     # With every cell quoted, a spreadsheet that splits at semicolons finds no formula in the middle of one either.
     writer = csv.writer(out, quoting=csv.QUOTE_ALL)
-    writer.writerow(Event._fields)
-    writer.writerows([_cell(value) for value in event] for event in events(dossier))
+    writer.writerow(TimelineRow._fields)
+    writer.writerows([_cell(value) for value in event] for event in events(contents))
     return out.getvalue()
 
 
@@ -67,14 +69,16 @@ def _cell(value: object) -> str:
     return f"'{text}" if text.lstrip().startswith(tuple("=+-@\uff1d\uff0b\uff0d\uff20")) else text
 
 
-def timesketch(dossier: Dossier) -> str:
-    """Notes without a time go in at the time when they were written, so that the export is complete."""
-    notes = [note for note in (dossier.case.notes if dossier.case else ()) if not note.at]
-    rows = events(dossier) + [Event(note.created, note.host or "", "note", note.text, note.author) for note in notes]
-    return "".join(json.dumps(_sketched(event)) + "\n" for event in sorted(rows, key=lambda event: event.time))
+def timesketch(contents: ExportContents) -> str:
+    """Returns the timeline as JSONL. A note without a time is placed at the time when it was written."""
+    notes = [note for note in (contents.case.notes if contents.case else ()) if not note.at]
+    rows = events(contents) + [
+        TimelineRow(note.created, note.host or "", "note", note.text, note.author) for note in notes
+    ]
+    return "".join(json.dumps(_timesketch_row(event)) + "\n" for event in sorted(rows, key=lambda event: event.time))
 
 
-def _sketched(event: Event) -> dict[str, object]:
+def _timesketch_row(event: TimelineRow) -> dict[str, object]:
     given = {name: value for name, value in event._asdict().items() if value and name not in ("time", "mark")}
     return {name: visible(value) if isinstance(value, str) else value for name, value in given.items()} | {
         "datetime": f"{event.time[:26]}+00:00",

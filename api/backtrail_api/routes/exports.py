@@ -9,7 +9,7 @@ from backtrail_api.auth.guard import CurrentCaller, record_audit
 from backtrail_api.cases import evidence
 from backtrail_api.cases.schemas import Snapshot
 from backtrail_api.dependencies import Db, GraphReader
-from backtrail_api.exports.bundle import Dossier, dossier_of_case, dossier_of_trace
+from backtrail_api.exports.contents import ExportContents, contents_of_case, contents_of_trace
 from backtrail_api.exports.formats import FORMATS, FormatName
 from backtrail_api.exports.masking import masked
 from backtrail_api.fields import Line, Serial
@@ -33,7 +33,7 @@ Wanted = Annotated[Export, Query()]
 @router.get("/cases/{case_id}/export", response_class=Response, responses=_FILES)
 def export_case(case_id: Serial, wanted: Wanted, database: Db) -> Response:
     """Made from the frozen evidence alone."""
-    return _file(dossier_of_case(database, case_id), wanted, f"case-{case_id}")
+    return _file(contents_of_case(database, case_id), wanted, f"case-{case_id}")
 
 
 @router.post("/export", response_class=Response, responses=_FILES)
@@ -42,11 +42,13 @@ def export_trace(
 ) -> Response:
     """Stores nothing."""
     record_audit(request, caller.name, f"{body.query.direction} from {body.query.select}")
-    return _file(dossier_of_trace(evidence.view(evidence.freeze(database, reader, body, caller.name))), wanted, "trace")
+    return _file(
+        contents_of_trace(evidence.view(evidence.freeze(database, reader, body, caller.name))), wanted, "trace"
+    )
 
 
-def _file(dossier: Dossier, wanted: Export, name: str) -> Response:
+def _file(contents: ExportContents, wanted: Export, name: str) -> Response:
     format = FORMATS[wanted.format]
     disposition = f'{"inline" if wanted.preview else "attachment"}; filename="backtrail-{name}.{format.extension}"'
     headers = {"Content-Disposition": disposition, "Content-Security-Policy": _INERT}
-    return Response(format.write(masked(dossier, wanted.redact, secrets=wanted.mask)), 200, headers, format.media_type)
+    return Response(format.write(masked(contents, wanted.redact, secrets=wanted.mask)), 200, headers, format.media_type)

@@ -3,7 +3,7 @@ import shlex
 import pytest
 
 from backtrail_api.cases.schemas import EvidenceView
-from backtrail_api.exports.bundle import Dossier
+from backtrail_api.exports.contents import ExportContents
 from backtrail_api.exports.masking import masked
 from backtrail_query.schemas import NodeView, TraceView
 
@@ -11,9 +11,9 @@ from backtrail_query.schemas import NodeView, TraceView
 def through(argv):
     """The words after masking, as arguments and as one text."""
     node = NodeView(id="p", kind="process", host="h", host_id="h", name=shlex.join(argv), argv=argv, argv_base64=argv)
-    exhibit = EvidenceView.model_construct(trace=TraceView.model_construct(nodes=[node]))
-    dossier = Dossier.model_construct(title="", case=None, exhibits=[exhibit])
-    (node,) = masked(dossier, [], secrets=True).exhibits[0].trace.nodes
+    frozen = EvidenceView.model_construct(trace=TraceView.model_construct(nodes=[node]))
+    contents = ExportContents.model_construct(title="", case=None, evidence=[frozen])
+    (node,) = masked(contents, [], secrets=True).evidence[0].trace.nodes
     assert node.argv_base64 is None
     return node.argv, node.name
 

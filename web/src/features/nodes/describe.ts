@@ -1,10 +1,10 @@
-/** Nodes and flows in words. */
+/** Describes nodes and flows in words. */
 import { operationOf } from "@/api/operations";
 import type { EdgeView, Endpoint, NodeView } from "@/api/schema";
 import { plural, shellQuote } from "@/lib/text";
 import { formatDuration } from "@/lib/time";
 
-/** The kind of a node, or of a group's members. */
+/** Returns the kind of a node, or of a group's members. */
 export function kindOf(node: NodeView): string {
   return node.member_kind ?? node.kind;
 }
@@ -33,7 +33,7 @@ function members({ member_kind, count, partial, period_seconds }: NodeView): str
   return `${partial ? "at least " : ""}${countOf(member_kind ?? "node", count ?? 0)}${period}`;
 }
 
-/** The line under a node's name. */
+/** Returns the line that is shown under a node's name. */
 export function summary(node: NodeView): string {
   if (node.kind === "group") return members(node);
   if (node.kind === "socket") return node.path ?? connection(node);
@@ -46,7 +46,7 @@ export function summary(node: NodeView): string {
   );
 }
 
-/** A flow as a sentence. The process acts, whichever way the data moves. */
+/** Returns a flow as actor, verb and object. The process acts, whichever way the data moves. */
 export function sentence(edge: EdgeView, source: NodeView, target: NodeView) {
   const { actor, active } = operationOf(edge);
   const inward = actor === "target" || (actor === "process" && kindOf(source) !== "process");

@@ -7,7 +7,8 @@ import time
 from pydantic import BaseModel
 from sqlalchemy import select
 
-from backtrail_api.cases import evidence, records
+from backtrail_api.cases import records
+from backtrail_api.cases.evidence import load, view
 from backtrail_api.cases.schemas import CaseView, EvidenceView, Mark
 from backtrail_api.database import Database
 from backtrail_api.database.tables import StoredAlert
@@ -15,49 +16,51 @@ from backtrail_graph.model.times import format_time
 from backtrail_query.schemas import EdgeView, ImpactView, NodeView
 
 
-class Digest(BaseModel):
+class ManifestEntry(BaseModel):
     item: str
     sha256: str
 
 
-class Dossier(BaseModel):
+class ExportContents(BaseModel):
     title: str
     made: str
     case: CaseView | None
-    exhibits: list[EvidenceView]
-    manifest: list[Digest]
+    evidence: list[EvidenceView]
+    manifest: list[ManifestEntry]
     masked: bool = False
 
     def nodes(self) -> dict[str, NodeView]:
         """Returns the nodes of all the evidence by id. Where two copies differ, the later is used."""
-        return {node.id: node for exhibit in self.exhibits for node in exhibit.trace.nodes}
+        return {node.id: node for frozen in self.evidence for node in frozen.trace.nodes}
 
     def edges(self) -> list[EdgeView]:
-        edges = (edge for exhibit in self.exhibits for edge in exhibit.trace.edges)
+        edges = (edge for frozen in self.evidence for edge in frozen.trace.edges)
         return list({(edge.source, edge.target, edge.op, edge.first, edge.thread): edge for edge in edges}.values())
 
     def marks(self) -> dict[str, Mark]:
-        return {node: mark for exhibit in self.exhibits for node, mark in exhibit.snapshot.marks.items()}
+        return {node: mark for frozen in self.evidence for node, mark in frozen.snapshot.marks.items()}
 
     def impact(self) -> list[ImpactView]:
-        items = (item for exhibit in self.exhibits for item in exhibit.trace.impact)
+        items = (item for frozen in self.evidence for item in frozen.trace.impact)
         marks = self.marks()
         return list({(item.category, item.node): item for item in items if marks.get(item.node) != "benign"}.values())
 
 
-def dossier_of_case(database: Database, case_id: int) -> Dossier:
+def contents_of_case(database: Database, case_id: int) -> ExportContents:
     case = records.view(database, case_id)
-    exhibits = [evidence.view(evidence.load(database, case_id, frozen.id)) for frozen in case.evidence]
-    manifest = [Digest(item=f"case-{case_id}-evidence-{one.id}.json", sha256=one.sha256) for one in exhibits]
+    evidence = [view(load(database, case_id, frozen.id)) for frozen in case.evidence]
+    manifest = [ManifestEntry(item=f"case-{case_id}-evidence-{one.id}.json", sha256=one.sha256) for one in evidence]
     with database.reading() as session:
         for alert in case.alerts:
             raw = session.scalars(select(StoredAlert.raw).filter_by(id=alert.id)).one()
-            manifest.append(Digest(item=f"alert {alert.id}", sha256=hashlib.sha256(raw.encode()).hexdigest()))
-    return Dossier(title=case.title, made=format_time(time.time_ns()), case=case, exhibits=exhibits, manifest=manifest)
+            manifest.append(ManifestEntry(item=f"alert {alert.id}", sha256=hashlib.sha256(raw.encode()).hexdigest()))
+    return ExportContents(
+        title=case.title, made=format_time(time.time_ns()), case=case, evidence=evidence, manifest=manifest
+    )
 
 
-def dossier_of_trace(exhibit: EvidenceView) -> Dossier:
-    return Dossier(title=exhibit.title, made=exhibit.frozen, case=None, exhibits=[exhibit], manifest=[])
+def contents_of_trace(frozen: EvidenceView) -> ExportContents:
+    return ExportContents(title=frozen.title, made=frozen.frozen, case=None, evidence=[frozen], manifest=[])
 
 
 def description(node: NodeView) -> str:
