@@ -31,7 +31,7 @@ class Action(IntEnum):
     CHDIR = auto()  # fd or file
     SIGNAL = auto()  # target or subject; detail
     PTRACE = auto()  # target or subject
-    DID = auto()  # op, detail: something done to itself or to the kernel
+    OPERATION = auto()  # op, detail: something done to itself or to the kernel
 
     OPEN = auto()  # fd, file, flags
     CLOSE = auto()  # fd up to other_fd; with O_CLOEXEC in flags, only at the next exec
@@ -105,13 +105,13 @@ class Address(NamedTuple):
 
 
 class Ends(Struct, frozen=True, gc=False):
-    """What a record tells of a socket. With `unsure`, `local` is the client and `remote` the server."""
+    """What a record tells of a socket. With `side_unknown`, `local` is the client and `remote` the server."""
 
     protocol: str | None = None
     local: Address | None = None
     remote: Address | None = None
     path: bytes | None = None  # of a Unix socket
-    unsure: bool = False
+    side_unknown: bool = False
 
 
 class Call(Struct, gc=False):
@@ -141,4 +141,4 @@ class Call(Struct, gc=False):
     truncated: bool = False  # some of argv is missing
     maybe_thread: bool = False  # of a fork or an exit
     incidental: bool = False  # logged for a reason of its own, such as a denial, and not by a rule
-    second_best: bool = False  # to be ignored if the log has a better record of such actions
+    redundant: bool = False  # to be ignored if the log has a better record of such actions

@@ -13,8 +13,8 @@ from backtrail_ingest.logs.file_parser import FORMATS, EmptyFileError, UnknownFo
 from backtrail_ingest.logs.formats.base import Options
 from backtrail_ingest.logs.lines import DamagedError
 from backtrail_ingest.logs.ordering import TimeOrder
-from backtrail_ingest.logs.reconstruct.existing_nodes import Earlier
-from backtrail_ingest.logs.reconstruct.host import Machine
+from backtrail_ingest.logs.reconstruct.existing_nodes import EarlierImports
+from backtrail_ingest.logs.reconstruct.host import HostReconstructor
 from backtrail_ingest.logs.report import Report, add_once
 from backtrail_ingest.logs.sources import EventGroup, Source, batches_of, is_recording, merged, stretches
 from backtrail_ingest.stream.events import Batch, Flow
@@ -38,8 +38,8 @@ class Importer:
             raise BadInputError(f"{options.format!r} is not a format; known are {', '.join(FORMATS)}")
         self.report = Report()
         self.options, self._emit, self._emit_rebuilt = options, emit, emit_rebuilt or emit
-        self._earlier = Earlier(store) if store else None
-        self._tracks: dict[tuple[str, str], tuple[SerialOrder | TimeOrder, Machine]] = {}
+        self._earlier = EarlierImports(store) if store else None
+        self._tracks: dict[tuple[str, str], tuple[SerialOrder | TimeOrder, HostReconstructor]] = {}
 
     def read(self, sources: list[Source], progress: Callable[[], None] = lambda: None) -> None:
         """Imports the files. All are recognised first, so a refusal leaves the graph as it was."""
@@ -119,8 +119,11 @@ class Importer:
                 raise BadInputError(f"the logs name more than {_MOST_HOSTS:,} hosts; --host gives them one")
             if not self.options.host and not named:
                 self.report.warn(f"the log names no host, so it is called {NO_HOST!r}; --host gives it a name")
-            machine = Machine(host, format, self._rebuilt, self._earlier)
-            self._tracks[key] = SerialOrder(machine.take, self.report) if of_audit else TimeOrder(machine.take), machine
+            reconstructor = HostReconstructor(host, format, self._rebuilt, self._earlier)
+            self._tracks[key] = (
+                SerialOrder(reconstructor.take, self.report) if of_audit else TimeOrder(reconstructor.take),
+                reconstructor,
+            )
         return self._tracks[key][0]
 
     def _rebuilt(self, batch: Batch) -> None:
@@ -140,13 +143,13 @@ class Importer:
 
     def settle(self, now: int, *, keep: int, blind: bool) -> None:
         """Emits all but the last `keep` events of a followed log, and with `blind` also its blind spots."""
-        for order, machine in self._tracks.values():
+        for order, reconstructor in self._tracks.values():
             order.drain(keep)
-            machine.settle(now, blind=blind)
+            reconstructor.settle(now, blind=blind)
 
     def close(self) -> Report:
-        for order, machine in self._tracks.values():
+        for order, reconstructor in self._tracks.values():
             order.close()
-            machine.close()
-            self.report.events += machine.calls
+            reconstructor.close()
+            self.report.events += reconstructor.calls
         return self.report

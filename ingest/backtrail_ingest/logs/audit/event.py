@@ -6,7 +6,7 @@ from backtrail_ingest.logs.calls import Actor, Address, Call, Ends
 from backtrail_ingest.logs.formats.values import BadLineError
 
 
-class Item(Struct, gc=False):
+class PathRecord(Struct, gc=False):
     """A PATH record."""
 
     name: bytes | None
@@ -34,7 +34,7 @@ class AuditEvent(Struct, gc=False):
     args: list[int] | None = None
     socketcall: list[int] | None = None
     cwd: bytes | None = None
-    items: dict[int, Item] | None = None
+    items: dict[int, PathRecord] | None = None
     argc: int | None = None
     argv: dict[tuple[int, int], bytes] | None = None  # by argument and piece
     title: list[bytes] | None = None
@@ -57,7 +57,7 @@ class AuditEvent(Struct, gc=False):
         if other.syscall:
             self.actor, self.origin = other.actor, other.origin
 
-    def add_item(self, index: int, item: Item) -> None:
+    def add_path(self, index: int, item: PathRecord) -> None:
         self.items = self.items or {}
         self.items[index] = item
 

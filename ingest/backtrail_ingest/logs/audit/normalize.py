@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from backtrail_ingest.logs import calls
-from backtrail_ingest.logs.audit.event import AuditEvent, Item
+from backtrail_ingest.logs.audit.event import AuditEvent, PathRecord
 from backtrail_ingest.logs.audit.sockaddr import read_sockaddr
 from backtrail_ingest.logs.calls import AT_FDCWD, O_CLOEXEC, Action, Actor, Call, Ends, FileRef
 from backtrail_ingest.logs.formats.values import each, protocol_of
@@ -24,7 +24,7 @@ Args = list[int]
 Reading = Callable[[Call, AuditEvent, Args], None]
 
 
-def meaning(event: AuditEvent, actor: Actor, entered: int, returned: int) -> Call:
+def to_call(event: AuditEvent, actor: Actor, entered: int, returned: int) -> Call:
     call = Call(Action.SEEN, returned, actor, event.origin, None, entered, True, 0, event.cwd, event.title)
     call.parent, call.incidental = event.parent, event.kind is not None
     name = event.syscall or ""
@@ -48,7 +48,7 @@ def _fd(value: int) -> int:
     return value - 2**32 if value >> 31 else value
 
 
-def _items(event: AuditEvent) -> list[Item]:
+def _items(event: AuditEvent) -> list[PathRecord]:
     """The files that a call named, without the directories that hold them."""
     if not event.items:
         return []
@@ -60,7 +60,7 @@ def _items(event: AuditEvent) -> list[Item]:
     return [item for item in items if item.role != "PARENT" and (item.inode or item.role != "UNKNOWN")]
 
 
-def _with_roles(items: list[Item], syscall: str) -> list[Item]:
+def _with_roles(items: list[PathRecord], syscall: str) -> list[PathRecord]:
     """Old kernels do not say which item is which, but list the directories first."""
     parents = 2 if syscall.startswith("rename") else 1
     while parents and len(items) > 1 and stat.S_ISDIR(items[0].mode or 0):
@@ -68,7 +68,7 @@ def _with_roles(items: list[Item], syscall: str) -> list[Item]:
     return items
 
 
-def _ref(item: Item, directory: int = AT_FDCWD) -> FileRef:
+def _ref(item: PathRecord, directory: int = AT_FDCWD) -> FileRef:
     return FileRef(item.name, item.inode, item.mode, item.role == "CREATE", directory)
 
 
@@ -243,7 +243,7 @@ def _ptrace(pid: int, call: Call, event: AuditEvent, args: Args) -> None:
 
 
 def _did(op: str, call: Call, event: AuditEvent, args: Args) -> None:
-    call.action, call.op = Action.DID, op
+    call.action, call.op = Action.OPERATION, op
     call.detail = f"uid {call.actor.uid}" if op == "setuid" and call.actor.uid is not None else event.module
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from backtrail_graph.model.types import SECOND
 from backtrail_ingest.logs.audit.event import AuditEvent
-from backtrail_ingest.logs.audit.normalize import meaning
+from backtrail_ingest.logs.audit.normalize import to_call
 from backtrail_ingest.logs.audit.syscalls import UNKNOWN
 from backtrail_ingest.logs.calls import MILLISECOND, NOBODY, Action, Call
 from backtrail_ingest.logs.report import Report
@@ -104,7 +104,7 @@ class SerialOrder:
             if event.actor is None or event.syscall == UNKNOWN:
                 self._skip(event)
             if event.actor is not None:
-                emit(meaning(event, event.actor, entered, returned))
+                emit(to_call(event, event.actor, entered, returned))
         return calls
 
     def _count_missing(self, serial: int, time: int) -> None:

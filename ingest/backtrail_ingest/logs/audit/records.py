@@ -5,7 +5,7 @@ from binascii import unhexlify
 from collections.abc import Callable
 from functools import lru_cache
 
-from backtrail_ingest.logs.audit.event import AuditEvent, Item
+from backtrail_ingest.logs.audit.event import AuditEvent, PathRecord
 from backtrail_ingest.logs.audit.syscalls import architecture, syscall_name
 from backtrail_ingest.logs.calls import Actor
 from backtrail_ingest.logs.formats.values import BadLineError, address, identifier, integer
@@ -120,14 +120,16 @@ def _read_path(event: AuditEvent, body: bytes) -> None:
 
 
 @lru_cache(maxsize=2**14)
-def _item(body: bytes) -> tuple[int, Item]:
+def _item(body: bytes) -> tuple[int, PathRecord]:
     found = _ITEM.match(body)
     if not found or (not found[3] and b" inode=" in body):
         raise BadLineError("a PATH record is malformed or cut short")
     index, name, inode, device, mode = found.groups()
     role = _ROLE.search(body, found.end())
     file = (device.decode(), int(inode) % 2**63) if inode else None
-    return int(index), Item(text(name), file, integer(mode, 8) if mode else None, role[1].decode() if role else "")
+    return int(index), PathRecord(
+        text(name), file, integer(mode, 8) if mode else None, role[1].decode() if role else ""
+    )
 
 
 def _read_execve(event: AuditEvent, body: bytes) -> None:

@@ -7,7 +7,7 @@ import errno
 from typing import Any
 
 from backtrail_ingest.logs.audit import records
-from backtrail_ingest.logs.audit.event import AuditEvent, Item
+from backtrail_ingest.logs.audit.event import AuditEvent, PathRecord
 from backtrail_ingest.logs.audit.syscalls import UNKNOWN
 from backtrail_ingest.logs.calls import Action, Actor, Call, Ends
 from backtrail_ingest.logs.formats.base import Format
@@ -101,7 +101,7 @@ def _read_audit(event: AuditEvent, document: Document, audit: Document) -> None:
     if audit.get("result") == "fail":
         event.result = -abs(event.result) or -1
     for index, path in enumerate(audit.get("paths") or ()):
-        event.add_item(integer(path.get("item", index)), _item(path))
+        event.add_path(integer(path.get("item", index)), _item(path))
     _read_details(event, data)
     if event.sockaddr is None:
         end = document.get("source" if name.startswith(("accept", "recv")) else "destination")
@@ -124,11 +124,11 @@ def _read_details(event: AuditEvent, data: Document) -> None:
         event.subject = Actor(integer(data["opid"]), comm=as_bytes(data.get("ocomm")))
 
 
-def _item(path: Document) -> Item:
+def _item(path: Document) -> PathRecord:
     inode = (str(path["dev"]), int(path["inode"]) % 2**63) if "inode" in path else None
     mode = integer(path["mode"], 8) if "mode" in path else None
     name = None if path.get("name") == "(null)" else as_bytes(path.get("name"))
-    return Item(name, inode, mode, str(path.get("nametype") or path.get("objtype") or ""))
+    return PathRecord(name, inode, mode, str(path.get("nametype") or path.get("objtype") or ""))
 
 
 def _system_call(document: Document, call: Call) -> Call:

@@ -3,7 +3,7 @@
 import re
 
 from backtrail_ingest.logs.audit import records
-from backtrail_ingest.logs.audit.event import Item
+from backtrail_ingest.logs.audit.event import PathRecord
 from backtrail_ingest.logs.formats.audit import AuditRecords
 from backtrail_ingest.logs.formats.ausearch import mode_of
 from backtrail_ingest.logs.formats.values import decimal_time, integer, split_command
@@ -39,5 +39,5 @@ class Auoms(AuditRecords):
         if b"inode" in fields:
             inode = fields[b"dev"].decode(), integer(fields[b"inode"])
             role = fields.get(b"nametype", b"").decode()
-            event.add_item(0, Item(_unquoted(fields[b"name"]), inode, mode_of(fields[b"mode"]), role))
+            event.add_path(0, PathRecord(_unquoted(fields[b"name"]), inode, mode_of(fields[b"mode"]), role))
         return True

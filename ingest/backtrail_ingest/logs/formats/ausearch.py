@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from backtrail_graph.model.types import SECOND
 from backtrail_ingest.logs.audit import records
-from backtrail_ingest.logs.audit.event import AuditEvent, Item
+from backtrail_ingest.logs.audit.event import AuditEvent, PathRecord
 from backtrail_ingest.logs.audit.records import Fields, Reader
 from backtrail_ingest.logs.audit.syscalls import UNKNOWN
 from backtrail_ingest.logs.calls import AT_FDCWD, MILLISECOND, Actor, Ends
@@ -146,7 +146,7 @@ def _read_path(event: AuditEvent, body: bytes) -> None:
         raise BadLineError("a PATH record is malformed or cut short")
     index, name, inode, device, mode, role = found.groups()
     file = (device.decode(), int(inode) % 2**63) if inode else None
-    event.add_item(int(index), Item(_plain(name), file, mode_of(mode) if mode else None, (role or b"").decode()))
+    event.add_path(int(index), PathRecord(_plain(name), file, mode_of(mode) if mode else None, (role or b"").decode()))
 
 
 def _read_execve(event: AuditEvent, body: bytes) -> None:

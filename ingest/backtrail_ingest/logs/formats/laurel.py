@@ -4,7 +4,7 @@ from typing import Any
 from urllib.parse import unquote_to_bytes
 
 from backtrail_ingest.logs.audit import records
-from backtrail_ingest.logs.audit.event import AuditEvent, Item
+from backtrail_ingest.logs.audit.event import AuditEvent, PathRecord
 from backtrail_ingest.logs.audit.syscalls import UNKNOWN, architecture, syscall_name
 from backtrail_ingest.logs.calls import Action, Actor, Call, Ends
 from backtrail_ingest.logs.formats.ausearch import ends_of
@@ -81,10 +81,12 @@ def _arguments(record: Document) -> list[bytes] | None:
     return [_text(value) or b"" for value in record.get("ARGV", ()) if not isinstance(value, dict)] or None
 
 
-def _item(record: Document) -> Item:
+def _item(record: Document) -> PathRecord:
     inode = (str(record["dev"]), integer(record["inode"]) % 2**63) if "inode" in record else None
     mode = integer(_number(record["mode"])) if "mode" in record else None
-    return Item(_text(record.get("name")), inode, mode, str(record.get("nametype") or record.get("objtype") or ""))
+    return PathRecord(
+        _text(record.get("name")), inode, mode, str(record.get("nametype") or record.get("objtype") or "")
+    )
 
 
 def _sockaddr(record: Document) -> bytes | Ends | None:
@@ -108,7 +110,7 @@ def _read_record(event: AuditEvent, kind: str, record: Document) -> None:
         case "CWD":
             event.cwd = _text(record.get("cwd"))
         case "PATH":
-            event.add_item(integer(record["item"]), _item(record))
+            event.add_path(integer(record["item"]), _item(record))
         case "SOCKADDR":
             event.sockaddr = _sockaddr(record)
         case "SOCKETCALL":

@@ -63,7 +63,7 @@ def _ends(kind: bytes, name: bytes) -> Ends | None:
         return Ends("unix", path=server.partition(b" ")[2] or None if arrow else name or None)
     local, remote = _endpoint(client), _endpoint(server)
     protocol = {b"t": "tcp", b"u": "udp"}.get(kind[1:])
-    return Ends(protocol, local, remote, unsure=True) if local and remote and remote.port else None
+    return Ends(protocol, local, remote, side_unknown=True) if local and remote and remote.port else None
 
 
 def _descriptor(value: bytes | None) -> tuple[int | None, FileRef | None, Ends | None]:
@@ -160,7 +160,7 @@ def _data(action: Action, call: Call, fields: Fields) -> None:
     if number_of(fields.get(b"res", b"")):
         call.action, (call.fd, call.file, call.ends) = action, _descriptor(fields.get(b"fd"))
         # A datagram's own tuple runs from its sender to its receiver.
-        if not call.ends and (ends := _ends(b"4u", fields.get(b"tuple", b""))) and ends.unsure:
+        if not call.ends and (ends := _ends(b"4u", fields.get(b"tuple", b""))) and ends.side_unknown:
             local, remote = (ends.local, ends.remote) if action is Action.SEND else (ends.remote, ends.local)
             call.ends = Ends("udp", local, remote)
 

@@ -156,7 +156,7 @@ def _interpret(call: Call, kind: str, event: Document) -> None:
     if name in _ON_SOCKETS and (ends := _ends(event, args)):
         call.action, call.ends = _ON_SOCKETS[name], ends
     elif name in _PROCESS_OPS:
-        call.action, call.op = Action.DID, _PROCESS_OPS[name]
+        call.action, call.op = Action.OPERATION, _PROCESS_OPS[name]
     else:
         _on_file(call, name, args)
 

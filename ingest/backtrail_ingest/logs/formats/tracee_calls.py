@@ -164,20 +164,20 @@ def _on_process(action: Action, call: Call, args: Document) -> None:
 
 
 def _process_op(op: str, call: Call, args: Document) -> None:
-    call.action, call.op = Action.DID, op
+    call.action, call.op = Action.OPERATION, op
 
 
-def _second_best(handler: Handler, call: Call, args: Document) -> None:
+def _redundant(handler: Handler, call: Call, args: Document) -> None:
     """Handles an event that is ignored if the log also has a more informative event for the same action."""
     handler(call, args)
-    call.second_best = True
+    call.redundant = True
 
 
 HANDLERS: dict[str, Handler] = {
     "sched_process_exec": _exec,
-    **each("execve execveat", partial(_second_best, _exec)),
+    **each("execve execveat", partial(_redundant, _exec)),
     "sched_process_fork": _fork,
-    **each("clone fork vfork", partial(_second_best, _clone)),
+    **each("clone fork vfork", partial(_redundant, _clone)),
     "sched_process_exit": _exit,
     **each("open openat openat2", partial(_open, False)),
     "security_file_open": partial(_open, True),
@@ -196,22 +196,22 @@ HANDLERS: dict[str, Handler] = {
     "chdir": partial(_on_file, Action.CHDIR, ""),
     **each("mkdir mkdirat", partial(_on_file, Action.CREATE, "")),
     "security_inode_unlink": partial(_on_file, Action.UNLINK, ""),
-    **each("unlink unlinkat rmdir", partial(_second_best, partial(_on_file, Action.UNLINK, ""))),
+    **each("unlink unlinkat rmdir", partial(_redundant, partial(_on_file, Action.UNLINK, ""))),
     **each("chmod fchmodat chmod_common", partial(_on_file, Action.CHANGE, "chmod")),
     **each("chown lchown fchownat", partial(_on_file, Action.CHANGE, "chown")),
     **each("truncate do_truncate", partial(_on_file, Action.CHANGE, "truncate")),
     "security_inode_rename": partial(_two_names, Action.RENAME),
-    **each("rename renameat renameat2", partial(_second_best, partial(_two_names, Action.RENAME))),
+    **each("rename renameat renameat2", partial(_redundant, partial(_two_names, Action.RENAME))),
     **each("link linkat", partial(_two_names, Action.LINK)),
     "socket": _socket,
     **each("bind security_socket_bind", partial(_addressed, Action.BIND)),
     **each("connect security_socket_connect", partial(_addressed, Action.CONNECT)),
-    "net_tcp_connect": partial(_second_best, _tcp_connect),
+    "net_tcp_connect": partial(_redundant, _tcp_connect),
     **each("accept accept4", _accept),
-    "socket_accept": partial(_second_best, _accept),
+    "socket_accept": partial(_redundant, _accept),
     "socket_dup": partial(_addressed, Action.PEER),
     **each("net_packet_tcp net_packet_udp net_packet_dns", _packet),
-    "net_flow_tcp_begin": partial(_second_best, _packet),
+    "net_flow_tcp_begin": partial(_redundant, _packet),
     **each("kill", partial(_on_process, Action.SIGNAL)),
     **each("ptrace process_vm_writev", partial(_on_process, Action.PTRACE)),
     **each("setuid setreuid setresuid", partial(_process_op, "setuid")),

@@ -70,7 +70,7 @@ class Recall:
         return any(run.writer.boot == node.boot and run.first - at <= _LONGEST_GAP for run in self._later)
 
 
-class Earlier:
+class EarlierImports:
     """What the store held when the import began."""
 
     def __init__(self, store: Store) -> None:

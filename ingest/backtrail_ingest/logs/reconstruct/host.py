@@ -6,7 +6,7 @@ from hashlib import blake2b
 
 from backtrail_ingest.logs.calls import NOBODY, Action, Call
 from backtrail_ingest.logs.reconstruct.descriptors import Descriptors
-from backtrail_ingest.logs.reconstruct.existing_nodes import Earlier, Recall
+from backtrail_ingest.logs.reconstruct.existing_nodes import EarlierImports, Recall
 from backtrail_ingest.logs.reconstruct.files import Files, Place
 from backtrail_ingest.logs.reconstruct.images import Images
 from backtrail_ingest.logs.reconstruct.inferred_flows import Holds
@@ -21,8 +21,8 @@ def _id(text: str) -> bytes:
     return blake2b(text.encode(), digest_size=16).digest()
 
 
-class Machine:
-    def __init__(self, host: str, source: str, emit: Callable[[Batch], None], earlier: Earlier | None) -> None:
+class HostReconstructor:
+    def __init__(self, host: str, source: str, emit: Callable[[Batch], None], earlier: EarlierImports | None) -> None:
         self.survey = Survey()
         self._host, self._source, self._emit, self._earlier = host, source, emit, earlier
         self.calls = 0
@@ -55,7 +55,7 @@ class Machine:
         for call in calls:
             if call.actor is NOBODY:
                 self._note(call)
-            elif not (call.second_best and self.survey.has_better(call.action)):
+            elif not (call.redundant and self.survey.has_better(call.action)):
                 (self._boot or self._begin_boot(call.time)).play(call)
 
     def _note(self, call: Call) -> None:
@@ -104,7 +104,7 @@ class _Boot:
             Action.EXIT: processes.exit,
             Action.SIGNAL: processes.act_on,
             Action.PTRACE: processes.act_on,
-            Action.DID: self._did,
+            Action.OPERATION: self._did,
             Action.REMOTE_USER: fds.remote_user,
             Action.CHDIR: fds.change_folder,
             Action.OPEN: fds.open,

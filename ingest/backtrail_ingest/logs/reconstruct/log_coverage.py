@@ -21,17 +21,15 @@ class Survey:
         self.forgot = False
 
     def note(self, calls: list[Call]) -> None:
-        for action, login, second_best in {
-            (c.action, c.actor.login_uid, c.second_best) for c in calls if not c.incidental
-        }:
+        for action, login, redundant in {(c.action, c.actor.login_uid, c.redundant) for c in calls if not c.incidental}:
             self._seen.add((action, login))
             self._actions.add(action)
-            if not second_best:
+            if not redundant:
                 self._best.add(action)
         fork = Action.FORK
-        self.forks_ahead.update((call.target, call) for call in calls if call.action is fork and not call.second_best)
+        self.forks_ahead.update((call.target, call) for call in calls if call.action is fork and not call.redundant)
         if len(self._local_ips) < _MOST_LOCAL_IPS:
-            self._local_ips |= {c.ends.local.ip for c in calls if c.ends and c.ends.local and not c.ends.unsure}
+            self._local_ips |= {c.ends.local.ip for c in calls if c.ends and c.ends.local and not c.ends.side_unknown}
 
     def logs(self, action: Action, actor: Actor) -> bool:
         return (action, actor.login_uid) in self._seen

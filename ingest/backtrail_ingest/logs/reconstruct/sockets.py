@@ -62,10 +62,10 @@ class Sockets:
         """The end that a call with an address used, given what its descriptor was thought to be."""
         if held and held.node and _has_peer(held, ends):
             return held
-        if held and not held.node and not ends.unsure and held.protocol != "tcp":
+        if held and not held.node and not ends.side_unknown and held.protocol != "tcp":
             return self._datagram_peer(process, held, call, ends)
         role = None
-        if ends.unsure and ends.local and ends.remote:
+        if ends.side_unknown and ends.local and ends.remote:
             role = self._role(process, ends.local, ends.remote, sends=sends)
             ends = Ends(ends.protocol, *((ends.local, ends.remote) if role == "client" else (ends.remote, ends.local)))
         known = self._by_ends.get(_key(process, ends)) if ends.remote else None
@@ -137,7 +137,7 @@ def _key(process: Process, ends: Ends) -> object:
 
 
 def _has_peer(socket: Socket, ends: Ends) -> bool:
-    if ends.unsure:
+    if ends.side_unknown:
         return {ends.local, ends.remote} == {socket.local, socket.remote}
     if ends.remote:
         return ends.remote == socket.remote

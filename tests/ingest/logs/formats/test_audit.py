@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backtrail_ingest.logs.audit.normalize import meaning
+from backtrail_ingest.logs.audit.normalize import to_call
 from backtrail_ingest.logs.audit.ordering import SerialOrder
 from backtrail_ingest.logs.formats.base import Options
 from backtrail_ingest.logs.report import Report
@@ -33,7 +33,7 @@ def argv_of(records):
     ((_, [event, *more]),) = stretches("log", ["".join(records).encode()], Options(strict=True), Report())
     for other in more:
         event.absorb(other)
-    return meaning(event, event.actor, 0, 0).argv
+    return to_call(event, event.actor, 0, 0).argv
 
 
 @settings(max_examples=150)
