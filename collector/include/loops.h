@@ -4,7 +4,7 @@
 
 #include "records.h"
 
-enum { MOST_LOOPS = 8, FOLLOWERS = 64 };
+enum { MAX_LOOPS = 8, LOOP_THREADS = 64 };
 
 struct step_template {
     __u64 inode;       // or 0, for any object of the kind
@@ -22,15 +22,15 @@ struct loop_template {
 
 struct loop_templates {
     __u64 learning; // the inode number of a program whose every flow is reported
-    struct loop_template loops[MOST_LOOPS];
+    struct loop_template loops[MAX_LOOPS];
 };
 
 // A thread that follows a template. Only that thread writes here; the daemon reads `run` to report it while it lasts.
-struct follower {
+struct loop_thread {
     __u32 thread; // or 0, if the slot is free
     __u32 loop;
-    __u32 astray; // how many flows there have been since a deviation
-    bool proven;  // it has been through the whole loop, so it is no other thread that merely begins alike
+    __u32 off_template; // how many flows there have been since a deviation
+    bool proven;        // it has been through the whole loop, so it is no other thread that merely begins alike
     __u64 began, moved;
     struct loop_record run;
 };

@@ -4,14 +4,7 @@
 
 #include "records.h"
 
-enum {
-    MOST_RULES = 64,
-    MOST_TESTS = 512,
-    MOST_RANGES = 256,
-    SIGNALS = 64,
-    MOST_MONITORS = 32,
-    MONITOR_DATA_LIMIT = 4096
-};
+enum { MAX_RULES = 64, MAX_TESTS = 512, MAX_RANGES = 256, SIGNALS = 64, MAX_MONITORS = 32, MONITOR_DATA_LIMIT = 4096 };
 
 // The host's rules and the monitors' are two policies. Each is written into the slot that is not in use, and then
 // takes over by one store.
@@ -69,7 +62,7 @@ struct rule {
 struct monitor {
     __u64 rules;
     __u32 uid, gid;
-    __u32 ring_size, most_data;
+    __u32 ring_size, max_data;
     __u32 first_rule;
     bool wants_time, wants_path, immediate, refuses;
 };
@@ -91,12 +84,12 @@ struct policy {
     __u64 ancestors; // the bits of FACT_ANCESTORS that are in use
     __u32 facts;     // one bit for each that is tested
     __u32 first_test, range_count;
-    struct test tests[MOST_TESTS];
-    struct range ranges[MOST_RANGES];
-    struct rule rules[MOST_RULES];
+    struct test tests[MAX_TESTS];
+    struct range ranges[MAX_RANGES];
+    struct rule rules[MAX_RULES];
     // For monitors only.
     __u64 by_op[OPS], with_data;
-    struct monitor monitors[MOST_MONITORS];
+    struct monitor monitors[MAX_MONITORS];
 };
 
 //          number                 scope
@@ -116,14 +109,14 @@ struct mark {
 };
 
 // What a process hands down to its children.
-struct heritage {
+struct inherited_state {
     __u64 ancestors[OWNERS];
     __u64 escalated_until;
 };
 
 // Why something was not recorded: the index of an `ignore` rule, or one of these.
-enum { HIDDEN_BY_LEVEL = MOST_RULES, HIDDEN_BY_BUDGET, HIDING_CAUSES };
+enum { HIDDEN_BY_LEVEL = MAX_RULES, HIDDEN_BY_BUDGET, HIDDEN_CAUSES };
 
 struct hidden {
-    __u64 counts[HIDING_CAUSES];
+    __u64 counts[HIDDEN_CAUSES];
 };

@@ -11,7 +11,7 @@ enum {
     DNS_LIMIT = 4096,
     ACTION_TEXT_SIZE = 64,
     MUTED_CGROUP_LIMIT = 128,
-    SPARE_DRAFTS = 32, // besides one for each CPU
+    SPARE_SCRATCH_BUFFERS = 32, // besides one for each CPU
     SHA256_SIZE = 32,
     COMM_SIZE = 16,
     UNIX_ADDRESS_SIZE = 108,

@@ -38,9 +38,9 @@ static bool parse_options(struct options *options, int argc, char *argv[])
     };
     for (int option; (option = getopt_long(argc, argv, "+:h", known, NULL)) != -1;) {
         if (option == ':')
-            return complain("%s needs a value", argv[optind - 1]);
+            return log_error("%s needs a value", argv[optind - 1]);
         if (option == '?')
-            return complain("there is no option %s; see --help", argv[optind - 1]);
+            return log_error("there is no option %s; see --help", argv[optind - 1]);
         options->config = option == 'c' ? optarg : options->config;
         options->output = option == 'o' ? optarg : options->output;
         options->kafka = option == 'k' ? optarg : options->kafka;
@@ -51,7 +51,7 @@ static bool parse_options(struct options *options, int argc, char *argv[])
         options->help |= option == 'h';
     }
     return optind == argc || strcmp(argv[optind - 1], "--") == 0 ||
-           complain("put -- before the command to record, if %s is one; see --help", argv[optind]);
+           log_error("put -- before the command to record, if %s is one; see --help", argv[optind]);
 }
 
 // Options override the environment, which overrides the file.
@@ -62,15 +62,15 @@ static bool configure(struct config *config, const struct options *options)
            (!options->kafka || config_set(config, "kafka.brokers", options->kafka, "--kafka")) &&
            config_is_consistent(config) &&
            (options->check || config->output || config->kafka.brokers ||
-            complain("nowhere to record to; give --output FILE or --kafka BROKERS, or see --help"));
+            log_error("nowhere to record to; give --output FILE or --kafka BROKERS, or see --help"));
 }
 
 static bool check_rules(const char *path)
 {
     FILE *file = fopen(path, "re");
-    uint8_t *text = allocated(malloc(LARGEST_RULES + 1));
-    size_t size = file ? fread(text, 1, LARGEST_RULES + 1, file) : 0;
-    bool good = (file && !ferror(file)) || complain("cannot read %s: %s", path, strerror(errno));
+    uint8_t *text = check_alloc(malloc(MAX_RULES_SIZE + 1));
+    size_t size = file ? fread(text, 1, MAX_RULES_SIZE + 1, file) : 0;
+    bool good = (file && !ferror(file)) || log_error("cannot read %s: %s", path, strerror(errno));
     struct rules *rules = good ? rules_parse((struct bytes){text, size}, path) : NULL;
     good = rules && puts(rules->version) >= 0;
     rules_free(rules);

@@ -10,7 +10,7 @@ struct {
     __uint(max_entries, 8192);
     __type(key, __u64);
     __type(value, __u64);
-} terminal_births SEC(".maps");
+} terminal_creation_times SEC(".maps");
 
 // A pseudo-terminal is two pipes, so that what a program prints does not seem to reach all that read the keyboard.
 __noinline int terminal_endpoint(struct endpoint *endpoint, __u64 private_data, bool writing)
@@ -21,8 +21,8 @@ __noinline int terminal_endpoint(struct endpoint *endpoint, __u64 private_data, 
         return false;
     bool master = BPF_CORE_READ(driver, subtype) == PTY_TYPE_MASTER;
     __u64 slave = (__u64)(master ? BPF_CORE_READ(tty, link) : tty);
-    __u64 *birth = bpf_map_lookup_elem(&terminal_births, &slave);
-    __u64 number = birth ? *birth : mix(0, slave) >> 48;
+    __u64 *created = bpf_map_lookup_elem(&terminal_creation_times, &slave);
+    __u64 number = created ? *created : mix(0, slave) >> 48;
     set_endpoint(endpoint, (struct object_key){number, BPF_CORE_READ(tty, index), master != writing, KIND_PIPE, 0});
 
     if (!is_described(endpoint->id) && watched()) {
@@ -34,7 +34,7 @@ __noinline int terminal_endpoint(struct endpoint *endpoint, __u64 private_data, 
 }
 
 // /dev/null, zero, full, random and urandom.
-static __always_inline bool carries_nothing(__u32 device)
+static __always_inline bool is_dataless_device(__u32 device)
 {
     __u32 minor = device - (MEM_MAJOR << MINOR_BITS);
     return minor == 3 || minor == 5 || (minor >= 7 && minor <= 9);
@@ -55,7 +55,7 @@ static __always_inline bool file_endpoint(struct endpoint *endpoint, struct file
     __u32 mode = inode->i_mode;
     if (S_ISCHR(mode)) {
         __u32 device = inode->i_rdev;
-        if (carries_nothing(device) || (op != OP_LOAD && is_hidden_file(file, writing)))
+        if (is_dataless_device(device) || (op != OP_LOAD && is_hidden_file(file, writing)))
             return false;
         *endpoint = (struct endpoint){};
         if (may_be_terminal(device) && terminal_endpoint(endpoint, address_of(file->private_data), writing))
@@ -64,6 +64,6 @@ static __always_inline bool file_endpoint(struct endpoint *endpoint, struct file
                (op != OP_LOAD && is_hidden_file(file, writing))) {
         return false;
     }
-    inode_endpoint(endpoint, inode, place_of(&file->f_path));
+    inode_endpoint(endpoint, inode, path_ref_of(&file->f_path));
     return true;
 }

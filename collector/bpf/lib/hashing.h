@@ -4,8 +4,8 @@
 
 #include "lib/measured_files.h"
 
-const volatile __u64 largest_measured;
-const volatile __u32 most_measurements;
+const volatile __u64 max_measured_size;
+const volatile __u32 max_measurements;
 
 enum { HASH_ALGO_SHA256 = 4, NANOSECOND_BITS = 30 };
 
@@ -49,11 +49,12 @@ static __always_inline bool has_writer(const struct node *node, struct file *fil
 }
 
 // The entry is made before the file is read, so that a writer who comes and goes meanwhile takes it away.
-static __always_inline void find_or_list(struct measurement *found, const struct object_key *key, __u64 attributes)
+static __always_inline void find_or_add_measurement(struct measurement *found, const struct object_key *key,
+                                                    __u64 attributes)
 {
     struct measurement *listed = bpf_map_lookup_elem(&measurements, key);
     if (listed && listed->attributes != attributes)
-        unlist(key);
+        remove_measurement(key);
     *found = (struct measurement){.began = bpf_ktime_get_boot_ns(), .attributes = attributes};
     if (!bpf_map_lookup_elem(&measurements, key) && bpf_map_update_elem(&measurements, key, found, BPF_NOEXIST) == 0)
         __sync_fetch_and_add(&measurement_count, 1);
@@ -61,7 +62,7 @@ static __always_inline void find_or_list(struct measurement *found, const struct
         *found = *listed;
 }
 
-static __always_inline bool is_still_listed(const struct measurement *measurement, const struct object_key *key)
+static __always_inline bool is_still_cached(const struct measurement *measurement, const struct object_key *key)
 {
     struct measurement *listed = bpf_map_lookup_elem(&measurements, key);
     return listed && listed->began == measurement->began;
@@ -69,12 +70,12 @@ static __always_inline bool is_still_listed(const struct measurement *measuremen
 
 static __always_inline enum measured hash(struct measurement *measurement, const struct node *node, struct file *file)
 {
-    if (size_of(file->f_inode) > largest_measured)
+    if (size_of(file->f_inode) > max_measured_size)
         return MEASURED_TOO_LARGE;
     bool had_writer = has_writer(node, file);
     if (bpf_ima_file_hash(file, measurement->sha256, SHA256_SIZE) != HASH_ALGO_SHA256)
         return MEASURED_FAILED;
-    bool steady = !had_writer && !has_writer(node, file) && is_still_listed(measurement, &node->identity.key);
+    bool steady = !had_writer && !has_writer(node, file) && is_still_cached(measurement, &node->identity.key);
     return steady ? MEASURED_CLEAN : MEASURED_OPEN_FOR_WRITING;
 }
 
@@ -82,7 +83,7 @@ static __always_inline bool report_measurement(const struct measurement *measure
 {
     struct measurement_record record = {header_now(RECORD_MEASUREMENT, OP_NONE), *key, measurement->result};
     __builtin_memcpy(record.sha256, measurement->sha256, SHA256_SIZE);
-    record.list_full = !list_was_full && measurement_count >= most_measurements;
+    record.list_full = !list_was_full && measurement_count >= max_measurements;
     if (!submit(&record, sizeof record, BULK))
         return false;
     if (record.list_full)
@@ -90,13 +91,13 @@ static __always_inline bool report_measurement(const struct measurement *measure
     return true;
 }
 
-static __noinline void measure_afresh(struct file *file, __u64 attributes, __u64 stamp)
+static __noinline void measure_file(struct file *file, __u64 attributes, __u64 stamp)
 {
     struct node node = {};
     struct measurement measurement;
     const struct object_key *key = &node.identity.key;
     find_node(&node, file->f_inode);
-    find_or_list(&measurement, key, attributes);
+    find_or_add_measurement(&measurement, key, attributes);
     if (measurement.result == MEASURED_NOT_YET)
         measurement.result = hash(&measurement, &node, file);
     if (measurement.reported != epoch + 1) {
@@ -105,8 +106,8 @@ static __noinline void measure_afresh(struct file *file, __u64 attributes, __u64
         bool lasts = measurement.result == MEASURED_TOO_LARGE ||
                      (measurement.result == MEASURED_CLEAN && key->kind == KIND_FILE);
         if (!lasts && key->kind != KIND_FILE)
-            unlist(key);
-        if (!lasts || !is_still_listed(&measurement, key))
+            remove_measurement(key);
+        if (!lasts || !is_still_cached(&measurement, key))
             return;
         measurement.reported = reported ? epoch + 1 : 0;
         bpf_map_update_elem(&measurements, key, &measurement, BPF_EXIST);
@@ -117,7 +118,7 @@ static __noinline void measure_afresh(struct file *file, __u64 attributes, __u64
     if (node.inode != address_of(file->f_inode))
         return;
     __sync_lock_test_and_set(stamp_slot(key->number), stamp);
-    if (!is_still_listed(&measurement, key))
+    if (!is_still_cached(&measurement, key))
         *stamp_slot(key->number) = 0;
 }
 

@@ -67,11 +67,11 @@ static __always_inline struct layers layers_of(__u64 overlay_inode)
 }
 
 // overlayfs opens the files of its layers too: off the books, or through a mount that is in no namespace.
-static __always_inline bool is_overlay_at_work(struct file *file)
+static __always_inline bool is_overlay_internal(struct file *file)
 {
     if (file->f_mode & FMODE_NOACCOUNT)
         return true;
-    if (!on_behalf_of_kernel() || file->f_inode->i_sb->s_flags & SB_KERNMOUNT)
+    if (!has_overridden_creds() || file->f_inode->i_sb->s_flags & SB_KERNMOUNT)
         return false;
     struct mount *mount = (void *)(address_of(file->f_path.mnt) - bpf_core_field_offset(struct mount, mnt));
     return (long)BPF_CORE_READ(mount, mnt_ns) == -EINVAL;
@@ -104,24 +104,24 @@ static __always_inline void find_node(struct node *node, struct inode *inode)
 }
 
 // Names the file. With an `op`, also says that the current process did that to it.
-__noinline int submit_file(const struct file_identity *file, const struct place *place, enum op op, __u32 flags)
+__noinline int submit_file(const struct file_identity *file, const struct path_ref *where, enum op op, __u32 flags)
 {
-    if (!file || !place)
+    if (!file || !where)
         return false;
     struct record_header header = header_now(RECORD_FILE, op);
     header.flags = flags;
     if (op != OP_NONE)
-        raise_version(box_of(&file->key));
+        raise_version(version_slot_of(&file->key));
     if (has_labels && op != OP_UNLINK)
-        report_label(&file->key, place->dentry);
-    struct draft *draft = begin_draft(sizeof(struct file_record));
-    if (!draft)
+        report_label(&file->key, where->dentry);
+    struct scratch *scratch = begin_scratch(sizeof(struct file_record));
+    if (!scratch)
         return false;
-    draft->file.header = header;
-    draft->file.file = *file;
-    draft->file.actor = current_process();
-    append_place(draft, &draft->file.path, *place);
-    return submit_draft(draft, BULK);
+    scratch->file.header = header;
+    scratch->file.file = *file;
+    scratch->file.actor = current_process();
+    append_path_ref(scratch, &scratch->file.path, *where);
+    return submit_scratch(scratch, BULK);
 }
 
 // The copy is made when the file is opened, inside overlayfs; we notice it on the copy's first use.
@@ -136,7 +136,7 @@ __noinline int report_copy_up(const struct node *upper, struct file_identity *or
 
     struct flow_record copy = {header_now(RECORD_FLOW, OP_COPY_UP), original->key, upper->identity.key, 0, 1};
     copy.first = copy.header.time;
-    raise_version(box_of(&copy.target));
+    raise_version(version_slot_of(&copy.target));
     submit(&copy, sizeof copy, BULK);
     return 0;
 }
@@ -144,7 +144,7 @@ __noinline int report_copy_up(const struct node *upper, struct file_identity *or
 // An inode's address is used again, but not with the same number and generation.
 static __always_inline __u64 inode_id(__u64 address, __u64 number, __u64 generation)
 {
-    return inode_box(number) + address + (generation << 32);
+    return inode_version_slot(number) + address + (generation << 32);
 }
 
 static __always_inline __u64 node_id(const struct node *node)
@@ -154,58 +154,58 @@ static __always_inline __u64 node_id(const struct node *node)
 }
 
 // Each name that a file is used by gets a description of its own.
-static __always_inline __u64 name_fingerprint(const struct node *node, const struct place *place)
+static __always_inline __u64 name_fingerprint(const struct node *node, const struct path_ref *where)
 {
-    return mix(mix(node_id(node), place->mount), place->dentry);
+    return mix(mix(node_id(node), where->mount), where->dentry);
 }
 
-__noinline int name_node(struct node *node, const struct place *place, enum op op)
+__noinline int name_node(struct node *node, const struct path_ref *where, enum op op)
 {
-    if (!node || !place)
+    if (!node || !where)
         return 0;
-    __u64 fingerprint = name_fingerprint(node, place);
+    __u64 fingerprint = name_fingerprint(node, where);
     if (node->lower && !is_described(fingerprint)) {
         struct file_identity original = {};
         report_copy_up(node, &original);
-        submit_file(&original, place, OP_NONE, FLAG_GONE);
+        submit_file(&original, where, OP_NONE, FLAG_GONE);
     }
 
-    struct dentry *dentry = (void *)place->dentry;
+    struct dentry *dentry = (void *)where->dentry;
     bool unlinked = op == OP_NONE && !BPF_CORE_READ(dentry, d_hash.pprev) && BPF_CORE_READ(dentry, d_parent) != dentry;
-    if (submit_file(&node->identity, place, op, unlinked ? FLAG_GONE : 0))
+    if (submit_file(&node->identity, where, op, unlinked ? FLAG_GONE : 0))
         mark_described(fingerprint);
     return 0;
 }
 
-static __always_inline int describe_node(struct node *node, const struct place *place, enum op op)
+static __always_inline int describe_node(struct node *node, const struct path_ref *where, enum op op)
 {
-    return watched() ? name_node(node, place, op) : 0;
+    return watched() ? name_node(node, where, op) : 0;
 }
 
-static __always_inline void inode_endpoint(struct endpoint *endpoint, struct inode *inode, struct place place)
+static __always_inline void inode_endpoint(struct endpoint *endpoint, struct inode *inode, struct path_ref where)
 {
     struct node node;
     find_node(&node, inode);
-    __u64 box = inode_box(node.identity.key.number);
+    __u64 version_slot = inode_version_slot(node.identity.key.number);
     __u64 flags = node.mapped_writable ? ENDPOINT_LASTING_INFLOW : 0;
-    *endpoint = (struct endpoint){node.identity.key, node_id(&node), box, box, 0, flags};
-    if (endpoint->key.kind != KIND_PIPE && !is_described(name_fingerprint(&node, &place)))
-        describe_node(&node, &place, OP_NONE);
+    *endpoint = (struct endpoint){node.identity.key, node_id(&node), version_slot, version_slot, 0, flags};
+    if (endpoint->key.kind != KIND_PIPE && !is_described(name_fingerprint(&node, &where)))
+        describe_node(&node, &where, OP_NONE);
 }
 
 // Most reads and writes are repeats, and end here without their node being worked out.
 // An inode that stands for another node, as those of overlayfs and terminals do, never matches.
-static __always_inline bool plainly_repeats(struct inode *inode, enum op op)
+static __always_inline bool is_duplicate_inode_flow(struct inode *inode, enum op op)
 {
     if (has_loops && loops_of_program())
         return false;
     struct report report = {.op = op};
     __u64 number = inode->i_ino;
-    return is_old_news(&report, inode_id(address_of(inode), number, inode->i_generation), inode_box(number),
-                       flows_in(op) && inode->i_data.i_mmap_writable.counter > 0);
+    return is_duplicate(&report, inode_id(address_of(inode), number, inode->i_generation), inode_version_slot(number),
+                        flows_in(op) && inode->i_data.i_mmap_writable.counter > 0);
 }
 
 static __always_inline void path_endpoint(struct endpoint *endpoint, const struct path *path)
 {
-    inode_endpoint(endpoint, path->dentry->d_inode, place_of(path));
+    inode_endpoint(endpoint, path->dentry->d_inode, path_ref_of(path));
 }

@@ -27,10 +27,10 @@ static __u64 measured_stamps[STAMPS];
 
 static __always_inline __u64 *stamp_slot(__u64 number)
 {
-    return &measured_stamps[inode_box(number) % STAMPS];
+    return &measured_stamps[inode_version_slot(number) % STAMPS];
 }
 
-static __always_inline void unlist(const struct object_key *key)
+static __always_inline void remove_measurement(const struct object_key *key)
 {
     if (bpf_map_lookup_elem(&measurements, key) && bpf_map_delete_elem(&measurements, key) == 0)
         __sync_fetch_and_add(&measurement_count, -1);
@@ -45,5 +45,5 @@ static __always_inline void forget_measurement(struct inode *inode)
     if (!S_ISREG(inode->i_mode))
         return;
     find_node(&node, inode);
-    unlist(&node.identity.key);
+    remove_measurement(&node.identity.key);
 }

@@ -10,35 +10,35 @@ __u64 host_mount_namespace;
 __u64 host_bottom_mount, host_bottom_root;
 
 // A mount and a dentry as plain addresses, which functions verified on their own can take.
-struct place {
+struct path_ref {
     __u64 mount;
     __u64 dentry;
 };
 
-static __always_inline struct place place_of(const struct path *path)
+static __always_inline struct path_ref path_ref_of(const struct path *path)
 {
-    return (struct place){address_of(path->mnt), address_of(path->dentry)};
+    return (struct path_ref){address_of(path->mnt), address_of(path->dentry)};
 }
 
 // Where no hook has the mount, a file is named through its file system's first.
-static __always_inline struct place first_place_of(struct dentry *dentry)
+static __always_inline struct path_ref path_ref_via_first_mount(struct dentry *dentry)
 {
     __u64 mount = 0;
     if (bpf_core_field_exists(struct mount, mnt_instance))
         mount = (__u64)BPF_CORE_READ(dentry, d_sb, s_mounts.next) - bpf_core_field_offset(struct mount, mnt_instance) +
                 bpf_core_field_offset(struct mount, mnt);
-    return (struct place){mount, address_of(dentry)};
+    return (struct path_ref){mount, address_of(dentry)};
 }
 
-static __always_inline bool append_component(struct draft *draft, const void *name, __u8 length)
+static __always_inline bool append_component(struct scratch *scratch, const void *name, __u8 length)
 {
-    __u64 at = draft->size;
+    __u64 at = scratch->size;
     barrier_var(at);
-    if (at > DRAFT_TEXT_LIMIT)
+    if (at > SCRATCH_TEXT_LIMIT)
         return false;
-    draft->bytes[at] = length;
-    bpf_probe_read_kernel(&draft->bytes[at + 1], length, name);
-    draft->size = at + 1 + length;
+    scratch->bytes[at] = length;
+    bpf_probe_read_kernel(&scratch->bytes[at + 1], length, name);
+    scratch->size = at + 1 + length;
     return true;
 }
 
@@ -75,7 +75,7 @@ static __always_inline void read_dentry(struct dentry_fields *fields, struct den
 }
 
 struct walk {
-    struct draft *draft;
+    struct scratch *scratch;
     struct mount *mount; // null once the bottom of the host's is reached
     struct mount_fields mounted;
     struct dentry *dentry;
@@ -83,7 +83,7 @@ struct walk {
     __u32 flags;
 };
 
-static long climb(__u32 step, struct walk *walk)
+static long walk_path_step(__u32 step, struct walk *walk)
 {
     if (walk->dentry == walk->mounted.root) {
         if (walk->mounted.below == walk->mount) {
@@ -105,8 +105,8 @@ static long climb(__u32 step, struct walk *walk)
     read_dentry(&dentry, walk->dentry);
     __u8 length = dentry.length;
     bool top = dentry.parent == walk->dentry;
-    if ((top && step > 0) || walk->draft->size + length >= walk->limit ||
-        !append_component(walk->draft, dentry.name, length))
+    if ((top && step > 0) || walk->scratch->size + length >= walk->limit ||
+        !append_component(walk->scratch, dentry.name, length))
         return 1;
     if (top)
         walk->flags = PATH_UNROOTED;
@@ -115,30 +115,30 @@ static long climb(__u32 step, struct walk *walk)
 }
 
 // Appends the path up to the root of its mount namespace. `info->size` counts components already appended.
-__noinline int append_path(struct draft *draft, struct path_info *info, __u64 vfsmount, __u64 dentry)
+__noinline int append_path(struct scratch *scratch, struct path_info *info, __u64 vfsmount, __u64 dentry)
 {
-    if (!draft || !info)
+    if (!scratch || !info)
         return 0;
     struct mount *mount = (void *)(vfsmount - bpf_core_field_offset(struct mount, mnt));
-    __u32 start = draft->size - info->size;
-    struct walk walk = {draft, mount, {}, (void *)dentry, start + PATH_LIMIT, PATH_CUT};
+    __u32 start = scratch->size - info->size;
+    struct walk walk = {scratch, mount, {}, (void *)dentry, start + PATH_LIMIT, PATH_CUT};
     read_mount(&walk.mounted, mount);
-    bpf_loop(PATH_LIMIT, climb, &walk, 0);
+    bpf_loop(PATH_LIMIT, walk_path_step, &walk, 0);
 
     struct mnt_namespace *namespace = walk.mount ? BPF_CORE_READ(mount, mnt_ns) : (void *)host_mount_namespace;
     __u32 number = (__u64) namespace == host_mount_namespace ? 0 : BPF_CORE_READ(namespace, ns.inum);
-    *info = (struct path_info){draft->size - start, walk.flags, number};
+    *info = (struct path_info){scratch->size - start, walk.flags, number};
     return 0;
 }
 
-static __always_inline void append_place(struct draft *draft, struct path_info *info, struct place place)
+static __always_inline void append_path_ref(struct scratch *scratch, struct path_info *info, struct path_ref where)
 {
     info->size = 0;
-    append_path(draft, info, place.mount, place.dentry);
+    append_path(scratch, info, where.mount, where.dentry);
 }
 
 struct cgroup_walk {
-    struct draft *draft;
+    struct scratch *scratch;
     struct kernfs_node *node;
     __u32 limit;
 };
@@ -149,29 +149,29 @@ static __always_inline struct kernfs_node *parent_group(struct kernfs_node *node
                                                : BPF_CORE_READ((struct kernfs_node___6_15 *)node, __parent);
 }
 
-static long climb_cgroup(__u32 step, struct cgroup_walk *walk)
+static long walk_cgroup_step(__u32 step, struct cgroup_walk *walk)
 {
     struct kernfs_node *node = walk->node;
     struct kernfs_node *parent = parent_group(node);
-    struct draft *draft = walk->draft;
-    __u64 at = draft->size;
+    struct scratch *scratch = walk->scratch;
+    __u64 at = scratch->size;
     barrier_var(at);
-    if (!parent || at > DRAFT_TEXT_LIMIT || at + NAME_SIZE > walk->limit)
+    if (!parent || at > SCRATCH_TEXT_LIMIT || at + NAME_SIZE > walk->limit)
         return 1;
-    long size = bpf_probe_read_kernel_str(&draft->bytes[at + 1], NAME_SIZE, BPF_CORE_READ(node, name));
+    long size = bpf_probe_read_kernel_str(&scratch->bytes[at + 1], NAME_SIZE, BPF_CORE_READ(node, name));
     if (size <= 0)
         return 1;
-    draft->bytes[at] = size - 1;
-    draft->size = at + size;
+    scratch->bytes[at] = size - 1;
+    scratch->size = at + size;
     walk->node = parent;
     return 0;
 }
 
 // Read here, and not from cgroupfs later, because a short-lived container's group is gone by then.
-static __always_inline void append_cgroup(struct draft *draft, struct path_info *info, struct task_struct *task)
+static __always_inline void append_cgroup(struct scratch *scratch, struct path_info *info, struct task_struct *task)
 {
-    __u32 start = draft->size;
-    struct cgroup_walk walk = {draft, (void *)address_of(task->cgroups->dfl_cgrp->kn), start + PATH_LIMIT};
-    bpf_loop(PATH_LIMIT, climb_cgroup, &walk, 0);
-    *info = (struct path_info){.size = draft->size - start};
+    __u32 start = scratch->size;
+    struct cgroup_walk walk = {scratch, (void *)address_of(task->cgroups->dfl_cgrp->kn), start + PATH_LIMIT};
+    bpf_loop(PATH_LIMIT, walk_cgroup_step, &walk, 0);
+    *info = (struct path_info){.size = scratch->size - start};
 }

@@ -13,7 +13,7 @@ const volatile __u64 delta_jiffies;
 // The daemon raises this to have every flow and description sent afresh.
 __u64 epoch;
 
-enum { VERSIONS = 1 << 16, RUNS = 1 << 16, DESCRIPTIONS = 1 << 16, ATTEMPTS = 1 << 12, NAT_LAYERS = 3 };
+enum { VERSIONS = 1 << 16, RUNS = 1 << 16, DESCRIPTIONS = 1 << 16, TENTATIVE_WRITES = 1 << 12, NAT_LAYERS = 3 };
 
 // The top of a version counts the calls that are filling the node right now.
 #define FILLING (1ULL << 48)
@@ -27,7 +27,7 @@ struct run {
 };
 
 // A write that was reported as it began and has not returned.
-struct attempt {
+struct tentative_write {
     __u32 thread;
     __u32 run;
     __u64 first;
@@ -36,7 +36,7 @@ struct attempt {
 static __u64 versions[VERSIONS];
 static struct run runs[RUNS];
 static __u64 descriptions[DESCRIPTIONS];
-static struct attempt attempts[ATTEMPTS];
+static struct tentative_write tentative_writes[TENTATIVE_WRITES];
 
 // For one direction of a connection, its hash beyond this host's NAT.
 struct {
@@ -56,46 +56,47 @@ enum endpoint_flag {
 // What a process reads or writes.
 struct endpoint {
     struct object_key key;
-    __u64 id;     // tells it from all others while it is in use
-    __u64 inbox;  // selects the version that a read depends on
-    __u64 outbox; // selects the version that a write raises: for a socket, the other end's inbox
-    __u64 peer;   // the cookie of a Unix socket's other end
+    __u64 id;         // tells it from all others while it is in use
+    __u64 read_slot;  // selects the version that a read depends on
+    __u64 write_slot; // selects the version that a write raises: for a socket, the other end's inbox
+    __u64 peer;       // the cookie of a Unix socket's other end
     __u64 flags;
 };
 
 // Neighbouring pids get separate cache lines.
-static __always_inline __u64 process_box(__u32 pid)
+static __always_inline __u64 process_version_slot(__u32 pid)
 {
     return pid * 9ULL;
 }
 
-static __always_inline __u64 inode_box(__u64 number)
+static __always_inline __u64 inode_version_slot(__u64 number)
 {
     return mix(0, number);
 }
 
 // Boxes go by what a hook has at hand, since sharing one does no harm.
-static __always_inline __u64 box_of(const struct object_key *key)
+static __always_inline __u64 version_slot_of(const struct object_key *key)
 {
     if (key->kind == KIND_PROCESS)
-        return process_box(key->generation);
-    return key->kind == KIND_SOCKET ? hash_key(key) : inode_box(key->number);
+        return process_version_slot(key->generation);
+    return key->kind == KIND_SOCKET ? hash_key(key) : inode_version_slot(key->number);
 }
 
 static __always_inline void set_endpoint(struct endpoint *endpoint, struct object_key key)
 {
-    __u64 box = box_of(&key);
-    *endpoint = (struct endpoint){.key = key, .id = hash_key(&key), .inbox = box, .outbox = box};
+    __u64 version_slot = version_slot_of(&key);
+    *endpoint =
+        (struct endpoint){.key = key, .id = hash_key(&key), .read_slot = version_slot, .write_slot = version_slot};
 }
 
-static __always_inline __u64 *version_of(__u64 box)
+static __always_inline __u64 *version_of(__u64 version_slot)
 {
-    return &versions[box % VERSIONS];
+    return &versions[version_slot % VERSIONS];
 }
 
-static __always_inline __u64 raise_version(__u64 box)
+static __always_inline __u64 raise_version(__u64 version_slot)
 {
-    return __sync_fetch_and_add(version_of(box), 1);
+    return __sync_fetch_and_add(version_of(version_slot), 1);
 }
 
 static __always_inline bool is_described(__u64 fingerprint)
@@ -119,7 +120,7 @@ static __always_inline bool flows_in(enum op op)
     return op == OP_READ || op == OP_RECEIVE || op == OP_LOAD || op == OP_ACCEPT;
 }
 
-static __always_inline __u64 name_flow(struct task_struct *task, __u64 id, enum op op)
+static __always_inline __u64 flow_id(struct task_struct *task, __u64 id, enum op op)
 {
     return mix(mix(id + op, task->start_boottime + epoch), (task->self_exec_id << 32) + task->pid);
 }
@@ -133,26 +134,26 @@ struct report {
     bool repeats;
 };
 
-static __always_inline void raise_translations(__u64 box)
+static __always_inline void raise_translations(__u64 version_slot)
 {
     for (int layer = 0; layer < NAT_LAYERS; layer++) {
-        __u64 *beyond = bpf_map_lookup_elem(&translations, &box);
+        __u64 *beyond = bpf_map_lookup_elem(&translations, &version_slot);
         if (!beyond)
             return;
-        box = *beyond;
-        raise_version(box);
+        version_slot = *beyond;
+        raise_version(version_slot);
     }
 }
 
 static __always_inline void raise_target(struct task_struct *task, const struct endpoint *endpoint)
 {
-    __u64 before = raise_version(endpoint->outbox);
-    if (endpoint->inbox == endpoint->outbox) {
+    __u64 before = raise_version(endpoint->write_slot);
+    if (endpoint->read_slot == endpoint->write_slot) {
         // A thread's own write is no news to it, or writing and reading one file in turn would never settle.
-        __u64 name = name_flow(task, endpoint->id, OP_READ);
+        __u64 name = flow_id(task, endpoint->id, OP_READ);
         __sync_val_compare_and_swap(&runs[name % RUNS].stamp, name + before, name + before + 1);
     } else if (translating && endpoint->flags & ENDPOINT_IP) {
-        raise_translations(endpoint->outbox);
+        raise_translations(endpoint->write_slot);
     }
 }
 
@@ -172,7 +173,7 @@ static __always_inline bool submit_flow(struct flow_record *record, const struct
 __noinline int report_flow(const struct endpoint *endpoint, const struct report *report)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    if (!endpoint || !report || traits_of(task->tgid) & TRAITS_UNWATCHED)
+    if (!endpoint || !report || process_flags_of(task->tgid) & PROCESS_UNWATCHED)
         return 0;
     struct run *run = &runs[report->name % RUNS];
     bool inward = flows_in(report->op);
@@ -189,7 +190,7 @@ __noinline int report_flow(const struct endpoint *endpoint, const struct report 
         record.source = endpoint->key;
         record.target = process_key(task);
         if (!continues)
-            raise_version(process_box(task->tgid));
+            raise_version(process_version_slot(task->tgid));
     } else {
         record.source = process_key(task);
         record.target = endpoint->key;
@@ -203,22 +204,22 @@ __noinline int report_flow(const struct endpoint *endpoint, const struct report 
         return 0;
     *run = (struct run){report->name + report->version, bpf_jiffies64(), record.first, record.count};
     if (record.header.flags)
-        attempts[record.header.thread % ATTEMPTS] =
-            (struct attempt){record.header.thread, report->name % RUNS, record.first};
+        tentative_writes[record.header.thread % TENTATIVE_WRITES] =
+            (struct tentative_write){record.header.thread, report->name % RUNS, record.first};
     return 0;
 }
 
 // Fills in what a report needs, and returns whether none is due.
-static __always_inline bool is_old_news(struct report *report, __u64 id, __u64 inbox, bool lasting_inflow)
+static __always_inline bool is_duplicate(struct report *report, __u64 id, __u64 read_slot, bool lasting_inflow)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     __u32 pid = task->tgid;
     bool inward = flows_in(report->op);
-    report->version = *(volatile __u64 *)version_of(inward ? inbox : process_box(pid));
-    report->name = name_flow(task, id, report->op);
+    report->version = *(volatile __u64 *)version_of(inward ? read_slot : process_version_slot(pid));
+    report->name = flow_id(task, id, report->op);
     struct run *run = &runs[report->name % RUNS];
     report->repeats = run->stamp == report->name + report->version && report->version < FILLING &&
-                      !(inward ? lasting_inflow : traits_of(pid) & TRAIT_LASTING_INFLOW);
+                      !(inward ? lasting_inflow : process_flags_of(pid) & PROCESS_LASTING_INFLOW);
     if (!report->repeats || bpf_jiffies64() - run->reported >= delta_jiffies)
         return false;
     run->count++;
@@ -232,48 +233,48 @@ enum following { UNFOLLOWED, IN_A_RUN, OUTSIDE_A_RUN };
 const volatile bool has_loops;
 __noinline int loops_of_program(void);
 __noinline int follow_loop(const struct endpoint *endpoint, enum op op);
-__noinline int report_singly(const struct endpoint *endpoint, enum op op);
+__noinline int report_unreduced(const struct endpoint *endpoint, enum op op);
 __noinline int report_deviation(void);
 
-static __always_inline void flow(const struct endpoint *endpoint, enum op op, bool tentative, __u64 since)
+static __always_inline void record_flow_since(const struct endpoint *endpoint, enum op op, bool tentative, __u64 since)
 {
     bool moves_data = op == OP_READ || op == OP_WRITE || op == OP_SEND || op == OP_RECEIVE;
     enum following following = has_loops && moves_data && !since ? follow_loop(endpoint, op) : UNFOLLOWED;
     if (following == IN_A_RUN)
         return;
     if (following == OUTSIDE_A_RUN) {
-        report_singly(endpoint, op);
+        report_unreduced(endpoint, op);
         report_deviation();
         return;
     }
     struct report report = {.since = since, .op = op, .tentative = tentative};
-    if (!is_old_news(&report, endpoint->id, endpoint->inbox, endpoint->flags & ENDPOINT_LASTING_INFLOW))
+    if (!is_duplicate(&report, endpoint->id, endpoint->read_slot, endpoint->flags & ENDPOINT_LASTING_INFLOW))
         report_flow(endpoint, &report);
 }
 
 // A flow that has happened. Reads are reported at return, so that a blocked reader follows its writer.
-static __always_inline void flowed(const struct endpoint *endpoint, enum op op)
+static __always_inline void record_flow(const struct endpoint *endpoint, enum op op)
 {
-    flow(endpoint, op, false, 0);
+    record_flow_since(endpoint, op, false, 0);
 }
 
 // A write is reported at entry, since a reader may have the data before the call returns, if it ever does.
-static __always_inline void begin_attempt(const struct endpoint *endpoint, enum op op)
+static __always_inline void begin_tentative_write(const struct endpoint *endpoint, enum op op)
 {
-    flow(endpoint, op, true, 0);
+    record_flow_since(endpoint, op, true, 0);
 }
 
-static __always_inline void end_attempt(bool moved_data)
+static __always_inline void end_tentative_write(bool moved_data)
 {
     __u32 thread = bpf_get_current_task_btf()->pid;
-    struct attempt *attempt = &attempts[thread % ATTEMPTS];
-    if (attempt->thread != thread)
+    struct tentative_write *pending = &tentative_writes[thread % TENTATIVE_WRITES];
+    if (pending->thread != thread)
         return;
-    attempt->thread = 0;
+    pending->thread = 0;
     if (moved_data)
         return;
-    runs[attempt->run % RUNS].stamp = 0;
-    struct record_header withdrawal = {.type = RECORD_WITHDRAWAL, .thread = thread, .time = attempt->first};
+    runs[pending->run % RUNS].stamp = 0;
+    struct record_header withdrawal = {.type = RECORD_WITHDRAWAL, .thread = thread, .time = pending->first};
     submit(&withdrawal, sizeof withdrawal, BULK);
 }
 
@@ -285,7 +286,7 @@ __noinline int report_action(const struct endpoint *target, enum op op, __u64 te
     struct action_record action = {header_now(RECORD_ACTION, op), current_process(), target->key, {value, 0}, ""};
     if (text)
         bpf_probe_read_kernel_str(action.text, sizeof action.text, (void *)text);
-    raise_version(target->outbox);
+    raise_version(target->write_slot);
     submit(&action, sizeof action, BULK);
     return 0;
 }

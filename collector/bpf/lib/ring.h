@@ -62,12 +62,12 @@ static __always_inline struct record_header header_now(enum record_type type, en
 
 enum {
     NAME_SIZE = 256,
-    DRAFT_TEXT_LIMIT = sizeof(struct process_record) + (3 * (PATH_LIMIT + NAME_SIZE)),
-    DRAFT_LIMIT = DRAFT_TEXT_LIMIT + ARGUMENTS_LIMIT,
+    SCRATCH_TEXT_LIMIT = sizeof(struct process_record) + (3 * (PATH_LIMIT + NAME_SIZE)),
+    SCRATCH_LIMIT = SCRATCH_TEXT_LIMIT + ARGUMENTS_LIMIT,
 };
 
 // A record too long for the stack. A program can be preempted, so a buffer for each CPU would not be private.
-struct draft {
+struct scratch {
     __u32 claimed;
     __u32 size;
     union {
@@ -76,45 +76,45 @@ struct draft {
         struct file_record file;
         struct rename_record rename;
         struct monitor_record monitored;
-        __u8 bytes[DRAFT_LIMIT];
+        __u8 bytes[SCRATCH_LIMIT];
     };
 };
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __type(key, __u32);
-    __type(value, struct draft);
-} drafts SEC(".maps");
+    __type(value, struct scratch);
+} scratch_buffers SEC(".maps");
 
 // Returns the index of the draft, or one that names none.
-__noinline int claim_free_draft(void)
+__noinline int claim_scratch(void)
 {
     __u32 own = bpf_get_smp_processor_id();
 #pragma clang loop unroll(disable)
-    for (__u32 tried = 0; tried <= SPARE_DRAFTS; tried++) {
+    for (__u32 tried = 0; tried <= SPARE_SCRATCH_BUFFERS; tried++) {
         __u32 index = own + tried;
-        struct draft *draft = bpf_map_lookup_elem(&drafts, &index);
-        if (draft && __sync_val_compare_and_swap(&draft->claimed, 0, 1) == 0)
+        struct scratch *scratch = bpf_map_lookup_elem(&scratch_buffers, &index);
+        if (scratch && __sync_val_compare_and_swap(&scratch->claimed, 0, 1) == 0)
             return (int)index;
     }
     count_no_memory();
     return -1;
 }
 
-static __always_inline struct draft *begin_draft(__u32 size)
+static __always_inline struct scratch *begin_scratch(__u32 size)
 {
-    __u32 index = claim_free_draft();
-    struct draft *draft = bpf_map_lookup_elem(&drafts, &index);
-    if (draft)
-        draft->size = size;
-    return draft;
+    __u32 index = claim_scratch();
+    struct scratch *scratch = bpf_map_lookup_elem(&scratch_buffers, &index);
+    if (scratch)
+        scratch->size = size;
+    return scratch;
 }
 
-static __always_inline bool submit_draft(struct draft *draft, enum priority priority)
+static __always_inline bool submit_scratch(struct scratch *scratch, enum priority priority)
 {
-    __u64 size = draft->size;
+    __u64 size = scratch->size;
     barrier_var(size);
-    bool taken = size <= DRAFT_LIMIT && submit(draft->bytes, size, priority);
-    __sync_lock_test_and_set(&draft->claimed, 0);
+    bool taken = size <= SCRATCH_LIMIT && submit(scratch->bytes, size, priority);
+    __sync_lock_test_and_set(&scratch->claimed, 0);
     return taken;
 }

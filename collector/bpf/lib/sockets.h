@@ -54,7 +54,7 @@ static __always_inline struct object_key inet_key(struct sock *sk, const union a
 // The first datagram to or from a peer stands for a connection.
 static __always_inline bool is_hidden_datagram(struct sock *sk, const struct tuple *tuple)
 {
-    if (!in_force[OWNER_HOST])
+    if (!active_slot[OWNER_HOST])
         return false;
     struct object_key key = inet_key(sk, &tuple->remote, tuple->remote_port);
     return hides_peer(is_described(hash_key(&key)) ? LEVEL_FULL : LEVEL_VITAL, tuple, 0);
@@ -65,8 +65,8 @@ static __always_inline void tuple_endpoint(struct endpoint *endpoint, struct soc
 {
     __u64 outbound = hash_outbound(tuple);
     set_endpoint(endpoint, inet_key(sk, &tuple->remote, tuple->remote_port));
-    endpoint->inbox = hash_inbound(tuple);
-    endpoint->outbox = outbound;
+    endpoint->read_slot = hash_inbound(tuple);
+    endpoint->write_slot = outbound;
     endpoint->flags = ENDPOINT_IP;
     if (role != OP_NONE || (!is_described(endpoint->id) && watched()))
         describe_inet_socket(endpoint, tuple, sk->__sk_common.skc_net.net->ns.inum, role);
@@ -111,7 +111,7 @@ static __always_inline void unix_endpoint(struct endpoint *endpoint, struct sock
     struct object_key other_end =
         unix_key(peer_cookie, cookie, datagram); // NOLINT(readability-suspicious-call-argument)
     set_endpoint(endpoint, unix_key(cookie, peer_cookie, datagram));
-    endpoint->outbox = hash_key(&other_end);
+    endpoint->write_slot = hash_key(&other_end);
     endpoint->peer = peer_cookie;
     if (role != OP_NONE || !is_described(endpoint->id))
         describe_unix_socket(endpoint, address_of(sk), address_of(peer), role);

@@ -4,42 +4,46 @@
 
 #include "lib/ring.h"
 
-enum trait {
-    TRAIT_COLLECTOR = 1 << 0,
-    TRAIT_MUTED = 1 << 1,
-    TRAIT_LASTING_INFLOW = 1 << 2, // others can change its memory at any time
+enum process_flag {
+    PROCESS_COLLECTOR = 1 << 0,
+    PROCESS_MUTED = 1 << 1,
+    PROCESS_LASTING_INFLOW = 1 << 2, // others can change its memory at any time
     // The collector's own work is never recorded, or each record would cause another.
-    TRAITS_UNWATCHED = TRAIT_COLLECTOR | TRAIT_MUTED,
+    PROCESS_UNWATCHED = PROCESS_COLLECTOR | PROCESS_MUTED,
 };
 
-enum { TRAIT_BITS = 4, TRAIT_MASK = (1 << TRAIT_BITS) - 1, PIDS_PER_WORD = 32 / TRAIT_BITS };
+enum {
+    PROCESS_FLAG_BITS = 4,
+    PROCESS_FLAG_MASK = (1 << PROCESS_FLAG_BITS) - 1,
+    PIDS_PER_WORD = 32 / PROCESS_FLAG_BITS
+};
 
 // Room for every possible pid: a trait, unlike a cache entry, must never be evicted.
-static __u32 traits[PID_MAX_LIMIT / PIDS_PER_WORD];
+static __u32 process_flags[PID_MAX_LIMIT / PIDS_PER_WORD];
 
-static __always_inline __u32 *trait_word(__u32 pid)
+static __always_inline __u32 *process_flag_word(__u32 pid)
 {
-    return &traits[pid % PID_MAX_LIMIT / PIDS_PER_WORD];
+    return &process_flags[pid % PID_MAX_LIMIT / PIDS_PER_WORD];
 }
 
-static __always_inline __u32 trait_shift(__u32 pid)
+static __always_inline __u32 process_flag_shift(__u32 pid)
 {
-    return pid % PIDS_PER_WORD * TRAIT_BITS;
+    return pid % PIDS_PER_WORD * PROCESS_FLAG_BITS;
 }
 
-static __always_inline __u32 traits_of(__u32 pid)
+static __always_inline __u32 process_flags_of(__u32 pid)
 {
-    return *trait_word(pid) >> trait_shift(pid) & TRAIT_MASK;
+    return *process_flag_word(pid) >> process_flag_shift(pid) & PROCESS_FLAG_MASK;
 }
 
-static __always_inline void add_traits(__u32 pid, __u32 added)
+static __always_inline void add_process_flags(__u32 pid, __u32 added)
 {
-    __sync_fetch_and_or(trait_word(pid), added << trait_shift(pid));
+    __sync_fetch_and_or(process_flag_word(pid), added << process_flag_shift(pid));
 }
 
-static __always_inline void clear_traits(__u32 pid)
+static __always_inline void clear_process_flags(__u32 pid)
 {
-    __sync_fetch_and_and(trait_word(pid), ~((__u32)TRAIT_MASK << trait_shift(pid)));
+    __sync_fetch_and_and(process_flag_word(pid), ~((__u32)PROCESS_FLAG_MASK << process_flag_shift(pid)));
 }
 
 // The leader's start time survives an exec by another thread, which takes the leader's place.
@@ -61,7 +65,7 @@ static __always_inline struct object_key current_process(void)
 
 static __always_inline bool watched(void)
 {
-    return !(traits_of(bpf_get_current_task_btf()->tgid) & TRAITS_UNWATCHED);
+    return !(process_flags_of(bpf_get_current_task_btf()->tgid) & PROCESS_UNWATCHED);
 }
 
 // The set was two words and became one; the bytes are the same.
@@ -71,7 +75,7 @@ static __always_inline __u64 permitted(const struct cred *cred)
 }
 
 // overlayfs does its own work with the same functions, under the credentials of whoever mounted it.
-static __always_inline bool on_behalf_of_kernel(void)
+static __always_inline bool has_overridden_creds(void)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     return task->cred != task->real_cred;

@@ -17,14 +17,14 @@ struct user_data {
     __u64 address, size;
 };
 
-struct deed {
+struct policy_check {
     struct query query;
-    struct place place; // of its target, if that is a file
+    struct path_ref where; // of its target, if that is a file
     struct object_key target;
     union {
         struct peer peer;
         struct user_data data;
-        __u64 new_entry; // the dentry that is to be made in the folder at `place`
+        __u64 new_entry; // the dentry that is to be made in the folder at `where`
     };
     __u32 value; // such as a mode, a signal or a protocol
     __u8 op, about;
@@ -33,45 +33,45 @@ struct deed {
 };
 
 // False, and cheap, if no rule that decides about this kind of operation applies to the current process.
-static __always_inline bool begin_twofold_deed(struct deed *deed, enum about about, enum about also, enum op op)
+static __always_inline bool check_begin2(struct policy_check *check, enum about about, enum about also, enum op op)
 {
-    __u32 slot = in_force[served_owner % OWNERS] - 1;
+    __u32 slot = active_slot[served_owner % OWNERS] - 1;
     if (slot >= POLICY_SLOTS)
         return false;
     const struct policy *policy = policy_in(slot);
     __u64 rules =
         (policy->about[about] | policy->about[also]) & (for_monitors() ? policy->by_op[op] : policy->deciding);
-    if (!rules || !(rules &= own_standing(slot).rules))
+    if (!rules || !(rules &= current_process_policy(slot).rules))
         return false;
     // The compiler would clear it in halves of words.
-    *deed = (struct deed){};
+    *check = (struct policy_check){};
     barrier();
-    deed->query.rules = rules;
-    deed->query.slot = slot;
-    deed->op = op;
-    deed->about = about;
+    check->query.rules = rules;
+    check->query.slot = slot;
+    check->op = op;
+    check->about = about;
     return true;
 }
 
-static __always_inline bool begin_deed(struct deed *deed, enum about about, enum op op)
+static __always_inline bool check_begin(struct policy_check *check, enum about about, enum op op)
 {
-    return begin_twofold_deed(deed, about, about, op);
+    return check_begin2(check, about, about, op);
 }
 
-static __always_inline const struct policy *policy_of(const struct deed *deed)
+static __always_inline const struct policy *policy_of(const struct policy_check *check)
 {
-    return policy_in(deed->query.slot);
+    return policy_in(check->query.slot);
 }
 
 // Leaves the rules whose paths cover the file.
-static __always_inline bool aim_at(struct deed *deed, struct place place, struct inode *inode)
+static __always_inline bool match_path(struct policy_check *check, struct path_ref where, struct inode *inode)
 {
-    deed->place = place;
-    deed->query.rules = match_place(deed->query, place, id_of_inode(inode));
-    return deed->query.rules;
+    check->where = where;
+    check->query.rules = match_path_ref(check->query, where, id_of_inode(inode));
+    return check->query.rules;
 }
 
-static __always_inline bool aim_at_file(struct deed *deed, struct file *file)
+static __always_inline bool match_file(struct policy_check *check, struct file *file)
 {
-    return aim_at(deed, place_of(&file->f_path), file->f_inode);
+    return match_path(check, path_ref_of(&file->f_path), file->f_inode);
 }

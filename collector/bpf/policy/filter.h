@@ -15,23 +15,23 @@ struct {
 } hidden SEC(".maps");
 
 // Finds the `record` and `ignore` rules of the current process. False if nothing is to be hidden from it.
-static __always_inline bool begin_selection(struct query *query)
+static __always_inline bool filter_begin(struct query *query)
 {
-    __u32 slot = in_force[OWNER_HOST] - 1;
+    __u32 slot = active_slot[OWNER_HOST] - 1;
     if (slot >= POLICY_SLOTS || !watched())
         return false;
     const struct policy *policy = policy_in(slot);
     __u64 selecting = policy->then[THEN_RECORD] | policy->then[THEN_IGNORE];
     *query = (struct query){0, slot, true};
-    if (!selecting && escalations == spent_escalations)
+    if (!selecting && escalations == expired_escalations)
         return true;
-    struct standing standing = own_standing(slot);
-    query->rules = standing.rules & selecting;
-    return !standing.escalated_until || standing.escalated_until < bpf_ktime_get_boot_ns();
+    struct process_policy applied = current_process_policy(slot);
+    query->rules = applied.rules & selecting;
+    return !applied.escalated_until || applied.escalated_until < bpf_ktime_get_boot_ns();
 }
 
 // `matched` are the rules whose `what` the flow meets.
-static __always_inline bool conclude_selection(const struct query *query, __u64 matched, enum level needed)
+static __always_inline bool filter_hides(const struct query *query, __u64 matched, enum level needed)
 {
     const struct policy *policy = policy_in(query->slot);
     __u64 rule = first_of(matched ? matched : query->rules & policy->about[ABOUT_ANYTHING]);
@@ -53,16 +53,16 @@ static __always_inline bool conclude_selection(const struct query *query, __u64 
 __noinline int hides_file(enum level needed, bool writing, __u64 mount, __u64 dentry)
 {
     struct query query;
-    if (!begin_selection(&query))
+    if (!filter_begin(&query))
         return false;
     const struct policy *policy = policy_in(query.slot);
     __u64 matched = query.rules & (writing ? policy->about[ABOUT_WRITE] : policy->about[ABOUT_READ]);
     if (matched && dentry) {
         struct inode *inode = BPF_CORE_READ((struct dentry *)dentry, d_inode);
         __u64 id = BPF_CORE_READ(inode, i_ino) + ((__u64)BPF_CORE_READ(inode, i_generation) << 32);
-        matched = match_place((struct query){matched, query.slot, true}, (struct place){mount, dentry}, id);
+        matched = match_path_ref((struct query){matched, query.slot, true}, (struct path_ref){mount, dentry}, id);
     }
-    return conclude_selection(&query, dentry ? matched : 0, needed);
+    return filter_hides(&query, dentry ? matched : 0, needed);
 }
 
 static __always_inline union address ipv4_address(__be32 address)
@@ -83,7 +83,7 @@ static __always_inline void read_peer(struct peer *peer, struct sock *sk)
 __noinline int hides_peer(enum level needed, const struct tuple *tuple, __u64 sk)
 {
     struct query query;
-    if (!begin_selection(&query))
+    if (!filter_begin(&query))
         return false;
     struct query met = {query.rules & policy_in(query.slot)->about[ABOUT_CONNECT], query.slot, true};
     if (met.rules) {
@@ -94,24 +94,24 @@ __noinline int hides_peer(enum level needed, const struct tuple *tuple, __u64 sk
             read_peer(&peer, (void *)sk);
         match_peer(&met, &peer);
     }
-    return conclude_selection(&query, met.rules, needed);
+    return filter_hides(&query, met.rules, needed);
 }
 
 // Without rules, each of these is one test.
-static __always_inline bool is_hidden_at(enum level needed, bool writing, struct place place)
+static __always_inline bool is_hidden_at(enum level needed, bool writing, struct path_ref where)
 {
-    return in_force[OWNER_HOST] && hides_file(needed, writing, place.mount, place.dentry);
+    return active_slot[OWNER_HOST] && hides_file(needed, writing, where.mount, where.dentry);
 }
 
 // For what has neither a path nor an address.
 static __always_inline bool is_hidden(enum level needed)
 {
-    return in_force[OWNER_HOST] && hides_file(needed, false, 0, 0);
+    return active_slot[OWNER_HOST] && hides_file(needed, false, 0, 0);
 }
 
 static __always_inline bool is_hidden_socket(enum level needed, struct sock *sk)
 {
-    if (!in_force[OWNER_HOST])
+    if (!active_slot[OWNER_HOST])
         return false;
     unsigned short family = sk->__sk_common.skc_family;
     return family == AF_INET || family == AF_INET6 ? hides_peer(needed, NULL, address_of(sk)) : is_hidden(needed);
@@ -125,10 +125,10 @@ static __always_inline bool has_path(struct inode *inode)
 
 static __always_inline bool is_hidden_file(struct file *file, bool writing)
 {
-    if (!in_force[OWNER_HOST])
+    if (!active_slot[OWNER_HOST])
         return false;
     struct inode *inode = file->f_inode;
     bool stored = S_ISREG(inode->i_mode) || S_ISBLK(inode->i_mode);
-    struct place place = has_path(inode) ? place_of(&file->f_path) : (struct place){};
-    return hides_file(writing && stored ? LEVEL_STANDARD : LEVEL_FULL, writing, place.mount, place.dentry);
+    struct path_ref where = has_path(inode) ? path_ref_of(&file->f_path) : (struct path_ref){};
+    return hides_file(writing && stored ? LEVEL_STANDARD : LEVEL_FULL, writing, where.mount, where.dentry);
 }

@@ -5,7 +5,7 @@
 #include "lib/inodes.h"
 #include "policy/process_state.h"
 
-enum { MATCHES = 1 << 13, DEEPEST_PATH = 1 << 13 };
+enum { MATCHES = 1 << 13, MAX_PATH_DEPTH = 1 << 13 };
 
 // Raised when a file may have come under another mark. A moved mount is noticed when the daemon next changes the salt.
 __u64 moves;
@@ -62,11 +62,11 @@ __noinline int search_folders(struct query *query, __u64 vfsmount, __u64 dentry)
     if (BPF_CORE_READ(inode, i_sb, s_magic) == OVERLAYFS_SUPER_MAGIC) {
         struct layers layers = layers_of((__u64)inode);
         search.dentry = layers.upper ? layers.upper : layers.lower;
-        bpf_loop(DEEPEST_PATH, visit_folder, &search, 0);
+        bpf_loop(MAX_PATH_DEPTH, visit_folder, &search, 0);
     }
     search.mount = vfsmount ? (void *)(vfsmount - bpf_core_field_offset(struct mount, mnt)) : NULL;
     search.dentry = (void *)dentry;
-    bpf_loop(DEEPEST_PATH, visit_folder, &search, 0);
+    bpf_loop(MAX_PATH_DEPTH, visit_folder, &search, 0);
     // Nor is a path too deep to climb.
     __u64 presumed = search.dentry ? ~policy->then[THEN_IGNORE] : policy->everywhere;
     query->rules = search.matched | (search.undecided & presumed);
@@ -74,15 +74,15 @@ __noinline int search_folders(struct query *query, __u64 vfsmount, __u64 dentry)
 }
 
 // `id` tells the file from one that had its dentry before.
-static __always_inline __u64 match_place(struct query query, struct place place, __u64 id)
+static __always_inline __u64 match_path_ref(struct query query, struct path_ref where, __u64 id)
 {
     __u64 key = mix(policy_in(query.slot)->salt + moves, query.rules) + query.deepest;
-    key = mix(mix(key + place.mount, place.dentry << 16), id);
+    key = mix(mix(key + where.mount, where.dentry << 16), id);
     struct match *cached = &matches[key % MATCHES];
     struct match match = *(volatile struct match *)cached;
     if (match.check == mix(key, match.rules))
         return match.rules;
-    search_folders(&query, place.mount, place.dentry);
+    search_folders(&query, where.mount, where.dentry);
     *cached = (struct match){mix(key, query.rules), query.rules};
     return query.rules;
 }
@@ -105,7 +105,7 @@ struct range_search {
 
 static long visit_port(__u32 index, struct range_search *search)
 {
-    const struct range *range = &policy_in(search->slot)->ranges[index % MOST_RANGES];
+    const struct range *range = &policy_in(search->slot)->ranges[index % MAX_RANGES];
     if (range->port && range->port == search->peer.port)
         search->at_port |= range->within;
     return 0;
@@ -113,7 +113,7 @@ static long visit_port(__u32 index, struct range_search *search)
 
 static long visit_network(__u32 index, struct range_search *search)
 {
-    const struct range *range = &policy_in(search->slot)->ranges[index % MOST_RANGES];
+    const struct range *range = &policy_in(search->slot)->ranges[index % MAX_RANGES];
     const __u64 *halves = search->peer.address.halves;
     if (range->port || (halves[0] & range->mask.halves[0]) != range->address.halves[0] ||
         (halves[1] & range->mask.halves[1]) != range->address.halves[1])

@@ -22,65 +22,65 @@ static __always_inline __u32 others_in_acl(struct posix_acl *acl)
                      (BPF_CORE_READ(acl, a_count) * sizeof(struct acl_entry)));
 }
 
-static __always_inline int judge_mode(struct place place, __u32 mode, enum op op, struct dentry *new_entry)
+static __always_inline int check_mode(struct path_ref where, __u32 mode, enum op op, struct dentry *new_entry)
 {
-    struct deed deed;
-    if (!(mode & (S_ISUID | S_ISGID | S_IWOTH)) || !begin_deed(&deed, ABOUT_SET_MODE, op))
+    struct policy_check check;
+    if (!(mode & (S_ISUID | S_ISGID | S_IWOTH)) || !check_begin(&check, ABOUT_SET_MODE, op))
         return 0;
-    const __u64 *by_mode = policy_of(&deed)->by_mode;
-    deed.query.rules &= (mode & S_ISUID ? by_mode[MODE_SETUID] : 0) | (mode & S_ISGID ? by_mode[MODE_SETGID] : 0) |
-                        (mode & S_IWOTH ? by_mode[MODE_WORLD_WRITABLE] : 0);
-    deed.place = place;
-    deed.new_entry = new_entry ? address_of(new_entry) : 0;
-    deed.value = mode & ~S_IFMT;
-    return verdict(&deed);
+    const __u64 *by_mode = policy_of(&check)->by_mode;
+    check.query.rules &= (mode & S_ISUID ? by_mode[MODE_SETUID] : 0) | (mode & S_ISGID ? by_mode[MODE_SETGID] : 0) |
+                         (mode & S_IWOTH ? by_mode[MODE_WORLD_WRITABLE] : 0);
+    check.where = where;
+    check.new_entry = new_entry ? address_of(new_entry) : 0;
+    check.value = mode & ~S_IFMT;
+    return verdict(&check);
 }
 
 SEC("lsm/path_chmod")
 int BPF_PROG(rule_mode_chmod, const struct path *path, unsigned short mode)
 {
-    return judge_mode(place_of(path), mode, OP_CHMOD, NULL);
+    return check_mode(path_ref_of(path), mode, OP_CHMOD, NULL);
 }
 
 // On a file system with ACLs these hooks come before the umask is applied, and a folder's default ACL replaces it.
 // The kernel keeps an odd number in place of an ACL that it has not yet read.
-static __always_inline int judge_creation(const struct path *folder, struct dentry *entry, __u32 mode)
+static __always_inline int check_creation(const struct path *folder, struct dentry *entry, __u32 mode)
 {
     struct posix_acl *acl = BPF_CORE_READ(folder, dentry, d_inode, i_default_acl);
     if (acl && !((__u64)acl & 1))
         mode &= ~S_IRWXO | others_in_acl(acl);
     else
         mode &= ~bpf_get_current_task_btf()->fs->umask;
-    return judge_mode(place_of(folder), mode, OP_CREATE, entry);
+    return check_mode(path_ref_of(folder), mode, OP_CREATE, entry);
 }
 
 // Also called for an open that creates.
 SEC("lsm/path_mknod")
 int BPF_PROG(rule_mode_mknod, const struct path *folder, struct dentry *entry, unsigned short mode)
 {
-    return judge_creation(folder, entry, mode);
+    return check_creation(folder, entry, mode);
 }
 
 SEC("lsm/path_mkdir")
 int BPF_PROG(rule_mode_mkdir, const struct path *folder, struct dentry *entry, unsigned short mode)
 {
-    return judge_creation(folder, entry, mode & ~(S_ISUID | S_ISGID));
+    return check_creation(folder, entry, mode & ~(S_ISUID | S_ISGID));
 }
 
 // O_TMPFILE passes no hook before the file exists. It has no name yet, so a refusal leaves nothing behind.
 SEC("lsm/file_open")
 int BPF_PROG(rule_mode_tmpfile, struct file *file)
 {
-    if (!(file->f_flags & OPENED_UNNAMED) || is_overlay_at_work(file))
+    if (!(file->f_flags & OPENED_UNNAMED) || is_overlay_internal(file))
         return 0;
-    return judge_mode(place_of(&file->f_path), file->f_inode->i_mode, OP_CREATE, NULL);
+    return check_mode(path_ref_of(&file->f_path), file->f_inode->i_mode, OP_CREATE, NULL);
 }
 
 // A default ACL counts too, since it would make later files writable.
-static __always_inline int judge_acl(struct dentry *dentry, __u32 others)
+static __always_inline int check_acl(struct dentry *dentry, __u32 others)
 {
-    return judge_mode(first_place_of(dentry), (BPF_CORE_READ(dentry, d_inode, i_mode) & (S_IRWXU | S_IRWXG)) | others,
-                      OP_SETXATTR, NULL);
+    return check_mode(path_ref_via_first_mount(dentry),
+                      (BPF_CORE_READ(dentry, d_inode, i_mode) & (S_IRWXU | S_IRWXG)) | others, OP_SETXATTR, NULL);
 }
 
 // Until Linux 6.2 an ACL is an attribute like any other.
@@ -94,13 +94,13 @@ int BPF_PROG(rule_mode_xattr, void *idmap, struct dentry *dentry, const char *na
     // The verifier refuses a plain read of an argument that is a `const void *`.
     __u64 value = 0;
     bpf_get_func_arg(ctx, 3, &value);
-    return judge_acl(dentry, others_in((void *)(value + size)));
+    return check_acl(dentry, others_in((void *)(value + size)));
 }
 
 SEC("lsm/inode_set_acl")
 int BPF_PROG(rule_mode_acl, void *idmap, struct dentry *dentry, const char *name, struct posix_acl *acl)
 {
-    return address_of(acl) ? judge_acl(dentry, others_in_acl((void *)address_of(acl))) : 0;
+    return address_of(acl) ? check_acl(dentry, others_in_acl((void *)address_of(acl))) : 0;
 }
 
 // Runs for a script, and again for each interpreter.
@@ -109,10 +109,10 @@ int BPF_PROG(rule_setuid_exec, struct linux_binprm *exec)
 {
     struct file *file = exec->file;
     __u32 mode = file->f_inode->i_mode;
-    struct deed deed;
-    if (!(mode & S_ISUID || (mode & S_ISGID && mode & S_IXGRP)) || !begin_deed(&deed, ABOUT_EXEC_SETUID, OP_EXEC) ||
-        !aim_at_file(&deed, file))
+    struct policy_check check;
+    if (!(mode & S_ISUID || (mode & S_ISGID && mode & S_IXGRP)) || !check_begin(&check, ABOUT_EXEC_SETUID, OP_EXEC) ||
+        !match_file(&check, file))
         return 0;
-    deed.value = mode & ~S_IFMT;
-    return verdict(&deed);
+    check.value = mode & ~S_IFMT;
+    return verdict(&check);
 }

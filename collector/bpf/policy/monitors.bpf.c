@@ -4,13 +4,13 @@
 
 #include "policy/verdict.h"
 
-static __always_inline int tell_of_process(enum op op, __u32 value)
+static __always_inline int notify_process(enum op op, __u32 value)
 {
-    struct deed deed;
-    if (begin_deed(&deed, ABOUT_ANYTHING, op)) {
-        deed.value = value;
-        deed.past = true;
-        tell_monitors(&deed);
+    struct policy_check check;
+    if (check_begin(&check, ABOUT_ANYTHING, op)) {
+        check.value = value;
+        check.past = true;
+        notify_monitors(&check);
     }
     return 0;
 }
@@ -18,14 +18,14 @@ static __always_inline int tell_of_process(enum op op, __u32 value)
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(rule_monitor_fork, struct task_struct *parent, struct task_struct *child)
 {
-    return child->tgid == parent->tgid ? 0 : tell_of_process(OP_FORK, child->tgid);
+    return child->tgid == parent->tgid ? 0 : notify_process(OP_FORK, child->tgid);
 }
 
 // By the tracepoint the process has no memory, and so nothing says whether it was dumpable.
 SEC("fentry/acct_collect")
 int BPF_PROG(rule_monitor_exit, long status, int last_thread)
 {
-    return last_thread ? tell_of_process(OP_EXIT, status) : 0;
+    return last_thread ? notify_process(OP_EXIT, status) : 0;
 }
 
 static __always_inline int begin_plain_call(void)
@@ -40,20 +40,20 @@ static __always_inline int end_plain_call(void *ctx, struct file *file, enum op 
 {
     __u32 thread = bpf_get_current_task_btf()->pid;
     long moved = returned(ctx);
-    struct deed deed;
+    struct policy_check check;
     if (*plain_call_of(thread) == thread)
         *plain_call_of(thread) = 0;
-    if (moved < 0 || !begin_deed(&deed, op == OP_READ ? ABOUT_READ : ABOUT_WRITE, op) ||
-        !(deed.query.rules &= policy_of(&deed)->with_data) || !aim_at_file(&deed, file))
+    if (moved < 0 || !check_begin(&check, op == OP_READ ? ABOUT_READ : ABOUT_WRITE, op) ||
+        !(check.query.rules &= policy_of(&check)->with_data) || !match_file(&check, file))
         return 0;
     struct user_data data = {0, moved};
     bpf_get_func_arg(ctx, 1, &data.address);
     if (vector && bpf_probe_read_user(&data, sizeof data, (void *)data.address))
         data.size = 0;
-    deed.data = (struct user_data){data.address, data.size < (__u64)moved ? data.size : moved};
-    deed.value = moved;
-    deed.past = true;
-    tell_monitors(&deed);
+    check.data = (struct user_data){data.address, data.size < (__u64)moved ? data.size : moved};
+    check.value = moved;
+    check.past = true;
+    notify_monitors(&check);
     return 0;
 }
 

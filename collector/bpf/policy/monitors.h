@@ -6,7 +6,7 @@
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
-    __uint(max_entries, MOST_MONITORS);
+    __uint(max_entries, MAX_MONITORS);
     __type(key, __u32);
     __array(
         values, struct {
@@ -15,7 +15,7 @@ struct {
         });
 } monitor_rings SEC(".maps");
 
-struct monitor_counters monitor_counters[MOST_MONITORS];
+struct monitor_counters monitor_counters[MAX_MONITORS];
 
 // A user may see only what they could attach a debugger to. Capabilities within a user namespace are their own.
 // The real and effective ids are part of each rule's `who`.
@@ -29,16 +29,16 @@ static __always_inline bool is_visible_to(const struct monitor *monitor)
            (!uid || !permitted(cred) || cred->user_ns->level > 0);
 }
 
-static __always_inline void append_data(struct draft *draft, const struct deed *deed, __u64 most)
+static __always_inline void append_data(struct scratch *scratch, const struct policy_check *check, __u64 most)
 {
-    __u64 at = draft->size;
-    __u64 size = deed->data.size < most ? deed->data.size : most;
+    __u64 at = scratch->size;
+    __u64 size = check->data.size < most ? check->data.size : most;
     barrier_var(at);
     barrier_var(size);
-    if (at > DRAFT_TEXT_LIMIT || size > MONITOR_DATA_LIMIT ||
-        bpf_probe_read_user(&draft->bytes[at], size, (void *)deed->data.address))
+    if (at > SCRATCH_TEXT_LIMIT || size > MONITOR_DATA_LIMIT ||
+        bpf_probe_read_user(&scratch->bytes[at], size, (void *)check->data.address))
         return;
-    draft->size = at + size;
+    scratch->size = at + size;
 }
 
 // The daemon looks at a buffered ring now and then, and is woken as each quarter of it fills.
@@ -69,29 +69,29 @@ static __always_inline __u32 monitor_index(const struct policy *policy, __u32 ru
 {
     __u64 index = rule;
     barrier_var(index);
-    index = policy->rules[index % MOST_RULES].monitor;
+    index = policy->rules[index % MAX_RULES].monitor;
     barrier_var(index);
-    return index % MOST_MONITORS;
+    return index % MAX_MONITORS;
 }
 
-static __always_inline bool is_transfer(const struct deed *deed)
+static __always_inline bool is_transfer(const struct policy_check *check)
 {
-    return deed->op == OP_READ || deed->op == OP_WRITE;
+    return check->op == OP_READ || check->op == OP_WRITE;
 }
 
-static __always_inline void fill_in(struct monitor_record *record, const struct deed *deed,
-                                    const struct monitor *monitor, __u32 rule)
+static __always_inline void fill_monitor_record(struct monitor_record *record, const struct policy_check *check,
+                                                const struct monitor *monitor, __u32 rule)
 {
     __u64 ids = bpf_get_current_pid_tgid();
     record->pid = ids >> 32;
     record->thread = ids;
     record->time = monitor->wants_time ? bpf_ktime_get_boot_ns() : 0;
-    record->address = deed->peer.address;
+    record->address = check->peer.address;
     record->path = (struct path_info){};
-    record->value = deed->value;
-    record->port = deed->peer.port;
-    record->op = deed->op;
-    record->about = deed->about;
+    record->value = check->value;
+    record->port = check->peer.port;
+    record->op = check->op;
+    record->about = check->about;
     record->rule = rule - monitor->first_rule;
     record->moved = record->has_path = false;
 }
@@ -99,90 +99,90 @@ static __always_inline void fill_in(struct monitor_record *record, const struct 
 static __always_inline int count_lost(__u64 index)
 {
     barrier_var(index);
-    __sync_fetch_and_add(&monitor_counters[index % MOST_MONITORS].lost, 1);
+    __sync_fetch_and_add(&monitor_counters[index % MAX_MONITORS].lost, 1);
     return 0;
 }
 
 // For an event with a path or data.
-__noinline int output_at_length(const struct deed *deed, __u32 rule)
+__noinline int output_long_event(const struct policy_check *check, __u32 rule)
 {
-    if (!deed)
+    if (!check)
         return 0;
-    __u32 index = monitor_index(policy_of(deed), rule);
-    const struct monitor *monitor = &policy_of(deed)->monitors[index];
+    __u32 index = monitor_index(policy_of(check), rule);
+    const struct monitor *monitor = &policy_of(check)->monitors[index];
     void *own_ring = bpf_map_lookup_elem(&monitor_rings, &index);
-    struct draft *draft = own_ring ? begin_draft(sizeof(struct monitor_record)) : NULL;
-    if (!draft)
+    struct scratch *scratch = own_ring ? begin_scratch(sizeof(struct monitor_record)) : NULL;
+    if (!scratch)
         return count_lost(index);
-    struct monitor_record *record = &draft->monitored;
-    fill_in(record, deed, monitor, rule);
-    record->moved = is_transfer(deed) && deed->past;
-    record->has_path = monitor->wants_path && deed->place.dentry;
+    struct monitor_record *record = &scratch->monitored;
+    fill_monitor_record(record, check, monitor, rule);
+    record->moved = is_transfer(check) && check->past;
+    record->has_path = monitor->wants_path && check->where.dentry;
     if (record->has_path) {
-        struct dentry *entry = record->moved ? NULL : (void *)deed->new_entry;
+        struct dentry *entry = record->moved ? NULL : (void *)check->new_entry;
         if (entry)
-            append_component(draft, BPF_CORE_READ(entry, d_name.name), BPF_CORE_READ(entry, d_name.len));
-        record->path.size = draft->size - sizeof *record;
-        append_path(draft, &record->path, deed->place.mount, deed->place.dentry);
+            append_component(scratch, BPF_CORE_READ(entry, d_name.name), BPF_CORE_READ(entry, d_name.len));
+        record->path.size = scratch->size - sizeof *record;
+        append_path(scratch, &record->path, check->where.mount, check->where.dentry);
     }
     if (record->moved)
-        append_data(draft, deed, monitor->most_data);
-    __u64 wake = wake_for(monitor, bpf_ringbuf_query(own_ring, BPF_RB_AVAIL_DATA), draft->size);
-    __u64 size = draft->size;
+        append_data(scratch, check, monitor->max_data);
+    __u64 wake = wake_for(monitor, bpf_ringbuf_query(own_ring, BPF_RB_AVAIL_DATA), scratch->size);
+    __u64 size = scratch->size;
     barrier_var(size);
-    bool taken = size <= DRAFT_LIMIT && bpf_ringbuf_output(own_ring, draft->bytes, size, wake) == 0;
-    __sync_lock_test_and_set(&draft->claimed, 0);
+    bool taken = size <= SCRATCH_LIMIT && bpf_ringbuf_output(own_ring, scratch->bytes, size, wake) == 0;
+    __sync_lock_test_and_set(&scratch->claimed, 0);
     return taken ? 0 : count_lost(index);
 }
 
-enum { TOLD = MOST_RULES, REFUSING };
+enum { NOTIFIED = MAX_RULES, REFUSING };
 
 // Deals with the monitor of the first rule that is left, and takes its rules away. An event with a path or data is left
 // to the caller, who has the stack for it, by returning the rule. A monitor that refuses keeps the second half of its
 // ring for what cannot be refused.
-__noinline int tell_monitor(struct deed *deed)
+__noinline int notify_monitor(struct policy_check *check)
 {
-    if (!deed)
-        return TOLD;
-    const struct policy *policy = policy_of(deed);
-    __u32 rule = index_of(first_of(deed->query.rules));
+    if (!check)
+        return NOTIFIED;
+    const struct policy *policy = policy_of(check);
+    __u32 rule = index_of(first_of(check->query.rules));
     __u32 index = monitor_index(policy, rule);
     const struct monitor *monitor = &policy->monitors[index];
     struct monitor_counters *counts = &monitor_counters[index];
-    deed->query.rules &= ~monitor->rules;
+    check->query.rules &= ~monitor->rules;
     void *own_ring = bpf_map_lookup_elem(&monitor_rings, &index);
     if (!own_ring || !is_visible_to(monitor))
-        return TOLD;
+        return NOTIFIED;
 
     __u64 used = bpf_ringbuf_query(own_ring, BPF_RB_AVAIL_DATA);
-    if (monitor->refuses && !deed->past && used > monitor->ring_size / 2) {
+    if (monitor->refuses && !check->past && used > monitor->ring_size / 2) {
         __sync_fetch_and_add(&counts->refused, 1);
         return REFUSING;
     }
-    if (is_transfer(deed) && (deed->past || (policy->with_data & monitor->rules && is_in_plain_call())))
-        return deed->past ? (int)rule : TOLD;
-    if (monitor->wants_path && deed->place.dentry)
+    if (is_transfer(check) && (check->past || (policy->with_data & monitor->rules && is_in_plain_call())))
+        return check->past ? (int)rule : NOTIFIED;
+    if (monitor->wants_path && check->where.dentry)
         return (int)rule;
     struct monitor_record *record = bpf_ringbuf_reserve(own_ring, sizeof *record, 0);
     if (record) {
-        fill_in(record, deed, monitor, rule);
+        fill_monitor_record(record, check, monitor, rule);
         bpf_ringbuf_submit(record, wake_for(monitor, used, sizeof *record));
     } else {
         count_lost(index);
     }
-    return TOLD;
+    return NOTIFIED;
 }
 
-static __always_inline __u32 tell_monitors(struct deed *deed)
+static __always_inline __u32 notify_monitors(struct policy_check *check)
 {
     __u32 refusing = 0;
 #pragma clang loop unroll(disable)
-    for (int told = 0; told < MOST_MONITORS && deed->query.rules; told++) {
-        __u32 answer = tell_monitor(deed);
-        if (answer < TOLD)
-            output_at_length(deed, answer);
+    for (int notified = 0; notified < MAX_MONITORS && check->query.rules; notified++) {
+        __u32 answer = notify_monitor(check);
+        if (answer < NOTIFIED)
+            output_long_event(check, answer);
         else
-            refusing |= answer - TOLD;
+            refusing |= answer - NOTIFIED;
     }
     return refusing ? EAGAIN : 0;
 }

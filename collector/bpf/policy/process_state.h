@@ -7,8 +7,8 @@
 #include "policy.h"
 
 enum {
-    STANDINGS = 1 << 12,
-    MOST_HEIRS = 1 << 15,
+    PROCESS_POLICY_SLOTS = 1 << 12,
+    MAX_INHERITING_PROCESSES = 1 << 15,
     GENERATIONS = 1024,
     CGROUP_STEPS = 1 << 20,
     CONTAINER_ID_DIGITS = 64
@@ -17,13 +17,13 @@ enum {
 struct policy policies[POLICY_SLOTS];
 
 // One more than the slot in force, or 0 for no rules. A program reads it once, and so sees one policy throughout.
-volatile __u32 in_force[OWNERS];
+volatile __u32 active_slot[OWNERS];
 
 // Raised with each escalation, to have every standing worked out afresh.
 __u64 escalations;
 
 // The daemon sets this to the same once all of them have run out.
-__u64 spent_escalations;
+__u64 expired_escalations;
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
@@ -43,19 +43,19 @@ struct {
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
-    __uint(max_entries, MOST_HEIRS);
+    __uint(max_entries, MAX_INHERITING_PROCESSES);
     __type(key, __u32);
-    __type(value, struct heritage);
-} heritages SEC(".maps");
+    __type(value, struct inherited_state);
+} inherited_states SEC(".maps");
 
 // The cache takes no lock. `check` covers the other words, so a torn entry is only a miss.
-struct standing {
+struct process_policy {
     __u64 check;
     __u64 rules;
     __u64 escalated_until;
 };
 
-static struct standing standings[STANDINGS];
+static struct process_policy process_policies[PROCESS_POLICY_SLOTS];
 
 static __always_inline struct policy *policy_in(__u64 slot)
 {
@@ -93,42 +93,42 @@ static __always_inline __u64 marks_of(__u32 slot, struct task_struct *task, bool
     return bits;
 }
 
-struct ascent {
+struct ancestor_walk {
     struct task_struct *task;
     __u64 ancestors, escalated_until;
     __u32 slot;
     __u32 skipped; // the pid whose own marks do not count
 };
 
-static long visit_ancestor(__u32 step, struct ascent *ascent)
+static long visit_ancestor(__u32 step, struct ancestor_walk *walk)
 {
-    struct task_struct *task = ascent->task;
+    struct task_struct *task = walk->task;
     __u32 pid = BPF_CORE_READ(task, tgid);
-    struct heritage *heritage = bpf_map_lookup_elem(&heritages, &pid);
-    if (heritage) {
-        ascent->ancestors |= owner_of(ascent->slot) ? heritage->ancestors[1] : heritage->ancestors[0];
-        if (heritage->escalated_until > ascent->escalated_until)
-            ascent->escalated_until = heritage->escalated_until;
+    struct inherited_state *inherited = bpf_map_lookup_elem(&inherited_states, &pid);
+    if (inherited) {
+        walk->ancestors |= owner_of(walk->slot) ? inherited->ancestors[1] : inherited->ancestors[0];
+        if (inherited->escalated_until > walk->escalated_until)
+            walk->escalated_until = inherited->escalated_until;
     }
-    if (pid != ascent->skipped && policy_in(ascent->slot)->ancestors)
-        ascent->ancestors |= marks_of(ascent->slot, task, true);
-    ascent->task = BPF_CORE_READ(task, real_parent);
+    if (pid != walk->skipped && policy_in(walk->slot)->ancestors)
+        walk->ancestors |= marks_of(walk->slot, task, true);
+    walk->task = BPF_CORE_READ(task, real_parent);
     return pid <= 1;
 }
 
-// Adds what the process `heir` gets from `process` and all above it. The two may be the same.
-__noinline int gather_heritage(struct heritage *heritage, __u32 slot, __u64 process, __u32 heir)
+// Adds what the process `descendant` gets from `process` and all above it. The two may be the same.
+__noinline int collect_inherited_state(struct inherited_state *inherited, __u32 slot, __u64 process, __u32 descendant)
 {
-    if (!heritage)
+    if (!inherited)
         return 0;
-    struct ascent ascent = {(void *)process, unknown_zero, heritage->escalated_until, slot, heir};
-    bpf_loop(GENERATIONS, visit_ancestor, &ascent, 0);
-    __u64 ancestors = ascent.ancestors & policy_in(slot)->ancestors;
+    struct ancestor_walk walk = {(void *)process, unknown_zero, inherited->escalated_until, slot, descendant};
+    bpf_loop(GENERATIONS, visit_ancestor, &walk, 0);
+    __u64 ancestors = walk.ancestors & policy_in(slot)->ancestors;
     if (owner_of(slot))
-        heritage->ancestors[1] = ancestors;
+        inherited->ancestors[1] = ancestors;
     else
-        heritage->ancestors[0] = ancestors;
-    heritage->escalated_until = ascent.escalated_until;
+        inherited->ancestors[0] = ancestors;
+    inherited->escalated_until = walk.escalated_until;
     return 0;
 }
 
@@ -173,64 +173,64 @@ __noinline int find_container(__u64 *fact)
     return 0;
 }
 
-struct trial {
+struct evaluation {
     __u64 facts[FACTS];
     __u64 rules;
     __u32 slot, at;
 };
 
-static long run_test(__u32 step, struct trial *trial)
+static long run_test(__u32 step, struct evaluation *evaluation)
 {
-    const struct test *test = &policy_in(trial->slot)->tests[trial->at % MOST_TESTS];
-    trial->rules |= test->grants;
-    trial->at = (trial->facts[test->fact % FACTS] & test->mask) == test->value ? test->pass : test->fail;
-    return trial->at == 0;
+    const struct test *test = &policy_in(evaluation->slot)->tests[evaluation->at % MAX_TESTS];
+    evaluation->rules |= test->grants;
+    evaluation->at = (evaluation->facts[test->fact % FACTS] & test->mask) == test->value ? test->pass : test->fail;
+    return evaluation->at == 0;
 }
 
 // The user is the process's own, and not one that overlayfs or io_uring has borrowed.
-__noinline int run_tests(struct standing *standing, __u32 slot, __u64 ancestors, __u64 container)
+__noinline int run_tests(struct process_policy *applied, __u32 slot, __u64 ancestors, __u64 container)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     const struct policy *policy = policy_in(slot);
     const struct cred *cred = task->real_cred;
-    struct trial trial = {
+    struct evaluation evaluation = {
         {cred->uid.val, cred->euid.val, cred->gid.val, cred->egid.val, task->tgid, 0, ancestors, container},
         unknown_zero,
         slot,
         policy->first_test};
     if (policy->facts & 1 << FACT_PROGRAMS)
-        trial.facts[FACT_PROGRAMS] = marks_of(slot, task, false);
-    bpf_loop(MOST_TESTS, run_test, &trial, 0);
-    if (standing)
-        standing->rules = trial.rules;
+        evaluation.facts[FACT_PROGRAMS] = marks_of(slot, task, false);
+    bpf_loop(MAX_TESTS, run_test, &evaluation, 0);
+    if (applied)
+        applied->rules = evaluation.rules;
     return 0;
 }
 
-__noinline int work_out_standing(struct standing *standing, __u32 slot)
+__noinline int compute_process_policy(struct process_policy *applied, __u32 slot)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct heritage heritage = {};
-    if (!standing)
+    struct inherited_state inherited = {};
+    if (!applied)
         return 0;
-    *standing = (struct standing){};
-    if (task->flags & PF_KTHREAD || traits_of(task->tgid) & TRAIT_COLLECTOR)
+    *applied = (struct process_policy){};
+    if (task->flags & PF_KTHREAD || process_flags_of(task->tgid) & PROCESS_COLLECTOR)
         return 0;
-    if (policy_in(slot)->ancestors || escalations != spent_escalations)
-        gather_heritage(&heritage, slot, address_of(task), task->tgid);
-    standing->escalated_until = heritage.escalated_until;
-    __u64 ancestors = heritage.ancestors[0] | heritage.ancestors[1];
+    if (policy_in(slot)->ancestors || escalations != expired_escalations)
+        collect_inherited_state(&inherited, slot, address_of(task), task->tgid);
+    applied->escalated_until = inherited.escalated_until;
+    __u64 ancestors = inherited.ancestors[0] | inherited.ancestors[1];
     __u64 container = 0;
     if (policy_in(slot)->facts & 1 << FACT_CONTAINER)
         find_container(&container);
-    return run_tests(standing, slot, ancestors, container);
+    return run_tests(applied, slot, ancestors, container);
 }
 
-static __always_inline __u64 seal_standing(__u64 key, const struct standing *standing)
+static __always_inline __u64 process_policy_checksum(__u64 key, const struct process_policy *applied)
 {
-    return mix(key, standing->rules) + standing->escalated_until;
+    return mix(key, applied->rules) + applied->escalated_until;
 }
 
-static __always_inline struct standing own_standing(__u32 slot)
+static __always_inline struct process_policy current_process_policy(__u32 slot)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     const struct policy *policy = policy_in(slot);
@@ -244,14 +244,14 @@ static __always_inline struct standing own_standing(__u32 slot)
 
     __u64 index = (thread * OWNERS) + owner_of(slot);
     barrier_var(index);
-    struct standing *cached = &standings[index % STANDINGS];
-    struct standing standing = *(volatile struct standing *)cached;
-    if (standing.check != seal_standing(key, &standing)) {
-        work_out_standing(&standing, slot);
-        standing.check = seal_standing(key, &standing);
-        *cached = standing;
+    struct process_policy *cached = &process_policies[index % PROCESS_POLICY_SLOTS];
+    struct process_policy applied = *(volatile struct process_policy *)cached;
+    if (applied.check != process_policy_checksum(key, &applied)) {
+        compute_process_policy(&applied, slot);
+        applied.check = process_policy_checksum(key, &applied);
+        *cached = applied;
     }
-    return standing;
+    return applied;
 }
 
 static __always_inline __u64 first_of(__u64 rules)
@@ -263,5 +263,5 @@ static __always_inline __u64 index_of(__u64 rule)
 {
     __u64 index = __builtin_popcountll(rule - 1);
     barrier_var(index);
-    return index % MOST_RULES;
+    return index % MAX_RULES;
 }

@@ -12,11 +12,11 @@ static struct recent {
     __u64 fingerprint, jiffies;
 } recent_decisions[RECENT_DECISIONS];
 
-__noinline int name_target(struct object_key *key, const struct place *place)
+__noinline int name_target(struct object_key *key, const struct path_ref *where)
 {
-    if (!key || !place || !place->dentry)
+    if (!key || !where || !where->dentry)
         return 0;
-    struct dentry *dentry = (void *)place->dentry;
+    struct dentry *dentry = (void *)where->dentry;
     struct inode *inode = BPF_CORE_READ(dentry, d_inode);
     struct super_block *sb = BPF_CORE_READ(inode, i_sb);
     struct node node = {};
@@ -26,53 +26,53 @@ __noinline int name_target(struct object_key *key, const struct place *place)
         read_node(&node, inode, sb, false);
     *key = node.identity.key;
     // A copy-up is still to be reported, by the first flow.
-    __u64 fingerprint = name_fingerprint(&node, place) + (node.lower != 0);
-    if (!is_described(fingerprint) && submit_file(&node.identity, place, OP_NONE, 0))
+    __u64 fingerprint = name_fingerprint(&node, where) + (node.lower != 0);
+    if (!is_described(fingerprint) && submit_file(&node.identity, where, OP_NONE, 0))
         mark_described(fingerprint);
     return 0;
 }
 
-__noinline int submit_decision(const struct deed *deed, __u64 rule)
+__noinline int submit_decision(const struct policy_check *check, __u64 rule)
 {
-    if (!deed)
+    if (!check)
         return 0;
-    const struct rule *decider = &policy_of(deed)->rules[index_of(rule)];
-    struct decision_record record = {header_now(RECORD_DECISION, deed->op),
+    const struct rule *decider = &policy_of(check)->rules[index_of(rule)];
+    struct decision_record record = {header_now(RECORD_DECISION, check->op),
                                      current_process(),
-                                     deed->target,
-                                     deed->peer.address,
+                                     check->target,
+                                     check->peer.address,
                                      decider->span,
-                                     deed->value,
-                                     deed->peer.port,
+                                     check->value,
+                                     check->peer.port,
                                      decider->outcome,
-                                     deed->about};
+                                     check->about};
     __builtin_memcpy(record.rule, decider->name, RULE_NAME_SIZE);
-    struct dentry *entry = (void *)deed->new_entry;
-    if (deed->place.dentry && entry)
+    struct dentry *entry = (void *)check->new_entry;
+    if (check->where.dentry && entry)
         bpf_probe_read_kernel_str(record.entry, sizeof record.entry, BPF_CORE_READ(entry, d_name.name));
     submit(&record, sizeof record, BULK);
     return 0;
 }
 
-__noinline int report_decisions(const struct deed *deed)
+__noinline int report_decisions(const struct policy_check *check)
 {
-    __u64 due = deed ? deed->query.rules : 0;
+    __u64 due = check ? check->query.rules : 0;
 #pragma clang loop unroll(disable)
     for (int sent = 0; sent < OUTCOMES && due; sent++, due &= due - 1)
-        submit_decision(deed, first_of(due));
+        submit_decision(check, first_of(due));
     return 0;
 }
 
 // Returns whether the same was not already decided within Δ.
-__noinline int is_fresh_decision(const struct deed *deed, __u64 rule)
+__noinline int is_fresh_decision(const struct policy_check *check, __u64 rule)
 {
-    if (!deed)
+    if (!check)
         return false;
-    __u64 fingerprint = name_flow(bpf_get_current_task_btf(), mix(deed->query.slot, rule), deed->op);
-    fingerprint = mix(mix(fingerprint, deed->place.dentry), deed->target.number) + deed->value;
-    fingerprint = mix(fingerprint, hash_side(&deed->peer.address, deed->peer.port));
-    if (deed->place.dentry) {
-        struct dentry *dentry = (void *)(deed->new_entry ? deed->new_entry : deed->place.dentry);
+    __u64 fingerprint = flow_id(bpf_get_current_task_btf(), mix(check->query.slot, rule), check->op);
+    fingerprint = mix(mix(fingerprint, check->where.dentry), check->target.number) + check->value;
+    fingerprint = mix(fingerprint, hash_side(&check->peer.address, check->peer.port));
+    if (check->where.dentry) {
+        struct dentry *dentry = (void *)(check->new_entry ? check->new_entry : check->where.dentry);
         fingerprint = mix(fingerprint, BPF_CORE_READ(dentry, d_name.hash_len));
     }
     struct recent *recent = &recent_decisions[fingerprint % RECENT_DECISIONS];
@@ -83,41 +83,41 @@ __noinline int is_fresh_decision(const struct deed *deed, __u64 rule)
     return true;
 }
 
-static __always_inline struct heritage *heritage_of(__u32 pid)
+static __always_inline struct inherited_state *inherited_state_of(__u32 pid)
 {
-    struct heritage *heritage = bpf_map_lookup_elem(&heritages, &pid);
-    if (heritage)
-        return heritage;
-    bpf_map_update_elem(&heritages, &pid, &(struct heritage){}, BPF_NOEXIST);
-    heritage = bpf_map_lookup_elem(&heritages, &pid);
-    if (!heritage)
+    struct inherited_state *inherited = bpf_map_lookup_elem(&inherited_states, &pid);
+    if (inherited)
+        return inherited;
+    bpf_map_update_elem(&inherited_states, &pid, &(struct inherited_state){}, BPF_NOEXIST);
+    inherited = bpf_map_lookup_elem(&inherited_states, &pid);
+    if (!inherited)
         count_no_memory();
-    return heritage;
+    return inherited;
 }
 
 // Returns whether this is news: an escalation is prolonged at most twice a second.
 __noinline int escalate(__u32 pid, __u64 span)
 {
     const __u64 least_gain = 500000000;
-    struct heritage *heritage = heritage_of(pid);
+    struct inherited_state *inherited = inherited_state_of(pid);
     __u64 now = bpf_ktime_get_boot_ns();
-    if (!heritage || now + span < heritage->escalated_until + least_gain)
+    if (!inherited || now + span < inherited->escalated_until + least_gain)
         return false;
     // Files may have been renamed unseen.
-    if (heritage->escalated_until < now)
+    if (inherited->escalated_until < now)
         __sync_fetch_and_add(&epoch, 1);
-    heritage->escalated_until = now + span;
+    inherited->escalated_until = now + span;
     __sync_fetch_and_add(&escalations, 1);
     return true;
 }
 
 // Leaves the rules whose decision is to be reported. Returns the error number with which to refuse, or 0.
-__noinline int decide(struct deed *deed)
+__noinline int decide(struct policy_check *check)
 {
-    if (!deed)
+    if (!check)
         return 0;
-    const struct policy *policy = policy_of(deed);
-    __u64 rules = deed->query.rules;
+    const struct policy *policy = policy_of(check);
+    __u64 rules = check->query.rules;
     __u64 refusing = first_of(rules & policy->enforced);
     __u64 denying = refusing ? refusing : first_of(rules & policy->then[THEN_DENY]);
     __u64 alerting = first_of(rules & policy->then[THEN_ALERT]);
@@ -125,16 +125,16 @@ __noinline int decide(struct deed *deed)
     __u64 escalating = first_of(rules & policy->then[THEN_ESCALATE]);
     if (escalating && !escalate(bpf_get_current_task_btf()->tgid, policy->rules[index_of(escalating)].span))
         escalating = 0;
-    __u64 due = escalating | refusing | (deed->continuing ? 0 : denying);
+    __u64 due = escalating | refusing | (check->continuing ? 0 : denying);
     __u64 repeatable = (denying | alerting | recording) & ~due;
-    if (repeatable && is_fresh_decision(deed, repeatable))
+    if (repeatable && is_fresh_decision(check, repeatable))
         due |= repeatable;
-    deed->query.rules = due;
+    check->query.rules = due;
     return refusing ? (int)policy->rules[index_of(refusing)].error : 0;
 }
 
 // What a hook returns. The verifier must see that it is an error number, and loses track across a negation.
-static __always_inline int refusal(__u64 error)
+static __always_inline int hook_result(__u64 error)
 {
     barrier_var(error);
     error &= MAX_ERRNO;
@@ -143,14 +143,14 @@ static __always_inline int refusal(__u64 error)
     return (int)negated;
 }
 
-static __always_inline int verdict(struct deed *deed)
+static __always_inline int verdict(struct policy_check *check)
 {
     if (for_monitors())
-        return refusal(tell_monitors(deed));
-    __u32 error = deed->query.rules ? decide(deed) : 0;
-    if (deed->query.rules) {
-        name_target(&deed->target, &deed->place);
-        report_decisions(deed);
+        return hook_result(notify_monitors(check));
+    __u32 error = check->query.rules ? decide(check) : 0;
+    if (check->query.rules) {
+        name_target(&check->target, &check->where);
+        report_decisions(check);
     }
-    return refusal(error);
+    return hook_result(error);
 }

@@ -8,7 +8,7 @@
 #include "policy/filter.h"
 
 struct name_note {
-    struct place place;
+    struct path_ref where;
     struct file_identity victim; // loses a name: the file unlinked, or the one that a rename lands on
     __u32 flags;
     __u64 old_parent;
@@ -19,18 +19,18 @@ struct name_note {
 
 THREAD_NOTES(name_notes, struct name_note);
 
-static __always_inline bool is_hidden_change(struct place place)
+static __always_inline bool is_hidden_change(struct path_ref where)
 {
-    return is_hidden_at(LEVEL_STANDARD, true, place);
+    return is_hidden_at(LEVEL_STANDARD, true, where);
 }
 
-static __always_inline int changed(struct inode *inode, struct place place, enum op op)
+static __always_inline int changed(struct inode *inode, struct path_ref where, enum op op)
 {
-    if (is_hidden_change(place))
+    if (is_hidden_change(where))
         return 0;
     struct node node = {};
     find_node(&node, inode);
-    return describe_node(&node, &place, op);
+    return describe_node(&node, &where, op);
 }
 
 // An open that creates nothing is no flow, and costs no more than this test.
@@ -38,7 +38,7 @@ SEC("lsm/file_open")
 int BPF_PROG(file_opened, struct file *file)
 {
     if (file->f_mode & FMODE_CREATED)
-        changed(file->f_inode, place_of(&file->f_path), OP_CREATE);
+        changed(file->f_inode, path_ref_of(&file->f_path), OP_CREATE);
     else if (file->f_mode & FMODE_WRITE)
         forget_measurement(file->f_inode);
     return 0;
@@ -50,7 +50,7 @@ static __always_inline struct name_note *note_name(const struct path *parent, st
     struct name_note *note = watched() ? begin_note(&name_notes) : NULL;
     if (!note)
         return NULL;
-    note->place = (struct place){address_of(parent->mnt), address_of(dentry)};
+    note->where = (struct path_ref){address_of(parent->mnt), address_of(dentry)};
     if (victim) {
         struct node node = {};
         find_node(&node, victim);
@@ -66,9 +66,9 @@ static __always_inline struct name_note *note_removal(const struct path *parent,
     struct name_note *note = note_name(parent, dentry, victim);
     if (!note)
         return NULL;
-    note->leaves_hidden = is_hidden_change(note->place);
+    note->leaves_hidden = is_hidden_change(note->where);
     if (has_labels && !note->leaves_hidden && address_of(victim) == address_of(dentry->d_inode))
-        report_label(&note->victim.key, note->place.dentry);
+        report_label(&note->victim.key, note->where.dentry);
     return note;
 }
 
@@ -76,7 +76,7 @@ static __always_inline struct name_note *note_removal(const struct path *parent,
 static __always_inline struct name_note *noted_name(struct dentry *dentry)
 {
     struct name_note *note = find_note(&name_notes);
-    return note && note->place.dentry == address_of(dentry) ? note : NULL;
+    return note && note->where.dentry == address_of(dentry) ? note : NULL;
 }
 
 static __always_inline int end_creation(void *ctx, struct dentry *dentry, enum op op)
@@ -86,8 +86,8 @@ static __always_inline int end_creation(void *ctx, struct dentry *dentry, enum o
         return 0;
     struct inode *inode = dentry->d_inode;
     if (inode && succeeded(ctx))
-        changed(inode, note->place, op);
-    note->place.dentry = 0;
+        changed(inode, note->where, op);
+    note->where.dentry = 0;
     return 0;
 }
 
@@ -135,7 +135,9 @@ SEC("fexit/vfs_mknod")
 int BPF_PROG(mknod_returns, void *idmap, struct inode *parent, struct dentry *dentry)
 {
     struct inode *inode = dentry->d_inode;
-    return inode && succeeded(ctx) && !on_behalf_of_kernel() ? changed(inode, first_place_of(dentry), OP_CREATE) : 0;
+    return inode && succeeded(ctx) && !has_overridden_creds()
+               ? changed(inode, path_ref_via_first_mount(dentry), OP_CREATE)
+               : 0;
 }
 
 static __always_inline int end_removal(void *ctx, struct dentry *dentry)
@@ -144,8 +146,8 @@ static __always_inline int end_removal(void *ctx, struct dentry *dentry)
     if (!note)
         return 0;
     if (succeeded(ctx) && !note->leaves_hidden)
-        submit_file(&note->victim, &note->place, OP_UNLINK, FLAG_GONE);
-    note->place.dentry = 0;
+        submit_file(&note->victim, &note->where, OP_UNLINK, FLAG_GONE);
+    note->where.dentry = 0;
     return 0;
 }
 
@@ -196,22 +198,22 @@ static __always_inline void submit_rename(const struct name_note *note, const st
 {
     struct record_header header = header_now(RECORD_RENAME, OP_RENAME);
     header.flags = note->flags;
-    raise_version(box_of(&moved->identity.key));
+    raise_version(version_slot_of(&moved->identity.key));
     if (note->flags & FLAG_REPLACES)
-        raise_version(box_of(&note->victim.key));
-    struct draft *draft = begin_draft(sizeof(struct rename_record));
-    if (!draft)
+        raise_version(version_slot_of(&note->victim.key));
+    struct scratch *scratch = begin_scratch(sizeof(struct rename_record));
+    if (!scratch)
         return;
-    struct rename_record *record = &draft->rename;
+    struct rename_record *record = &scratch->rename;
     record->header = header;
     record->moved = moved->identity;
     record->replaced = note->victim;
     record->actor = current_process();
-    append_component(draft, note->old_name, note->old_length);
+    append_component(scratch, note->old_name, note->old_length);
     record->from.size = note->old_length + 1;
-    append_path(draft, &record->from, note->place.mount, note->old_parent);
-    append_place(draft, &record->to, note->place);
-    submit_draft(draft, BULK);
+    append_path(scratch, &record->from, note->where.mount, note->old_parent);
+    append_path_ref(scratch, &record->to, note->where);
+    submit_scratch(scratch, BULK);
 }
 
 SEC("fexit/vfs_rename")
@@ -221,15 +223,15 @@ int BPF_PROG(rename_returns, struct renamedata *rename)
     struct name_note *note = noted_name(dentry);
     if (!note)
         return 0;
-    if (succeeded(ctx) && !(note->leaves_hidden && is_hidden_change(note->place))) {
+    if (succeeded(ctx) && !(note->leaves_hidden && is_hidden_change(note->where))) {
         struct node moved = {};
         find_node(&moved, dentry->d_inode);
         if (moved.lower)
-            describe_node(&moved, &note->place, OP_NONE);
+            describe_node(&moved, &note->where, OP_NONE);
         report_label(&moved.identity.key, address_of(dentry));
         submit_rename(note, &moved);
     }
-    note->place.dentry = 0;
+    note->where.dentry = 0;
     return 0;
 }
 
@@ -237,19 +239,19 @@ int BPF_PROG(rename_returns, struct renamedata *rename)
 SEC("fexit/do_truncate")
 int BPF_PROG(file_truncated, void *idmap, struct dentry *dentry, long length, unsigned int times, struct file *file)
 {
-    return file && succeeded(ctx) ? changed(file->f_inode, place_of(&file->f_path), OP_TRUNCATE) : 0;
+    return file && succeeded(ctx) ? changed(file->f_inode, path_ref_of(&file->f_path), OP_TRUNCATE) : 0;
 }
 
 SEC("fexit/vfs_truncate")
 int BPF_PROG(path_truncated, const struct path *path)
 {
     forget_measurement(path->dentry->d_inode);
-    return succeeded(ctx) ? changed(path->dentry->d_inode, place_of(path), OP_TRUNCATE) : 0;
+    return succeeded(ctx) ? changed(path->dentry->d_inode, path_ref_of(path), OP_TRUNCATE) : 0;
 }
 
 static __always_inline int attribute_changed(void *ctx, const struct path *path, enum op op)
 {
-    return succeeded(ctx) ? changed(path->dentry->d_inode, place_of(path), op) : 0;
+    return succeeded(ctx) ? changed(path->dentry->d_inode, path_ref_of(path), op) : 0;
 }
 
 SEC("fexit/chmod_common")
@@ -266,10 +268,10 @@ int BPF_PROG(owner_changed, const struct path *path)
 
 static __always_inline int xattr_changed(void *ctx, struct dentry *dentry, const char *name, bool removed)
 {
-    if (!succeeded(ctx) || !watched() || on_behalf_of_kernel() || is_hidden_change(first_place_of(dentry)))
+    if (!succeeded(ctx) || !watched() || has_overridden_creds() || is_hidden_change(path_ref_via_first_mount(dentry)))
         return 0;
     struct endpoint file;
-    inode_endpoint(&file, dentry->d_inode, first_place_of(dentry));
+    inode_endpoint(&file, dentry->d_inode, path_ref_via_first_mount(dentry));
     report_label(&file.key, address_of(dentry));
     return report_action(&file, OP_SETXATTR, address_of(name), removed);
 }

@@ -9,22 +9,22 @@
 static __always_inline int read_from(struct file *file)
 {
     struct endpoint endpoint;
-    if (!plainly_repeats(file->f_inode, OP_READ) && file_endpoint(&endpoint, file, OP_READ))
-        flowed(&endpoint, OP_READ);
+    if (!is_duplicate_inode_flow(file->f_inode, OP_READ) && file_endpoint(&endpoint, file, OP_READ))
+        record_flow(&endpoint, OP_READ);
     return 0;
 }
 
 static __always_inline int begin_write(struct file *file)
 {
     struct endpoint endpoint;
-    if (!plainly_repeats(file->f_inode, OP_WRITE) && file_endpoint(&endpoint, file, OP_WRITE))
-        begin_attempt(&endpoint, OP_WRITE);
+    if (!is_duplicate_inode_flow(file->f_inode, OP_WRITE) && file_endpoint(&endpoint, file, OP_WRITE))
+        begin_tentative_write(&endpoint, OP_WRITE);
     return 0;
 }
 
 static __always_inline int end_write(bool moved_data)
 {
-    end_attempt(moved_data);
+    end_tentative_write(moved_data);
     return 0;
 }
 
@@ -65,7 +65,7 @@ int BPF_PROG(writev_returns)
 }
 
 // Direct I/O completes later, in an interrupt; until then its result reads as zero and it counts as done.
-static __always_inline bool aio_went_well(void *ctx, struct kiocb *request)
+static __always_inline bool aio_succeeded(void *ctx, struct kiocb *request)
 {
     return succeeded(ctx) && BPF_CORE_READ((struct aio_kiocb *)request, ki_res.res) >= 0;
 }
@@ -73,7 +73,7 @@ static __always_inline bool aio_went_well(void *ctx, struct kiocb *request)
 SEC("fexit/aio_read")
 int BPF_PROG(aio_read_returns, struct kiocb *request)
 {
-    return aio_went_well(ctx, request) ? read_from(request->ki_filp) : 0;
+    return aio_succeeded(ctx, request) ? read_from(request->ki_filp) : 0;
 }
 
 SEC("fentry/aio_write")
@@ -85,10 +85,10 @@ int BPF_PROG(aio_write_begins, struct kiocb *request)
 SEC("fexit/aio_write")
 int BPF_PROG(aio_write_returns, struct kiocb *request)
 {
-    return end_write(aio_went_well(ctx, request));
+    return end_write(aio_succeeded(ctx, request));
 }
 
-static __always_inline bool uring_went_well(void *ctx, struct io_kiocb *request)
+static __always_inline bool uring_succeeded(void *ctx, struct io_kiocb *request)
 {
     int result = (int)returned(ctx);
     return result == -EIOCBQUEUED || (result == 0 && request->cqe.res > 0);
@@ -98,7 +98,7 @@ static __always_inline bool uring_went_well(void *ctx, struct io_kiocb *request)
 SEC("fexit/io_read")
 int BPF_PROG(uring_read_returns, struct io_kiocb *request)
 {
-    return uring_went_well(ctx, request) ? read_from(request->file) : 0;
+    return uring_succeeded(ctx, request) ? read_from(request->file) : 0;
 }
 
 // Multishot reads come only this way. Short reads of files return zero here, and need the hook above.
@@ -117,7 +117,7 @@ int BPF_PROG(uring_write_begins, struct io_kiocb *request)
 SEC("fexit/io_write")
 int BPF_PROG(uring_write_returns, struct io_kiocb *request)
 {
-    return end_write(uring_went_well(ctx, request));
+    return end_write(uring_succeeded(ctx, request));
 }
 
 SEC("fentry/devpts_pty_new")
@@ -125,6 +125,6 @@ int BPF_PROG(terminal_made, void *filesystem, int index, void *slave)
 {
     __u64 address = (__u64)slave;
     __u64 now = bpf_ktime_get_boot_ns();
-    bpf_map_update_elem(&terminal_births, &address, &now, BPF_ANY);
+    bpf_map_update_elem(&terminal_creation_times, &address, &now, BPF_ANY);
     return 0;
 }

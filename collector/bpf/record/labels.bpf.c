@@ -34,7 +34,7 @@ struct label_text label_text;
 
 // Returns whether the kernel told us its addresses.
 SEC("syscall")
-int label_sources_found(void *ctx)
+int find_label_tables(void *ctx)
 {
     char state_name[] = "selinux_state";
     char blob_name[] = "selinux_blob_sizes";
@@ -128,7 +128,7 @@ __noinline int append_level(char separator, __u64 policy, __u64 address)
 
 // As the kernel does, it calls a context that the policy does not know unlabeled. With no policy there is no text.
 SEC("raw_tp")
-int label_spelt(struct bpf_raw_tracepoint_args *ctx)
+int format_label(struct bpf_raw_tracepoint_args *ctx)
 {
     struct selinux_policy *policy = BPF_CORE_READ((struct selinux_state *)selinux, policy);
     struct sidtab *table = BPF_CORE_READ(policy, sidtab);

@@ -4,21 +4,21 @@
 #include "loops.h"
 #include "lib/reduction.h"
 
-enum { LEARNING = 1 << MOST_LOOPS, LONGEST_DETOUR = 4 * LOOP_STEPS };
+enum { LEARNING = 1 << MAX_LOOPS, MAX_OFF_TEMPLATE_FLOWS = 4 * LOOP_STEPS };
 
 struct loop_templates templates;
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
-    __uint(max_entries, FOLLOWERS);
+    __uint(max_entries, LOOP_THREADS);
     __type(key, __u32);
-    __type(value, struct follower);
-} followers SEC(".maps");
+    __type(value, struct loop_thread);
+} loop_threads SEC(".maps");
 
-static __always_inline struct follower *follower_of(__u32 thread)
+static __always_inline struct loop_thread *loop_thread_of(__u32 thread)
 {
-    __u32 slot = thread % FOLLOWERS;
-    return bpf_map_lookup_elem(&followers, &slot);
+    __u32 slot = thread % LOOP_THREADS;
+    return bpf_map_lookup_elem(&loop_threads, &slot);
 }
 
 // A bit for each template of the running program.
@@ -27,7 +27,7 @@ __noinline int loops_of_program(void)
     __u64 program = bpf_get_current_task_btf()->mm->exe_file->f_inode->i_ino;
     int found = templates.learning == program ? LEARNING : 0;
 #pragma clang loop unroll(full)
-    for (int i = 0; i < MOST_LOOPS; i++) {
+    for (int i = 0; i < MAX_LOOPS; i++) {
         __u64 differs = templates.loops[i].program ^ program;
         barrier_var(differs); // so that the verifier has one path to follow, and not 256
         found |= (int)(~(differs | -differs) >> 63) << i;
@@ -46,17 +46,17 @@ static __always_inline bool is_same(const struct object_key *one, const struct o
 }
 
 // Each flow counts as news, so that whoever depends on it reports again.
-static __always_inline void pass_on(const struct endpoint *endpoint, enum op op)
+static __always_inline void raise_flow_target(const struct endpoint *endpoint, enum op op)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     if (flows_in(op))
-        raise_version(process_box(task->tgid));
+        raise_version(process_version_slot(task->tgid));
     else
         raise_target(task, endpoint);
 }
 
 // A template has a write whether or not it goes through, so this one is never withdrawn either.
-__noinline int report_singly(const struct endpoint *endpoint, enum op op)
+__noinline int report_unreduced(const struct endpoint *endpoint, enum op op)
 {
     if (!endpoint)
         return 0;
@@ -66,17 +66,17 @@ __noinline int report_singly(const struct endpoint *endpoint, enum op op)
         record.target = record.source;
         record.source = endpoint->key;
     }
-    pass_on(endpoint, op);
+    raise_flow_target(endpoint, op);
     submit_flow(&record, endpoint);
     return 0;
 }
 
 __noinline int end_run(__u32 thread)
 {
-    struct follower *follower = follower_of(thread);
-    if (!follower)
+    struct loop_thread *tracked = loop_thread_of(thread);
+    if (!tracked)
         return 0;
-    struct loop_record *run = &follower->run;
+    struct loop_record *run = &tracked->run;
     if (run->deviation || run->steps[0].count)
         submit(run, sizeof *run, run->deviation ? URGENT : BULK);
     run->deviation = DEVIATION_NONE;
@@ -89,16 +89,16 @@ __noinline int end_run(__u32 thread)
 __noinline int report_deviation(void)
 {
     __u32 thread = bpf_get_current_task_btf()->pid;
-    struct follower *follower = follower_of(thread);
-    return follower && follower->thread == thread && follower->run.deviation ? end_run(thread) : 0;
+    struct loop_thread *tracked = loop_thread_of(thread);
+    return tracked && tracked->thread == thread && tracked->run.deviation ? end_run(thread) : 0;
 }
 
 static __always_inline int leave_loop(__u32 thread)
 {
-    struct follower *follower = follower_of(thread);
-    if (follower && follower->thread == thread) {
+    struct loop_thread *tracked = loop_thread_of(thread);
+    if (tracked && tracked->thread == thread) {
         end_run(thread);
-        __sync_lock_test_and_set(&follower->thread, 0);
+        __sync_lock_test_and_set(&tracked->thread, 0);
     }
     return 0;
 }
@@ -107,20 +107,20 @@ static __always_inline int leave_loop(__u32 thread)
 __noinline int join_loop(const struct endpoint *endpoint, enum op op, int candidates)
 {
     __u32 thread = bpf_get_current_task_btf()->pid;
-    struct follower *follower = follower_of(thread);
-    if (!endpoint || !follower)
+    struct loop_thread *tracked = loop_thread_of(thread);
+    if (!endpoint || !tracked)
         return false;
     __u32 index = 0;
-    while (index < MOST_LOOPS && !(candidates >> index & 1 && fits(&templates.loops[index].steps[0], endpoint, op)))
+    while (index < MAX_LOOPS && !(candidates >> index & 1 && fits(&templates.loops[index].steps[0], endpoint, op)))
         index++;
-    if (index == MOST_LOOPS || __sync_val_compare_and_swap(&follower->thread, 0, thread))
+    if (index == MAX_LOOPS || __sync_val_compare_and_swap(&tracked->thread, 0, thread))
         return false;
-    follower->loop = index;
-    follower->astray = follower->began = follower->proven = 0;
-    follower->run.header = header_now(RECORD_LOOP, OP_NONE);
-    follower->run.process = current_process();
-    follower->run.alerts = templates.loops[index].alerts;
-    __builtin_memcpy(follower->run.name, templates.loops[index].name, RULE_NAME_SIZE);
+    tracked->loop = index;
+    tracked->off_template = tracked->began = tracked->proven = 0;
+    tracked->run.header = header_now(RECORD_LOOP, OP_NONE);
+    tracked->run.process = current_process();
+    tracked->run.alerts = templates.loops[index].alerts;
+    __builtin_memcpy(tracked->run.name, templates.loops[index].name, RULE_NAME_SIZE);
     return true;
 }
 
@@ -144,27 +144,27 @@ static __always_inline void take_step(struct loop_step *step, const struct endpo
 // Lengthens the run, or else says what is wrong with this flow.
 __noinline int advance(const struct endpoint *endpoint, enum op op)
 {
-    struct follower *follower = follower_of(bpf_get_current_task_btf()->pid);
-    if (!endpoint || !follower)
+    struct loop_thread *tracked = loop_thread_of(bpf_get_current_task_btf()->pid);
+    if (!endpoint || !tracked)
         return DEVIATION_NONE;
-    struct loop_record *run = &follower->run;
-    const struct loop_template *loop = &templates.loops[follower->loop % MOST_LOOPS];
+    struct loop_record *run = &tracked->run;
+    const struct loop_template *loop = &templates.loops[tracked->loop % MAX_LOOPS];
     __u32 position = run->position % LOOP_STEPS;
     const struct step_template *expected = &loop->steps[position];
     struct loop_step *step = &run->steps[position];
     __u64 now = bpf_ktime_get_boot_ns();
-    __u64 elapsed = now - (position ? follower->moved : follower->began);
+    __u64 elapsed = now - (position ? tracked->moved : tracked->began);
 
     enum deviation deviation = DEVIATION_NONE;
     if (!fits(expected, endpoint, op) || (step->count && !is_same(&step->object, &endpoint->key)))
         deviation = DEVIATION_OTHER;
-    else if (follower->began && (elapsed < expected->least || elapsed > expected->most))
+    else if (tracked->began && (elapsed < expected->least || elapsed > expected->most))
         deviation = elapsed < expected->least ? DEVIATION_EARLY : DEVIATION_LATE;
     if ((deviation == DEVIATION_OTHER || !position) && fits(&loop->steps[0], endpoint, op))
-        follower->began = now;
+        tracked->began = now;
     else if (!position && elapsed >= expected->least)
-        follower->began = 0; // this may be the first step's stand-in, or come just before it; so that one is not timed
-    follower->moved = now;
+        tracked->began = 0; // this may be the first step's stand-in, or come just before it; so that one is not timed
+    tracked->moved = now;
     if (deviation) {
         run->header.time = now;
         run->header.op = op;
@@ -172,9 +172,9 @@ __noinline int advance(const struct endpoint *endpoint, enum op op)
         return deviation;
     }
     take_step(step, endpoint, op, now);
-    pass_on(endpoint, op);
+    raise_flow_target(endpoint, op);
     run->position = position + 1 < loop->length ? position + 1 : 0;
-    follower->proven |= !run->position;
+    tracked->proven |= !run->position;
     return DEVIATION_NONE;
 }
 
@@ -182,29 +182,29 @@ __noinline int follow_loop(const struct endpoint *endpoint, enum op op)
 {
     int candidates = loops_of_program();
     __u32 thread = bpf_get_current_task_btf()->pid;
-    struct follower *follower = follower_of(thread);
-    if (!candidates || !endpoint || !follower || !watched())
+    struct loop_thread *tracked = loop_thread_of(thread);
+    if (!candidates || !endpoint || !tracked || !watched())
         return UNFOLLOWED;
     if (candidates & LEARNING)
         return OUTSIDE_A_RUN;
-    if (follower->thread != thread && !join_loop(endpoint, op, candidates))
+    if (tracked->thread != thread && !join_loop(endpoint, op, candidates))
         return UNFOLLOWED;
 
-    if (follower->astray && !fits(&templates.loops[follower->loop % MOST_LOOPS].steps[0], endpoint, op)) {
-        if (++follower->astray == LONGEST_DETOUR)
+    if (tracked->off_template && !fits(&templates.loops[tracked->loop % MAX_LOOPS].steps[0], endpoint, op)) {
+        if (++tracked->off_template == MAX_OFF_TEMPLATE_FLOWS)
             leave_loop(thread);
         return OUTSIDE_A_RUN;
     }
-    follower->astray = 0;
+    tracked->off_template = 0;
     enum deviation deviation = advance(endpoint, op);
     if (!deviation)
         return IN_A_RUN;
-    if (!follower->proven) {
+    if (!tracked->proven) {
         leave_loop(thread);
         return UNFOLLOWED;
     }
-    follower->astray = 1;
-    follower->run.deviation = deviation;
+    tracked->off_template = 1;
+    tracked->run.deviation = deviation;
     return OUTSIDE_A_RUN;
 }
 

@@ -11,8 +11,8 @@ static __always_inline void measure(struct file *file)
     __u64 stamp = stamp_of(inode, number, attributes);
     if (*stamp_slot(number) == stamp || !S_ISREG(inode->i_mode))
         return;
-    if (!(traits_of(bpf_get_current_task_btf()->tgid) & TRAIT_MUTED))
-        measure_afresh(file, attributes, stamp);
+    if (!(process_flags_of(bpf_get_current_task_btf()->tgid) & PROCESS_MUTED))
+        measure_file(file, attributes, stamp);
 }
 
 // Runs for a script, and again for each interpreter.
@@ -33,12 +33,12 @@ int BPF_PROG(measure_mapping, struct file *file, unsigned long requested, unsign
     if (address_of(task->mm->exe_file) == address_of(file))
         return 0;
     measure(file);
-    if (traits_of(task->tgid) & TRAIT_COLLECTOR) {
+    if (process_flags_of(task->tgid) & PROCESS_COLLECTOR) {
         struct node node = {};
-        struct place place = place_of(&file->f_path);
+        struct path_ref where = path_ref_of(&file->f_path);
         find_node(&node, file->f_inode);
-        if (!is_described(name_fingerprint(&node, &place)))
-            name_node(&node, &place, OP_NONE);
+        if (!is_described(name_fingerprint(&node, &where)))
+            name_node(&node, &where, OP_NONE);
     }
     return 0;
 }

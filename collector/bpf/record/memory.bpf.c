@@ -9,12 +9,12 @@ static __always_inline void report_mapping(struct task_struct *task, const struc
 {
     bool writable = (vm_flags & VM_SHARED) && (vm_flags & VM_WRITE);
     if (vm_flags & VM_SHARED || object->kind == KIND_MEMORY || inode->i_writecount.counter > 0)
-        add_traits(task->tgid, TRAIT_LASTING_INFLOW);
+        add_process_flags(task->tgid, PROCESS_LASTING_INFLOW);
     struct mapping_record record = {header_now(RECORD_MAPPING, OP_MAP), process_key(task), *object};
     record.header.flags = writable ? FLAG_WRITABLE : 0;
-    raise_version(process_box(task->tgid));
+    raise_version(process_version_slot(task->tgid));
     if (writable)
-        raise_version(box_of(object));
+        raise_version(version_slot_of(object));
     submit(&record, sizeof record, BULK);
 }
 
@@ -28,9 +28,9 @@ static __always_inline int mapped(struct file *file, unsigned long vm_flags)
     if (vm_flags & VM_MAYSHARE && watched())
         report_mapping(bpf_get_current_task_btf(), &object.key, file->f_inode, vm_flags);
     if (vm_flags & VM_EXEC)
-        flowed(&object, OP_LOAD);
+        record_flow(&object, OP_LOAD);
     else if (!(vm_flags & VM_MAYSHARE))
-        flowed(&object, OP_READ);
+        record_flow(&object, OP_READ);
     return 0;
 }
 
@@ -43,7 +43,7 @@ int BPF_PROG(mmap_returns, struct file *file, unsigned long address, unsigned lo
     // The load of a program says all that its other segments would.
     if (!(vm_flags & VM_EXEC) && BPF_CORE_READ_BITFIELD(bpf_get_current_task_btf(), in_execve))
         return 0;
-    if (!(vm_flags & (VM_EXEC | VM_MAYSHARE)) && plainly_repeats(file->f_inode, OP_READ))
+    if (!(vm_flags & (VM_EXEC | VM_MAYSHARE)) && is_duplicate_inode_flow(file->f_inode, OP_READ))
         return 0;
     return mapped(file, vm_flags);
 }
@@ -73,7 +73,7 @@ int find_mappings(struct bpf_iter__task_vma *ctx)
 {
     struct task_struct *task = ctx->task;
     struct vm_area_struct *area = ctx->vma;
-    if (!task || !area || traits_of(task->tgid) & TRAITS_UNWATCHED)
+    if (!task || !area || process_flags_of(task->tgid) & PROCESS_UNWATCHED)
         return 0;
     struct file *file = area->vm_file;
     unsigned long vm_flags = area->vm_flags;
@@ -81,11 +81,11 @@ int find_mappings(struct bpf_iter__task_vma *ctx)
         return 0;
 
     struct node node = {};
-    struct place place = place_of(&file->f_path);
+    struct path_ref where = path_ref_of(&file->f_path);
     find_node(&node, file->f_inode);
-    __u64 fingerprint = name_fingerprint(&node, &place);
+    __u64 fingerprint = name_fingerprint(&node, &where);
     if (!is_described(fingerprint))
-        name_node(&node, &place, OP_NONE);
+        name_node(&node, &where, OP_NONE);
 
     if (vm_flags & VM_MAYSHARE) {
         report_mapping(task, &node.identity.key, file->f_inode, vm_flags);
@@ -115,7 +115,7 @@ static __always_inline int begin_access(struct task_struct *target)
         return 0;
     set_endpoint(&note->process, probe_process_key(target));
     note->since = bpf_ktime_get_boot_ns();
-    raise_version(note->process.outbox);
+    raise_version(note->process.write_slot);
     return 0;
 }
 
@@ -126,9 +126,9 @@ static __always_inline int end_access(bool moved_data, bool writing)
         return 0;
     if (moved_data && note->process.key.generation != (__u32)bpf_get_current_task_btf()->tgid) {
         if (writing)
-            flow(&note->process, OP_WRITE, false, note->since);
+            record_flow_since(&note->process, OP_WRITE, false, note->since);
         else
-            flow(&note->process, OP_READ, false, note->since);
+            record_flow_since(&note->process, OP_READ, false, note->since);
     }
     note->since = 0;
     return 0;

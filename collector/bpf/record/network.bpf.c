@@ -4,7 +4,7 @@
 #include "lib/sockets.h"
 
 // Who began each connection that is still in its handshake. Those that fail age out.
-struct dial {
+struct pending_connect {
     struct object_key process;
     __u64 time;
     __u64 thread;
@@ -14,24 +14,24 @@ struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, 8192);
     __type(key, __u64);
-    __type(value, struct dial);
-} dials SEC(".maps");
+    __type(value, struct pending_connect);
+} pending_connects SEC(".maps");
 
 // lsm/socket_connect comes before the source port is chosen; this sends the SYN.
 SEC("fentry/tcp_connect")
-int BPF_PROG(dialled, struct sock *sk)
+int BPF_PROG(connect_begins, struct sock *sk)
 {
     if (!watched() || is_hidden_socket(LEVEL_VITAL, sk))
         return 0;
     __u64 cookie = bpf_get_socket_cookie(sk);
-    struct dial dial = {current_process(), bpf_ktime_get_boot_ns(), (__u32)bpf_get_current_pid_tgid()};
-    bpf_map_update_elem(&dials, &cookie, &dial, BPF_ANY);
+    struct pending_connect pending = {current_process(), bpf_ktime_get_boot_ns(), (__u32)bpf_get_current_pid_tgid()};
+    bpf_map_update_elem(&pending_connects, &cookie, &pending, BPF_ANY);
 
     // With Fast Open the SYN carries data, sent before the socket had a peer.
     struct tcp_sock *tcp = bpf_skc_to_tcp_sock(sk);
     struct endpoint socket;
     if (tcp && tcp->fastopen_req && connected_endpoint(&socket, sk, OP_NONE))
-        flowed(&socket, OP_SEND);
+        record_flow(&socket, OP_SEND);
     return 0;
 }
 
@@ -40,14 +40,14 @@ SEC("lsm/inet_conn_established")
 int BPF_PROG(connected, struct sock *sk)
 {
     __u64 cookie = bpf_get_socket_cookie(sk);
-    struct dial *dial = bpf_map_lookup_elem(&dials, &cookie);
+    struct pending_connect *pending = bpf_map_lookup_elem(&pending_connects, &cookie);
     struct endpoint socket;
-    if (!dial || !connected_endpoint(&socket, sk, OP_CONNECT))
+    if (!pending || !connected_endpoint(&socket, sk, OP_CONNECT))
         return 0;
     struct flow_record connect = {
-        {RECORD_FLOW, OP_CONNECT, 0, dial->thread, dial->time}, dial->process, socket.key, dial->time, 1};
+        {RECORD_FLOW, OP_CONNECT, 0, pending->thread, pending->time}, pending->process, socket.key, pending->time, 1};
     submit(&connect, sizeof connect, BULK);
-    bpf_map_delete_elem(&dials, &cookie);
+    bpf_map_delete_elem(&pending_connects, &cookie);
     return 0;
 }
 
@@ -57,7 +57,7 @@ int BPF_PROG(accepted, struct sock *sk)
 {
     struct endpoint socket;
     if (watched() && !is_hidden_socket(LEVEL_VITAL, sk) && socket_endpoint(&socket, sk, OP_ACCEPT))
-        flowed(&socket, OP_ACCEPT);
+        record_flow(&socket, OP_ACCEPT);
     return 0;
 }
 
@@ -66,13 +66,13 @@ static __always_inline int begin_stream_send(struct sock *sk)
     struct endpoint socket;
     if (sk && sk->sk_type == SOCK_STREAM && !is_hidden_socket(LEVEL_FULL, sk) &&
         connected_endpoint(&socket, sk, OP_NONE))
-        begin_attempt(&socket, OP_SEND);
+        begin_tentative_write(&socket, OP_SEND);
     return 0;
 }
 
 static __always_inline int end_send(bool moved_data)
 {
-    end_attempt(moved_data);
+    end_tentative_write(moved_data);
     return 0;
 }
 
@@ -81,7 +81,7 @@ static __always_inline int stream_received(void *ctx, struct sock *sk)
     struct endpoint socket;
     if ((int)returned(ctx) > 0 && sk && sk->sk_type == SOCK_STREAM && !is_hidden_socket(LEVEL_FULL, sk) &&
         connected_endpoint(&socket, sk, OP_NONE))
-        flowed(&socket, OP_RECEIVE);
+        record_flow(&socket, OP_RECEIVE);
     return 0;
 }
 
@@ -133,7 +133,7 @@ static __always_inline int begin_datagram(struct sock *sk, struct tuple *tuple, 
         return 0;
     struct endpoint socket;
     tuple_endpoint(&socket, sk, tuple, OP_NONE);
-    begin_attempt(&socket, OP_SEND);
+    begin_tentative_write(&socket, OP_SEND);
     return 0;
 }
 
@@ -192,12 +192,12 @@ static __always_inline void report_dns_answer(struct sk_buff *packet)
     barrier_var(size);
     if (size > DNS_LIMIT)
         return;
-    struct draft *draft = begin_draft(sizeof(struct record_header) + size);
-    if (!draft)
+    struct scratch *scratch = begin_scratch(sizeof(struct record_header) + size);
+    if (!scratch)
         return;
-    draft->header = header_now(RECORD_DNS, OP_NONE);
-    bpf_probe_read_kernel(draft->bytes + sizeof(struct record_header), size, packet->data);
-    submit_draft(draft, BULK);
+    scratch->header = header_now(RECORD_DNS, OP_NONE);
+    bpf_probe_read_kernel(scratch->bytes + sizeof(struct record_header), size, packet->data);
+    submit_scratch(scratch, BULK);
 }
 
 // Each datagram ends here once it is copied, still with the headers that say who sent it.
@@ -212,7 +212,7 @@ int BPF_PROG(datagram_received, struct sock *sk, struct sk_buff *packet)
     arriving_tuple(&tuple, packet);
     if (!is_hidden_datagram(sk, &tuple)) {
         tuple_endpoint(&socket, sk, &tuple, OP_NONE);
-        flowed(&socket, OP_RECEIVE);
+        record_flow(&socket, OP_RECEIVE);
     }
     if (tuple.remote_port == dns_port)
         report_dns_answer(packet);

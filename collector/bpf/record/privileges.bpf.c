@@ -16,7 +16,7 @@ int BPF_PROG(signal_allowed, struct task_struct *target, void *info, int signal,
 {
     int pid = bpf_get_current_task_btf()->tgid;
     bool own = target->tgid == pid;
-    if (traits_of(pid) & TRAIT_COLLECTOR && own && signal == 0) {
+    if (process_flags_of(pid) & PROCESS_COLLECTOR && own && signal == 0) {
         // The collector tests with this that LSM programs really run.
         struct record_header echo = header_now(RECORD_ECHO, OP_NONE);
         submit(&echo, sizeof echo, VITAL);
@@ -104,7 +104,7 @@ int BPF_PROG(kernel_read_file, struct file *file)
 {
     struct endpoint endpoint;
     path_endpoint(&endpoint, &file->f_path);
-    flowed(&endpoint, OP_LOAD);
+    record_flow(&endpoint, OP_LOAD);
     return 0;
 }
 

@@ -9,16 +9,16 @@ const volatile __u8 muted_cgroup[MUTED_CGROUP_LIMIT];
 const volatile __u32 muted_cgroup_size;
 
 // The draft ends with a cgroup's path, whose top comes last.
-__noinline int lies_in_muted_cgroup(const struct draft *draft)
+__noinline int lies_in_muted_cgroup(const struct scratch *scratch)
 {
-    if (!draft || !muted_cgroup_size || draft->process.cgroup.size < muted_cgroup_size)
+    if (!scratch || !muted_cgroup_size || scratch->process.cgroup.size < muted_cgroup_size)
         return false;
-    __u64 start = draft->size - muted_cgroup_size;
+    __u64 start = scratch->size - muted_cgroup_size;
     barrier_var(start);
-    if (start > DRAFT_TEXT_LIMIT)
+    if (start > SCRATCH_TEXT_LIMIT)
         return false;
     for (__u32 i = 0; i < MUTED_CGROUP_LIMIT && i < muted_cgroup_size; i++)
-        if (draft->bytes[start + i] != muted_cgroup[i])
+        if (scratch->bytes[start + i] != muted_cgroup[i])
             return false;
     return true;
 }
@@ -44,31 +44,31 @@ static __always_inline __u32 innermost_pid(struct task_struct *task)
     return BPF_CORE_READ(innermost, nr);
 }
 
-static __always_inline void append_arguments(struct draft *draft, struct mm_struct *memory)
+static __always_inline void append_arguments(struct scratch *scratch, struct mm_struct *memory)
 {
-    __u64 at = draft->size;
+    __u64 at = scratch->size;
     __u64 size = memory->arg_end - memory->arg_start;
     if (size > ARGUMENTS_LIMIT) {
         size = ARGUMENTS_LIMIT;
-        draft->header.flags |= FLAG_CUT;
+        scratch->header.flags |= FLAG_CUT;
     }
     barrier_var(at);
     barrier_var(size);
-    if (at > DRAFT_TEXT_LIMIT || size > ARGUMENTS_LIMIT ||
-        bpf_probe_read_user(&draft->bytes[at], size, (void *)memory->arg_start)) {
-        draft->header.flags |= FLAG_CUT;
+    if (at > SCRATCH_TEXT_LIMIT || size > ARGUMENTS_LIMIT ||
+        bpf_probe_read_user(&scratch->bytes[at], size, (void *)memory->arg_start)) {
+        scratch->header.flags |= FLAG_CUT;
         return;
     }
-    draft->process.arguments_size = size;
-    draft->size = at + size;
+    scratch->process.arguments_size = size;
+    scratch->size = at + size;
 }
 
 static __always_inline void report_process(struct task_struct *task, enum op op, struct object_key parent)
 {
-    struct draft *draft = begin_draft(sizeof(struct process_record));
-    if (!draft)
+    struct scratch *scratch = begin_scratch(sizeof(struct process_record));
+    if (!scratch)
         return;
-    struct process_record *record = &draft->process;
+    struct process_record *record = &scratch->process;
     record->header = header_now(RECORD_PROCESS, op);
     record->process = process_key(task);
     record->parent = parent;
@@ -80,15 +80,15 @@ static __always_inline void report_process(struct task_struct *task, enum op op,
     for (__u64 word = 0; word < sizeof record->comm / sizeof word; word++)
         ((__u64 *)record->comm)[word] = ((__u64 *)task->comm)[word];
 
-    append_place(draft, &record->cwd, place_of(&task->fs->pwd));
-    append_cgroup(draft, &record->cgroup, task);
-    if (lies_in_muted_cgroup(draft))
-        add_traits(task->tgid, TRAIT_MUTED);
+    append_path_ref(scratch, &record->cwd, path_ref_of(&task->fs->pwd));
+    append_cgroup(scratch, &record->cgroup, task);
+    if (lies_in_muted_cgroup(scratch))
+        add_process_flags(task->tgid, PROCESS_MUTED);
     if (op != OP_FORK)
-        append_place(draft, &record->exe, place_of(&task->mm->exe_file->f_path));
+        append_path_ref(scratch, &record->exe, path_ref_of(&task->mm->exe_file->f_path));
     if (op == OP_EXEC)
-        append_arguments(draft, task->mm);
-    submit_draft(draft, VITAL);
+        append_arguments(scratch, task->mm);
+    submit_scratch(scratch, VITAL);
     if (has_labels) {
         struct object_key key = process_key(task);
         report_label(&key, address_of(task->real_cred));
@@ -101,10 +101,10 @@ int BPF_PROG(forked, struct task_struct *parent, struct task_struct *child)
     __u32 pid = child->tgid;
     if (pid == (__u32)parent->tgid)
         return 0;
-    clear_traits(pid);
+    clear_process_flags(pid);
     if (child->flags & PF_KTHREAD)
         return 0;
-    add_traits(pid, traits_of(parent->tgid) & ~TRAITS_UNWATCHED);
+    add_process_flags(pid, process_flags_of(parent->tgid) & ~PROCESS_UNWATCHED);
     report_process(child, OP_FORK, process_key(parent));
     return 0;
 }
@@ -145,12 +145,12 @@ int BPF_PROG(executed, struct task_struct *task, int old_pid, struct linux_binpr
 {
     struct object_key previous = process_key(task);
     previous.scope--;
-    clear_traits(task->tgid);
+    clear_process_flags(task->tgid);
     report_process(task, OP_EXEC, previous);
 
     struct script_note *note = is_interpreted(exec) ? find_note(&script_notes) : NULL;
     for (__u64 level = 0; note && level < SCRIPT_DEPTH && level < note->count; level++)
-        flowed(&note->scripts[level], OP_LOAD);
+        record_flow(&note->scripts[level], OP_LOAD);
     return 0;
 }
 
@@ -186,10 +186,10 @@ enum { ANCESTORS = 64 };
 
 // The daemon runs this once, itself. In a container it knows neither its host pid nor the host's mount namespace.
 SEC("raw_tp")
-int introduce_collector(void *ctx)
+int register_collector(void *ctx)
 {
     struct task_struct *task = (void *)bpf_get_current_task();
-    add_traits(BPF_CORE_READ(task, tgid), TRAIT_COLLECTOR);
+    add_process_flags(BPF_CORE_READ(task, tgid), PROCESS_COLLECTOR);
     for (int generation = 0; generation < ANCESTORS && BPF_CORE_READ(task, tgid) != 1; generation++)
         task = BPF_CORE_READ(task, real_parent);
     struct mnt_namespace *namespace = BPF_CORE_READ(task, nsproxy, mnt_ns);

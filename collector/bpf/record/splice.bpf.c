@@ -38,9 +38,9 @@ static __always_inline void start_filling(struct copy_note *note, const struct e
 {
     stop_filling(note);
     note->since = bpf_ktime_get_boot_ns();
-    note->filling = target->outbox;
+    note->filling = target->write_slot;
     note->is_filling = true;
-    __sync_fetch_and_add(version_of(target->outbox), FILLING);
+    __sync_fetch_and_add(version_of(target->write_slot), FILLING);
 }
 
 static __always_inline int begin_copy(struct file *out)
@@ -60,9 +60,9 @@ __noinline int copied(const struct endpoint *endpoint, bool writing, __u64 since
         return 0;
     bool socket = endpoint->key.kind == KIND_SOCKET;
     if (writing)
-        flow(endpoint, socket ? OP_SEND : OP_WRITE, false, since);
+        record_flow_since(endpoint, socket ? OP_SEND : OP_WRITE, false, since);
     else
-        flow(endpoint, socket ? OP_RECEIVE : OP_READ, false, since);
+        record_flow_since(endpoint, socket ? OP_RECEIVE : OP_READ, false, since);
     return 0;
 }
 
@@ -107,32 +107,32 @@ int BPF_PROG(tee_returns, struct file *in, struct file *out)
 SEC("fentry/do_splice_direct")
 int BPF_PROG(sendfile_begins, struct file *in, void *in_offset, struct file *out)
 {
-    return on_behalf_of_kernel() ? 0 : begin_copy(out);
+    return has_overridden_creds() ? 0 : begin_copy(out);
 }
 
 SEC("fexit/do_splice_direct")
 int BPF_PROG(sendfile_returns, struct file *in, void *in_offset, struct file *out)
 {
-    return on_behalf_of_kernel() ? 0 : end_copy(in, out, returned(ctx));
+    return has_overridden_creds() ? 0 : end_copy(in, out, returned(ctx));
 }
 
 SEC("fentry/vfs_copy_file_range")
 int BPF_PROG(copy_range_begins, struct file *in, long in_offset, struct file *out)
 {
-    return on_behalf_of_kernel() ? 0 : begin_copy(out);
+    return has_overridden_creds() ? 0 : begin_copy(out);
 }
 
 SEC("fexit/vfs_copy_file_range")
 int BPF_PROG(copy_range_returns, struct file *in, long in_offset, struct file *out)
 {
-    return on_behalf_of_kernel() ? 0 : end_copy(in, out, returned(ctx));
+    return has_overridden_creds() ? 0 : end_copy(in, out, returned(ctx));
 }
 
 // A reflink of a whole file reports no length.
 SEC("fexit/vfs_clone_file_range")
 int BPF_PROG(reflink_returns, struct file *in, long in_offset, struct file *out)
 {
-    return on_behalf_of_kernel() ? 0 : end_copy(in, out, returned(ctx) >= 0);
+    return has_overridden_creds() ? 0 : end_copy(in, out, returned(ctx) >= 0);
 }
 
 SEC("fexit/get_pipe_info")
@@ -142,7 +142,7 @@ int BPF_PROG(pipe_prepared, struct file *file)
     struct copy_note *note = buffer ? begin_note(&copy_notes) : NULL;
     if (note) {
         note->pipe_buffer = buffer;
-        inode_endpoint(&note->pipe, file->f_inode, place_of(&file->f_path));
+        inode_endpoint(&note->pipe, file->f_inode, path_ref_of(&file->f_path));
     }
     return 0;
 }

@@ -12,11 +12,11 @@ int BPF_PROG(unix_connected, struct sock *client, struct sock *listener, struct 
     __u64 server_cookie = bpf_get_socket_cookie(server);
     struct object_key other_end = unix_key(server_cookie, 0, false);
     set_endpoint(&socket, unix_key(bpf_get_socket_cookie(client), 0, false));
-    socket.outbox = hash_key(&other_end);
+    socket.write_slot = hash_key(&other_end);
     socket.peer = server_cookie;
     // The server's end has no address yet.
     describe_unix_socket(&socket, address_of(listener), 0, OP_CONNECT);
-    flowed(&socket, OP_CONNECT);
+    record_flow(&socket, OP_CONNECT);
     return 0;
 }
 
@@ -24,7 +24,7 @@ static __always_inline int begin_paired_send(struct sock *sk)
 {
     struct endpoint socket;
     if (sk && !is_hidden(LEVEL_FULL) && paired_endpoint(&socket, sk, OP_NONE))
-        begin_attempt(&socket, OP_SEND);
+        begin_tentative_write(&socket, OP_SEND);
     return 0;
 }
 
@@ -37,7 +37,7 @@ int BPF_PROG(unix_send_begins, struct socket *socket)
 SEC("fexit/unix_stream_sendmsg")
 int BPF_PROG(unix_send_returns)
 {
-    end_attempt((int)returned(ctx) > 0);
+    end_tentative_write((int)returned(ctx) > 0);
     return 0;
 }
 
@@ -47,7 +47,7 @@ int BPF_PROG(unix_receive_returns, struct socket *socket)
     struct endpoint endpoint;
     struct sock *sk = socket->sk;
     if ((int)returned(ctx) > 0 && sk && !is_hidden(LEVEL_FULL) && paired_endpoint(&endpoint, sk, OP_NONE))
-        flowed(&endpoint, OP_RECEIVE);
+        record_flow(&endpoint, OP_RECEIVE);
     return 0;
 }
 
@@ -66,29 +66,29 @@ int BPF_PROG(unix_datagram_leaves, struct socket *sender, struct socket *receive
     if (!sk || is_hidden(LEVEL_FULL))
         return 0;
     unix_endpoint(&socket, sk, receiver->sk, OP_NONE);
-    begin_attempt(&socket, OP_SEND);
+    begin_tentative_write(&socket, OP_SEND);
     return 0;
 }
 
 // connect asks the same permission as a send, and moves nothing.
 SEC("fexit/unix_dgram_connect")
-int BPF_PROG(unix_datagram_aimed)
+int BPF_PROG(unix_datagram_connected)
 {
-    end_attempt(false);
+    end_tentative_write(false);
     return 0;
 }
 
 SEC("fexit/unix_dgram_sendmsg")
 int BPF_PROG(unix_datagram_left)
 {
-    end_attempt((int)returned(ctx) >= 0);
+    end_tentative_write((int)returned(ctx) >= 0);
     return 0;
 }
 
 SEC("fexit/unix_seqpacket_sendmsg")
 int BPF_PROG(unix_packet_left)
 {
-    end_attempt((int)returned(ctx) >= 0);
+    end_tentative_write((int)returned(ctx) >= 0);
     return 0;
 }
 
@@ -101,6 +101,6 @@ int BPF_PROG(unix_datagram_received, struct sock *sk, struct sk_buff *packet)
         return 0;
     struct endpoint socket;
     unix_endpoint(&socket, sk, packet->sk, OP_NONE);
-    flowed(&socket, OP_RECEIVE);
+    record_flow(&socket, OP_RECEIVE);
     return 0;
 }

@@ -10,7 +10,7 @@
 
 #define ENVIRONMENT_PREFIX "BACKTRAIL_COLLECTOR_"
 
-enum { KEY_SIZE = 128, MOST_TEXT = 4096 };
+enum { KEY_SIZE = 128, MAX_TEXT = 4096 };
 
 // Returns what is wrong with the value, or null.
 typedef const char *parser(void *field, const char *value);
@@ -19,7 +19,7 @@ struct setting {
     const char *key;
     parser *parse;
     size_t offset;
-    const char *preset;
+    const char *default_value;
 };
 
 static bool parse_size(const char *value, uint64_t *size)
@@ -78,10 +78,10 @@ static const char *parse_flag(void *field, const char *value)
 static const char *parse_text(void *field, const char *value)
 {
     char **text = field;
-    if (strlen(value) > MOST_TEXT)
+    if (strlen(value) > MAX_TEXT)
         return "is longer than 4096 bytes";
     free(*text);
-    *text = *value ? allocated(strdup(value)) : NULL;
+    *text = *value ? check_alloc(strdup(value)) : NULL;
     return NULL;
 }
 
@@ -122,7 +122,7 @@ static const char *parse_mask(void *field, const char *value)
     struct masks *masks = field;
     if (!*value)
         return NULL;
-    if (masks->count == MOST_MASKS)
+    if (masks->count == MAX_MASKS)
         return "holds more than 32 patterns";
     regex_t *pattern = &masks->patterns[masks->count];
     int error = regcomp(pattern, value, REG_EXTENDED | REG_ICASE);
@@ -148,10 +148,10 @@ static const char *parse_key(void *field, const char *value)
 static bool add_to_list(void *field, const char *value, bool (*fits)(const char *))
 {
     char **list = field;
-    char *copy = allocated(strdup(value));
+    char *copy = check_alloc(strdup(value));
     bool good = *value || !parse_text(field, value);
     for (char *rest = copy, *item; good && (item = strtok_r(NULL, ", ", &rest));) {
-        char *longer = formatted("%s%s%s", *list ? *list : "", *list ? "," : "", item);
+        char *longer = xasprintf("%s%s%s", *list ? *list : "", *list ? "," : "", item);
         good = fits(item) && !parse_text(field, longer);
         free(longer);
     }
@@ -178,7 +178,7 @@ static const char *parse_users(void *field, const char *value)
 static const char *parse_events(void *field, const char *value)
 {
     uint64_t *events = field;
-    char *copy = allocated(strdup(value));
+    char *copy = check_alloc(strdup(value));
     char *name = NULL;
     *events = *value ? *events : 0;
     for (char *rest = copy; (name = strtok_r(NULL, ", ", &rest)) && monitored_event(name);)
@@ -200,7 +200,7 @@ static const char *parse_data_size(void *field, const char *value)
 
 static const char *parse_monitor_count(void *field, const char *value)
 {
-    return parse_number(value, 1, MOST_MONITORS, field) ? NULL : "must be a number from 1 to 32";
+    return parse_number(value, 1, MAX_MONITORS, field) ? NULL : "must be a number from 1 to 32";
 }
 
 static bool takes_list(const struct setting *setting)
@@ -279,8 +279,8 @@ void config_init(struct config *config)
 {
     *config = (struct config){.rules = rules_new()};
     for (size_t i = 0; i < LENGTH(settings); i++)
-        if (settings[i].preset)
-            settings[i].parse(field_of(config, &settings[i]), settings[i].preset);
+        if (settings[i].default_value)
+            settings[i].parse(field_of(config, &settings[i]), settings[i].default_value);
 }
 
 void config_free(struct config *config)
@@ -300,7 +300,7 @@ bool config_set(struct config *config, const char *key, const char *value, const
 {
     const struct setting *setting = find_setting(key);
     const char *problem = setting->parse(field_of(config, setting), value);
-    return !problem || complain("%s: %s %s", origin, key, problem);
+    return !problem || log_error("%s: %s %s", origin, key, problem);
 }
 
 struct reader {
@@ -312,14 +312,14 @@ struct reader {
 static bool read_scalar(struct reader *reader, const char *key, const yaml_node_t *node)
 {
     if (!text_of(node))
-        return complain("%s: %s takes a single value", origin_of(&reader->document, node), key);
+        return log_error("%s: %s takes a single value", origin_of(&reader->document, node), key);
     return config_set(reader->config, key, text_of(node), origin_of(&reader->document, node));
 }
 
 static bool read_setting(struct reader *reader, const struct setting *setting, const yaml_node_t *node)
 {
     if (reader->given[setting - settings])
-        return complain("%s: %s is set twice", origin_of(&reader->document, node), setting->key);
+        return log_error("%s: %s is set twice", origin_of(&reader->document, node), setting->key);
     reader->given[setting - settings] = true;
     if (node->type != YAML_SEQUENCE_NODE || (setting->parse != parse_mask && !takes_list(setting)))
         return read_scalar(reader, setting->key, node);
@@ -338,8 +338,8 @@ static bool read_section(struct reader *reader, const char *section, const yaml_
     if (text_of(node) && !*text_of(node))
         return true;
     if (node->type != YAML_MAPPING_NODE)
-        return complain("%s: %s must hold `key: value` lines", origin_of(&reader->document, node),
-                        *section ? section : "the file");
+        return log_error("%s: %s must hold `key: value` lines", origin_of(&reader->document, node),
+                         *section ? section : "the file");
     for (yaml_node_pair_t *pair = node->data.mapping.pairs.start; pair < node->data.mapping.pairs.top; pair++) {
         const yaml_node_t *name = node_at(&reader->document, pair->key);
         const yaml_node_t *value = node_at(&reader->document, pair->value);
@@ -352,7 +352,7 @@ static bool read_section(struct reader *reader, const char *section, const yaml_
         }
         const struct setting *setting = find_setting(key);
         if (!setting && !is_section(key))
-            return complain("%s: there is no setting called %s", origin_of(&reader->document, name), key);
+            return log_error("%s: there is no setting called %s", origin_of(&reader->document, name), key);
         if (!(setting ? read_setting(reader, setting, value) : read_section(reader, key, value)))
             return false;
     }
@@ -368,7 +368,7 @@ bool config_read(struct config *config, FILE *file, const char *name)
 {
     struct reader reader = {.config = config, .document.name = name};
     yaml_parser_t yaml;
-    allocated(yaml_parser_initialize(&yaml) ? &yaml : NULL);
+    check_alloc(yaml_parser_initialize(&yaml) ? &yaml : NULL);
     yaml_parser_set_input_file(&yaml, file);
     bool good = document_read(&reader.document, &yaml, read_root, &reader);
     yaml_parser_delete(&yaml);
@@ -379,7 +379,7 @@ bool config_read_file(struct config *config, const char *path)
 {
     FILE *file = fopen(path, "re");
     if (!file)
-        return complain("cannot read %s: %s", path, strerror(errno));
+        return log_error("cannot read %s: %s", path, strerror(errno));
     config->file = path;
     bool good = config_read(config, file, path);
     fclose(file);
@@ -414,12 +414,12 @@ bool config_is_consistent(const struct config *config)
 {
     const struct kafka_config *kafka = &config->kafka;
     if (!kafka->mechanism != !kafka->username || !kafka->mechanism != !kafka->password)
-        return complain("kafka.sasl needs all of mechanism, username and password");
+        return log_error("kafka.sasl needs all of mechanism, username and password");
     if (config->control.groups && !config->control.key.given)
-        return complain("control.groups needs control.key, which says whose rules to take");
+        return log_error("control.groups needs control.key, which says whose rules to take");
     if (!kafka->certificate_file != !kafka->key_file)
-        return complain("kafka.tls needs both certificate_file and key_file, or neither");
+        return log_error("kafka.tls needs both certificate_file and key_file, or neither");
     if (!kafka->tls && (kafka->ca_file || kafka->certificate_file))
-        return complain("kafka.tls names files, but kafka.tls.enabled is not true");
+        return log_error("kafka.tls names files, but kafka.tls.enabled is not true");
     return true;
 }

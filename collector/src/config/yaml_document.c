@@ -11,8 +11,8 @@ bool document_read(struct document *document, yaml_parser_t *input, bool (*read)
     for (bool good = true, more = true; more;) {
         if (!yaml_parser_load(input, &document->yaml)) {
             if (input->error == YAML_READER_ERROR)
-                return complain("%s: byte %zu: %s", document->name, input->problem_offset, input->problem);
-            return complain("%s:%zu: %s", document->name, input->problem_mark.line + 1, input->problem);
+                return log_error("%s: byte %zu: %s", document->name, input->problem_offset, input->problem);
+            return log_error("%s:%zu: %s", document->name, input->problem_mark.line + 1, input->problem);
         }
         const yaml_node_t *root = yaml_document_get_root_node(&document->yaml);
         more = root;
@@ -42,7 +42,7 @@ bool refuse(struct document *document, const yaml_node_t *node, const char *form
     va_start(arguments, format);
     vsnprintf(problem, sizeof problem, format, arguments);
     va_end(arguments);
-    return complain("%s: %s", origin_of(document, node), problem);
+    return log_error("%s: %s", origin_of(document, node), problem);
 }
 
 const char *text_of(const yaml_node_t *node)

@@ -3,17 +3,17 @@
 #include "policy.h"
 
 #define WINDOW (2 * SECOND)
-#define LEAST_PATIENCE (10 * SECOND)
-#define MOST_PATIENCE (640 * SECOND)
+#define MIN_BACKOFF (10 * SECOND)
+#define MAX_BACKOFF (640 * SECOND)
 
 // What more detail would cost is only known by trying it, so each try that fails doubles the wait for the next.
 static void lower(struct budget *budget, uint64_t now)
 {
-    bool failed = budget->raised_last && now - budget->changed_at < LEAST_PATIENCE;
-    if (failed && budget->patience < MOST_PATIENCE)
-        budget->patience *= 2;
-    else if (!failed && (budget->raised_last || !budget->patience))
-        budget->patience = LEAST_PATIENCE;
+    bool failed = budget->raised_last && now - budget->changed_at < MIN_BACKOFF;
+    if (failed && budget->backoff < MAX_BACKOFF)
+        budget->backoff *= 2;
+    else if (!failed && (budget->raised_last || !budget->backoff))
+        budget->backoff = MIN_BACKOFF;
     budget->lowered++;
 }
 
@@ -31,7 +31,7 @@ bool budget_review(struct budget *budget, uint64_t percent, uint64_t now, uint64
     budget->cpu_then = cpu;
     if (over && before < LEVEL_FULL)
         lower(budget, now);
-    else if (!over && before && now - budget->changed_at >= budget->patience)
+    else if (!over && before && now - budget->changed_at >= budget->backoff)
         budget->lowered--;
     else
         return false;

@@ -6,7 +6,7 @@
 struct budget {
     uint32_t lowered;         // levels
     uint64_t since, cpu_then; // the window that is being measured
-    uint64_t changed_at, patience;
+    uint64_t changed_at, backoff;
     bool raised_last;
 };
 

@@ -35,19 +35,19 @@ struct daemon {
     struct utsname system;
     struct writer writer;
     struct outputs outputs;
-    struct status *status;
+    struct health_server *health;
     struct probes *probes;
     struct stream *stream;
     struct translator *translator;
-    struct rulebook *rulebook;
+    struct policy_manager *policy_manager;
     struct monitors *monitors;
-    struct looping *looping;
+    struct loop_manager *loop_manager;
 
     struct counters counted; // what the kernel had lost by `counted_at`
     uint64_t counted_at;
     uint64_t skipped, skipped_at;
     uint64_t echoes, echo_sent_at, echoed_at;
-    uint64_t refreshed_at, hurried_at;
+    uint64_t refreshed_at, urgent_cut_at;
     bool needs_refresh; // descriptions may have been lost
 
     pid_t command;
@@ -79,19 +79,21 @@ static int start(struct daemon *daemon, struct sink sink, uint64_t clock_offset)
     daemon->counted_at = daemon->skipped_at = daemon->refreshed_at = now_ns();
     daemon->stream = stream_open(&daemon->writer, sink, clock_offset, daemon->counted_at);
     daemon->translator = translator_open(daemon->stream, &config->masks, config->passwd_file, config->pod_logs);
-    daemon->rulebook = rulebook_open(daemon->config, daemon->probes, daemon->translator);
-    if (!daemon->rulebook)
+    daemon->policy_manager = policy_manager_open(daemon->config, daemon->probes, daemon->translator);
+    if (!daemon->policy_manager)
         return EXIT_BAD_INPUT;
-    looping_install(daemon->looping, daemon->probes);
-    return probes_start(daemon->probes, daemon->translator) && rulebook_start(daemon->rulebook) ? 0 : EXIT_CANNOT_RUN;
+    loop_manager_install(daemon->loop_manager, daemon->probes);
+    return probes_start(daemon->probes, daemon->translator) && policy_manager_start(daemon->policy_manager)
+               ? 0
+               : EXIT_CANNOT_RUN;
 }
 
 static void release(struct daemon *daemon)
 {
-    status_close(daemon->status);
+    health_server_close(daemon->health);
     monitors_close(daemon->monitors);
-    rulebook_free(daemon->rulebook);
-    looping_free(daemon->looping);
+    policy_manager_free(daemon->policy_manager);
+    loop_manager_free(daemon->loop_manager);
     probes_free(daemon->probes);
     seal_free(daemon->writer.seal);
     if (daemon->translator)
@@ -133,10 +135,10 @@ static void refresh(struct daemon *daemon, uint64_t now)
     if (daemon->translator->shedding || now - daemon->refreshed_at < interval)
         return;
     daemon->refreshed_at = now;
-    probes_forget(daemon->probes);
+    probes_reset_reduction(daemon->probes);
     processes_describe_all(&daemon->translator->processes, daemon->stream, now);
     if (daemon->needs_refresh)
-        probes_survey(daemon->probes);
+        probes_scan_processes(daemon->probes);
     daemon->needs_refresh = false;
 }
 
@@ -144,8 +146,8 @@ static void watch_disk(struct daemon *daemon)
 {
     bool nearly_full = outputs_nearly_full(&daemon->outputs);
     if (nearly_full != daemon->translator->shedding)
-        complain(nearly_full ? "little room is left for frames, so only process records are kept"
-                             : "there is room again, and all records are kept");
+        log_error(nearly_full ? "little room is left for frames, so only process records are kept"
+                              : "there is room again, and all records are kept");
     daemon->translator->shedding = nearly_full;
     daemon->needs_refresh |= nearly_full;
 }
@@ -154,12 +156,12 @@ static void watch_disk(struct daemon *daemon)
 static void follow_clock(struct daemon *daemon)
 {
     struct stream *stream = daemon->stream;
-    if (distance_to_utc() > (int64_t)(stream->batch.clock_offset + CLOCK_LEAP)) {
+    if (boottime_to_utc() > (int64_t)(stream->batch.clock_offset + CLOCK_LEAP)) {
         translator_release(daemon->translator, UINT64_MAX);
         stream_cut(stream, now_ns(), false);
         stream->batch.clock_offset = state_clock_offset(daemon->config->state_dir, &daemon->writer);
     }
-    int64_t difference = distance_to_utc() - (int64_t)stream->batch.clock_offset;
+    int64_t difference = boottime_to_utc() - (int64_t)stream->batch.clock_offset;
     stream->utc_offset = llabs(difference) < (int64_t)MILLISECOND ? 0 : difference;
 }
 
@@ -170,7 +172,7 @@ static void publish(struct daemon *daemon, uint64_t now)
     if (daemon->translator->echoes > daemon->echoes)
         daemon->echoed_at = now;
     daemon->echoes = daemon->translator->echoes;
-    struct figures figures = {
+    struct metrics metrics = {
         .updated = now,
         .echoed = daemon->echoed_at,
         .produced = daemon->counted.produced,
@@ -183,8 +185,8 @@ static void publish(struct daemon *daemon, uint64_t now)
         .kafka_errors = outputs->kafka.errors,
         .shedding = daemon->translator->shedding,
     };
-    memcpy(figures.lost, stream->lost, sizeof figures.lost);
-    status_publish(daemon->status, &figures);
+    memcpy(metrics.lost, stream->lost, sizeof metrics.lost);
+    health_server_publish(daemon->health, &metrics);
     if (now - daemon->echo_sent_at >= HEARTBEAT_INTERVAL) {
         daemon->echo_sent_at = now;
         probes_send_echo();
@@ -196,25 +198,25 @@ static void tick(struct daemon *daemon)
     struct stream *stream = daemon->stream;
     struct processes *processes = &daemon->translator->processes;
     count_losses(daemon);
-    rulebook_tick(daemon->rulebook);
+    policy_manager_tick(daemon->policy_manager);
     uint64_t now = now_ns();
     if (now - daemon->skipped_at >= HEARTBEAT_INTERVAL)
         count_skipped_hooks(daemon);
     refresh(daemon, now);
-    looping_install(daemon->looping, daemon->probes);
-    looping_report(daemon->looping, daemon->probes, &stream->batch, daemon->writer.delta);
+    loop_manager_install(daemon->loop_manager, daemon->probes);
+    loop_manager_report(daemon->loop_manager, daemon->probes, &stream->batch, daemon->writer.delta);
     measurements_request(daemon->config->measure.also);
     users_refresh(&processes->users);
     pods_resolve(&processes->pods, stream, now);
     follow_clock(daemon);
-    if (daemon->status)
+    if (daemon->health)
         publish(daemon, now_ns());
 }
 
 static void cut_if_due(struct stream *stream)
 {
     uint64_t now = now_ns();
-    if (now - stream->batch.began >= (stream_has_news(stream) ? BATCH_INTERVAL : HEARTBEAT_INTERVAL))
+    if (now - stream->batch.began >= (stream_has_pending(stream) ? BATCH_INTERVAL : HEARTBEAT_INTERVAL))
         stream_cut(stream, now, false);
 }
 
@@ -222,9 +224,9 @@ static void cut_if_due(struct stream *stream)
 static void cut_if_urgent(struct daemon *daemon)
 {
     uint64_t now = now_ns();
-    if (!daemon->stream->urgent || now - daemon->hurried_at < URGENT_INTERVAL)
+    if (!daemon->stream->urgent || now - daemon->urgent_cut_at < URGENT_INTERVAL)
         return;
-    daemon->hurried_at = now;
+    daemon->urgent_cut_at = now;
     stream_cut(daemon->stream, now, false);
 }
 
@@ -242,7 +244,7 @@ static bool work(struct daemon *daemon)
     if (translator->module_loaded)
         probes_watch_nat(daemon->probes);
     translator->module_loaded = false;
-    rulebook_listen(daemon->rulebook);
+    policy_manager_poll(daemon->policy_manager);
     if (now - daemon->counted_at >= BATCH_INTERVAL)
         tick(daemon);
     cut_if_due(daemon->stream);
@@ -273,7 +275,7 @@ static bool spawn(struct daemon *daemon, char *const command[])
     posix_spawnattr_destroy(&attributes);
     if (error)
         daemon->exit_status = error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
-    return !error || complain("cannot run %s: %s", command[0], strerror(error));
+    return !error || log_error("cannot run %s: %s", command[0], strerror(error));
 }
 
 // With a command, a request to stop is passed on to it, and we stop when it does.
@@ -284,7 +286,7 @@ static bool should_stop(struct daemon *daemon, int signals)
         int status = 0;
         // One from the kernel says that the terminal has gone.
         if (received.ssi_signo == SIGHUP && received.ssi_code != SI_KERNEL && daemon->config->file) {
-            rulebook_reload(daemon->rulebook);
+            policy_manager_reload(daemon->policy_manager);
             continue;
         }
         if (received.ssi_signo != SIGCHLD && !daemon->command)
@@ -301,17 +303,17 @@ static bool should_stop(struct daemon *daemon, int signals)
 }
 
 // On busy CPUs the reader must get its turn before the ring fills. Without the privilege it runs as it is.
-static void place_reader(const struct reader_config *reader)
+static void schedule_reader(const struct reader_config *reader)
 {
     setpriority(PRIO_PROCESS, 0, READER_NICENESS);
     if (reader->priority && sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){(int)reader->priority}))
-        complain("cannot give the reader real-time priority: %s", strerror(errno));
+        log_error("cannot give the reader real-time priority: %s", strerror(errno));
     if (!reader->cpu)
         return;
     cpu_set_t cpus = {};
     CPU_SET(reader->cpu - 1, &cpus);
     if (sched_setaffinity(0, sizeof cpus, &cpus))
-        complain("cannot pin the reader to CPU %" PRIu64 ": %s", reader->cpu - 1, strerror(errno));
+        log_error("cannot pin the reader to CPU %" PRIu64 ": %s", reader->cpu - 1, strerror(errno));
 }
 
 static void serve(struct daemon *daemon, int signals)
@@ -321,7 +323,7 @@ static void serve(struct daemon *daemon, int signals)
     epoll_ctl(events, EPOLL_CTL_ADD, probes_descriptor(daemon->probes),
               &(struct epoll_event){.events = EPOLLIN | EPOLLET});
     epoll_ctl(events, EPOLL_CTL_ADD, signals, &(struct epoll_event){.events = EPOLLIN});
-    place_reader(&daemon->config->reader);
+    schedule_reader(&daemon->config->reader);
     watch_disk(daemon);
     tick(daemon);
     while (!should_stop(daemon, signals)) {
@@ -339,16 +341,16 @@ static void finish(struct daemon *daemon)
     for (uint64_t turns = (daemon->config->ring_size / MIB) + 1; turns && !probes_drain(daemon->probes);)
         turns--;
     translator_release(daemon->translator, UINT64_MAX);
-    looping_report(daemon->looping, daemon->probes, &stream->batch, 0);
+    loop_manager_report(daemon->loop_manager, daemon->probes, &stream->batch, 0);
     pods_resolve(&daemon->translator->processes.pods, stream, now_ns());
     count_losses(daemon);
     count_skipped_hooks(daemon);
-    rulebook_tick(daemon->rulebook);
+    policy_manager_tick(daemon->policy_manager);
     stream_cut(stream, now_ns(), true);
     outputs_flush(&daemon->outputs);
     for (size_t reason = 0; reason < LOSS_REASONS; reason++)
         if (stream->lost[reason])
-            complain("%" PRIu64 " events were lost (%s)", stream->lost[reason], loss_names[reason]);
+            log_error("%" PRIu64 " events were lost (%s)", stream->lost[reason], loss_names[reason]);
 }
 
 // Before any thread starts, so that all inherit the mask.
@@ -370,9 +372,9 @@ static int catch_signals(void)
 static int record_to_outputs(struct daemon *daemon, int signals, char *const command[])
 {
     const struct config *config = daemon->config;
-    if (!(daemon->looping = looping_open(&config->loops)))
+    if (!(daemon->loop_manager = loop_manager_open(&config->loops)))
         return EXIT_BAD_INPUT;
-    if (config->listen && !(daemon->status = status_open(config->listen)))
+    if (config->listen && !(daemon->health = health_server_open(config->listen)))
         return EXIT_BAD_INPUT;
     uint64_t clock_offset = state_clock_offset(config->state_dir, &daemon->writer);
     if (config->seal &&
@@ -413,7 +415,7 @@ static enum delivery discard(void *context, struct bytes frame, bool final)
 int check(struct config *config)
 {
     struct daemon daemon = {.config = config};
-    if (!(daemon.looping = looping_open(&config->loops)))
+    if (!(daemon.loop_manager = loop_manager_open(&config->loops)))
         return EXIT_BAD_INPUT;
     describe_writer(&daemon);
     daemon.probes = probes_load(config, &daemon.writer);

@@ -3,7 +3,7 @@
 
 #include "output/stream.h"
 
-struct figures {
+struct metrics {
     uint64_t updated, echoed; // on the boot-time clock; `echoed` is 0 until an event of our own has come back
     uint64_t produced, received, events, frames, bytes;
     uint64_t lost[LOSS_REASONS];
@@ -11,9 +11,9 @@ struct figures {
     uint64_t shedding;
 };
 
-struct status;
+struct health_server;
 
 // `address` is HOST:PORT, [IPV6]:PORT or :PORT.
-struct status *status_open(const char *address);
-void status_close(struct status *status);
-void status_publish(struct status *status, const struct figures *figures);
+struct health_server *health_server_open(const char *address);
+void health_server_close(struct health_server *health);
+void health_server_publish(struct health_server *health, const struct metrics *metrics);

@@ -23,10 +23,11 @@ static int resolve(int folder, const char *path, uint64_t restrictions)
     return (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
 }
 
-bool host_root_is_there(void)
+bool host_root_is_mounted(void)
 {
     return !host_root || access(host_root, F_OK) == 0 ||
-           complain("the rules name paths, but the host's files are not mounted at %s: %s", host_root, strerror(errno));
+           log_error("the rules name paths, but the host's files are not mounted at %s: %s", host_root,
+                     strerror(errno));
 }
 
 int open_path(const char *path, bool follow_links)
@@ -47,9 +48,9 @@ int open_path_below(int folder, const char *path)
     return resolve(folder, path, RESOLVE_NO_SYMLINKS);
 }
 
-struct own_name name_of(int file)
+struct fd_path fd_path_of(int file)
 {
-    struct own_name name;
+    struct fd_path name;
     snprintf(name.text, sizeof name.text, "/proc/self/fd/%d", file);
     return name;
 }

@@ -7,15 +7,15 @@
 void use_host_root(const char *folder);
 
 // Says what is wrong before it returns false.
-bool host_root_is_there(void);
+bool host_root_is_mounted(void);
 
 // Each returns a descriptor that only stands for the file: nothing is opened.
 int open_path(const char *path, bool follow_links);
 int open_path_below(int folder, const char *path);
 
 // A name for such a descriptor, by which the file can be opened.
-struct own_name {
+struct fd_path {
     char text[32];
 };
 
-struct own_name name_of(int file);
+struct fd_path fd_path_of(int file);

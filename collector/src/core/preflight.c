@@ -27,19 +27,19 @@ static bool lists_bpf(const char *modules)
     return false;
 }
 
-bool kernel_is_fit(const struct btf *types)
+bool kernel_is_supported(const struct btf *types)
 {
     if (!types)
-        return complain("this kernel has no BTF in /sys/kernel/btf/vmlinux; use one built with CONFIG_DEBUG_INFO_BTF, "
-                        "as those of Debian 12 and later are");
+        return log_error("this kernel has no BTF in /sys/kernel/btf/vmlinux; use one built with CONFIG_DEBUG_INFO_BTF, "
+                         "as those of Debian 12 and later are");
     if (!has_function(types, "bpf_lsm_file_open"))
-        return complain("this kernel has no BPF-LSM; use one built with CONFIG_BPF_LSM");
+        return log_error("this kernel has no BPF-LSM; use one built with CONFIG_BPF_LSM");
     if (!has_function(types, "bpf_user_ringbuf_drain"))
-        return complain("this kernel is too old; use Linux 6.1 or later");
+        return log_error("this kernel is too old; use Linux 6.1 or later");
     // Containers often lack securityfs. Then the echo tells.
     char modules[256];
     if (read_line("/sys/kernel/security/lsm", modules, sizeof modules) && !lists_bpf(modules))
-        return complain(
+        return log_error(
             "BPF-LSM is built in but not switched on; add lsm=%s,bpf to the kernel's command line and reboot", modules);
     return true;
 }
@@ -48,31 +48,31 @@ bool explain_load_failure(int error)
 {
     char lockdown[128];
     if (read_line("/sys/kernel/security/lockdown", lockdown, sizeof lockdown) && strstr(lockdown, "[confidentiality]"))
-        return complain("the kernel is locked down for confidentiality, which forbids BPF to read its memory; "
-                        "boot with lockdown=integrity");
+        return log_error("the kernel is locked down for confidentiality, which forbids BPF to read its memory; "
+                         "boot with lockdown=integrity");
     if (error == EPERM)
-        return complain(
+        return log_error(
             "not permitted to load BPF programs; run as root, or with CAP_BPF, CAP_PERFMON and CAP_SYS_ADMIN, "
             "outside any user namespace");
     if (error == ENOMEM)
-        return complain("not enough memory for the BPF maps; raise the memory limit, or lower ring_size");
-    return complain("the kernel refused the BPF programs: %s; --verbose shows its reasons", strerror(error));
+        return log_error("not enough memory for the BPF maps; raise the memory limit, or lower ring_size");
+    return log_error("the kernel refused the BPF programs: %s; --verbose shows its reasons", strerror(error));
 }
 
 bool explain_attach_failure(const char *hook, int error)
 {
     if (error == KERNEL_ENOTSUPP)
-        return complain("cannot attach %s: this kernel has no BPF trampolines; use one built with "
-                        "CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS",
-                        hook);
-    return complain("cannot attach %s: %s", hook, strerror(error));
+        return log_error("cannot attach %s: this kernel has no BPF trampolines; use one built with "
+                         "CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS",
+                         hook);
+    return log_error("cannot attach %s: %s", hook, strerror(error));
 }
 
 bool explain_silence(void)
 {
     char enabled[8];
     if (read_line("/proc/sys/kernel/ftrace_enabled", enabled, sizeof enabled) && enabled[0] == '0')
-        return complain("the programs are attached but ftrace is off; run sysctl kernel.ftrace_enabled=1");
-    return complain(
+        return log_error("the programs are attached but ftrace is off; run sysctl kernel.ftrace_enabled=1");
+    return log_error(
         "the LSM programs are attached but never run; add bpf to lsm= on the kernel's command line and reboot");
 }

@@ -13,13 +13,13 @@
 
 #define HOST_PID_NAMESPACE 0xEFFFFFFCU
 
-enum { RECORDS_AT_A_TIME = 20000, SURVEY_STEP = 64, MOST_PROGRAMS = 128 };
+enum { RECORDS_AT_A_TIME = 20000, SCAN_STEP = 64, MAX_PROGRAMS = 128 };
 
 struct probes {
     struct collector *bpf;
     struct ring_buffer *ring;
     struct translator *translator;
-    struct bpf_link *links[MOST_PROGRAMS];
+    struct bpf_link *links[MAX_PROGRAMS];
     size_t link_count;
     bool watching_nat, sees_host_pids;
     size_t allowance; // records left before a drain pauses
@@ -35,7 +35,7 @@ static const char *hooked_function(const struct bpf_program *program)
     return strchr(bpf_program__section_name(program), '/') + 1;
 }
 
-static void admit_blindness(struct probes *probes, char *spot)
+static void add_blind_spot(struct probes *probes, char *spot)
 {
     for (size_t i = 0; i < probes->blind_count; i++) {
         if (strcmp(probes->blind[i], spot) == 0) {
@@ -60,7 +60,7 @@ static void choose_programs(struct probes *probes, const struct btf *types)
         if (!function || btf__find_by_name_kind(types, function, BTF_KIND_FUNC) > 0)
             continue;
         bpf_program__set_autoload(program, false);
-        admit_blindness(probes, formatted("calls through %s were not recorded, as this kernel lacks it", function));
+        add_blind_spot(probes, xasprintf("calls through %s were not recorded, as this kernel lacks it", function));
     }
 }
 
@@ -73,8 +73,8 @@ static uint64_t jiffies_in(uint64_t interval)
 
 static void set_up_measuring(struct collector *bpf, const struct measure_config *config)
 {
-    bpf->rodata->largest_measured = config->largest;
-    bpf->rodata->most_measurements = config->files;
+    bpf->rodata->max_measured_size = config->largest;
+    bpf->rodata->max_measurements = config->files;
     bpf_map__set_max_entries(bpf->maps.measurements, config->files);
     bpf_program__set_autoload(bpf->progs.measure_program, config->enabled);
     bpf_program__set_autoload(bpf->progs.measure_mapping, config->enabled);
@@ -94,8 +94,8 @@ static void set_up_labels(struct collector *bpf, bool wanted)
     char filesystems[4 * KIB] = "";
     read_file("/proc/filesystems", filesystems, sizeof filesystems - 1);
     bpf->rodata->has_labels = wanted && strstr(filesystems, "\tselinuxfs\n");
-    bpf_program__set_autoload(bpf->progs.label_sources_found, bpf->rodata->has_labels);
-    bpf_program__set_autoload(bpf->progs.label_spelt, bpf->rodata->has_labels);
+    bpf_program__set_autoload(bpf->progs.find_label_tables, bpf->rodata->has_labels);
+    bpf_program__set_autoload(bpf->progs.format_label, bpf->rodata->has_labels);
 }
 
 uint32_t run_program(const struct bpf_program *program, uint64_t first, uint64_t second)
@@ -106,17 +106,17 @@ uint32_t run_program(const struct bpf_program *program, uint64_t first, uint64_t
     return options.retval;
 }
 
-static const struct label_text *spell_label(void *context, uint32_t number)
+static const struct label_text *read_label(void *context, uint32_t number)
 {
     struct collector *bpf = context;
-    run_program(bpf->progs.label_spelt, number, 0);
+    run_program(bpf->progs.format_label, number, 0);
     return &bpf->bss->label_text;
 }
 
 static bool load(struct probes *probes, const struct config *config)
 {
     struct btf *types = btf__load_vmlinux_btf();
-    bool fit = kernel_is_fit(types) && ((probes->bpf = collector__open()) || explain_load_failure(errno));
+    bool fit = kernel_is_supported(types) && ((probes->bpf = collector__open()) || explain_load_failure(errno));
     if (fit)
         choose_programs(probes, types);
     btf__free(types);
@@ -129,24 +129,24 @@ static bool load(struct probes *probes, const struct config *config)
     if (config->mute_cgroup) {
         reverse_path(bpf->rodata->muted_cgroup, config->mute_cgroup);
         bpf->rodata->muted_cgroup_size = strlen(config->mute_cgroup);
-        admit_blindness(probes, formatted("what processes in the cgroup %s did was not recorded", config->mute_cgroup));
+        add_blind_spot(probes, xasprintf("what processes in the cgroup %s did was not recorded", config->mute_cgroup));
     }
     set_up_measuring(bpf, &config->measure);
     set_up_loops(bpf, &config->loops);
     set_up_labels(bpf, config->security_labels);
     bpf_map__set_max_entries(bpf->maps.ring, config->ring_size);
-    bpf_map__set_max_entries(bpf->maps.drafts, libbpf_num_possible_cpus() + SPARE_DRAFTS);
+    bpf_map__set_max_entries(bpf->maps.scratch_buffers, libbpf_num_possible_cpus() + SPARE_SCRATCH_BUFFERS);
     int error = collector__load(bpf);
     malloc_trim(0); // the kernel's types took several megabytes
     if (!error)
-        error = bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.introduce_collector),
+        error = bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.register_collector),
                                        &(struct bpf_test_run_opts){.sz = sizeof(struct bpf_test_run_opts)});
     return !error || explain_load_failure(-error);
 }
 
 struct probes *probes_load(const struct config *config, struct writer *writer)
 {
-    struct probes *probes = allocated(calloc(1, sizeof *probes));
+    struct probes *probes = check_alloc(calloc(1, sizeof *probes));
     if (!load(probes, config)) {
         probes_free(probes);
         return NULL;
@@ -154,11 +154,11 @@ struct probes *probes_load(const struct config *config, struct writer *writer)
     struct stat pids;
     probes->sees_host_pids = stat("/proc/self/ns/pid", &pids) == 0 && pids.st_ino == HOST_PID_NAMESPACE;
     if (!probes->sees_host_pids)
-        admit_blindness(
-            probes, formatted("older processes are not described, as the collector lacks the host's pid namespace"));
-    if (probes->bpf->rodata->has_labels && !run_program(probes->bpf->progs.label_sources_found, 0, 0))
-        admit_blindness(probes, formatted("security labels were not recorded, as the collector may not look up the "
-                                          "kernel's symbols; that takes CAP_SYSLOG, and kernel.kptr_restrict below 2"));
+        add_blind_spot(probes,
+                       xasprintf("older processes are not described, as the collector lacks the host's pid namespace"));
+    if (probes->bpf->rodata->has_labels && !run_program(probes->bpf->progs.find_label_tables, 0, 0))
+        add_blind_spot(probes, xasprintf("security labels were not recorded, as the collector may not look up the "
+                                         "kernel's symbols; that takes CAP_SYSLOG, and kernel.kptr_restrict below 2"));
     for (size_t i = 0; i < probes->blind_count; i++)
         writer->blind[writer->blind_count++] = probes->blind[i];
     return probes;
@@ -195,9 +195,9 @@ void probes_iterate(struct probes *probes, struct bpf_program *program)
     struct bpf_link *link = bpf_program__attach_iter(program, NULL);
     int iterator = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
     if (iterator < 0) {
-        complain("cannot list the running processes: %s", strerror(errno));
+        log_error("cannot list the running processes: %s", strerror(errno));
     } else {
-        char progress[SURVEY_STEP];
+        char progress[SCAN_STEP];
         for (ssize_t size; (size = read(iterator, progress, sizeof progress)) > 0 || (size < 0 && errno == EAGAIN);)
             if (probes)
                 probes_drain(probes);
@@ -206,7 +206,7 @@ void probes_iterate(struct probes *probes, struct bpf_program *program)
     bpf_link__destroy(link);
 }
 
-void probes_survey(struct probes *probes)
+void probes_scan_processes(struct probes *probes)
 {
     if (!probes->sees_host_pids)
         return;
@@ -245,7 +245,7 @@ static bool attach_hooks(struct probes *probes, bool at_returns)
 bool probes_start(struct probes *probes, struct translator *translator)
 {
     probes->translator = translator;
-    translator->labels.spell = probes->bpf->rodata->has_labels ? spell_label : NULL;
+    translator->labels.read_label = probes->bpf->rodata->has_labels ? read_label : NULL;
     translator->labels.context = probes->bpf;
     probes->ring = ring_buffer__new(probes_descriptor(probes), take_record, probes, NULL);
     if (!probes->ring)
@@ -254,7 +254,7 @@ bool probes_start(struct probes *probes, struct translator *translator)
     if (!attach_hooks(probes, true) || !attach_hooks(probes, false))
         return false;
     probes_watch_nat(probes);
-    probes_survey(probes);
+    probes_scan_processes(probes);
     probes_send_echo();
     for (uint64_t deadline = clock_ns(CLOCK_BOOTTIME) + (2 * SECOND); !translator->echoes; probes_drain(probes))
         if (clock_ns(CLOCK_BOOTTIME) > deadline)
@@ -272,7 +272,7 @@ int probes_descriptor(const struct probes *probes)
     return bpf_map__fd(probes->bpf->maps.ring);
 }
 
-void probes_forget(struct probes *probes)
+void probes_reset_reduction(struct probes *probes)
 {
     __atomic_fetch_add(&probes->bpf->bss->epoch, 1, __ATOMIC_RELAXED);
 }
@@ -292,14 +292,14 @@ void probes_watch_nat(struct probes *probes)
     if (link)
         probes->links[probes->link_count++] = link;
     else
-        complain("cannot watch connection tracking: %s; addresses beyond NAT will be missing", strerror(errno));
+        log_error("cannot watch connection tracking: %s; addresses beyond NAT will be missing", strerror(errno));
 }
 
 struct counters probes_counters(const struct probes *probes)
 {
     struct counters sum = {};
     int cpus = libbpf_num_possible_cpus();
-    struct counters *each = allocated(calloc(cpus, sizeof *each));
+    struct counters *each = check_alloc(calloc(cpus, sizeof *each));
     bpf_map_lookup_elem(bpf_map__fd(probes->bpf->maps.counters), &(uint32_t){0}, each);
     for (int cpu = 0; cpu < cpus; cpu++) {
         sum.produced += each[cpu].produced;

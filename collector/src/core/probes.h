@@ -34,10 +34,10 @@ uint32_t run_program(const struct bpf_program *program, uint64_t first, uint64_t
 void probes_iterate(struct probes *probes, struct bpf_program *program);
 
 // Describes the running processes and their mappings.
-void probes_survey(struct probes *probes);
+void probes_scan_processes(struct probes *probes);
 
 // Has the kernel report each flow and describe each object afresh.
-void probes_forget(struct probes *probes);
+void probes_reset_reduction(struct probes *probes);
 
 void probes_send_echo(void);
 

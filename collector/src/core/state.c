@@ -14,7 +14,7 @@ struct saved_clock {
 
 bool state_save(const char *path, struct bytes content, bool replace)
 {
-    char *draft = formatted("%s.XXXXXX", path);
+    char *draft = xasprintf("%s.XXXXXX", path);
     int file = mkostemp(draft, O_CLOEXEC);
     bool saved = file >= 0 && append_whole(file, content) && fsync(file) == 0 &&
                  (replace ? rename(draft, path) : link(draft, path)) == 0;
@@ -34,9 +34,9 @@ static bool read_id(const char *path, uint8_t id[ID_SIZE])
     size_t size = 0;
     long length = read_file(path, text, sizeof text);
     if (length < 0)
-        return complain("cannot read %s: %s", path, strerror(errno));
+        return log_error("cannot read %s: %s", path, strerror(errno));
     if (sodium_hex2bin(id, ID_SIZE, text, length, "-\r\n ", &size, NULL) != 0 || size != ID_SIZE)
-        return complain("%s does not hold an id of 32 hex digits", path);
+        return log_error("%s does not hold an id of 32 hex digits", path);
     return true;
 }
 
@@ -49,39 +49,39 @@ static bool make_host_id(const char *path)
     text[sizeof text - 1] = '\n';
     // Of two collectors that start at once, one makes the id and both use it.
     return state_save(path, (struct bytes){(uint8_t *)text, sizeof text}, false) || errno == EEXIST ||
-           complain("cannot write %s: %s", path, strerror(errno));
+           log_error("cannot write %s: %s", path, strerror(errno));
 }
 
 bool state_identify(const char *folder, struct writer *writer)
 {
     if (sodium_init() < 0)
-        return complain("libsodium cannot start");
+        return log_error("libsodium cannot start");
     if (mkdir(folder, S_IRWXU) != 0 && errno != EEXIST)
-        return complain("cannot make the state folder %s: %s; run as root, or set state_dir", folder, strerror(errno));
+        return log_error("cannot make the state folder %s: %s; run as root, or set state_dir", folder, strerror(errno));
     randombytes_buf(writer->run, ID_SIZE);
-    char *path = formatted("%s/host-id", folder);
+    char *path = xasprintf("%s/host-id", folder);
     bool known = (access(path, F_OK) == 0 || make_host_id(path)) && read_id(path, writer->host) &&
                  read_id("/proc/sys/kernel/random/boot_id", writer->boot);
     free(path);
     return known;
 }
 
-int64_t distance_to_utc(void)
+int64_t boottime_to_utc(void)
 {
     return (int64_t)(clock_ns(CLOCK_REALTIME) - clock_ns(CLOCK_BOOTTIME));
 }
 
 uint64_t state_clock_offset(const char *folder, const struct writer *writer)
 {
-    int64_t distance = distance_to_utc();
-    char *path = formatted("%s/clock", folder);
+    int64_t distance = boottime_to_utc();
+    char *path = xasprintf("%s/clock", folder);
     struct saved_clock clock;
     if (read_file(path, &clock, sizeof clock) != sizeof clock || memcmp(clock.boot, writer->boot, ID_SIZE) != 0 ||
         distance > (int64_t)(clock.offset + CLOCK_LEAP)) {
         clock.offset = distance > 0 ? distance : 0;
         memcpy(clock.boot, writer->boot, ID_SIZE);
         if (!state_save(path, (struct bytes){(uint8_t *)&clock, sizeof clock}, true))
-            complain("cannot write %s: %s", path, strerror(errno));
+            log_error("cannot write %s: %s", path, strerror(errno));
     }
     free(path);
     return clock.offset;

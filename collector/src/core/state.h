@@ -10,7 +10,7 @@ bool state_identify(const char *folder, struct writer *writer);
 bool state_save(const char *path, struct bytes content, bool replace);
 
 // The distance from the boot-time clock to UTC.
-int64_t distance_to_utc(void);
+int64_t boottime_to_utc(void);
 
 // The offset of stream time: the one that this boot has used so far, unless the wall clock has since leapt ahead.
 uint64_t state_clock_offset(const char *folder, const struct writer *writer);

@@ -11,20 +11,20 @@
 
 #define DISK_MARGIN (4 * MIB)
 
-static _Thread_local char line[COMPLAINT_SIZE];
+static _Thread_local char line[LOG_LINE_SIZE];
 static _Thread_local bool quiet;
 
-void keep_complaints_quiet(void)
+void log_silence_thread(void)
 {
     quiet = true;
 }
 
-const char *last_complaint(void)
+const char *last_error(void)
 {
     return line;
 }
 
-bool complain(const char *format, ...)
+bool log_error(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -35,23 +35,23 @@ bool complain(const char *format, ...)
     return false;
 }
 
-void *allocated(void *memory)
+void *check_alloc(void *memory)
 {
     if (!memory) {
-        complain("out of memory");
+        log_error("out of memory");
         abort();
     }
     return memory;
 }
 
-char *formatted(const char *format, ...)
+char *xasprintf(const char *format, ...)
 {
     char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
     int size = vasprintf(&text, format, arguments);
     va_end(arguments);
-    return allocated(size < 0 ? NULL : text);
+    return check_alloc(size < 0 ? NULL : text);
 }
 
 struct bytes bytes_of(const char *text)
@@ -85,7 +85,7 @@ bool append_whole(int file, struct bytes data)
         if (written < 0) {
             int cause = errno;
             if (done && ftruncate(file, lseek(file, 0, SEEK_END) - (off_t)done) != 0)
-                complain("part of a frame stays behind; readers will skip it");
+                log_error("part of a frame stays behind; readers will skip it");
             errno = cause;
             return false;
         }

@@ -12,7 +12,7 @@
 #define KIB UINT64_C(1024)
 #define MIB (1024 * KIB)
 
-enum { EXIT_CANNOT_RUN = 1, EXIT_BAD_INPUT = 2, COMPLAINT_SIZE = 1024 };
+enum { EXIT_CANNOT_RUN = 1, EXIT_BAD_INPUT = 2, LOG_LINE_SIZE = 1024 };
 
 struct bytes {
     const uint8_t *data;
@@ -20,16 +20,16 @@ struct bytes {
 };
 
 // Writes one line to standard error, and returns false so that a failing function can end with it.
-__attribute__((format(printf, 1, 2))) bool complain(const char *format, ...);
+__attribute__((format(printf, 1, 2))) bool log_error(const char *format, ...);
 
 // Both are about this thread alone.
-const char *last_complaint(void);
-void keep_complaints_quiet(void);
+const char *last_error(void);
+void log_silence_thread(void);
 
 // Ends the process if an allocation has failed.
-__attribute__((returns_nonnull)) void *allocated(void *memory);
+__attribute__((returns_nonnull)) void *check_alloc(void *memory);
 
-__attribute__((format(printf, 1, 2), returns_nonnull)) char *formatted(const char *format, ...);
+__attribute__((format(printf, 1, 2), returns_nonnull)) char *xasprintf(const char *format, ...);
 
 struct bytes bytes_of(const char *text);
 

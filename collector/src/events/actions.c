@@ -5,7 +5,7 @@
 
 #include "events/text.h"
 
-void spell_signal(char detail[DETAIL_SIZE], int signal)
+void format_signal(char detail[DETAIL_SIZE], int signal)
 {
     const char *name = sigabbrev_np(signal);
     if (name)
@@ -14,7 +14,7 @@ void spell_signal(char detail[DETAIL_SIZE], int signal)
         snprintf(detail, DETAIL_SIZE, "signal %d", signal);
 }
 
-static void spell_namespaces(char *detail, uint64_t changed)
+static void format_namespaces(char *detail, uint64_t changed)
 {
     static const char *const names[NAMESPACE_KINDS] = {
         [NAMESPACE_MOUNT] = "mnt", [NAMESPACE_NET] = "net",       [NAMESPACE_PID] = "pid",   [NAMESPACE_IPC] = "ipc",
@@ -33,10 +33,10 @@ void actions_add(struct batch *batch, const struct action_record *record)
     uint64_t groups = record->values[1];
     switch (record->header.op) {
     case OP_SIGNAL:
-        spell_signal(detail, (int)value);
+        format_signal(detail, (int)value);
         break;
     case OP_NAMESPACE:
-        spell_namespaces(detail, value);
+        format_namespaces(detail, value);
         break;
     case OP_SETUID:
         snprintf(detail, sizeof detail, "uid %u euid %u gid %u egid %u", (uint32_t)value, (uint32_t)(value >> 32),

@@ -7,4 +7,4 @@ void actions_add(struct batch *batch, const struct action_record *record);
 
 enum { DETAIL_SIZE = (4 * ACTION_TEXT_SIZE) + 32 };
 
-void spell_signal(char detail[DETAIL_SIZE], int signal);
+void format_signal(char detail[DETAIL_SIZE], int signal);

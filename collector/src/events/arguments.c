@@ -1,12 +1,12 @@
 #include "events/arguments.h"
 
-enum { MOST_GROUPS = 16 };
+enum { MAX_GROUPS = 16 };
 
 static void mark_matches(const regex_t *pattern, const char *line, size_t size, bool *secret)
 {
-    size_t group = pattern->re_nsub < MOST_GROUPS ? pattern->re_nsub : 0;
+    size_t group = pattern->re_nsub < MAX_GROUPS ? pattern->re_nsub : 0;
     for (regoff_t at = 0; (size_t)at < size;) {
-        regmatch_t found[MOST_GROUPS] = {{at, (regoff_t)size}};
+        regmatch_t found[MAX_GROUPS] = {{at, (regoff_t)size}};
         if (regexec(pattern, line, group + 1, found, REG_STARTEND) != 0)
             return;
         for (regoff_t i = found[group].rm_so; i < found[group].rm_eo; i++)
@@ -17,8 +17,8 @@ static void mark_matches(const regex_t *pattern, const char *line, size_t size, 
 
 static void mask(struct buffer *masked, struct bytes arguments, const struct masks *masks)
 {
-    char *line = allocated(calloc(arguments.size + 1, 1));
-    bool *secret = allocated(calloc(arguments.size + 1, sizeof *secret));
+    char *line = check_alloc(calloc(arguments.size + 1, 1));
+    bool *secret = check_alloc(calloc(arguments.size + 1, sizeof *secret));
     for (size_t i = 0; i < arguments.size; i++)
         line[i] = (char)(arguments.data[i] ? arguments.data[i] : ' ');
     for (size_t i = 0; i < masks->count; i++)

@@ -5,10 +5,10 @@
 
 #include "core/buffer.h"
 
-enum { MOST_MASKS = 32 };
+enum { MAX_MASKS = 32 };
 
 struct masks {
-    regex_t patterns[MOST_MASKS];
+    regex_t patterns[MAX_MASKS];
     size_t count;
 };
 

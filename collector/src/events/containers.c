@@ -2,9 +2,9 @@
 
 #include <dirent.h>
 
-#define PATIENCE (120 * SECOND)
+#define POD_NAME_TIMEOUT (120 * SECOND)
 
-enum { MOST_WAITING = 16384, STATIC_POD_UID_LENGTH = 32 };
+enum { MAX_WAITING = 16384, STATIC_POD_UID_LENGTH = 32 };
 
 struct waiter {
     struct object_key process;
@@ -81,7 +81,7 @@ void pods_await(struct pods *pods, const struct object_key *process, const char 
 {
     struct waiter waiter = {.process = *process, .since = now};
     memcpy(waiter.pod_uid, pod_uid, sizeof waiter.pod_uid);
-    if (pods->waiting.size < MOST_WAITING * sizeof waiter)
+    if (pods->waiting.size < MAX_WAITING * sizeof waiter)
         buffer_append(&pods->waiting, &waiter, sizeof waiter);
 }
 
@@ -115,7 +115,7 @@ void pods_resolve(struct pods *pods, struct stream *stream, uint64_t now)
     }
     size_t kept = 0;
     for (size_t i = 0; i < count; i++)
-        if (!waiters[i].named && waiters[i].since + PATIENCE > now)
+        if (!waiters[i].named && waiters[i].since + POD_NAME_TIMEOUT > now)
             waiters[kept++] = waiters[i];
     pods->waiting.size = kept * sizeof *waiters;
 }

@@ -19,7 +19,7 @@ static void describe_socket(struct network *network, struct batch *batch, const 
         snprintf(detail, DETAIL_SIZE, "port %u", record->port);
         return;
     }
-    const char *address = network_spell(network, &record->address);
+    const char *address = network_format_address(network, &record->address);
     pack_text(put(facts, "remote_ip"), address);
     pack_uint16(put(facts, "remote_port"), record->port);
     snprintf(detail, DETAIL_SIZE, strchr(address, ':') ? "[%s]:%u" : "%s:%u", address, record->port);
@@ -38,7 +38,7 @@ bool decisions_add(struct network *network, struct batch *batch, const struct de
     if (record->about == ABOUT_LISTEN || record->about == ABOUT_CONNECT)
         describe_socket(network, batch, record, detail);
     else if (record->header.op == OP_SIGNAL)
-        spell_signal(detail, (int)record->value);
+        format_signal(detail, (int)record->value);
     else if (record->about == ABOUT_SET_MODE || record->about == ABOUT_EXEC_SETUID)
         snprintf(detail + size, sizeof detail - size, "%s%04o", size ? " " : "", record->value);
     batch_add_decision(batch, record, rule, outcome_names[record->outcome], detail);

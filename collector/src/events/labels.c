@@ -14,21 +14,21 @@ static char *text_of_label(const struct label_text *label)
     bool one_level = low_size && label->size - label->high == low_size &&
                      memcmp(label->text + label->low + 1, label->text + label->high + 1, low_size - 1) == 0;
     size_t size = (one_level ? label->high : label->size) - 1;
-    char *text = allocated(malloc((4 * size) + 1));
+    char *text = check_alloc(malloc((4 * size) + 1));
     escape_text(text, label->text + 1, size);
     return text;
 }
 
 bool labels_add(struct labels *labels, struct batch *batch, const struct label_record *record)
 {
-    if (!labels->spell)
+    if (!labels->read_label)
         return false;
     struct known_label *known = &labels->known[record->number % KNOWN_LABELS];
     uint64_t time = record->header.time;
     if (!known->text || known->number != record->number || time > known->time + KNOWN_FOR) {
         free(known->text);
-        *known =
-            (struct known_label){record->number, time, text_of_label(labels->spell(labels->context, record->number))};
+        *known = (struct known_label){record->number, time,
+                                      text_of_label(labels->read_label(labels->context, record->number))};
     }
     if (known->text)
         pack_text(put(batch_describe(batch, &record->object, time), "security_label"), known->text);

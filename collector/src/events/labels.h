@@ -7,7 +7,7 @@ enum { KNOWN_LABELS = 256 };
 
 struct labels {
     // Null on a host without SELinux. The text lasts until the next call.
-    const struct label_text *(*spell)(void *context, uint32_t number);
+    const struct label_text *(*read_label)(void *context, uint32_t number);
     void *context;
     struct known_label {
         uint32_t number;

@@ -26,7 +26,7 @@ bool measurements_add(struct batch *batch, const struct measurement_record *reco
         pack_text(put(facts, "sha256"), sodium_bin2hex(hex, sizeof hex, record->sha256, SHA256_SIZE));
     }
     if (record->list_full)
-        complain("the list of hashed files is full, so some will be hashed again; raise measure.files");
+        log_error("the list of hashed files is full, so some will be hashed again; raise measure.files");
     return true;
 }
 
@@ -39,7 +39,7 @@ static void request(const char *path, bool follow_links)
         return;
     struct stat status;
     bool regular = fstat(found, &status) == 0 && S_ISREG(status.st_mode);
-    int file = regular ? open(name_of(found).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+    int file = regular ? open(fd_path_of(found).text, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
     close(found);
     if (file < 0)
         return;
@@ -52,7 +52,7 @@ static void request(const char *path, bool follow_links)
 // Whoever opened it may since have put a link at that path.
 void measurements_request_opened(struct bytes path)
 {
-    char *text = allocated(strndup((const char *)path.data, path.size));
+    char *text = check_alloc(strndup((const char *)path.data, path.size));
     request(text, false);
     free(text);
 }
@@ -61,7 +61,7 @@ void measurements_request(const char *paths)
 {
     if (!paths)
         return;
-    char *copy = allocated(strdup(paths));
+    char *copy = check_alloc(strdup(paths));
     for (char *rest = copy; rest;)
         request(strsep(&rest, ":"), true);
     free(copy);

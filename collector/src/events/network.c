@@ -20,27 +20,27 @@ static struct tuple mirrored(const struct tuple *tuple)
 }
 
 // inet_ntop costs more than all the rest of a description, and a host sees the same few addresses again and again.
-static const struct spelling *spelling_of(struct network *network, const union address *address)
+static const struct address_text *address_text_of(struct network *network, const union address *address)
 {
-    struct spelling *known = &network->spellings[hash_side(address, 0) % SPELLING_SLOTS];
+    struct address_text *known = &network->address_texts[hash_side(address, 0) % ADDRESS_TEXT_SLOTS];
     if (!known->size || memcmp(&known->address, address, sizeof *address) != 0) {
         known->address = *address;
-        spell_address(known->text, address);
+        format_address(known->text, address);
         known->size = strlen(known->text);
     }
     return known;
 }
 
-const char *network_spell(struct network *network, const union address *address)
+const char *network_format_address(struct network *network, const union address *address)
 {
-    return spelling_of(network, address)->text;
+    return address_text_of(network, address)->text;
 }
 
 static inline __attribute__((always_inline)) void pack_side(struct network *network, struct buffer *tail,
                                                             const union address *address, uint16_t port)
 {
-    const struct spelling *spelling = spelling_of(network, address);
-    pack_padded(tail, spelling->text, sizeof spelling->text, spelling->size);
+    const struct address_text *address_text = address_text_of(network, address);
+    pack_padded(tail, address_text->text, sizeof address_text->text, address_text->size);
     pack_uint16(tail, port);
 }
 
@@ -56,9 +56,9 @@ static void put_translation(struct network *network, struct map facts, const str
     }
     if (tuple == own)
         return;
-    pack_text(put(facts, "nat_local_ip"), network_spell(network, &tuple->local));
+    pack_text(put(facts, "nat_local_ip"), network_format_address(network, &tuple->local));
     pack_uint16(put(facts, "nat_local_port"), tuple->local_port);
-    pack_text(put(facts, "nat_remote_ip"), network_spell(network, &tuple->remote));
+    pack_text(put(facts, "nat_remote_ip"), network_format_address(network, &tuple->remote));
     pack_uint16(put(facts, "nat_remote_port"), tuple->remote_port);
 }
 

@@ -6,7 +6,7 @@
 #include "events/dns.h"
 #include "output/batch.h"
 
-enum { CONNECTION_SLOTS = 8192, SPELLING_SLOTS = 256 };
+enum { CONNECTION_SLOTS = 8192, ADDRESS_TEXT_SLOTS = 256 };
 
 // Each table is a cache in which a newer entry takes the slot of an older one.
 struct network {
@@ -19,11 +19,11 @@ struct network {
         struct tuple tuple;
         struct object_key socket;
     } datagram_peers[CONNECTION_SLOTS];
-    struct spelling {
+    struct address_text {
         union address address;
         char text[INET6_ADDRSTRLEN];
         uint8_t size;
-    } spellings[SPELLING_SLOTS];
+    } address_texts[ADDRESS_TEXT_SLOTS];
 };
 
 void network_add_socket(struct network *network, struct batch *batch, const struct inet_socket_record *record);
@@ -31,4 +31,4 @@ void network_add_nat(struct network *network, struct batch *batch, const struct 
 bool network_add_unix_socket(struct batch *batch, const struct unix_socket_record *record);
 
 // The text lasts until the next call.
-const char *network_spell(struct network *network, const union address *address);
+const char *network_format_address(struct network *network, const union address *address);

@@ -9,7 +9,7 @@
 
 #include "events/text.h"
 
-enum { MOST_MAPPINGS = 1024 };
+enum { MAX_MAPPINGS = 1024 };
 
 struct mapping {
     struct object_key object;
@@ -113,7 +113,7 @@ void processes_map(struct processes *processes, struct batch *batch, const struc
         if (same_object(&known->object, &mapping.object) && known->writable >= mapping.writable)
             return;
     }
-    if (process && count_mappings(process) < MOST_MAPPINGS)
+    if (process && count_mappings(process) < MAX_MAPPINGS)
         buffer_append(&process->mappings, &mapping, sizeof mapping);
     add_map_flows(batch, &record->process, &mapping, record->header.time, true);
 }
@@ -208,7 +208,7 @@ static void set_program(struct processes *processes, struct process *process, co
 
 static struct process *enter(struct processes *processes, const struct process_record *record)
 {
-    struct process *process = processes->spare ? processes->spare : allocated(calloc(1, sizeof *process));
+    struct process *process = processes->spare ? processes->spare : check_alloc(calloc(1, sizeof *process));
     processes->spare = NULL;
     process->pid = record->process.generation;
     process->record = *record;

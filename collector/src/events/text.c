@@ -65,7 +65,7 @@ bool is_listed(const char *list, const char *name, size_t length)
     return false;
 }
 
-void spell_address(char text[INET6_ADDRSTRLEN], const union address *address)
+void format_address(char text[INET6_ADDRSTRLEN], const union address *address)
 {
     if (!address->halves[0] && address->words[2] == htonl(0xffff))
         inet_ntop(AF_INET, &address->words[3], text, INET6_ADDRSTRLEN);

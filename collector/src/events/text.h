@@ -23,4 +23,4 @@ bool is_plain_name(const char *text);
 // Whether `list`, which commas divide and which may be null, holds the name.
 bool is_listed(const char *list, const char *name, size_t length);
 
-void spell_address(char text[INET6_ADDRSTRLEN], const union address *address);
+void format_address(char text[INET6_ADDRSTRLEN], const union address *address);

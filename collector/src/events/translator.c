@@ -29,7 +29,7 @@ static const size_t record_sizes[RECORD_TYPES] = {
 struct translator *translator_open(struct stream *stream, const struct masks *masks, const char *passwd_file,
                                    const char *pod_logs)
 {
-    struct translator *translator = allocated(calloc(1, sizeof *translator));
+    struct translator *translator = check_alloc(calloc(1, sizeof *translator));
     translator->stream = stream;
     translator->processes = (struct processes){
         .masks = masks, .users.file = passwd_file, .pods.log_folder = pod_logs, .recording_since = stream->batch.began};
@@ -55,7 +55,7 @@ static void add_flow(struct translator *translator, const struct flow_record *re
 
 static void release_oldest(struct translator *translator)
 {
-    const struct flow_record *oldest = &translator->held[translator->held_from++ % MOST_HELD];
+    const struct flow_record *oldest = &translator->held[translator->held_from++ % MAX_HELD];
     if (oldest->header.op != OP_NONE)
         add_flow(translator, oldest);
 }
@@ -63,7 +63,7 @@ static void release_oldest(struct translator *translator)
 void translator_release(struct translator *translator, uint64_t before)
 {
     while (translator->held_from < translator->held_to &&
-           translator->held[translator->held_from % MOST_HELD].first < before)
+           translator->held[translator->held_from % MAX_HELD].first < before)
         release_oldest(translator);
     stream_cut_if_full(translator->stream);
 }
@@ -74,16 +74,16 @@ static void take_flow(struct translator *translator, const struct flow_record *r
         add_flow(translator, record);
         return;
     }
-    if (translator->held_to - translator->held_from == MOST_HELD)
+    if (translator->held_to - translator->held_from == MAX_HELD)
         release_oldest(translator);
-    translator->held[translator->held_to++ % MOST_HELD] = *record;
+    translator->held[translator->held_to++ % MAX_HELD] = *record;
 }
 
 // A write that fails only after a long wait has gone out by now, and stays in the graph.
 static void withdraw(struct translator *translator, const struct record_header *withdrawal)
 {
     for (uint64_t at = translator->held_to; at > translator->held_from; at--) {
-        struct flow_record *held = &translator->held[(at - 1) % MOST_HELD];
+        struct flow_record *held = &translator->held[(at - 1) % MAX_HELD];
         if (held->header.thread != withdrawal->thread)
             continue;
         if (held->first != withdrawal->time)

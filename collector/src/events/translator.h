@@ -6,7 +6,7 @@
 #include "events/network.h"
 #include "events/processes.h"
 
-enum { MOST_HELD = 1024 };
+enum { MAX_HELD = 1024 };
 
 struct translator {
     struct stream *stream;
@@ -15,7 +15,7 @@ struct translator {
     struct network network;
     struct labels labels;
     // Writes are reported as they begin. They wait here a moment, in case the call fails and they are withdrawn.
-    struct flow_record held[MOST_HELD];
+    struct flow_record held[MAX_HELD];
     uint64_t held_from, held_to;
     bool shedding; // the disk is nearly full, so only vital records are kept
     uint64_t records, echoes;

@@ -43,8 +43,8 @@ void users_refresh(struct users *users)
     for (struct passwd *entry; (entry = fgetpwent(file));) {
         if (user_name(users, entry->pw_uid))
             continue;
-        struct user *user = allocated(malloc(sizeof *user));
-        *user = (struct user){.uid = entry->pw_uid, .name = allocated(strdup(entry->pw_name))};
+        struct user *user = check_alloc(malloc(sizeof *user));
+        *user = (struct user){.uid = entry->pw_uid, .name = check_alloc(strdup(entry->pw_name))};
         HASH_ADD_INT(users->by_uid, uid, user);
     }
     fclose(file);

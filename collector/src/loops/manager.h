@@ -3,13 +3,13 @@
 
 #include "core/probes.h"
 
-struct looping;
+struct loop_manager;
 
 // Null, after saying why, if the templates cannot be read.
-struct looping *looping_open(const struct loops_config *config);
-void looping_free(struct looping *looping);
+struct loop_manager *loop_manager_open(const struct loops_config *config);
+void loop_manager_free(struct loop_manager *manager);
 
-void looping_install(struct looping *looping, struct probes *probes);
+void loop_manager_install(struct loop_manager *manager, struct probes *probes);
 
 // Does nothing if it last reported less than `interval` ago.
-void looping_report(struct looping *looping, struct probes *probes, struct batch *batch, uint64_t interval);
+void loop_manager_report(struct loop_manager *manager, struct probes *probes, struct batch *batch, uint64_t interval);

@@ -8,7 +8,7 @@
 struct reader {
     struct loop_file *file;
     struct document document;
-    struct reading reading;
+    struct rule_reader fields;
 };
 
 static const char *text_or_empty(const yaml_node_t *node)
@@ -19,7 +19,7 @@ static const char *text_or_empty(const yaml_node_t *node)
 static bool read_all_fields(struct reader *reader, const yaml_node_t *node, const char *subject,
                             const char *const names[], const yaml_node_t *values[])
 {
-    if (!read_fields(&reader->reading, node, subject, names, values))
+    if (!read_fields(&reader->fields, node, subject, names, values))
         return false;
     for (size_t i = 0; names[i]; i++)
         if (!values[i])
@@ -55,7 +55,7 @@ static bool read_step(struct reader *reader, const yaml_node_t *node, struct ste
         return refuse(&reader->document, values[OBJECT],
                       "object must be an absolute path, or file, pipe, socket, memory or process");
     *step = (struct step_template){.op = op, .kind = kind};
-    *path = *object == '/' ? allocated(strdup(object)) : NULL;
+    *path = *object == '/' ? check_alloc(strdup(object)) : NULL;
     return read_time(reader, values[LEAST], &step->least) && read_time(reader, values[MOST], &step->most) &&
            (step->least <= step->most || refuse(&reader->document, values[MOST], "most is less than least"));
 }
@@ -66,8 +66,8 @@ static bool read_loop(struct reader *reader, const yaml_node_t *node)
     struct document *document = &reader->document;
     struct loop_file *file = reader->file;
     const yaml_node_t *values[FIELDS];
-    if (file->count == MOST_LOOPS)
-        return refuse(document, node, "there are more than %d loops", MOST_LOOPS);
+    if (file->count == MAX_LOOPS)
+        return refuse(document, node, "there are more than %d loops", MAX_LOOPS);
     if (!read_all_fields(reader, node, "a loop", (const char *[]){"name", "program", "then", "steps", NULL}, values))
         return false;
     int then = find_name((const char *[]){"record", "alert"}, 2, text_or_empty(values[THEN]));
@@ -78,14 +78,14 @@ static bool read_loop(struct reader *reader, const yaml_node_t *node)
         return refuse(document, values[THEN], "then must be record or alert");
     if (!length || length > LOOP_STEPS)
         return refuse(document, values[STEPS], "a loop has 1 to %d steps", LOOP_STEPS);
-    if (!check_path(&reader->reading, values[PROGRAM], text_or_empty(values[PROGRAM])))
+    if (!check_path(&reader->fields, values[PROGRAM], text_or_empty(values[PROGRAM])))
         return false;
 
     size_t index = file->count++;
     struct loop_template *loop = &file->templates.loops[index];
     *loop = (struct loop_template){.length = length, .alerts = then};
     strcpy(loop->name, text_of(values[NAME]));
-    file->programs[index] = allocated(strdup(text_of(values[PROGRAM])));
+    file->programs[index] = check_alloc(strdup(text_of(values[PROGRAM])));
     for (size_t i = 0; i < length; i++)
         if (!read_step(reader, item_of(document, values[STEPS], i), &loop->steps[i], &file->files[index][i]))
             return false;
@@ -108,15 +108,15 @@ bool loop_file_read(struct loop_file *file, const char *path)
 {
     FILE *input = fopen(path, "re");
     if (!input)
-        return complain("cannot read %s: %s", path, strerror(errno));
+        return log_error("cannot read %s: %s", path, strerror(errno));
     struct reader reader = {file, {.name = path}, {.document = &reader.document}};
     yaml_parser_t yaml;
-    allocated(yaml_parser_initialize(&yaml) ? &yaml : NULL);
+    check_alloc(yaml_parser_initialize(&yaml) ? &yaml : NULL);
     yaml_parser_set_input_file(&yaml, input);
     bool good = document_read(&reader.document, &yaml, read_root, &reader);
     yaml_parser_delete(&yaml);
     fclose(input);
-    return good && (file->count || complain("%s holds no loop", path));
+    return good && (file->count || log_error("%s holds no loop", path));
 }
 
 void loop_file_free(struct loop_file *file)

@@ -8,8 +8,8 @@
 struct loop_file {
     struct loop_templates templates;
     size_t count;
-    char *programs[MOST_LOOPS];
-    char *files[MOST_LOOPS][LOOP_STEPS];
+    char *programs[MAX_LOOPS];
+    char *files[MAX_LOOPS][LOOP_STEPS];
 };
 
 // Says what is wrong, and where, before it returns false.

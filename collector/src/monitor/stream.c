@@ -23,29 +23,29 @@ struct __attribute__((packed)) batch_header {
     uint32_t count;
 };
 
-static void count_event(struct feed *feed)
+static void count_event(struct monitor_stream *stream)
 {
-    if (!feed->count++)
-        buffer_append(&feed->out, &(struct batch_header){}, sizeof(struct batch_header));
+    if (!stream->count++)
+        buffer_append(&stream->out, &(struct batch_header){}, sizeof(struct batch_header));
 }
 
-static struct map begin_event(struct feed *feed, const char *event)
+static struct map begin_event(struct monitor_stream *stream, const char *event)
 {
-    count_event(feed);
-    struct map map = begin_map(&feed->out);
+    count_event(stream);
+    struct map map = begin_map(&stream->out);
     pack_text(put(map, "event"), event);
     return map;
 }
 
-static void end_batch(struct feed *feed)
+static void end_batch(struct monitor_stream *stream)
 {
-    struct batch_header header = {feed->out.size - sizeof header.size, 0xdd, htonl(feed->count)};
-    if (feed->count)
-        memcpy(feed->out.data, &header, sizeof header);
-    feed->count = 0;
+    struct batch_header header = {stream->out.size - sizeof header.size, 0xdd, htonl(stream->count)};
+    if (stream->count)
+        memcpy(stream->out.data, &header, sizeof header);
+    stream->count = 0;
 }
 
-static bool spell_detail(char detail[DETAIL_SIZE], const struct monitor_record *record)
+static bool format_detail(char detail[DETAIL_SIZE], const struct monitor_record *record)
 {
     static const char *const access[] = {"", "r", "w", "rw"};
     char address[INET6_ADDRSTRLEN];
@@ -57,13 +57,13 @@ static bool spell_detail(char detail[DETAIL_SIZE], const struct monitor_record *
     } else if (record->op == OP_EXIT && !WIFSIGNALED(value)) {
         snprintf(detail, DETAIL_SIZE, "exit %d", WEXITSTATUS(value));
     } else if (record->op == OP_EXIT || record->op == OP_SIGNAL) {
-        spell_signal(detail, WTERMSIG(value));
+        format_signal(detail, WTERMSIG(value));
     } else if (record->about == ABOUT_SET_MODE || record->about == ABOUT_EXEC_SETUID) {
         snprintf(detail, DETAIL_SIZE, "%04o", value);
     } else if (record->about == ABOUT_LISTEN) {
         snprintf(detail, DETAIL_SIZE, "port %u", record->port);
     } else if (record->about == ABOUT_CONNECT) {
-        spell_address(address, &record->address);
+        format_address(address, &record->address);
         snprintf(detail, DETAIL_SIZE, strchr(address, ':') ? "[%s]:%u" : "%s:%u", address, record->port);
     } else {
         return false;
@@ -72,127 +72,128 @@ static bool spell_detail(char detail[DETAIL_SIZE], const struct monitor_record *
 }
 
 // The fields that every event has, if they are wanted.
-static struct map begin_record(struct feed *feed, const struct monitor_record *record, uint64_t wanted)
+static struct map begin_record(struct monitor_stream *stream, const struct monitor_record *record, uint64_t wanted)
 {
-    count_event(feed);
-    struct buffer tail = buffer_tail(&feed->out, LONGEST_START);
+    count_event(stream);
+    struct buffer tail = buffer_tail(&stream->out, LONGEST_START);
     struct map event = begin_map(&tail);
     pack_word(put(event, "event"), &op_names[record->op]);
     if (wanted >> WANT_TIME & 1)
-        pack_uint64(put(event, "time"), record->time + feed->to_utc);
+        pack_uint64(put(event, "time"), record->time + stream->to_utc);
     if (wanted >> WANT_PID & 1)
         pack_uint32(put(event, "pid"), record->pid);
     if (wanted >> WANT_THREAD & 1)
         pack_uint32(put(event, "thread"), record->thread);
     if (wanted >> WANT_RULE & 1) {
-        const struct rule_name *name = &feed->request->rule_names[record->rule % MOST_MONITOR_RULES];
+        const struct rule_name *name = &stream->request->rule_names[record->rule % MAX_MONITOR_RULES];
         pack_padded(put(event, "rule"), name->text, sizeof name->text, name->size);
     }
-    event = (struct map){&feed->out, feed->out.size + event.count_at};
-    feed->out.size += tail.size;
+    event = (struct map){&stream->out, stream->out.size + event.count_at};
+    stream->out.size += tail.size;
     return event;
 }
 
-__attribute__((noinline)) static void put_particulars(struct feed *feed, struct map event,
-                                                      const struct monitor_record *record, size_t size)
+__attribute__((noinline)) static void put_details(struct monitor_stream *stream, struct map event,
+                                                  const struct monitor_record *record, size_t size)
 {
     struct bytes rest = {(const uint8_t *)(record + 1), size - sizeof *record};
-    uint64_t wanted = feed->request->fields;
+    uint64_t wanted = stream->request->fields;
     char detail[DETAIL_SIZE];
-    if (record->has_path && take_path(&rest, &record->path, &feed->path) && feed->path.size)
-        pack_bytes(put(event, "path"), buffer_bytes(&feed->path));
-    if (wanted >> WANT_DETAIL & 1 && spell_detail(detail, record))
+    if (record->has_path && take_path(&rest, &record->path, &stream->path) && stream->path.size)
+        pack_bytes(put(event, "path"), buffer_bytes(&stream->path));
+    if (wanted >> WANT_DETAIL & 1 && format_detail(detail, record))
         pack_text(put(event, "detail"), detail);
     if (wanted >> WANT_SIZE & 1 && record->moved)
         pack_uint32(put(event, "size"), record->value);
-    if (feed->request->most_data && record->moved)
+    if (stream->request->max_data && record->moved)
         pack_bytes(put(event, "data"), rest);
 }
 
 static int take_record(void *context, void *record, size_t size)
 {
-    struct feed *feed = context;
-    uint64_t wanted = feed->request->fields;
-    struct map event = begin_record(feed, record, wanted);
+    struct monitor_stream *stream = context;
+    uint64_t wanted = stream->request->fields;
+    struct map event = begin_record(stream, record, wanted);
     if (wanted >> WANT_PATH)
-        put_particulars(feed, event, record, size);
-    return feed->out.size < BATCH_SIZE ? 0 : -EAGAIN;
+        put_details(stream, event, record, size);
+    return stream->out.size < BATCH_SIZE ? 0 : -EAGAIN;
 }
 
-bool feed_make_ring(struct feed *feed, const struct request *request, uint64_t size)
+bool monitor_stream_make_ring(struct monitor_stream *stream, const struct request *request, uint64_t size)
 {
-    feed->request = request;
-    feed->ring_map = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "monitor", 0, 0, size, NULL);
-    feed->ring = feed->ring_map < 0 ? NULL : ring_buffer__new(feed->ring_map, take_record, feed, NULL);
-    return feed->ring || complain("cannot make the monitor's buffer: %s", strerror(errno));
+    stream->request = request;
+    stream->ring_map = bpf_map_create(BPF_MAP_TYPE_RINGBUF, "monitor", 0, 0, size, NULL);
+    stream->ring = stream->ring_map < 0 ? NULL : ring_buffer__new(stream->ring_map, take_record, stream, NULL);
+    return stream->ring || log_error("cannot make the monitor's buffer: %s", strerror(errno));
 }
 
-void feed_close(struct feed *feed)
+void monitor_stream_close(struct monitor_stream *stream)
 {
-    ring_buffer__free(feed->ring);
-    if (feed->ring_map >= 0)
-        close(feed->ring_map);
-    close(feed->socket);
-    buffer_free(&feed->out);
-    buffer_free(&feed->path);
+    ring_buffer__free(stream->ring);
+    if (stream->ring_map >= 0)
+        close(stream->ring_map);
+    close(stream->socket);
+    buffer_free(&stream->out);
+    buffer_free(&stream->path);
 }
 
 // Returns 0 once all has gone, and otherwise why not.
-static int flush(struct feed *feed)
+static int flush(struct monitor_stream *stream)
 {
-    end_batch(feed);
-    while (feed->sent < feed->out.size) {
-        ssize_t size = send(feed->socket, feed->out.data + feed->sent, feed->out.size - feed->sent, MSG_NOSIGNAL);
+    end_batch(stream);
+    while (stream->sent < stream->out.size) {
+        ssize_t size =
+            send(stream->socket, stream->out.data + stream->sent, stream->out.size - stream->sent, MSG_NOSIGNAL);
         if (size < 0)
             return errno;
-        feed->sent += size;
+        stream->sent += size;
     }
-    feed->sent = feed->out.size = 0;
+    stream->sent = stream->out.size = 0;
     return 0;
 }
 
-void feed_say_ready(struct feed *feed)
+void monitor_stream_send_ready(struct monitor_stream *stream)
 {
-    uint64_t events = feed->request->events;
-    struct map ready = begin_event(feed, "ready");
-    pack_uint64(put(ready, "data"), feed->request->most_data);
+    uint64_t events = stream->request->events;
+    struct map ready = begin_event(stream, "ready");
+    pack_uint64(put(ready, "data"), stream->request->max_data);
     pack_array(put(ready, "events"), __builtin_popcountll(events));
     for (enum op op = 0; op < OPS; op++)
         if (events >> op & 1)
             pack_text(ready.buffer, op_name(op));
-    flush(feed);
+    flush(stream);
 }
 
-void feed_say_error(struct feed *feed, const char *message)
+void monitor_stream_send_error(struct monitor_stream *stream, const char *message)
 {
-    char text[(4 * COMPLAINT_SIZE) + 1];
-    escape_text(text, message, COMPLAINT_SIZE);
-    if (flush(feed) == 0) {
-        pack_text(put(begin_event(feed, "error"), "message"), text);
-        flush(feed);
+    char text[(4 * LOG_LINE_SIZE) + 1];
+    escape_text(text, message, LOG_LINE_SIZE);
+    if (flush(stream) == 0) {
+        pack_text(put(begin_event(stream, "error"), "message"), text);
+        flush(stream);
     }
 }
 
-static void say_count(struct feed *feed, const char *event, __u64 *said, const __u64 *counter)
+static void send_count(struct monitor_stream *stream, const char *event, __u64 *reported, const __u64 *counter)
 {
-    uint64_t count = __atomic_load_n(counter, __ATOMIC_RELAXED) - *said;
+    uint64_t count = __atomic_load_n(counter, __ATOMIC_RELAXED) - *reported;
     if (count)
-        pack_uint64(put(begin_event(feed, event), "count"), count);
-    *said += count;
+        pack_uint64(put(begin_event(stream, event), "count"), count);
+    *reported += count;
 }
 
-enum pumped feed_pump(struct feed *feed, const struct monitor_counters *counters)
+enum pumped monitor_stream_pump(struct monitor_stream *stream, const struct monitor_counters *counters)
 {
-    int error = flush(feed);
+    int error = flush(stream);
     bool emptied = true;
     if (!error) {
-        feed->to_utc = distance_to_utc();
-        emptied = ring_buffer__consume(feed->ring) != -EAGAIN;
-        say_count(feed, "lost", &feed->said.lost, &counters->lost);
-        say_count(feed, "refused", &feed->said.refused, &counters->refused);
-        error = flush(feed);
+        stream->to_utc = boottime_to_utc();
+        emptied = ring_buffer__consume(stream->ring) != -EAGAIN;
+        send_count(stream, "lost", &stream->reported.lost, &counters->lost);
+        send_count(stream, "refused", &stream->reported.refused, &counters->refused);
+        error = flush(stream);
     }
     if (error)
-        return error == EAGAIN ? PUMPED_TO_THE_BRIM : PUMPED_TO_NOBODY;
+        return error == EAGAIN ? PUMPED_SOCKET_FULL : PUMPED_DISCONNECTED;
     return emptied ? PUMPED_ALL : PUMPED_SOME;
 }

@@ -3,24 +3,24 @@
 
 #include "monitor/subscription.h"
 
-struct feed {
+struct monitor_stream {
     int socket, ring_map;
     struct ring_buffer *ring; // or null, until it starts
     const struct request *request;
-    struct monitor_counters said;
+    struct monitor_counters reported;
     struct buffer out, path;
     size_t sent;
     uint32_t count; // of the events in the batch that is being built
     int64_t to_utc;
 };
 
-bool feed_make_ring(struct feed *feed, const struct request *request, uint64_t size);
-void feed_close(struct feed *feed);
+bool monitor_stream_make_ring(struct monitor_stream *stream, const struct request *request, uint64_t size);
+void monitor_stream_close(struct monitor_stream *stream);
 
-void feed_say_ready(struct feed *feed);
-void feed_say_error(struct feed *feed, const char *message);
+void monitor_stream_send_ready(struct monitor_stream *stream);
+void monitor_stream_send_error(struct monitor_stream *stream, const char *message);
 
-enum pumped { PUMPED_ALL, PUMPED_SOME, PUMPED_TO_THE_BRIM, PUMPED_TO_NOBODY };
+enum pumped { PUMPED_ALL, PUMPED_SOME, PUMPED_SOCKET_FULL, PUMPED_DISCONNECTED };
 
 // Sends a share of what waits.
-enum pumped feed_pump(struct feed *feed, const struct monitor_counters *counters);
+enum pumped monitor_stream_pump(struct monitor_stream *stream, const struct monitor_counters *counters);

@@ -5,14 +5,14 @@
 #include "output/batch.h"
 #include "policy/compiler.h"
 
-enum { SHARE = 16, USUAL_DATA = 256, LARGEST_PID = 1 << 22 };
+enum { SHARE = 16, DEFAULT_DATA_SIZE = 256, MAX_PID = 1 << 22 };
 
 enum key { KEY_PID, KEY_RULES, KEY_EVENTS, KEY_FIELDS, KEY_DATA, KEY_DELIVERY, KEY_WHEN_BEHIND };
 
 static const char *const keys[] = {"pid", "rules", "events", "fields", "data", "delivery", "when_behind", NULL};
 
 struct compilation {
-    struct reading reading;
+    struct rule_reader reader;
     struct request *request;
     const struct monitors_config *config;
     size_t index;
@@ -27,61 +27,61 @@ uint64_t monitored_event(const char *name)
     return 0;
 }
 
-static bool read_event(struct reading *reading, const yaml_node_t *node, const char *text, void *events)
+static bool read_event(struct rule_reader *reader, const yaml_node_t *node, const char *text, void *events)
 {
     *(uint64_t *)events |= monitored_event(text);
-    return monitored_event(text) || refuse(reading->document, node, "there is no event called %.80s", text);
+    return monitored_event(text) || refuse(reader->document, node, "there is no event called %.80s", text);
 }
 
-static bool read_field(struct reading *reading, const yaml_node_t *node, const char *text, void *fields)
+static bool read_field(struct rule_reader *reader, const yaml_node_t *node, const char *text, void *fields)
 {
     static const char *const names[WANTS] = {"time", "pid", "thread", "rule", "path", "detail", "size", "data"};
     int field = find_name(names, WANTS, text);
     if (field < 0)
-        return refuse(reading->document, node, "there is no field called %.80s", text);
+        return refuse(reader->document, node, "there is no field called %.80s", text);
     *(uint64_t *)fields |= 1 << field;
     return true;
 }
 
-static bool read_choice(struct reading *reading, const yaml_node_t *values[], enum key key, const char *usual,
+static bool read_choice(struct rule_reader *reader, const yaml_node_t *values[], enum key key, const char *usual,
                         const char *other, bool *is_other)
 {
     const char *text = values[key] ? text_of(values[key]) : usual;
     *is_other = text && strcmp(text, other) == 0;
     return *is_other || (text && strcmp(text, usual) == 0) ||
-           refuse(reading->document, values[key], "%s must be %s or %s", keys[key], usual, other);
+           refuse(reader->document, values[key], "%s must be %s or %s", keys[key], usual, other);
 }
 
-static bool read_number(struct reading *reading, const yaml_node_t *values[], enum key key, uint64_t least,
+static bool read_number(struct rule_reader *reader, const yaml_node_t *values[], enum key key, uint64_t least,
                         uint64_t *number)
 {
     const yaml_node_t *node = values[key];
-    return !node || (text_of(node) && parse_number(text_of(node), least, LARGEST_PID, number)) ||
-           refuse(reading->document, node, "%s must be a number from %" PRIu64 " to %d", keys[key], least, LARGEST_PID);
+    return !node || (text_of(node) && parse_number(text_of(node), least, MAX_PID, number)) ||
+           refuse(reader->document, node, "%s must be a number from %" PRIu64 " to %d", keys[key], least, MAX_PID);
 }
 
 static bool read_options(struct compilation *compilation, const yaml_node_t *values[], struct monitor *monitor)
 {
-    struct reading *reading = &compilation->reading;
+    struct rule_reader *reader = &compilation->reader;
     struct request *request = compilation->request;
     const struct monitors_config *config = compilation->config;
     request->events = values[KEY_EVENTS] ? 0 : MONITORED_EVENTS;
     request->fields = values[KEY_FIELDS] ? 0 : 1 << WANT_TIME | 1 << WANT_PID | 1 << WANT_PATH | 1 << WANT_DETAIL;
-    request->most_data = USUAL_DATA;
-    if (!read_number(reading, values, KEY_PID, 1, &request->root) ||
-        !read_number(reading, values, KEY_DATA, 0, &request->most_data) ||
-        (values[KEY_EVENTS] && !read_values(reading, values[KEY_EVENTS], "events", read_event, &request->events)) ||
-        (values[KEY_FIELDS] && !read_values(reading, values[KEY_FIELDS], "fields", read_field, &request->fields)) ||
-        !read_choice(reading, values, KEY_DELIVERY, "buffered", "immediate", &request->immediate) ||
-        !read_choice(reading, values, KEY_WHEN_BEHIND, "lose", "refuse", &monitor->refuses))
+    request->max_data = DEFAULT_DATA_SIZE;
+    if (!read_number(reader, values, KEY_PID, 1, &request->root) ||
+        !read_number(reader, values, KEY_DATA, 0, &request->max_data) ||
+        (values[KEY_EVENTS] && !read_values(reader, values[KEY_EVENTS], "events", read_event, &request->events)) ||
+        (values[KEY_FIELDS] && !read_values(reader, values[KEY_FIELDS], "fields", read_field, &request->fields)) ||
+        !read_choice(reader, values, KEY_DELIVERY, "buffered", "immediate", &request->immediate) ||
+        !read_choice(reader, values, KEY_WHEN_BEHIND, "lose", "refuse", &monitor->refuses))
         return false;
     if (monitor->refuses && !config->refusing)
-        return complain("this host does not let monitors refuse operations");
+        return log_error("this host does not let monitors refuse operations");
     request->events &= config->events ? config->events : MONITORED_EVENTS;
     if (!request->events)
-        return complain("this host lets monitors see none of those events");
+        return log_error("this host lets monitors see none of those events");
     uint64_t most = request->fields >> WANT_DATA & 1 ? config->data : 0;
-    request->most_data = request->most_data < most ? request->most_data : most;
+    request->max_data = request->max_data < most ? request->max_data : most;
     return true;
 }
 
@@ -98,20 +98,20 @@ static void widen(struct policy *policy, uint64_t rules)
     policy->any_target |= rules;
 }
 
-static bool read_rules(struct reading *reading, const yaml_node_t *list)
+static bool read_rules(struct rule_reader *reader, const yaml_node_t *list)
 {
-    struct rules *rules = reading->rules;
+    struct rules *rules = reader->rules;
     struct policy *policy = &rules->policy;
     size_t count = list ? count_items(list) : 1;
-    if (!count || count > MOST_MONITOR_RULES)
-        return refuse(reading->document, list, "a monitor has 1 to %d rules", MOST_MONITOR_RULES);
-    if (rules->rule_count + count > MOST_RULES)
-        return complain("this host's monitors have no room for more rules");
+    if (!count || count > MAX_MONITOR_RULES)
+        return refuse(reader->document, list, "a monitor has 1 to %d rules", MAX_MONITOR_RULES);
+    if (rules->rule_count + count > MAX_RULES)
+        return log_error("this host's monitors have no room for more rules");
     if (!list) {
-        reading->rule = 1ULL << rules->rule_count;
+        reader->rule = 1ULL << rules->rule_count;
         strcpy(policy->rules[rules->rule_count++].name, "all");
-        policy->about[ABOUT_ANYTHING] |= reading->rule;
-        return read_who(reading, NULL);
+        policy->about[ABOUT_ANYTHING] |= reader->rule;
+        return read_who(reader, NULL);
     }
     // Each monitor gets a share of the tables, so that one cannot fill them.
     size_t values = rules->value_count;
@@ -119,15 +119,15 @@ static bool read_rules(struct reading *reading, const yaml_node_t *list)
     size_t ranges = policy->range_count;
     size_t ancestors = rules->ancestor_count;
     for (size_t i = 0; i < count; i++) {
-        const yaml_node_t *node = item_of(reading->document, list, i);
-        if (!read_rule(reading, node))
+        const yaml_node_t *node = item_of(reader->document, list, i);
+        if (!read_rule(reader, node))
             return false;
-        if (!(policy->then[THEN_RECORD] & reading->rule) || policy->about[ABOUT_UNKNOWN_CODE])
-            return refuse(reading->document, node, "a monitor's rule takes then: record, and no unknown_code");
+        if (!(policy->then[THEN_RECORD] & reader->rule) || policy->about[ABOUT_UNKNOWN_CODE])
+            return refuse(reader->document, node, "a monitor's rule takes then: record, and no unknown_code");
     }
     return (rules->value_count - values <= SHARE && rules->path_count - paths <= SHARE &&
             policy->range_count - ranges <= SHARE && rules->ancestor_count - ancestors <= 2) ||
-           refuse(reading->document, list,
+           refuse(reader->document, list,
                   "a monitor has at most %d each of values under who, paths, and networks and ports, and 2 of child_of",
                   SHARE);
 }
@@ -135,37 +135,37 @@ static bool read_rules(struct reading *reading, const yaml_node_t *list)
 static bool read_request(void *context, const yaml_node_t *root)
 {
     struct compilation *compilation = context;
-    struct reading *reading = &compilation->reading;
+    struct rule_reader *reader = &compilation->reader;
     struct request *request = compilation->request;
-    struct policy *policy = &reading->rules->policy;
+    struct policy *policy = &reader->rules->policy;
     struct monitor *monitor = &policy->monitors[compilation->index];
     const yaml_node_t *values[LENGTH(keys)];
     uint16_t others = policy->first_test;
     if (compilation->done)
-        return complain("a request is one document");
-    if (!read_fields(reading, root, "a request", keys, values) || !read_options(compilation, values, monitor) ||
-        !read_rules(reading, values[KEY_RULES]) ||
-        !confine_who(reading, root, others, request->uid, request->gid, request->root, request->unseen,
+        return log_error("a request is one document");
+    if (!read_fields(reader, root, "a request", keys, values) || !read_options(compilation, values, monitor) ||
+        !read_rules(reader, values[KEY_RULES]) ||
+        !confine_who(reader, root, others, request->uid, request->gid, request->root, request->unseen,
                      request->unseen_count))
         return false;
 
-    for (size_t rule = reading->first_rule; rule < reading->rules->rule_count; rule++) {
+    for (size_t rule = reader->first_rule; rule < reader->rules->rule_count; rule++) {
         monitor->rules |= 1ULL << rule;
         policy->rules[rule].monitor = compilation->index;
-        struct rule_name *name = &request->rule_names[rule - reading->first_rule];
+        struct rule_name *name = &request->rule_names[rule - reader->first_rule];
         name->size = stpcpy(name->text, policy->rules[rule].name) - name->text;
     }
     widen(policy, monitor->rules & policy->about[ABOUT_ANYTHING]);
     policy->deciding |= monitor->rules;
-    policy->with_data |= request->most_data || request->fields >> WANT_SIZE & 1 ? monitor->rules : 0;
+    policy->with_data |= request->max_data || request->fields >> WANT_SIZE & 1 ? monitor->rules : 0;
     for (enum op op = 0; op < OPS; op++)
         policy->by_op[op] |= request->events >> op & 1 ? monitor->rules : 0;
     *monitor = (struct monitor){monitor->rules,
                                 request->uid,
                                 request->gid,
                                 compilation->config->buffer,
-                                request->most_data,
-                                reading->first_rule,
+                                request->max_data,
+                                reader->first_rule,
                                 request->fields >> WANT_TIME & 1,
                                 request->fields >> WANT_PATH & 1,
                                 request->immediate,
@@ -179,7 +179,7 @@ static bool has_plain_paths(const struct rules *rules)
     EACH (struct named, named, &rules->named)
         for (const char *dots = named->text; (dots = strstr(dots, "/..")); dots++)
             if (dots[3] == '/' || !dots[3])
-                return complain("%.80s must not go through ..", named->text);
+                return log_error("%.80s must not go through ..", named->text);
     return true;
 }
 
@@ -188,11 +188,11 @@ bool request_compile(struct request *request, const struct monitors_config *conf
     struct document document = {.name = "request"};
     struct compilation compilation = {{rules, &document, .first_rule = rules->rule_count}, request, config, index};
     yaml_parser_t input;
-    allocated(yaml_parser_initialize(&input) ? &input : NULL);
+    check_alloc(yaml_parser_initialize(&input) ? &input : NULL);
     yaml_parser_set_input_string(&input, (const uint8_t *)request->text, strlen(request->text));
     rules->untrusted = true;
     bool good = document_read(&document, &input, read_request, &compilation) &&
-                (compilation.done || complain("the request is empty; send {} for the defaults")) &&
+                (compilation.done || log_error("the request is empty; send {} for the defaults")) &&
                 has_plain_paths(rules);
     yaml_parser_delete(&input);
     return good;

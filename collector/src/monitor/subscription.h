@@ -3,7 +3,7 @@
 
 #include "config/config.h"
 
-enum { LONGEST_REQUEST = 8192, MOST_MONITOR_RULES = 8 };
+enum { MAX_REQUEST_SIZE = 8192, MAX_MONITOR_RULES = 8 };
 
 // Those from the path on are an event's particulars.
 enum event_field { WANT_TIME, WANT_PID, WANT_THREAD, WANT_RULE, WANT_PATH, WANT_DETAIL, WANT_SIZE, WANT_DATA, WANTS };
@@ -11,17 +11,17 @@ enum event_field { WANT_TIME, WANT_PID, WANT_THREAD, WANT_RULE, WANT_PATH, WANT_
 struct request {
     char *text;
     uint32_t uid, gid;
-    uint32_t unseen[MOST_MONITORS]; // pids
+    uint32_t unseen[MAX_MONITORS]; // pids
     size_t unseen_count;
 
     // Read from the text.
     uint64_t root; // or 0, for all the user's processes
-    uint64_t events, fields, most_data;
+    uint64_t events, fields, max_data;
     bool immediate;
     struct rule_name {
         char text[RULE_NAME_SIZE];
         uint8_t size;
-    } rule_names[MOST_MONITOR_RULES];
+    } rule_names[MAX_MONITOR_RULES];
 };
 
 #define MONITORED_EVENTS                                                                                               \

@@ -3,14 +3,14 @@
 #include "output/stream.h"
 
 #define RETRY_PAUSE (2 * SECOND)
-#define COMPLAINT_PAUSE (30 * SECOND)
+#define LOG_INTERVAL (30 * SECOND)
 
 static void note_error(struct kafka *kafka, const char *reason)
 {
     uint64_t now = clock_ns(CLOCK_BOOTTIME);
-    if (!kafka->errors++ || now - kafka->complained_at > COMPLAINT_PAUSE) {
-        complain("Kafka: %s; frames wait in the spool", reason);
-        kafka->complained_at = now;
+    if (!kafka->errors++ || now - kafka->logged_at > LOG_INTERVAL) {
+        log_error("Kafka: %s; frames wait in the spool", reason);
+        kafka->logged_at = now;
     }
 }
 
@@ -52,7 +52,7 @@ static bool configure(rd_kafka_conf_t *conf, const char *const properties[][2], 
 }
 
 rd_kafka_t *kafka_client(rd_kafka_type_t type, rd_kafka_conf_t *conf, const struct kafka_config *config,
-                         const char *const particular[][2])
+                         const char *const extra_properties[][2])
 {
     const char *const properties[][2] = {
         {"bootstrap.servers", config->brokers},
@@ -72,11 +72,12 @@ rd_kafka_t *kafka_client(rd_kafka_type_t type, rd_kafka_conf_t *conf, const stru
     };
     char problem[512] = "";
     rd_kafka_t *client = NULL;
-    if (configure(conf, properties, problem, sizeof problem) && configure(conf, particular, problem, sizeof problem))
+    if (configure(conf, properties, problem, sizeof problem) &&
+        configure(conf, extra_properties, problem, sizeof problem))
         client = rd_kafka_new(type, conf, problem, sizeof problem);
     if (!client) {
         rd_kafka_conf_destroy(conf);
-        complain("Kafka: %s", problem);
+        log_error("Kafka: %s", problem);
     }
     return client;
 }
@@ -122,9 +123,9 @@ static void send_segment(struct kafka *kafka)
 }
 
 // Frames go out in rounds. If any of a round fails, the whole round is sent again.
-void kafka_pump(struct kafka *kafka, uint64_t patience)
+void kafka_pump(struct kafka *kafka, uint64_t timeout)
 {
-    rd_kafka_poll(kafka->producer, (int)(patience / MILLISECOND));
+    rd_kafka_poll(kafka->producer, (int)(timeout / MILLISECOND));
     if (kafka->in_flight)
         return;
     spool_settle(kafka->spool, !kafka->failed);

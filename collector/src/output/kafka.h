@@ -13,16 +13,16 @@ struct kafka {
     struct spool *spool;
     size_t in_flight;
     bool failed; // one of those in flight
-    uint64_t retry_at, complained_at;
+    uint64_t retry_at, logged_at;
     uint64_t acknowledged, errors;
 };
 
-// Takes `conf` over. `particular` ends with a null name.
+// Takes `conf` over. `extra_properties` ends with a null name.
 rd_kafka_t *kafka_client(rd_kafka_type_t type, rd_kafka_conf_t *conf, const struct kafka_config *config,
-                         const char *const particular[][2]);
+                         const char *const extra_properties[][2]);
 
 bool kafka_open(struct kafka *kafka, const struct kafka_config *config, const uint8_t *host_id, struct spool *spool);
 void kafka_close(struct kafka *kafka);
 
-// Takes in acknowledgements, waiting at most `patience` for one, and sends what the spool holds.
-void kafka_pump(struct kafka *kafka, uint64_t patience);
+// Takes in acknowledgements, waiting at most `timeout` for one, and sends what the spool holds.
+void kafka_pump(struct kafka *kafka, uint64_t timeout);

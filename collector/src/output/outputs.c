@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define FLUSH_PATIENCE (10 * SECOND)
+#define FLUSH_TIMEOUT (10 * SECOND)
 
 bool outputs_open(struct outputs *outputs, const struct config *config, const uint8_t *host_id)
 {
@@ -14,11 +14,11 @@ bool outputs_open(struct outputs *outputs, const struct config *config, const ui
     if (config->output) {
         outputs->recording = open(config->output, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR);
         if (outputs->recording < 0)
-            return complain("cannot write %s: %s", config->output, strerror(errno));
+            return log_error("cannot write %s: %s", config->output, strerror(errno));
     }
     if (!config->kafka.brokers)
         return true;
-    char *folder = formatted("%s/spool", config->state_dir);
+    char *folder = xasprintf("%s/spool", config->state_dir);
     outputs->spooling = spool_open(&outputs->spool, folder, config->spool_size);
     free(folder);
     return outputs->spooling && kafka_open(&outputs->kafka, &config->kafka, host_id, &outputs->spool);
@@ -27,8 +27,8 @@ bool outputs_open(struct outputs *outputs, const struct config *config, const ui
 static bool refused(const struct outputs *outputs, const char *what)
 {
     if (!outputs->refusing)
-        complain("cannot write to %s: %s; events are being lost, and counted", what,
-                 errno == EDQUOT ? "it has reached its limit" : strerror(errno));
+        log_error("cannot write to %s: %s; events are being lost, and counted", what,
+                  errno == EDQUOT ? "it has reached its limit" : strerror(errno));
     return false;
 }
 
@@ -77,9 +77,9 @@ void outputs_flush(struct outputs *outputs)
         uint64_t now = clock_ns(CLOCK_BOOTTIME);
         if (spool_backlog(&outputs->spool) < backlog) {
             backlog = spool_backlog(&outputs->spool);
-            deadline = now + FLUSH_PATIENCE;
+            deadline = now + FLUSH_TIMEOUT;
         } else if (now > deadline) {
-            complain("Kafka has not taken %" PRIu64 " bytes; the next run sends them from the spool", backlog);
+            log_error("Kafka has not taken %" PRIu64 " bytes; the next run sends them from the spool", backlog);
             return;
         }
         kafka_pump(&outputs->kafka, 50 * MILLISECOND);

@@ -54,13 +54,13 @@ bool spool_open(struct spool *spool, const char *folder, uint64_t limit)
     *spool = (struct spool){.folder = -1, .limit = limit, .writing = -1, .reading = -1};
     DIR *listing = mkdir(folder, S_IRWXU) == 0 || errno == EEXIST ? opendir(folder) : NULL;
     if (!listing)
-        return complain("cannot open the spool %s: %s", folder, strerror(errno));
+        return log_error("cannot open the spool %s: %s", folder, strerror(errno));
     spool->folder = fcntl(dirfd(listing), F_DUPFD_CLOEXEC, 0);
     bool ours = flock(spool->folder, LOCK_EX | LOCK_NB) == 0;
     if (ours)
         find_segments(spool, listing);
     closedir(listing);
-    return ours || complain("another collector is using the spool %s; stop it, or set another state_dir", folder);
+    return ours || log_error("another collector is using the spool %s; stop it, or set another state_dir", folder);
 }
 
 static void close_segment(int *file)
@@ -150,7 +150,7 @@ struct bytes spool_take(struct spool *spool)
             return buffer_bytes(&spool->frame);
         }
         if (spool->taken == start)
-            complain("skipping damage at byte %" PRIu64 " of %s in the spool", start, name_of(spool->oldest).text);
+            log_error("skipping damage at byte %" PRIu64 " of %s in the spool", start, name_of(spool->oldest).text);
     }
     return (struct bytes){};
 }

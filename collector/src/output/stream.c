@@ -30,10 +30,10 @@ const char *const loss_names[LOSS_REASONS] = {
 
 struct stream *stream_open(const struct writer *writer, struct sink sink, uint64_t clock_offset, uint64_t now)
 {
-    struct stream *stream = allocated(calloc(1, sizeof *stream));
+    struct stream *stream = check_alloc(calloc(1, sizeof *stream));
     stream->writer = writer;
     stream->sink = sink;
-    stream->compressor = allocated(ZSTD_createCCtx());
+    stream->compressor = check_alloc(ZSTD_createCCtx());
     stream->batch.clock_offset = clock_offset;
     batch_begin(&stream->batch, now);
     return stream;
@@ -88,7 +88,7 @@ static size_t count_losses(const struct stream *stream)
     return count;
 }
 
-bool stream_has_news(const struct stream *stream)
+bool stream_has_pending(const struct stream *stream)
 {
     return stream->batch.event_count || count_losses(stream);
 }
@@ -125,7 +125,7 @@ static void pack_groups(struct buffer *out, const char *groups)
 
 static void put_rules(struct map envelope, const struct stream *stream)
 {
-    const struct rules_in_force *rules = &stream->rules;
+    const struct active_rules *rules = &stream->rules;
     if (rules->version[0] || rules->refused[0]) {
         struct map map = begin_map(put(envelope, "rules"));
         pack_text(put(map, "version"), rules->version);
@@ -198,7 +198,7 @@ static void append_body(struct stream *stream, uint64_t now)
     if (thorough && body->size >= SMALL_BODY)
         stream->compression_time = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - began) / (body->size / KIB);
     // With room for the worst case, only a failed allocation is left to go wrong.
-    allocated(ZSTD_isError(size) ? NULL : frame);
+    check_alloc(ZSTD_isError(size) ? NULL : frame);
     frame->size += size;
 }
 

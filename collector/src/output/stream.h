@@ -41,7 +41,7 @@ struct loss {
     uint64_t count, first, last;
 };
 
-struct rules_in_force {
+struct active_rules {
     char version[16]; // empty for none
     const char *level;
     bool enforce, published;
@@ -49,7 +49,7 @@ struct rules_in_force {
 };
 
 struct stream {
-    struct rules_in_force rules;
+    struct active_rules rules;
     struct buffer hidden; // since the last frame
     const struct writer *writer;
     struct sink sink;
@@ -69,7 +69,7 @@ void stream_free(struct stream *stream);
 
 void stream_lose(struct stream *stream, enum loss_reason reason, uint64_t count, uint64_t first, uint64_t last);
 void stream_hide(struct stream *stream, const char *cause, uint64_t count, uint64_t first, uint64_t last);
-bool stream_has_news(const struct stream *stream);
+bool stream_has_pending(const struct stream *stream);
 void stream_cut(struct stream *stream, uint64_t now, bool final);
 
 static inline void stream_cut_if_full(struct stream *stream)

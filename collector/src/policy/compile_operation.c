@@ -4,90 +4,90 @@
 
 #include "policy/compiler.h"
 
-enum { ADDRESS_BITS = 128, IPV4_BITS = 32, LARGEST_PORT = 65535 };
+enum { ADDRESS_BITS = 128, IPV4_BITS = 32, MAX_PORT = 65535 };
 
 static bool is_any(const yaml_node_t *node)
 {
     return text_of(node) && strcmp(text_of(node), "any") == 0;
 }
 
-static bool read_mode(struct reading *reading, const yaml_node_t *node, const char *text, void *context)
+static bool read_mode(struct rule_reader *reader, const yaml_node_t *node, const char *text, void *context)
 {
     static const char *const names[MODE_KINDS] = {"setuid", "setgid", "world_writable"};
     int kind = find_name(names, MODE_KINDS, text);
     if (kind < 0)
-        return refuse(reading->document, node, "set_mode takes setuid, setgid or world_writable, not %.80s", text);
-    reading->rules->policy.by_mode[kind] |= reading->rule;
+        return refuse(reader->document, node, "set_mode takes setuid, setgid or world_writable, not %.80s", text);
+    reader->rules->policy.by_mode[kind] |= reader->rule;
     return true;
 }
 
-static bool read_set_mode(struct reading *reading, const yaml_node_t *node)
+static bool read_set_mode(struct rule_reader *reader, const yaml_node_t *node)
 {
-    return read_values(reading, node, "set_mode", read_mode, NULL);
+    return read_values(reader, node, "set_mode", read_mode, NULL);
 }
 
 // The root is no inode: it covers containers too, and files that are in no folder.
-static bool read_path(struct reading *reading, const yaml_node_t *node, const char *text, void *excepted)
+static bool read_path(struct rule_reader *reader, const yaml_node_t *node, const char *text, void *excepted)
 {
-    struct rules *rules = reading->rules;
-    if (!check_path(reading, node, text))
+    struct rules *rules = reader->rules;
+    if (!check_path(reader, node, text))
         return false;
-    if (rules->path_count++ == MOST_PATHS)
-        return refuse(reading->document, node, "the rules have more than %d paths", MOST_PATHS);
+    if (rules->path_count++ == MAX_PATHS)
+        return refuse(reader->document, node, "the rules have more than %d paths", MAX_PATHS);
     bool root = !text[strspn(text, "/")];
     if (root && excepted)
-        rules->policy.everywhere &= ~reading->rule;
+        rules->policy.everywhere &= ~reader->rule;
     else if (root)
-        rules->policy.everywhere |= reading->rule;
+        rules->policy.everywhere |= reader->rule;
     else if (excepted)
-        mark_for(rules, text)->except |= reading->rule;
+        mark_for(rules, text)->except |= reader->rule;
     else
-        mark_for(rules, text)->under |= reading->rule;
+        mark_for(rules, text)->under |= reader->rule;
     return true;
 }
 
-static bool read_exceptions(struct reading *reading, const yaml_node_t *list, value_reader *read)
+static bool read_exceptions(struct rule_reader *reader, const yaml_node_t *list, value_reader *read)
 {
-    return !list || read_values(reading, list, "except", read, reading);
+    return !list || read_values(reader, list, "except", read, reader);
 }
 
-static bool read_exec_setuid(struct reading *reading, const yaml_node_t *node)
+static bool read_exec_setuid(struct rule_reader *reader, const yaml_node_t *node)
 {
     const yaml_node_t *except = NULL;
-    reading->rules->policy.everywhere |= reading->rule;
-    return is_any(node) || (read_fields(reading, node, "exec_setuid", (const char *[]){"except", NULL}, &except) &&
-                            read_exceptions(reading, except, read_path));
+    reader->rules->policy.everywhere |= reader->rule;
+    return is_any(node) || (read_fields(reader, node, "exec_setuid", (const char *[]){"except", NULL}, &except) &&
+                            read_exceptions(reader, except, read_path));
 }
 
-static bool add_range(struct reading *reading, const yaml_node_t *node, struct range range)
+static bool add_range(struct rule_reader *reader, const yaml_node_t *node, struct range range)
 {
-    struct policy *policy = &reading->rules->policy;
-    if (policy->range_count == MOST_RANGES)
-        return refuse(reading->document, node, "the rules have more than %d networks and ports", MOST_RANGES);
+    struct policy *policy = &reader->rules->policy;
+    if (policy->range_count == MAX_RANGES)
+        return refuse(reader->document, node, "the rules have more than %d networks and ports", MAX_RANGES);
     policy->ranges[policy->range_count++] = range;
     return true;
 }
 
-static bool read_port(struct reading *reading, const yaml_node_t *node, const char *text, void *context)
+static bool read_port(struct rule_reader *reader, const yaml_node_t *node, const char *text, void *context)
 {
     uint64_t port = 0;
-    if (!parse_number(text, 1, LARGEST_PORT, &port))
-        return refuse(reading->document, node, "a port is a number from 1 to 65535, not %.80s", text);
-    return add_range(reading, node, (struct range){.within = reading->rule, .port = port});
+    if (!parse_number(text, 1, MAX_PORT, &port))
+        return refuse(reader->document, node, "a port is a number from 1 to 65535, not %.80s", text);
+    return add_range(reader, node, (struct range){.within = reader->rule, .port = port});
 }
 
-static bool read_ports(struct reading *reading, const yaml_node_t *list, const char *subject)
+static bool read_ports(struct rule_reader *reader, const yaml_node_t *list, const char *subject)
 {
     if (list && !is_any(list))
-        return read_values(reading, list, subject, read_port, NULL);
-    reading->rules->policy.any_port |= reading->rule;
+        return read_values(reader, list, subject, read_port, NULL);
+    reader->rules->policy.any_port |= reader->rule;
     return true;
 }
 
-static bool read_listen(struct reading *reading, const yaml_node_t *node)
+static bool read_listen(struct rule_reader *reader, const yaml_node_t *node)
 {
-    reading->rules->policy.everywhere |= reading->rule;
-    return read_ports(reading, node, "listen");
+    reader->rules->policy.everywhere |= reader->rule;
+    return read_ports(reader, node, "listen");
 }
 
 static bool parse_network(const char *text, struct range *range)
@@ -108,31 +108,31 @@ static bool parse_network(const char *text, struct range *range)
     return true;
 }
 
-static bool read_network(struct reading *reading, const yaml_node_t *node, const char *text, void *excepted)
+static bool read_network(struct rule_reader *reader, const yaml_node_t *node, const char *text, void *excepted)
 {
-    struct range range = {.within = excepted ? 0 : reading->rule, .except = excepted ? reading->rule : 0};
+    struct range range = {.within = excepted ? 0 : reader->rule, .except = excepted ? reader->rule : 0};
     if (!parse_network(text, &range))
-        return refuse(reading->document, node, "%.80s is no address or network, such as 192.0.2.0/24", text);
+        return refuse(reader->document, node, "%.80s is no address or network, such as 192.0.2.0/24", text);
     if (range.address.halves[0] & ~range.mask.halves[0] || range.address.halves[1] & ~range.mask.halves[1])
-        return refuse(reading->document, node, "%s has bits set beyond its prefix", text);
-    return add_range(reading, node, range);
+        return refuse(reader->document, node, "%s has bits set beyond its prefix", text);
+    return add_range(reader, node, range);
 }
 
-static bool read_connect(struct reading *reading, const yaml_node_t *node)
+static bool read_connect(struct rule_reader *reader, const yaml_node_t *node)
 {
     enum { TO, EXCEPT, PORTS, FIELDS };
     const yaml_node_t *fields[FIELDS] = {node};
     if (node->type == YAML_MAPPING_NODE &&
-        !read_fields(reading, node, "connect", (const char *[]){"to", "except", "ports", NULL}, fields))
+        !read_fields(reader, node, "connect", (const char *[]){"to", "except", "ports", NULL}, fields))
         return false;
     if (!fields[TO] || is_any(fields[TO]))
-        reading->rules->policy.everywhere |= reading->rule;
-    else if (!read_values(reading, fields[TO], "connect", read_network, NULL))
+        reader->rules->policy.everywhere |= reader->rule;
+    else if (!read_values(reader, fields[TO], "connect", read_network, NULL))
         return false;
-    return read_exceptions(reading, fields[EXCEPT], read_network) && read_ports(reading, fields[PORTS], "ports");
+    return read_exceptions(reader, fields[EXCEPT], read_network) && read_ports(reader, fields[PORTS], "ports");
 }
 
-static bool read_signal_name(struct reading *reading, const yaml_node_t *node, const char *text, void *context)
+static bool read_signal_name(struct rule_reader *reader, const yaml_node_t *node, const char *text, void *context)
 {
     const char *name = strncmp(text, "SIG", strlen("SIG")) == 0 ? text + strlen("SIG") : text;
     uint64_t signal = 0;
@@ -141,103 +141,103 @@ static bool read_signal_name(struct reading *reading, const yaml_node_t *node, c
             if (sigabbrev_np((int)signal) && strcmp(sigabbrev_np((int)signal), strcmp(name, "IO") ? name : "POLL") == 0)
                 break;
     if (!signal)
-        return refuse(reading->document, node, "there is no signal called %.80s", text);
-    reading->rules->policy.by_signal[signal - 1] |= reading->rule;
+        return refuse(reader->document, node, "there is no signal called %.80s", text);
+    reader->rules->policy.by_signal[signal - 1] |= reader->rule;
     return true;
 }
 
-static bool read_signal(struct reading *reading, const yaml_node_t *node)
+static bool read_signal(struct rule_reader *reader, const yaml_node_t *node)
 {
     enum { TO, NAMES, FIELDS };
-    struct policy *policy = &reading->rules->policy;
+    struct policy *policy = &reader->rules->policy;
     const yaml_node_t *fields[FIELDS] = {};
-    if (!is_any(node) && !read_fields(reading, node, "signal", (const char *[]){"to", "signals", NULL}, fields))
+    if (!is_any(node) && !read_fields(reader, node, "signal", (const char *[]){"to", "signals", NULL}, fields))
         return false;
     if (!fields[TO] || is_any(fields[TO]))
-        policy->any_target |= reading->rule;
+        policy->any_target |= reader->rule;
     else if (!text_of(fields[TO]) || strcmp(text_of(fields[TO]), "collector") != 0)
-        return refuse(reading->document, fields[TO], "to must be collector or any");
+        return refuse(reader->document, fields[TO], "to must be collector or any");
     if (fields[NAMES])
-        return read_values(reading, fields[NAMES], "signals", read_signal_name, NULL);
+        return read_values(reader, fields[NAMES], "signals", read_signal_name, NULL);
     for (size_t signal = 0; signal < SIGNALS; signal++)
-        policy->by_signal[signal] |= reading->rule;
+        policy->by_signal[signal] |= reader->rule;
     return true;
 }
 
-static bool read_op(struct reading *reading, const yaml_node_t *node, const char *text, void *context)
+static bool read_op(struct rule_reader *reader, const yaml_node_t *node, const char *text, void *context)
 {
     static const char *const names[] = {[ABOUT_READ] = "read", [ABOUT_WRITE] = "write", [ABOUT_EXEC] = "exec"};
     int about = find_name(names, LENGTH(names), text);
     if (about < 0)
-        return refuse(reading->document, node, "ops takes read, write or exec, not %.80s", text);
-    reading->rules->policy.about[about] |= reading->rule;
+        return refuse(reader->document, node, "ops takes read, write or exec, not %.80s", text);
+    reader->rules->policy.about[about] |= reader->rule;
     return true;
 }
 
-static bool read_file_rule(struct reading *reading, const yaml_node_t *node)
+static bool read_file_rule(struct rule_reader *reader, const yaml_node_t *node)
 {
     enum { UNDER, EXCEPT, OPERATIONS, FIELDS };
     const yaml_node_t *fields[FIELDS];
-    if (!read_fields(reading, node, "file", (const char *[]){"under", "except", "ops", NULL}, fields))
+    if (!read_fields(reader, node, "file", (const char *[]){"under", "except", "ops", NULL}, fields))
         return false;
     if (!fields[UNDER])
-        return refuse(reading->document, node, "file needs under: the files or folders that it is about");
+        return refuse(reader->document, node, "file needs under: the files or folders that it is about");
     for (enum about about = ABOUT_READ; about <= ABOUT_EXEC && !fields[OPERATIONS]; about++)
-        reading->rules->policy.about[about] |= reading->rule;
-    return read_values(reading, fields[UNDER], "under", read_path, NULL) &&
-           read_exceptions(reading, fields[EXCEPT], read_path) &&
-           (!fields[OPERATIONS] || read_values(reading, fields[OPERATIONS], "ops", read_op, NULL));
+        reader->rules->policy.about[about] |= reader->rule;
+    return read_values(reader, fields[UNDER], "under", read_path, NULL) &&
+           read_exceptions(reader, fields[EXCEPT], read_path) &&
+           (!fields[OPERATIONS] || read_values(reader, fields[OPERATIONS], "ops", read_op, NULL));
 }
 
-static bool read_list(struct reading *reading, const yaml_node_t *node, const char *text, void *context)
+static bool read_list(struct rule_reader *reader, const yaml_node_t *node, const char *text, void *context)
 {
-    if (!check_path(reading, node, text))
+    if (!check_path(reader, node, text))
         return false;
-    struct known_list list = {allocated(strdup(text)), allocated(strdup(origin_of(reading->document, node))),
-                              reading->rule};
-    buffer_append(&reading->rules->lists, &list, sizeof list);
+    struct known_list list = {check_alloc(strdup(text)), check_alloc(strdup(origin_of(reader->document, node))),
+                              reader->rule};
+    buffer_append(&reader->rules->lists, &list, sizeof list);
     return true;
 }
 
-static bool read_hash(struct reading *reading, const yaml_node_t *node, const char *text, void *context)
+static bool read_hash(struct rule_reader *reader, const yaml_node_t *node, const char *text, void *context)
 {
-    struct known_hash hash = {.rule = reading->rule};
+    struct known_hash hash = {.rule = reader->rule};
     if (strlen(text) != 2 * SHA256_SIZE || !parse_hash(text, &hash.key))
-        return refuse(reading->document, node, "sha256 takes 64 hex digits");
-    buffer_append(&reading->rules->hashes, &hash, sizeof hash);
+        return refuse(reader->document, node, "sha256 takes 64 hex digits");
+    buffer_append(&reader->rules->hashes, &hash, sizeof hash);
     return true;
 }
 
-static bool read_unknown_code(struct reading *reading, const yaml_node_t *node)
+static bool read_unknown_code(struct rule_reader *reader, const yaml_node_t *node)
 {
     enum { LISTS, HASHES, EXCEPT, FIELDS };
     const yaml_node_t *fields[FIELDS];
-    if (!read_fields(reading, node, "unknown_code", (const char *[]){"lists", "sha256", "except", NULL}, fields))
+    if (!read_fields(reader, node, "unknown_code", (const char *[]){"lists", "sha256", "except", NULL}, fields))
         return false;
     if (!fields[LISTS] && !fields[HASHES])
-        return refuse(reading->document, node, "unknown_code needs lists or sha256, to say what is known");
-    reading->rules->policy.everywhere |= reading->rule;
-    return (!fields[LISTS] || read_values(reading, fields[LISTS], "lists", read_list, NULL)) &&
-           (!fields[HASHES] || read_values(reading, fields[HASHES], "sha256", read_hash, NULL)) &&
-           read_exceptions(reading, fields[EXCEPT], read_path);
+        return refuse(reader->document, node, "unknown_code needs lists or sha256, to say what is known");
+    reader->rules->policy.everywhere |= reader->rule;
+    return (!fields[LISTS] || read_values(reader, fields[LISTS], "lists", read_list, NULL)) &&
+           (!fields[HASHES] || read_values(reader, fields[HASHES], "sha256", read_hash, NULL)) &&
+           read_exceptions(reader, fields[EXCEPT], read_path);
 }
 
-bool read_what(struct reading *reading, const yaml_node_t *what)
+bool read_what(struct rule_reader *reader, const yaml_node_t *what)
 {
     static const char *const names[] = {"set_mode", "exec_setuid",  "listen", "connect",
                                         "signal",   "unknown_code", "file",   NULL};
-    static bool (*const readers[])(struct reading *, const yaml_node_t *) = {
+    static bool (*const readers[])(struct rule_reader *, const yaml_node_t *) = {
         read_set_mode, read_exec_setuid, read_listen, read_connect, read_signal, read_unknown_code, read_file_rule};
     const yaml_node_t *values[LENGTH(names)];
-    if (!read_fields(reading, what, "what", names, values))
+    if (!read_fields(reader, what, "what", names, values))
         return false;
     if (what->data.mapping.pairs.top - what->data.mapping.pairs.start != 1)
-        return refuse(reading->document, what, "what takes one kind of operation; write a rule for each");
+        return refuse(reader->document, what, "what takes one kind of operation; write a rule for each");
     size_t kind = 0;
     while (!values[kind])
         kind++;
     // They are listed in the order of `enum about`. A file rule says itself what it is about.
     if (ABOUT_SET_MODE + kind < ABOUTS)
-        reading->rules->policy.about[ABOUT_SET_MODE + kind] |= reading->rule;
-    return readers[kind](reading, values[kind]);
+        reader->rules->policy.about[ABOUT_SET_MODE + kind] |= reader->rule;
+    return readers[kind](reader, values[kind]);
 }

@@ -1,9 +1,9 @@
 #include "policy/compiler.h"
 
-bool read_fields(struct reading *reading, const yaml_node_t *map, const char *subject, const char *const names[],
+bool read_fields(struct rule_reader *reader, const yaml_node_t *map, const char *subject, const char *const names[],
                  const yaml_node_t *values[])
 {
-    struct document *document = reading->document;
+    struct document *document = reader->document;
     size_t count = 0;
     for (; names[count]; count++)
         values[count] = NULL;
@@ -22,17 +22,17 @@ bool read_fields(struct reading *reading, const yaml_node_t *map, const char *su
     return true;
 }
 
-bool read_values(struct reading *reading, const yaml_node_t *list, const char *subject, value_reader *read,
+bool read_values(struct rule_reader *reader, const yaml_node_t *list, const char *subject, value_reader *read,
                  void *context)
 {
     if (!count_items(list))
-        return refuse(reading->document, list, "%s must not be empty", subject);
+        return refuse(reader->document, list, "%s must not be empty", subject);
     for (size_t i = 0; i < count_items(list); i++) {
-        const yaml_node_t *node = item_of(reading->document, list, i);
+        const yaml_node_t *node = item_of(reader->document, list, i);
         const char *text = text_of(node);
         if (!text || !*text || strlen(text) != node->data.scalar.length)
-            return refuse(reading->document, node, "%s takes a value, or a list of values", subject);
-        if (!read(reading, node, text, context))
+            return refuse(reader->document, node, "%s takes a value, or a list of values", subject);
+        if (!read(reader, node, text, context))
             return false;
     }
     return true;
@@ -46,10 +46,10 @@ int find_name(const char *const names[], size_t count, const char *text)
     return -1;
 }
 
-bool check_path(struct reading *reading, const yaml_node_t *node, const char *text)
+bool check_path(struct rule_reader *reader, const yaml_node_t *node, const char *text)
 {
     return (text[0] == '/' && strlen(text) < PATH_LIMIT) ||
-           refuse(reading->document, node, "%.80s must be an absolute path of under 4096 bytes", text);
+           refuse(reader->document, node, "%.80s must be an absolute path of under 4096 bytes", text);
 }
 
 struct mark *mark_for(struct rules *rules, const char *text)
@@ -57,6 +57,6 @@ struct mark *mark_for(struct rules *rules, const char *text)
     EACH (struct named, named, &rules->named)
         if (strcmp(named->text, text) == 0)
             return &named->mark;
-    buffer_append(&rules->named, &(struct named){allocated(strdup(text))}, sizeof(struct named));
+    buffer_append(&rules->named, &(struct named){check_alloc(strdup(text))}, sizeof(struct named));
     return &((struct named *)(rules->named.data + rules->named.size) - 1)->mark;
 }

@@ -23,7 +23,7 @@ bool control_open(struct control *control, const struct kafka_config *config, co
         return false;
     control->topic = rd_kafka_topic_new(control->consumer, topic, NULL);
     return (control->topic && rd_kafka_consume_start(control->topic, 0, RD_KAFKA_OFFSET_BEGINNING) == 0) ||
-           complain("Kafka: cannot read %s: %s", topic, rd_kafka_err2str(rd_kafka_last_error()));
+           log_error("Kafka: cannot read %s: %s", topic, rd_kafka_err2str(rd_kafka_last_error()));
 }
 
 static void drop_message(struct control *control)
@@ -50,7 +50,7 @@ struct bytes control_next(struct control *control)
     for (drop_message(control); (control->message = rd_kafka_consume(control->topic, 0, 0)); drop_message(control)) {
         const rd_kafka_message_t *message = control->message;
         if (message->err == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED)
-            complain("Kafka: this host may not read %s", rd_kafka_topic_name(control->topic));
+            log_error("Kafka: this host may not read %s", rd_kafka_topic_name(control->topic));
         if (!message->err && message->payload)
             return (struct bytes){message->payload, message->len};
     }

@@ -7,7 +7,7 @@
 
 enum command { COMMAND_RULES, COMMAND_WITHDRAW, COMMAND_ESCALATE, COMMANDS };
 
-struct order {
+struct control_message {
     enum command command;
     uint64_t issued, expires; // UTC
     uint64_t pid, started;
@@ -15,12 +15,13 @@ struct order {
 };
 
 // Who reads the orders.
-struct addressee {
+struct recipient {
     const uint8_t *key, *host;
     const char *groups; // separated by commas, or null
 };
 
-enum order_check { ORDER_GOOD, ORDER_FOR_OTHERS, ORDER_FORGED, ORDER_MALFORMED };
+enum message_status { MESSAGE_GOOD, MESSAGE_FOR_OTHERS, MESSAGE_FORGED, MESSAGE_MALFORMED };
 
 // Nothing is parsed until the signature has been checked.
-enum order_check order_read(struct order *order, struct bytes message, const struct addressee *addressee);
+enum message_status control_message_read(struct control_message *parsed, struct bytes message,
+                                         const struct recipient *recipient);

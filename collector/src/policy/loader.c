@@ -20,7 +20,7 @@ enum group {
     GROUP_CONNECT,
     GROUP_SIGNAL,
     GROUP_PROCESS,
-    GROUP_HERITAGE,
+    GROUP_INHERIT,
     GROUP_CODE,
     GROUP_MEASURE,
     GROUP_MONITOR,
@@ -29,13 +29,13 @@ enum group {
 };
 
 static const char *const prefixes[GROUPS] = {
-    "rule_paths_",  "rule_file_",    "rule_write_",    "rule_mode_", "rule_setuid_",  "rule_listen_",  "rule_connect_",
-    "rule_signal_", "rule_process_", "rule_heritage_", "rule_code_", "rule_measure_", "rule_monitor_", "rule_data_",
+    "rule_paths_",  "rule_file_",    "rule_write_",   "rule_mode_", "rule_setuid_",  "rule_listen_",  "rule_connect_",
+    "rule_signal_", "rule_process_", "rule_inherit_", "rule_code_", "rule_measure_", "rule_monitor_", "rule_data_",
 };
 
-enum { MOST_LINKS = 64, ANCESTOR_BITS = 64 };
+enum { MAX_LINKS = 64, ANCESTOR_BITS = 64 };
 
-struct judges {
+struct loader {
     struct probes *probes; // null for the monitors, whose thread must not read the ring
     struct stream *stream;
     struct collector *shared; // whose maps all programs use
@@ -44,7 +44,7 @@ struct judges {
     struct link {
         struct bpf_link *link;
         enum group group;
-    } links[MOST_LINKS];
+    } links[MAX_LINKS];
     size_t link_count;
     unsigned attached;
     bool started;
@@ -76,7 +76,7 @@ static unsigned groups_for(const struct rules *rules)
     };
     unsigned groups = (rules->named.size ? 1 << GROUP_PATHS : 0) |
                       (policy->then[THEN_MEASURE] ? 1 << GROUP_MEASURE : 0) |
-                      (rules->ancestor_count || policy->then[THEN_ESCALATE] ? 1 << GROUP_HERITAGE : 0);
+                      (rules->ancestor_count || policy->then[THEN_ESCALATE] ? 1 << GROUP_INHERIT : 0);
     groups |= (policy->by_op[OP_FORK] | policy->by_op[OP_EXIT] ? 1 << GROUP_MONITOR : 0) |
               (policy->with_data ? 1 << GROUP_DATA : 0);
     for (enum about about = 0; about < ABOUTS; about++)
@@ -105,25 +105,25 @@ static bool has_hook(const struct btf *types, const struct bpf_program *program)
 }
 
 // A second copy of the object, with other programs and the same maps.
-static bool load(struct judges *judges, unsigned groups)
+static bool load(struct loader *loader, unsigned groups)
 {
     for (enum group group = 0; group < GROUPS; group++)
-        groups &= judges->loaded[group] ? ~(1U << group) : ~0U;
+        groups &= loader->loaded[group] ? ~(1U << group) : ~0U;
     if (!groups)
         return true;
-    struct collector *bpf = allocated(collector__open());
-    struct btf *types = allocated(btf__load_vmlinux_btf());
+    struct collector *bpf = check_alloc(collector__open());
+    struct btf *types = check_alloc(btf__load_vmlinux_btf());
     struct bpf_program *program = NULL;
     bpf_object__for_each_program (program, bpf->obj)
         bpf_program__set_autoload(program, is_among(program, groups) && has_hook(types, program));
     btf__free(types);
-    *bpf->rodata = *judges->shared->rodata;
-    bpf->rodata->served_owner = judges->owner;
-    struct bpf_map *original = bpf_object__next_map(judges->shared->obj, NULL);
+    *bpf->rodata = *loader->shared->rodata;
+    bpf->rodata->served_owner = loader->owner;
+    struct bpf_map *original = bpf_object__next_map(loader->shared->obj, NULL);
     for (struct bpf_map *map = NULL; (map = bpf_object__next_map(bpf->obj, map));) {
         if (!strstr(bpf_map__name(map), ".rodata"))
             bpf_map__reuse_fd(map, bpf_map__fd(original));
-        original = bpf_object__next_map(judges->shared->obj, original);
+        original = bpf_object__next_map(loader->shared->obj, original);
     }
     int error = collector__load(bpf);
     malloc_trim(0);
@@ -132,60 +132,60 @@ static bool load(struct judges *judges, unsigned groups)
         return explain_load_failure(-error);
     }
     for (enum group group = 0; group < GROUPS; group++)
-        judges->loaded[group] = groups >> group & 1 ? bpf : judges->loaded[group];
+        loader->loaded[group] = groups >> group & 1 ? bpf : loader->loaded[group];
     return true;
 }
 
-static void detach(struct judges *judges, unsigned groups)
+static void detach(struct loader *loader, unsigned groups)
 {
-    for (size_t i = judges->link_count; i--;) {
-        if (groups >> judges->links[i].group & 1) {
-            bpf_link__destroy(judges->links[i].link);
-            judges->links[i] = judges->links[--judges->link_count];
+    for (size_t i = loader->link_count; i--;) {
+        if (groups >> loader->links[i].group & 1) {
+            bpf_link__destroy(loader->links[i].link);
+            loader->links[i] = loader->links[--loader->link_count];
         }
     }
-    judges->attached &= ~groups;
+    loader->attached &= ~groups;
 }
 
-static bool attach(struct judges *judges, unsigned groups)
+static bool attach(struct loader *loader, unsigned groups)
 {
-    for (enum group group = 0; group < GROUPS && judges->started; group++) {
-        if (!((groups & ~judges->attached) >> group & 1))
+    for (enum group group = 0; group < GROUPS && loader->started; group++) {
+        if (!((groups & ~loader->attached) >> group & 1))
             continue;
         struct bpf_program *program = NULL;
-        bpf_object__for_each_program (program, judges->loaded[group]->obj) {
+        bpf_object__for_each_program (program, loader->loaded[group]->obj) {
             if (!is_among(program, 1U << group) || !is_hook(program))
                 continue;
             struct bpf_link *link = bpf_program__attach(program);
             if (!link) {
                 explain_attach_failure(bpf_program__section_name(program), errno);
-                detach(judges, 1U << group);
+                detach(loader, 1U << group);
                 return false;
             }
-            judges->links[judges->link_count++] = (struct link){link, group};
-            if (judges->probes)
-                probes_drain(judges->probes);
+            loader->links[loader->link_count++] = (struct link){link, group};
+            if (loader->probes)
+                probes_drain(loader->probes);
         }
-        judges->attached |= 1U << group;
+        loader->attached |= 1U << group;
     }
     return true;
 }
 
 static struct mark_key identify(void *context, int file)
 {
-    struct judges *judges = context;
-    run_program(judges->loaded[GROUP_PATHS]->progs.rule_paths_identify, file, 0);
-    return judges->shared->bss->identified[judges->owner];
+    struct loader *loader = context;
+    run_program(loader->loaded[GROUP_PATHS]->progs.rule_paths_identify, file, 0);
+    return loader->shared->bss->identified[loader->owner];
 }
 
-static void settle(struct judges *judges)
+static void settle(struct loader *loader)
 {
-    uint64_t escalations = __atomic_load_n(&judges->shared->bss->escalations, __ATOMIC_ACQUIRE);
-    if (escalations != judges->settled)
-        judges->spent_at = MAX(judges->spent_at, clock_ns(CLOCK_BOOTTIME) + judges->longest_span);
-    judges->settled = escalations;
-    if (judges->attached >> GROUP_HERITAGE & 1)
-        probes_iterate(judges->probes, judges->loaded[GROUP_HERITAGE]->progs.rule_heritage_settles);
+    uint64_t escalations = __atomic_load_n(&loader->shared->bss->escalations, __ATOMIC_ACQUIRE);
+    if (escalations != loader->settled)
+        loader->spent_at = MAX(loader->spent_at, clock_ns(CLOCK_BOOTTIME) + loader->longest_span);
+    loader->settled = escalations;
+    if (loader->attached >> GROUP_INHERIT & 1)
+        probes_iterate(loader->probes, loader->loaded[GROUP_INHERIT]->progs.rule_inherit_existing);
 }
 
 static uint64_t ancestor_bit_in(const struct rules *rules, const char *text)
@@ -212,42 +212,42 @@ static void keep_ancestor_bits(struct rules *rules, const struct rules *old)
         named->mark.ancestors = bit;
         policy->ancestors |= bit;
     }
-    for (struct test *test = policy->tests; test < policy->tests + MOST_TESTS; test++)
+    for (struct test *test = policy->tests; test < policy->tests + MAX_TESTS; test++)
         if (test->fact == FACT_ANCESTORS)
             test->mask = test->value = moved_to[__builtin_ctzll(test->mask)];
 }
 
-static void count_hidden(struct judges *judges)
+static void count_hidden(struct loader *loader)
 {
     int cpus = libbpf_num_possible_cpus();
-    struct hidden *each = allocated(calloc(cpus, sizeof *each));
-    uint64_t since = judges->counted_at;
-    judges->counted_at = clock_ns(CLOCK_BOOTTIME);
-    for (uint32_t slot = 0; slot < LENGTH(judges->counted); slot++) {
-        bpf_map_lookup_elem(bpf_map__fd(judges->shared->maps.hidden), &slot, each);
-        for (size_t cause = 0; cause < HIDING_CAUSES; cause++) {
+    struct hidden *each = check_alloc(calloc(cpus, sizeof *each));
+    uint64_t since = loader->counted_at;
+    loader->counted_at = clock_ns(CLOCK_BOOTTIME);
+    for (uint32_t slot = 0; slot < LENGTH(loader->counted); slot++) {
+        bpf_map_lookup_elem(bpf_map__fd(loader->shared->maps.hidden), &slot, each);
+        for (size_t cause = 0; cause < HIDDEN_CAUSES; cause++) {
             uint64_t total = 0;
             for (int cpu = 0; cpu < cpus; cpu++)
                 total += each[cpu].counts[cause];
-            uint64_t count = total - judges->counted[slot].counts[cause];
-            judges->counted[slot].counts[cause] = total;
+            uint64_t count = total - loader->counted[slot].counts[cause];
+            loader->counted[slot].counts[cause] = total;
             if (!count)
                 continue;
             char name[CAUSE_SIZE];
-            if (cause < MOST_RULES)
-                snprintf(name, sizeof name, "rule:%s", judges->shared->bss->policies[slot].rules[cause].name);
+            if (cause < MAX_RULES)
+                snprintf(name, sizeof name, "rule:%s", loader->shared->bss->policies[slot].rules[cause].name);
             else
                 strcpy(name, cause == HIDDEN_BY_LEVEL ? "level" : "budget");
-            stream_hide(judges->stream, name, count, since, clock_ns(CLOCK_BOOTTIME));
+            stream_hide(loader->stream, name, count, since, clock_ns(CLOCK_BOOTTIME));
         }
     }
     free(each);
 }
 
-struct judges *judges_open(struct probes *probes, enum owner owner, struct stream *stream)
+struct loader *loader_open(struct probes *probes, enum owner owner, struct stream *stream)
 {
-    struct judges *judges = allocated(calloc(1, sizeof *judges));
-    *judges = (struct judges){owner == OWNER_HOST ? probes : NULL,
+    struct loader *loader = check_alloc(calloc(1, sizeof *loader));
+    *loader = (struct loader){owner == OWNER_HOST ? probes : NULL,
                               stream,
                               probes_object(probes),
                               owner,
@@ -255,134 +255,134 @@ struct judges *judges_open(struct probes *probes, enum owner owner, struct strea
                               .slot = 2 * owner,
                               .table = -1,
                               .counted_at = clock_ns(CLOCK_BOOTTIME)};
-    return judges;
+    return loader;
 }
 
-void judges_free(struct judges *judges)
+void loader_free(struct loader *loader)
 {
-    if (!judges)
+    if (!loader)
         return;
-    detach(judges, ~0U);
+    detach(loader, ~0U);
     for (enum group group = 0; group < GROUPS; group++) {
-        struct collector *bpf = judges->loaded[group];
+        struct collector *bpf = loader->loaded[group];
         for (enum group later = group; later < GROUPS; later++)
-            judges->loaded[later] = judges->loaded[later] == bpf ? NULL : judges->loaded[later];
+            loader->loaded[later] = loader->loaded[later] == bpf ? NULL : loader->loaded[later];
         if (bpf)
             collector__destroy(bpf);
     }
-    if (judges->table >= 0)
-        close(judges->table);
-    rules_free(judges->rules);
-    free(judges);
+    if (loader->table >= 0)
+        close(loader->table);
+    rules_free(loader->rules);
+    free(loader);
 }
 
-static bool take_over(struct judges *judges, struct rules *rules)
+static bool switch_policy(struct loader *loader, struct rules *rules)
 {
-    struct collector__bss *tables = judges->shared->bss;
-    uint32_t slot = judges->slot ^ 1;
-    keep_ancestor_bits(rules, judges->rules);
+    struct collector__bss *tables = loader->shared->bss;
+    uint32_t slot = loader->slot ^ 1;
+    keep_ancestor_bits(rules, loader->rules);
     for (size_t rule = 0; rule < rules->rule_count; rule++)
-        judges->longest_span = MAX(judges->longest_span, rules->policy.rules[rule].span);
-    int table = marks_make(rules, (struct identifier){identify, judges});
+        loader->longest_span = MAX(loader->longest_span, rules->policy.rules[rule].span);
+    int table = object_table_create(rules, (struct identifier){identify, loader});
     if (table < 0)
         return false;
     // This returns only once every program that may have been reading the slot has ended.
-    if (bpf_map_update_elem(bpf_map__fd(judges->shared->maps.marks), &slot, &table, BPF_ANY) != 0) {
-        complain("cannot hand the rules' table to the kernel: %s", strerror(errno));
+    if (bpf_map_update_elem(bpf_map__fd(loader->shared->maps.marks), &slot, &table, BPF_ANY) != 0) {
+        log_error("cannot hand the rules' table to the kernel: %s", strerror(errno));
         close(table);
         return false;
     }
-    if (judges->owner == OWNER_HOST)
-        count_hidden(judges);
+    if (loader->owner == OWNER_HOST)
+        count_hidden(loader);
     tables->policies[slot] = rules->policy;
     randombytes_buf(&tables->policies[slot].salt, sizeof rules->policy.salt);
-    __atomic_store_n(&tables->in_force[judges->owner], slot + 1, __ATOMIC_RELEASE);
-    if (judges->table >= 0)
-        close(judges->table);
-    judges->table = table;
-    judges->slot = slot;
+    __atomic_store_n(&tables->active_slot[loader->owner], slot + 1, __ATOMIC_RELEASE);
+    if (loader->table >= 0)
+        close(loader->table);
+    loader->table = table;
+    loader->slot = slot;
     return true;
 }
 
 // Heritages are only right while every fork is seen, so that group stays.
-static void detach_unneeded(struct judges *judges)
+static void detach_unneeded(struct loader *loader)
 {
-    detach(judges, ~(groups_for(judges->rules) | 1U << GROUP_HERITAGE));
+    detach(loader, ~(groups_for(loader->rules) | 1U << GROUP_INHERIT));
 }
 
-bool judges_install(struct judges *judges, struct rules *rules)
+bool loader_install(struct loader *loader, struct rules *rules)
 {
     unsigned groups = groups_for(rules);
     bool needed = rules_are_needed(rules);
-    bool installed = !needed || (load(judges, groups) && attach(judges, groups) && take_over(judges, rules));
+    bool installed = !needed || (load(loader, groups) && attach(loader, groups) && switch_policy(loader, rules));
     if (!needed)
-        judges->shared->bss->in_force[judges->owner] = 0;
-    rules_free(installed ? judges->rules : rules);
-    judges->rules = installed ? rules : judges->rules;
-    detach_unneeded(judges);
-    settle(judges);
+        loader->shared->bss->active_slot[loader->owner] = 0;
+    rules_free(installed ? loader->rules : rules);
+    loader->rules = installed ? rules : loader->rules;
+    detach_unneeded(loader);
+    settle(loader);
     return installed;
 }
 
-bool judges_start(struct judges *judges)
+bool loader_start(struct loader *loader)
 {
-    judges->started = true;
-    bool attached = attach(judges, groups_for(judges->rules));
-    settle(judges);
+    loader->started = true;
+    bool attached = attach(loader, groups_for(loader->rules));
+    settle(loader);
     return attached;
 }
 
-void judges_tick(struct judges *judges)
+void loader_tick(struct loader *loader)
 {
-    struct collector__bss *tables = judges->shared->bss;
-    if (judges->table < 0)
+    struct collector__bss *tables = loader->shared->bss;
+    if (loader->table < 0)
         return;
-    if (judges->rules->named.size) {
-        marks_refresh(judges->table, judges->rules, (struct identifier){identify, judges});
+    if (loader->rules->named.size) {
+        object_table_refresh(loader->table, loader->rules, (struct identifier){identify, loader});
         // A new salt empties both caches.
-        __atomic_fetch_add(&tables->policies[judges->slot].salt, 1, __ATOMIC_RELEASE);
+        __atomic_fetch_add(&tables->policies[loader->slot].salt, 1, __ATOMIC_RELEASE);
     }
-    if (judges->owner != OWNER_HOST)
+    if (loader->owner != OWNER_HOST)
         return;
-    count_hidden(judges);
-    if (judges->settled != tables->escalations)
-        settle(judges);
-    else if (clock_ns(CLOCK_BOOTTIME) > judges->spent_at)
-        tables->spent_escalations = judges->settled;
+    count_hidden(loader);
+    if (loader->settled != tables->escalations)
+        settle(loader);
+    else if (clock_ns(CLOCK_BOOTTIME) > loader->spent_at)
+        tables->expired_escalations = loader->settled;
 }
 
-bool judges_escalate(struct judges *judges, uint32_t pid, uint64_t span)
+bool loader_escalate(struct loader *loader, uint32_t pid, uint64_t span)
 {
-    if (!load(judges, 1U << GROUP_HERITAGE) || !attach(judges, 1U << GROUP_HERITAGE))
+    if (!load(loader, 1U << GROUP_INHERIT) || !attach(loader, 1U << GROUP_INHERIT))
         return false;
-    run_program(judges->loaded[GROUP_HERITAGE]->progs.rule_heritage_escalates, pid, span);
-    judges->spent_at = MAX(judges->spent_at, clock_ns(CLOCK_BOOTTIME) + span);
-    settle(judges);
+    run_program(loader->loaded[GROUP_INHERIT]->progs.rule_inherit_escalate, pid, span);
+    loader->spent_at = MAX(loader->spent_at, clock_ns(CLOCK_BOOTTIME) + span);
+    settle(loader);
     return true;
 }
 
-void judges_lower_level(struct judges *judges, uint32_t steps)
+void loader_lower_level(struct loader *loader, uint32_t steps)
 {
-    judges->shared->bss->levels_lowered = steps;
+    loader->shared->bss->levels_lowered = steps;
 }
 
-bool judges_know_as_heir(const struct judges *judges, uint32_t pid, uint32_t ancestor)
+bool loader_is_descendant(const struct loader *loader, uint32_t pid, uint32_t ancestor)
 {
     char text[16];
-    struct heritage heritage = {};
+    struct inherited_state inherited_state = {};
     snprintf(text, sizeof text, "%u", ancestor);
-    bpf_map_lookup_elem(bpf_map__fd(judges->shared->maps.heritages), &pid, &heritage);
-    return heritage.ancestors[judges->owner] & ancestor_bit_in(judges->rules, text);
+    bpf_map_lookup_elem(bpf_map__fd(loader->shared->maps.inherited_states), &pid, &inherited_state);
+    return inherited_state.ancestors[loader->owner] & ancestor_bit_in(loader->rules, text);
 }
 
-bool judges_set_monitor_ring(struct judges *judges, uint32_t index, int ring)
+bool loader_set_monitor_ring(struct loader *loader, uint32_t index, int ring)
 {
-    int rings = bpf_map__fd(judges->shared->maps.monitor_rings);
+    int rings = bpf_map__fd(loader->shared->maps.monitor_rings);
     return (ring < 0 ? bpf_map_delete_elem(rings, &index) : bpf_map_update_elem(rings, &index, &ring, BPF_ANY)) == 0 ||
-           complain("cannot hand the monitor's buffer to the kernel: %s", strerror(errno));
+           log_error("cannot hand the monitor's buffer to the kernel: %s", strerror(errno));
 }
 
-const struct monitor_counters *judges_monitor_counters(const struct judges *judges, uint32_t index)
+const struct monitor_counters *loader_monitor_counters(const struct loader *loader, uint32_t index)
 {
-    return &judges->shared->bss->monitor_counters[index];
+    return &loader->shared->bss->monitor_counters[index];
 }

@@ -9,19 +9,19 @@
 #include "policy/control_consumer.h"
 #include "policy/control_message.h"
 
-enum { ORDERS_AT_A_TIME = 64 };
+enum { MESSAGES_PER_POLL = 64 };
 
-struct rulebook {
+struct policy_manager {
     const struct config *config;
     struct stream *stream;
     struct processes *processes;
-    struct judges *judges;
+    struct loader *loader;
     struct control control;
-    struct addressee addressee;
-    char *saved_order;      // its path
-    uint64_t issued;        // of the last order about rules that was obeyed
-    uint64_t refused_issue; // and of the last that could not be
-    uint64_t complained_at;
+    struct recipient recipient;
+    char *saved_message_path; // its path
+    uint64_t issued;          // of the last order about rules that was obeyed
+    uint64_t refused_issue;   // and of the last that could not be
+    uint64_t logged_at;
 
     enum level level;
     uint64_t cpu_percent;
@@ -29,162 +29,164 @@ struct rulebook {
     bool started;
 };
 
-static void announce_level(struct rulebook *rulebook, const char *cause)
+static void announce_level(struct policy_manager *manager, const char *cause)
 {
-    struct stream *stream = rulebook->stream;
-    enum level ceiling = LEVEL_FULL - rulebook->budget.lowered;
-    const char *level = level_names[rulebook->level < ceiling ? rulebook->level : ceiling];
+    struct stream *stream = manager->stream;
+    enum level ceiling = LEVEL_FULL - manager->budget.lowered;
+    const char *level = level_names[manager->level < ceiling ? manager->level : ceiling];
     if (level != stream->rules.level)
         batch_add_level(&stream->batch, NULL, clock_ns(CLOCK_BOOTTIME), level, 0, cause);
     stream->rules.level = level;
 }
 
 // Takes `rules` over. Null stands for those that have just been refused.
-static bool enact(struct rulebook *rulebook, struct rules *rules, bool published)
+static bool activate(struct policy_manager *manager, struct rules *rules, bool published)
 {
-    struct rules_in_force *said = &rulebook->stream->rules;
-    if (!rules || !judges_install(rulebook->judges, rules)) {
-        escape_text(said->refused, last_complaint(), (sizeof said->refused - 1) / 4);
-        return rulebook->started && complain("the rules in force stay");
+    struct active_rules *reported = &manager->stream->rules;
+    if (!rules || !loader_install(manager->loader, rules)) {
+        escape_text(reported->refused, last_error(), (sizeof reported->refused - 1) / 4);
+        return manager->started && log_error("the rules in force stay");
     }
-    *said = (struct rules_in_force){.level = said->level, .enforce = rules->enforce, .published = published};
+    *reported = (struct active_rules){.level = reported->level, .enforce = rules->enforce, .published = published};
     if (published || rules_are_needed(rules))
-        strcpy(said->version, rules->version);
-    rulebook->level = rules->policy.level;
-    rulebook->cpu_percent = rules->cpu_percent;
+        strcpy(reported->version, rules->version);
+    manager->level = rules->policy.level;
+    manager->cpu_percent = rules->cpu_percent;
     // Loading rules is no part of what the budget is for.
-    rulebook->budget.since = 0;
-    announce_level(rulebook, "rules");
-    if (rulebook->started)
-        complain("rules %s are in force", rules->version);
+    manager->budget.since = 0;
+    announce_level(manager, "rules");
+    if (manager->started)
+        log_error("rules %s are in force", rules->version);
     return true;
 }
 
-static struct rules *read_own_rules(const struct rulebook *rulebook)
+static struct rules *read_own_rules(const struct policy_manager *manager)
 {
     struct config config;
     config_init(&config);
-    const char *file = rulebook->config->file;
+    const char *file = manager->config->file;
     struct rules *rules = !file || config_read_file(&config, file) ? config_take_rules(&config) : NULL;
     config_free(&config);
     return rules;
 }
 
-void rulebook_reload(struct rulebook *rulebook)
+void policy_manager_reload(struct policy_manager *manager)
 {
-    if (rulebook->stream->rules.published)
-        complain("published rules are in force, and those in %s apply once they are withdrawn", rulebook->config->file);
+    if (manager->stream->rules.published)
+        log_error("published rules are in force, and those in %s apply once they are withdrawn", manager->config->file);
     else
-        enact(rulebook, read_own_rules(rulebook), false);
+        activate(manager, read_own_rules(manager), false);
 }
 
-static bool obey_rules(struct rulebook *rulebook, const struct order *order)
+static bool apply_rules_message(struct policy_manager *manager, const struct control_message *parsed)
 {
-    bool published = order->command == COMMAND_RULES;
-    bool obeyed =
-        enact(rulebook, published ? rules_parse(order->body, "published rules") : read_own_rules(rulebook), published);
-    *(obeyed ? &rulebook->issued : &rulebook->refused_issue) = order->issued;
-    return obeyed;
+    bool published = parsed->command == COMMAND_RULES;
+    bool applied = activate(manager, published ? rules_parse(parsed->body, "published rules") : read_own_rules(manager),
+                            published);
+    *(applied ? &manager->issued : &manager->refused_issue) = parsed->issued;
+    return applied;
 }
 
-static void escalate(struct rulebook *rulebook, const struct order *order, uint64_t utc)
+static void escalate(struct policy_manager *manager, const struct control_message *parsed, uint64_t utc)
 {
-    struct batch *batch = &rulebook->stream->batch;
-    const struct object_key *process = processes_living(rulebook->processes, order->pid);
-    uint64_t span = order->expires - utc < LONGEST_ESCALATION ? order->expires - utc : LONGEST_ESCALATION;
+    struct batch *batch = &manager->stream->batch;
+    const struct object_key *process = processes_living(manager->processes, parsed->pid);
+    uint64_t span = parsed->expires - utc < MAX_ESCALATION ? parsed->expires - utc : MAX_ESCALATION;
     // One that was forked later only has the same pid.
-    if (!process || process->number + batch->clock_offset > order->started) {
-        complain("process %" PRIu64 " has ended, and is not escalated", order->pid);
+    if (!process || process->number + batch->clock_offset > parsed->started) {
+        log_error("process %" PRIu64 " has ended, and is not escalated", parsed->pid);
         return;
     }
     struct object_key root = *process;
-    if (judges_escalate(rulebook->judges, order->pid, span))
+    if (loader_escalate(manager->loader, parsed->pid, span))
         batch_add_level(batch, &root, clock_ns(CLOCK_BOOTTIME), level_names[LEVEL_FULL], span, "control");
 }
 
-static void take_order(struct rulebook *rulebook, struct bytes message)
+static void handle_message(struct policy_manager *manager, struct bytes message)
 {
-    struct order order;
-    enum order_check check = order_read(&order, message, &rulebook->addressee);
+    struct control_message parsed;
+    enum message_status check = control_message_read(&parsed, message, &manager->recipient);
     uint64_t utc = clock_ns(CLOCK_REALTIME);
-    if ((check == ORDER_FORGED || check == ORDER_MALFORMED) && utc - rulebook->complained_at > 30 * SECOND) {
-        rulebook->complained_at = utc;
-        complain("a control message is ignored: %s",
-                 check == ORDER_FORGED ? "it is not signed by control.key" : "this version cannot read it");
+    if ((check == MESSAGE_FORGED || check == MESSAGE_MALFORMED) && utc - manager->logged_at > 30 * SECOND) {
+        manager->logged_at = utc;
+        log_error("a control message is ignored: %s",
+                  check == MESSAGE_FORGED ? "it is not signed by control.key" : "this version cannot read it");
     }
-    if (check != ORDER_GOOD || order.expires <= utc)
+    if (check != MESSAGE_GOOD || parsed.expires <= utc)
         return;
-    if (order.command == COMMAND_ESCALATE)
-        escalate(rulebook, &order, utc);
-    else if (order.issued > rulebook->issued && order.issued != rulebook->refused_issue &&
-             obey_rules(rulebook, &order) && !state_save(rulebook->saved_order, message, true))
-        complain("cannot write %s: %s", rulebook->saved_order, strerror(errno));
+    if (parsed.command == COMMAND_ESCALATE)
+        escalate(manager, &parsed, utc);
+    else if (parsed.issued > manager->issued && parsed.issued != manager->refused_issue &&
+             apply_rules_message(manager, &parsed) && !state_save(manager->saved_message_path, message, true))
+        log_error("cannot write %s: %s", manager->saved_message_path, strerror(errno));
 }
 
-void rulebook_listen(struct rulebook *rulebook)
+void policy_manager_poll(struct policy_manager *manager)
 {
     struct bytes message;
     for (int taken = 0;
-         rulebook->control.consumer && taken < ORDERS_AT_A_TIME && (message = control_next(&rulebook->control)).data;
+         manager->control.consumer && taken < MESSAGES_PER_POLL && (message = control_next(&manager->control)).data;
          taken++)
-        take_order(rulebook, message);
+        handle_message(manager, message);
 }
 
 // The saved order counts although it has expired, but not under another key or in other groups.
-static bool resume_published_rules(struct rulebook *rulebook)
+static bool resume_published_rules(struct policy_manager *manager)
 {
-    uint8_t *saved = allocated(malloc(MAX_FRAME));
-    long size = read_file(rulebook->saved_order, saved, MAX_FRAME);
-    struct order order;
-    bool resumed = size > 0 && order_read(&order, (struct bytes){saved, size}, &rulebook->addressee) == ORDER_GOOD &&
-                   order.command != COMMAND_ESCALATE && obey_rules(rulebook, &order);
+    uint8_t *saved = check_alloc(malloc(MAX_FRAME));
+    long size = read_file(manager->saved_message_path, saved, MAX_FRAME);
+    struct control_message parsed;
+    bool resumed = size > 0 &&
+                   control_message_read(&parsed, (struct bytes){saved, size}, &manager->recipient) == MESSAGE_GOOD &&
+                   parsed.command != COMMAND_ESCALATE && apply_rules_message(manager, &parsed);
     free(saved);
     return resumed;
 }
 
-struct rulebook *rulebook_open(struct config *config, struct probes *probes, struct translator *translator)
+struct policy_manager *policy_manager_open(struct config *config, struct probes *probes, struct translator *translator)
 {
-    struct rulebook *rulebook = allocated(calloc(1, sizeof *rulebook));
+    struct policy_manager *manager = check_alloc(calloc(1, sizeof *manager));
     struct stream *stream = translator->stream;
     const struct control_config *control = &config->control;
-    *rulebook = (struct rulebook){config,
-                                  stream,
-                                  &translator->processes,
-                                  judges_open(probes, OWNER_HOST, stream),
-                                  .addressee = {control->key.bytes, stream->writer->host, control->groups},
-                                  .saved_order = formatted("%s/published-rules", config->state_dir)};
+    *manager = (struct policy_manager){config,
+                                       stream,
+                                       &translator->processes,
+                                       loader_open(probes, OWNER_HOST, stream),
+                                       .recipient = {control->key.bytes, stream->writer->host, control->groups},
+                                       .saved_message_path = xasprintf("%s/published-rules", config->state_dir)};
     stream->rules.level = level_names[LEVEL_FULL];
     bool listening = control->key.given && config->kafka.brokers;
-    if ((!listening || control_open(&rulebook->control, &config->kafka, control->topic)) &&
-        ((control->key.given && resume_published_rules(rulebook)) || enact(rulebook, config_take_rules(config), false)))
-        return rulebook;
-    rulebook_free(rulebook);
+    if ((!listening || control_open(&manager->control, &config->kafka, control->topic)) &&
+        ((control->key.given && resume_published_rules(manager)) ||
+         activate(manager, config_take_rules(config), false)))
+        return manager;
+    policy_manager_free(manager);
     return NULL;
 }
 
-void rulebook_free(struct rulebook *rulebook)
+void policy_manager_free(struct policy_manager *manager)
 {
-    if (!rulebook)
+    if (!manager)
         return;
-    judges_free(rulebook->judges);
-    control_close(&rulebook->control);
-    free(rulebook->saved_order);
-    free(rulebook);
+    loader_free(manager->loader);
+    control_close(&manager->control);
+    free(manager->saved_message_path);
+    free(manager);
 }
 
-bool rulebook_start(struct rulebook *rulebook)
+bool policy_manager_start(struct policy_manager *manager)
 {
-    rulebook->started = true;
-    return judges_start(rulebook->judges);
+    manager->started = true;
+    return loader_start(manager->loader);
 }
 
-void rulebook_tick(struct rulebook *rulebook)
+void policy_manager_tick(struct policy_manager *manager)
 {
-    judges_tick(rulebook->judges);
+    loader_tick(manager->loader);
     // This thread's alone, or users could lower the level with their monitors.
-    uint64_t cpu = rulebook->cpu_percent ? clock_ns(CLOCK_THREAD_CPUTIME_ID) : 0;
-    if (budget_review(&rulebook->budget, rulebook->cpu_percent, clock_ns(CLOCK_BOOTTIME), cpu)) {
-        judges_lower_level(rulebook->judges, rulebook->budget.lowered);
-        announce_level(rulebook, "budget");
+    uint64_t cpu = manager->cpu_percent ? clock_ns(CLOCK_THREAD_CPUTIME_ID) : 0;
+    if (budget_review(&manager->budget, manager->cpu_percent, clock_ns(CLOCK_BOOTTIME), cpu)) {
+        loader_lower_level(manager->loader, manager->budget.lowered);
+        announce_level(manager, "budget");
     }
 }

@@ -3,19 +3,19 @@
 
 #include "policy/loader.h"
 
-struct rulebook;
+struct policy_manager;
 
 // Takes the rules out of `config`, and puts the first ones in force. If that fails, it says why.
-struct rulebook *rulebook_open(struct config *config, struct probes *probes, struct translator *translator);
-void rulebook_free(struct rulebook *rulebook);
+struct policy_manager *policy_manager_open(struct config *config, struct probes *probes, struct translator *translator);
+void policy_manager_free(struct policy_manager *manager);
 
 // Once the recording programs are attached.
-bool rulebook_start(struct rulebook *rulebook);
+bool policy_manager_start(struct policy_manager *manager);
 
 // Reads the config file's rules again.
-void rulebook_reload(struct rulebook *rulebook);
+void policy_manager_reload(struct policy_manager *manager);
 
 // Carries out what has come over the control topic.
-void rulebook_listen(struct rulebook *rulebook);
+void policy_manager_poll(struct policy_manager *manager);
 
-void rulebook_tick(struct rulebook *rulebook);
+void policy_manager_tick(struct policy_manager *manager);

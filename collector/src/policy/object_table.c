@@ -9,7 +9,7 @@
 
 #include "core/host_files.h"
 
-enum { ROOM_FOR_FILES = 1 << 15, MOST_HASHES = 1 << 20, MOST_SCANNED = 20000 };
+enum { ROOM_FOR_FILES = 1 << 15, MAX_HASHES = 1 << 20, MAX_SCANNED = 20000 };
 
 static bool add_mark(int table, struct mark_key key, const struct mark *added)
 {
@@ -31,7 +31,7 @@ static bool take_key(int file, struct identifier identifier, struct mark_key *ke
 }
 
 // A user's path follows no link, or it could tell them where one leads that they may not read.
-void marks_refresh(int table, const struct rules *rules, struct identifier identifier)
+void object_table_refresh(int table, const struct rules *rules, struct identifier identifier)
 {
     EACH (struct named, named, &rules->named) {
         struct mark_key key = {strtoul(named->text, NULL, 10), PID_SCOPE};
@@ -47,12 +47,12 @@ static void mark_linked_files(int table, const char *path, uint64_t rules, struc
     int folder = open_path(path, true);
     if (folder < 0)
         return;
-    struct own_name top = name_of(folder);
+    struct fd_path top = fd_path_of(folder);
     FTS *tree = fts_open((char *[]){top.text, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR | FTS_XDEV, NULL);
     for (FTSENT *entry; tree && *allowance && (entry = fts_read(tree));) {
         if (!--*allowance)
-            complain("the rules' folders hold over %d files; older hard links into %s and later ones are not covered",
-                     MOST_SCANNED, path);
+            log_error("the rules' folders hold over %d files; older hard links into %s and later ones are not covered",
+                      MAX_SCANNED, path);
         uint64_t covering = entry->fts_level ? (uint64_t)entry->fts_parent->fts_number : rules;
         const char *below = entry->fts_level ? entry->fts_path + strlen(top.text) + 1 : ".";
         struct mark_key key;
@@ -78,7 +78,7 @@ static FILE *open_list(const char *path)
     int found = open_path(path, true);
     if (found < 0)
         return NULL;
-    FILE *file = fopen(name_of(found).text, "re");
+    FILE *file = fopen(fd_path_of(found).text, "re");
     close(found);
     return file;
 }
@@ -89,7 +89,7 @@ static bool read_hashes(const struct known_list *list, struct buffer *hashes)
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     FILE *file = open_list(list->path);
     if (!file)
-        return complain("%s: cannot read %s: %s", list->origin, list->path, strerror(errno));
+        return log_error("%s: cannot read %s: %s", list->origin, list->path, strerror(errno));
     char *line = NULL;
     size_t capacity = 0;
     bool good = true;
@@ -101,13 +101,13 @@ static bool read_hashes(const struct known_list *list, struct buffer *hashes)
         if (!*text || *text == '#')
             continue;
         if (strcspn(text, " \t\r\n") != 2 * SHA256_SIZE || !parse_hash(text, &hash.key))
-            good = complain("%s:%zu: the line does not start with a SHA-256", list->path, number);
-        else if (hashes->size == MOST_HASHES * sizeof hash)
-            good = complain("%s: the lists hold more than %d hashes", list->origin, MOST_HASHES);
+            good = log_error("%s:%zu: the line does not start with a SHA-256", list->path, number);
+        else if (hashes->size == MAX_HASHES * sizeof hash)
+            good = log_error("%s: the lists hold more than %d hashes", list->origin, MAX_HASHES);
         buffer_append(hashes, &hash, sizeof hash);
     }
     if (good && ferror(file))
-        good = complain("%s: cannot read %s: %s", list->origin, list->path, strerror(errno));
+        good = log_error("%s: cannot read %s: %s", list->origin, list->path, strerror(errno));
     free(line);
     fclose(file);
     return good;
@@ -123,18 +123,18 @@ static int make_table(const struct buffer *hashes)
         made = made && add_mark(table, hash->key, &(struct mark){.except = hash->rule});
     if (made)
         return table;
-    complain("cannot make the rules' table: %s", strerror(errno));
+    log_error("cannot make the rules' table: %s", strerror(errno));
     if (table >= 0)
         close(table);
     return -1;
 }
 
-int marks_make(const struct rules *rules, struct identifier identifier)
+int object_table_create(const struct rules *rules, struct identifier identifier)
 {
     struct buffer hashes = {};
     bool good = true;
     EACH (struct named, named, &rules->named)
-        good = good && (named->text[0] != '/' || host_root_is_there());
+        good = good && (named->text[0] != '/' || host_root_is_mounted());
     buffer_add(&hashes, buffer_bytes(&rules->hashes));
     EACH (struct known_list, list, &rules->lists)
         good = good && read_hashes(list, &hashes);
@@ -143,8 +143,8 @@ int marks_make(const struct rules *rules, struct identifier identifier)
     if (table < 0)
         return -1;
 
-    marks_refresh(table, rules, identifier);
-    size_t allowance = MOST_SCANNED;
+    object_table_refresh(table, rules, identifier);
+    size_t allowance = MAX_SCANNED;
     EACH (struct named, named, &rules->named)
         if (named->mark.under & rules->policy.deciding && !rules->untrusted)
             mark_linked_files(table, named->text, named->mark.under & rules->policy.deciding, identifier, &allowance);

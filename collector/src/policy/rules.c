@@ -5,9 +5,9 @@
 #include "events/text.h"
 #include "policy/compiler.h"
 
-#define USUAL_ESCALATION (300 * SECOND)
+#define DEFAULT_ESCALATION (300 * SECOND)
 
-enum { LARGEST_ERRNO = 133, DEEPEST_NESTING = 200 };
+enum { LAST_ERRNO = 133, MAX_NESTING = 200 };
 
 enum key { KEY_LEVEL, KEY_ENFORCE, KEY_CPU_BUDGET, KEY_RULES, KEYS };
 enum field { FIELD_NAME, FIELD_WHO, FIELD_WHAT, FIELD_THEN, FIELD_ERRNO, FIELD_FOR, FIELD_ENFORCE, FIELDS };
@@ -19,7 +19,7 @@ static const char *const thens[THENS] = {"record", "ignore", "alert", "escalate"
 
 struct rules *rules_new(void)
 {
-    struct rules *rules = allocated(calloc(1, sizeof *rules));
+    struct rules *rules = check_alloc(calloc(1, sizeof *rules));
     rules->policy.level = LEVEL_FULL;
     return rules;
 }
@@ -57,32 +57,32 @@ bool parse_hash(const char *text, struct mark_key *key)
     return true;
 }
 
-static bool read_name(struct reading *reading, const yaml_node_t *node, struct rule *rule)
+static bool read_name(struct rule_reader *reader, const yaml_node_t *node, struct rule *rule)
 {
     const char *name = value_of(node);
     if (!is_plain_name(name))
-        return refuse(reading->document, node, "a name is 1 to 47 letters, digits, dots, dashes or underscores");
-    for (const struct rule *earlier = &reading->rules->policy.rules[reading->first_rule]; earlier < rule; earlier++)
+        return refuse(reader->document, node, "a name is 1 to 47 letters, digits, dots, dashes or underscores");
+    for (const struct rule *earlier = &reader->rules->policy.rules[reader->first_rule]; earlier < rule; earlier++)
         if (strcmp(earlier->name, name) == 0)
-            return refuse(reading->document, node, "there are two rules called %s", name);
+            return refuse(reader->document, node, "there are two rules called %s", name);
     strcpy(rule->name, name);
     return true;
 }
 
-static bool read_errno(struct reading *reading, const yaml_node_t *node, struct rule *rule)
+static bool read_errno(struct rule_reader *reader, const yaml_node_t *node, struct rule *rule)
 {
-    for (rule->error = EPERM; node && rule->error <= LARGEST_ERRNO; rule->error++)
+    for (rule->error = EPERM; node && rule->error <= LAST_ERRNO; rule->error++)
         if (strerrorname_np((int)rule->error) && strcmp(strerrorname_np((int)rule->error), value_of(node)) == 0)
             return true;
-    return !node || refuse(reading->document, node, "errno must be a name such as EACCES");
+    return !node || refuse(reader->document, node, "errno must be a name such as EACCES");
 }
 
-static bool read_span(struct reading *reading, const yaml_node_t *node, struct rule *rule)
+static bool read_span(struct rule_reader *reader, const yaml_node_t *node, struct rule *rule)
 {
     static const struct unit units[] = {{"s", SECOND}, {"m", 60 * SECOND}, {"h", 3600 * SECOND}, {}};
-    uint64_t span = USUAL_ESCALATION;
-    if (node && !(parse_amount(value_of(node), units, &span) && span >= SECOND && span <= LONGEST_ESCALATION))
-        return refuse(reading->document, node, "for must be a time from 1s to 24h, such as 5m");
+    uint64_t span = DEFAULT_ESCALATION;
+    if (node && !(parse_amount(value_of(node), units, &span) && span >= SECOND && span <= MAX_ESCALATION))
+        return refuse(reader->document, node, "for must be a time from 1s to 24h, such as 5m");
     rule->span = span;
     return true;
 }
@@ -98,10 +98,10 @@ static uint64_t about_flows(const struct policy *policy)
     return about_files(policy) | policy->about[ABOUT_CONNECT] | policy->about[ABOUT_ANYTHING];
 }
 
-static bool check_fit(struct reading *reading, const yaml_node_t *values[], enum then then)
+static bool check_fit(struct rule_reader *reader, const yaml_node_t *values[], enum then then)
 {
-    struct document *document = reading->document;
-    const struct policy *policy = &reading->rules->policy;
+    struct document *document = reader->document;
+    const struct policy *policy = &reader->rules->policy;
     for (enum field field = FIELD_ERRNO; field < FIELDS; field++) {
         enum then owner = field == FIELD_FOR ? THEN_ESCALATE : THEN_DENY;
         if (values[field] && then != owner)
@@ -109,45 +109,45 @@ static bool check_fit(struct reading *reading, const yaml_node_t *values[], enum
     }
     if (then == THEN_DENY && !values[FIELD_WHAT])
         return refuse(document, values[FIELD_THEN], "deny needs a what");
-    if (then == THEN_IGNORE && !(reading->rule & about_flows(policy)))
+    if (then == THEN_IGNORE && !(reader->rule & about_flows(policy)))
         return refuse(document, values[FIELD_THEN], "ignore takes file, connect or no what");
-    if (then == THEN_MEASURE && !(reading->rule & about_files(policy)))
+    if (then == THEN_MEASURE && !(reader->rule & about_files(policy)))
         return refuse(document, values[FIELD_THEN], "measure takes a what with file");
     return true;
 }
 
-bool read_rule(struct reading *reading, const yaml_node_t *node)
+bool read_rule(struct rule_reader *reader, const yaml_node_t *node)
 {
-    struct rules *rules = reading->rules;
+    struct rules *rules = reader->rules;
     struct policy *policy = &rules->policy;
     const yaml_node_t *values[LENGTH(fields)];
-    if (rules->rule_count == MOST_RULES)
-        return refuse(reading->document, node, "there are more than %d rules", MOST_RULES);
-    reading->rule = 1ULL << rules->rule_count;
+    if (rules->rule_count == MAX_RULES)
+        return refuse(reader->document, node, "there are more than %d rules", MAX_RULES);
+    reader->rule = 1ULL << rules->rule_count;
     struct rule *rule = &policy->rules[rules->rule_count++];
-    if (!read_fields(reading, node, "a rule", fields, values))
+    if (!read_fields(reader, node, "a rule", fields, values))
         return false;
     if (!values[FIELD_NAME] || !values[FIELD_THEN])
-        return refuse(reading->document, node, "a rule needs a name and a then");
-    if (!read_name(reading, values[FIELD_NAME], rule) || !read_who(reading, values[FIELD_WHO]))
+        return refuse(reader->document, node, "a rule needs a name and a then");
+    if (!read_name(reader, values[FIELD_NAME], rule) || !read_who(reader, values[FIELD_WHO]))
         return false;
     if (!values[FIELD_WHAT])
-        policy->about[ABOUT_ANYTHING] |= reading->rule;
-    else if (!read_what(reading, values[FIELD_WHAT]))
+        policy->about[ABOUT_ANYTHING] |= reader->rule;
+    else if (!read_what(reader, values[FIELD_WHAT]))
         return false;
 
     int then = find_name(thens, THENS, value_of(values[FIELD_THEN]));
     if (then < 0)
-        return refuse(reading->document, values[FIELD_THEN],
+        return refuse(reader->document, values[FIELD_THEN],
                       "then must be record, ignore, alert, escalate, deny or measure");
-    policy->then[then] |= reading->rule;
+    policy->then[then] |= reader->rule;
     // A list of known code is rarely complete at first, so that rule reports until it is told otherwise.
-    bool willing = !(reading->rule & policy->about[ABOUT_UNKNOWN_CODE]);
-    if (values[FIELD_ENFORCE] && !parse_truth(value_of(values[FIELD_ENFORCE]), &willing))
-        return refuse(reading->document, values[FIELD_ENFORCE], "enforce must be true or false");
-    rules->willing |= willing ? reading->rule : 0;
-    return check_fit(reading, values, then) && read_errno(reading, values[FIELD_ERRNO], rule) &&
-           read_span(reading, values[FIELD_FOR], rule);
+    bool enforceable = !(reader->rule & policy->about[ABOUT_UNKNOWN_CODE]);
+    if (values[FIELD_ENFORCE] && !parse_truth(value_of(values[FIELD_ENFORCE]), &enforceable))
+        return refuse(reader->document, values[FIELD_ENFORCE], "enforce must be true or false");
+    rules->enforceable |= enforceable ? reader->rule : 0;
+    return check_fit(reader, values, then) && read_errno(reader, values[FIELD_ERRNO], rule) &&
+           read_span(reader, values[FIELD_FOR], rule);
 }
 
 bool rules_have_key(const char *key)
@@ -158,7 +158,7 @@ bool rules_have_key(const char *key)
 bool rules_read_key(struct rules *rules, struct document *document, const yaml_node_t *key, const yaml_node_t *value)
 {
     static const struct unit percent[] = {{"%", 1}, {}};
-    struct reading reading = {rules, document};
+    struct rule_reader reader = {rules, document};
     const char *text = value_of(value);
     int which = find_name(keys, KEYS, value_of(key));
     if (which < 0)
@@ -181,7 +181,7 @@ bool rules_read_key(struct rules *rules, struct document *document, const yaml_n
     if (text_of(value) && !*text)
         return true;
     for (size_t i = 0; i < count_items(value); i++)
-        if (!read_rule(&reading, item_of(document, value, i)))
+        if (!read_rule(&reader, item_of(document, value, i)))
             return false;
     return true;
 }
@@ -228,7 +228,7 @@ void rules_finish(struct rules *rules)
                                                  [THEN_DENY] = OUTCOME_WOULD_DENY};
     struct policy *policy = &rules->policy;
     const __u64 *then = policy->then;
-    policy->enforced = rules->enforce ? then[THEN_DENY] & rules->willing : 0;
+    policy->enforced = rules->enforce ? then[THEN_DENY] & rules->enforceable : 0;
     policy->deciding |=
         then[THEN_DENY] | then[THEN_ALERT] | then[THEN_ESCALATE] | (then[THEN_RECORD] & ~about_flows(policy));
     for (size_t index = 0; index < rules->rule_count; index++)
@@ -246,14 +246,14 @@ bool rules_are_needed(const struct rules *rules)
 
 static bool read_root(void *context, const yaml_node_t *root)
 {
-    struct reading *reading = context;
-    struct document *document = reading->document;
+    struct rule_reader *reader = context;
+    struct document *document = reader->document;
     if (text_of(root) && !*text_of(root))
         return true;
     if (root->type != YAML_MAPPING_NODE)
         return refuse(document, root, "the file must hold `key: value` lines");
     for (yaml_node_pair_t *pair = root->data.mapping.pairs.start; pair < root->data.mapping.pairs.top; pair++)
-        if (!rules_read_key(reading->rules, document, node_at(document, pair->key), node_at(document, pair->value)))
+        if (!rules_read_key(reader->rules, document, node_at(document, pair->key), node_at(document, pair->value)))
             return false;
     return true;
 }
@@ -261,14 +261,14 @@ static bool read_root(void *context, const yaml_node_t *root)
 // libyaml's time grows with the square of the nesting.
 static bool is_within_limits(struct bytes text, const char *name)
 {
-    if (text.size > LARGEST_RULES)
-        return complain("%s: the rules are longer than %d bytes", name, LARGEST_RULES);
+    if (text.size > MAX_RULES_SIZE)
+        return log_error("%s: the rules are longer than %d bytes", name, MAX_RULES_SIZE);
     for (size_t at = 0, line = 1, depth = 0; at < text.size; at++) {
         line += text.data[at] == '\n';
         depth += text.data[at] == '[' || text.data[at] == '{';
         depth -= depth && (text.data[at] == ']' || text.data[at] == '}');
-        if (depth > DEEPEST_NESTING)
-            return complain("%s:%zu: brackets are nested more than %d deep", name, line, DEEPEST_NESTING);
+        if (depth > MAX_NESTING)
+            return log_error("%s:%zu: brackets are nested more than %d deep", name, line, MAX_NESTING);
     }
     return true;
 }
@@ -278,20 +278,20 @@ struct rules *rules_parse(struct bytes text, const char *name)
     if (!is_within_limits(text, name))
         return NULL;
     struct document document = {.name = name};
-    struct reading reading = {rules_new(), &document};
+    struct rule_reader reader = {rules_new(), &document};
     yaml_parser_t input;
-    allocated(yaml_parser_initialize(&input) ? &input : NULL);
+    check_alloc(yaml_parser_initialize(&input) ? &input : NULL);
     yaml_parser_set_input_string(&input, text.data, text.size);
-    bool good = document_read(&document, &input, read_root, &reading);
+    bool good = document_read(&document, &input, read_root, &reader);
     yaml_parser_delete(&input);
     if (!good) {
-        rules_free(reading.rules);
+        rules_free(reader.rules);
         return NULL;
     }
-    rules_finish(reading.rules);
+    rules_finish(reader.rules);
     crypto_hash_sha256_state state;
     crypto_hash_sha256_init(&state);
     crypto_hash_sha256_update(&state, text.data, text.size);
-    set_version(reading.rules, &state);
-    return reading.rules;
+    set_version(reader.rules, &state);
+    return reader.rules;
 }

@@ -7,9 +7,9 @@
 #include "core/buffer.h"
 #include "policy.h"
 
-enum { VERSION_DIGITS = 12, LARGEST_RULES = 900000, MOST_PATHS = 1024, MOST_ANCESTORS = 32 };
+enum { VERSION_DIGITS = 12, MAX_RULES_SIZE = 900000, MAX_PATHS = 1024, MAX_ANCESTORS = 32 };
 
-#define LONGEST_ESCALATION (24 * (3600 * SECOND))
+#define MAX_ESCALATION (24 * (3600 * SECOND))
 
 // A path, or a pid, that is still to be looked up.
 struct named {
@@ -38,7 +38,7 @@ struct rules {
 
     // What reading needs to remember.
     size_t rule_count, test_count, value_count, path_count, program_count, ancestor_count;
-    uint64_t willing; // deny rules that are enforced if the document is
+    uint64_t enforceable; // deny rules that are enforced if the document is
     unsigned keys_given;
 };
 

@@ -121,7 +121,7 @@ static void descend(struct saved_keys *saved, int level)
 }
 
 // libsodium leaves copies of what it worked on in the stack below us.
-static void take_up_leaf(struct keys *keys)
+static void load_leaf_key(struct keys *keys)
 {
     uint8_t public_key[crypto_sign_PUBLICKEYBYTES];
     make_pair(public_key, keys->signing_key, keys->saved.secrets.seeds[LEAF]);
@@ -145,7 +145,7 @@ static bool create(struct keys *keys, const uint8_t *host, uint32_t period)
     sodium_memzero(root, sizeof root);
     descend(saved, 0);
     return state_save(keys->path, bytes_to_save(keys), false) ||
-           complain("cannot write %s: %s", keys->path, strerror(errno));
+           log_error("cannot write %s: %s", keys->path, strerror(errno));
 }
 
 static bool load(struct keys *keys, const uint8_t *host, uint32_t period)
@@ -154,9 +154,9 @@ static bool load(struct keys *keys, const uint8_t *host, uint32_t period)
     if (size < 0 && errno == ENOENT)
         return create(keys, host, period);
     if (size < 0)
-        return complain("cannot read %s: %s", keys->path, strerror(errno));
+        return log_error("cannot read %s: %s", keys->path, strerror(errno));
     return (size == sizeof keys->saved && memcmp(keys->saved.host, host, ID_SIZE) == 0) ||
-           complain("%s is damaged, or another host's; remove it to make a new key, and enrol that", keys->path);
+           log_error("%s is damaged, or another host's; remove it to make a new key, and enrol that", keys->path);
 }
 
 static bool publish(const struct keys *keys, const char *folder)
@@ -165,10 +165,10 @@ static bool publish(const struct keys *keys, const char *folder)
     char there[sizeof text];
     sodium_bin2hex(text, sizeof text, keys->saved.host_key, sizeof keys->saved.host_key);
     text[sizeof text - 1] = '\n';
-    char *path = formatted("%s/" PUBLIC_FILE, folder);
+    char *path = xasprintf("%s/" PUBLIC_FILE, folder);
     bool published = (read_file(path, there, sizeof there) == sizeof there && memcmp(text, there, sizeof text) == 0) ||
                      state_save(path, (struct bytes){(uint8_t *)text, sizeof text}, true) ||
-                     complain("cannot write %s: %s", path, strerror(errno));
+                     log_error("cannot write %s: %s", path, strerror(errno));
     free(path);
     return published;
 }
@@ -176,9 +176,9 @@ static bool publish(const struct keys *keys, const char *folder)
 struct keys *keys_open(const char *folder, const uint8_t host[ID_SIZE], uint64_t time)
 {
     // This memory is kept out of swap and core dumps. It is aligned as its size is.
-    struct keys *keys = allocated(sodium_malloc(sizeof *keys));
+    struct keys *keys = check_alloc(sodium_malloc(sizeof *keys));
     sodium_memzero(keys, sizeof *keys);
-    keys->path = formatted("%s/" SECRET_FILE, folder);
+    keys->path = xasprintf("%s/" SECRET_FILE, folder);
     keys->folder = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     flock(keys->folder, LOCK_EX);
     bool ready = load(keys, host, period_of(time)) && publish(keys, folder);
@@ -187,9 +187,9 @@ struct keys *keys_open(const char *folder, const uint8_t host[ID_SIZE], uint64_t
         keys_free(keys);
         return NULL;
     }
-    take_up_leaf(keys);
+    load_leaf_key(keys);
     if (period_of(time) < keys->saved.secrets.period)
-        complain("the clock is behind the sealing key; frames will not verify until it has caught up");
+        log_error("the clock is behind the sealing key; frames will not verify until it has caught up");
     keys_advance(keys, time);
     return keys;
 }
@@ -223,7 +223,7 @@ static void store(const struct keys *keys)
     flock(keys->folder, LOCK_EX);
     int file = open(keys->path, O_RDWR | O_CLOEXEC);
     if (file < 0 || !overwrite(keys, file))
-        complain("cannot erase the old key in %s: %s", keys->path, strerror(errno));
+        log_error("cannot erase the old key in %s: %s", keys->path, strerror(errno));
     if (file >= 0)
         close(file);
     flock(keys->folder, LOCK_UN);
@@ -241,7 +241,7 @@ void keys_advance(struct keys *keys, uint64_t time)
     skip(secrets->seeds[level], digit_of(period, level) - digit_of(secrets->period, level) - (level < LEAF));
     secrets->period = period;
     descend(&keys->saved, level);
-    take_up_leaf(keys);
+    load_leaf_key(keys);
     store(keys);
 }
 

@@ -13,7 +13,7 @@ struct seal *seal_open(const char *state_folder, const uint8_t host[ID_SIZE], ui
     struct keys *keys = keys_open(state_folder, host, time);
     if (!keys)
         return NULL;
-    struct seal *seal = allocated(calloc(1, sizeof *seal));
+    struct seal *seal = check_alloc(calloc(1, sizeof *seal));
     seal->keys = keys;
     return seal;
 }

@@ -12,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         size -= sizeof length;
         length = length < size ? length : size;
         // An allocation of the exact size, so that reading past the record is caught.
-        void *record = memcpy(allocated(malloc(length)), data, length);
+        void *record = memcpy(check_alloc(malloc(length)), data, length);
         translate(harness.translator, record, length);
         free(record);
     }

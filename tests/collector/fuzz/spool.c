@@ -10,7 +10,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char folder[] = "/tmp/spool-XXXXXX";
-    char *path = formatted("%s/000000000007.btr", (char *)allocated(mkdtemp(folder)));
+    char *path = xasprintf("%s/000000000007.btr", (char *)check_alloc(mkdtemp(folder)));
     int segment = creat(path, 0600);
     append_whole(segment, (struct bytes){data, size});
     close(segment);

@@ -65,7 +65,7 @@ static void every_runtime_gives_its_container_and_pod(void **state)
 static void only_a_whole_answer_names_an_address(void **state)
 {
     const union address address = {.words = {0, 0, htonl(0xffff), htonl(0xc0000207)}};
-    struct dns *dns = allocated(calloc(1, sizeof *dns));
+    struct dns *dns = check_alloc(calloc(1, sizeof *dns));
     struct buffer message = {};
     add_dns_answer(&message, "A\xff");
     for (size_t size = 0; size < message.size; size++)

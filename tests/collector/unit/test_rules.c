@@ -51,7 +51,7 @@ static void compiled_tests_mean_what_who_says(void **state)
     for (int round = 0; round < 300; round++) {
         char text[8192];
         unsigned holds[4];
-        FILE *out = allocated(fmemopen(text, sizeof text, "w"));
+        FILE *out = check_alloc(fmemopen(text, sizeof text, "w"));
         fputs("rules:\n", out);
         for (size_t rule = 0; rule < LENGTH(holds); rule++) {
             fprintf(out, "- {name: r%zu, then: alert, who: ", rule);
@@ -59,7 +59,7 @@ static void compiled_tests_mean_what_who_says(void **state)
             fputs("}\n", out);
         }
         fclose(out);
-        struct rules *rules = allocated(rules_parse(bytes_of(text), "random"));
+        struct rules *rules = check_alloc(rules_parse(bytes_of(text), "random"));
         for (int each = 0; each < CASES; each++)
             for (size_t rule = 0; rule < LENGTH(holds); rule++)
                 assert_int_equal(rules_met(&rules->policy, each) >> rule & 1, holds[rule] >> each & 1);

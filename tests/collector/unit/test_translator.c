@@ -85,7 +85,7 @@ static void a_refused_frame_is_counted_in_the_next(void **state)
 
     harness.delivery = DELIVERED;
     stream_cut(harness.stream, 3 * SECOND, false);
-    assert_false(stream_has_news(harness.stream));
+    assert_false(stream_has_pending(harness.stream));
 }
 
 int main(void)

@@ -28,8 +28,8 @@ static const char *corpus;
 static void say(const void *record, size_t size, struct buffer *text)
 {
     if (corpus) {
-        char *path = formatted("%s/%lu", corpus, harness.translator->records);
-        FILE *seed = allocated(fopen(path, "we"));
+        char *path = xasprintf("%s/%lu", corpus, harness.translator->records);
+        FILE *seed = check_alloc(fopen(path, "we"));
         fwrite(&(uint16_t){size + (text ? text->size : 0)}, sizeof(uint16_t), 1, seed);
         fwrite(record, size, 1, seed);
         if (text)
