@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from backtrail_graph.model.types import OPEN, Direction, Edge, Node
-from backtrail_graph.ranking.view import Story, tell
+from backtrail_graph.ranking.view import Story, build_story
 from backtrail_graph.tracking.coverage import Omission, omissions
 from backtrail_graph.tracking.exact import track
 from backtrail_graph.tracking.filters import Filters
 from backtrail_graph.tracking.find import choose_start
 from backtrail_graph.tracking.reader import Reader
 from backtrail_graph.tracking.selectors import Selector
-from backtrail_graph.tracking.steps import Bound, Place, Stepper
+from backtrail_graph.tracking.steps import Bound, Location, Stepper
 
 
 @dataclass(frozen=True)
@@ -43,18 +43,18 @@ def trace(reader: Reader, question: Question) -> Trace:
         reach = track(stepper, start, question.at, question.filters)
         story, nodes, bounds = None, reader.load(reach.nodes), list(reach.bounds.items())
         edges = sorted(reach.edges.values(), key=lambda edge: (edge.first, edge))
-        cut = _cut(reach.unexplored, reach.filtered)
+        cut = _search_limits(reach.unexplored, reach.filtered)
     else:
-        story = tell(stepper, start, question.at, question.filters, question.entries)
+        story = build_story(stepper, start, question.at, question.filters, question.entries)
         nodes, edges, found = story.nodes, story.edges, story.found
         visits = (visit for node in nodes for visit in (found.best[node.id], found.wires.get(node.id)) if visit)
-        bounds = [(visit.place, visit.bound) for visit in visits]
+        bounds = [(visit.location, visit.bound) for visit in visits]
         cut = [
             Omission("budget", story.left_out, "nodes ranked too low to show, with all that lies behind them"),
             Omission("budget", story.unlisted_impact, "more items of impact are not listed"),
-            *_cut(found.unexplored, found.filtered),
+            *_search_limits(found.unexplored, found.filtered),
         ]
-    wires = reader.load(place.node for place, _ in bounds if place.on_wire)
+    wires = reader.load(location.node for location, _ in bounds if location.on_wire)
     stepper.joiner.load(wires)
     blind_spots = {socket.id for socket in wires if stepper.joiner.is_blind_spot(socket)}
     cut.append(Omission("unmonitored_peer", len(blind_spots), "connections lead to a peer that is not monitored"))
@@ -62,18 +62,18 @@ def trace(reader: Reader, question: Question) -> Trace:
     return Trace(start, others, nodes, edges, blind_spots, omitted, story)
 
 
-def _cut(unexplored: set[str], filtered: set[str]) -> list[Omission]:
+def _search_limits(unexplored: set[str], filtered: set[str]) -> list[Omission]:
     return [
         Omission("budget", len(unexplored), "nodes have flows that the time and node budget left unread"),
         Omission("filter", len(filtered), "nodes were kept out by a filter, with all that lies behind them"),
     ]
 
 
-def _spans(stepper: Stepper, bounds: Iterable[tuple[Place, Bound]]) -> dict[str, tuple[int, int]]:
-    """The time that matters on each host."""
+def _spans(stepper: Stepper, bounds: Iterable[tuple[Location, Bound]]) -> dict[str, tuple[int, int]]:
+    """Return, for each host, the span of time in which a missing record could change the answer."""
     latest: dict[str, int] = {}
-    for place, bound in bounds:
-        host = stepper.reader.node(place.node).host
+    for location, bound in bounds:
+        host = stepper.reader.node(location.node).host
         latest[host] = max(latest.get(host, bound.time), bound.time)
     backward = stepper.direction is Direction.BACKWARD
     return {host: (-OPEN, time) if backward else (-time, OPEN) for host, time in latest.items()}

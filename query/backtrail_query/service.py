@@ -7,7 +7,7 @@ from backtrail_graph.errors import NoMatchError
 from backtrail_graph.hosts import hosts_named, load_hosts
 from backtrail_graph.model.times import format_time
 from backtrail_graph.model.types import Direction, Edge, Kind, Node
-from backtrail_graph.ranking.unfolding import Bookmark, unfold
+from backtrail_graph.ranking.unfolding import GroupCursor, unfold
 from backtrail_graph.store import Match
 from backtrail_graph.trace import Question, trace
 from backtrail_graph.tracking import hops, lineage
@@ -51,7 +51,7 @@ def trace_view(reader: Reader, question: Question) -> TraceView:
 def group_page(reader: Reader, question: Question, group: str, limit: int, cursor: str | None = None) -> Subgraph:
     story = trace(reader, replace(question, exact=False)).story
     assert story
-    edges, bookmark = unfold(story, group, limit, read_cursor(cursor, Bookmark))
+    edges, bookmark = unfold(story, group, limit, read_cursor(cursor, GroupCursor))
     nodes = reader.load(edge.far(question.direction) for edge in edges)
     return _subgraph(reader, nodes, edges, bookmark)
 

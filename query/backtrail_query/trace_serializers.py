@@ -7,7 +7,7 @@ from backtrail_graph.integrity.trace_seals import evidence_of
 from backtrail_graph.model.text import short_name, shown
 from backtrail_graph.model.times import format_time
 from backtrail_graph.model.types import SECOND, Kind
-from backtrail_graph.ranking.entry_points import Entry
+from backtrail_graph.ranking.entry_points import EntryPoint
 from backtrail_graph.ranking.impact import Impact
 from backtrail_graph.ranking.view import Group, Story
 from backtrail_graph.trace import Question, Trace
@@ -84,7 +84,7 @@ def _period(starts: list[int]) -> float | None:
     return round(usual / SECOND, 3) if usual and regular else None
 
 
-def _entry_view(reader: Reader, entry: Entry) -> EntryPointView:
+def _entry_view(reader: Reader, entry: EntryPoint) -> EntryPointView:
     node = reader.node(entry.visit.node)
     return EntryPointView(node=node.id, name=short_name(node), score=round(entry.score, 3), reason=entry.reason)
 

@@ -8,7 +8,7 @@ from backtrail_graph.model.text import short_name, shown
 from backtrail_graph.model.times import format_duration
 from backtrail_graph.model.types import Kind, Node
 from backtrail_graph.ranking import path_classes
-from backtrail_graph.ranking.search import Found
+from backtrail_graph.ranking.search import SearchResult
 from backtrail_graph.ranking.visits import Visit
 from backtrail_graph.tracking.lineage import NO_LOGIN
 
@@ -17,13 +17,13 @@ _RIVAL = 0.85
 _SUSPECT_CODE = {"bad": 0.8, "changed": 0.6, "unknown": 0.42}
 
 
-class Entry(NamedTuple):
+class EntryPoint(NamedTuple):
     visit: Visit
     score: float
     reason: str
 
 
-def entry_points(found: Found) -> list[Entry]:
+def entry_points(found: SearchResult) -> list[EntryPoint]:
     weighed = [visit for visit in found.wires.values() if found.node(visit.node).facts.remote_ip]
     inbound = [_inbound(found, visit) for visit in weighed if _is_inbound(found, visit)]
     entries = _outermost_first(found, inbound)
@@ -36,11 +36,11 @@ def entry_points(found: Found) -> list[Entry]:
     return sorted(entries, key=lambda entry: (-entry.score, entry.visit.node))[:_MOST_ENTRIES]
 
 
-def _is_inbound(found: Found, visit: Visit) -> bool:
+def _is_inbound(found: SearchResult, visit: Visit) -> bool:
     return visit.op == "accept" or path_classes.is_inbound(found.node(visit.node))
 
 
-def _outermost_first(found: Found, inbound: list[Entry]) -> list[Entry]:
+def _outermost_first(found: SearchResult, inbound: list[EntryPoint]) -> list[EntryPoint]:
     """A connection is only a hop if a believable earlier one is reached through it alone."""
     if len(inbound) < 2:
         return inbound
@@ -63,7 +63,7 @@ def _outermost_first(found: Found, inbound: list[Entry]) -> list[Entry]:
     return result
 
 
-def _earliest_first(found: Found, outbound: list[Entry]) -> list[Entry]:
+def _earliest_first(found: SearchResult, outbound: list[EntryPoint]) -> list[EntryPoint]:
     """Of downloads that are about as believable, the later ones were probably fetched because of the first."""
     best = max((entry.score for entry in outbound), default=0)
     rivals = [entry for entry in outbound if entry.score >= _RIVAL * best]
@@ -71,10 +71,10 @@ def _earliest_first(found: Found, outbound: list[Entry]) -> list[Entry]:
     return [entry if entry is first else entry._replace(score=_RIVAL * entry.score) for entry in outbound]
 
 
-def _inbound(found: Found, visit: Visit) -> Entry:
+def _inbound(found: SearchResult, visit: Visit) -> EntryPoint:
     socket = found.node(visit.node)
     if not (visit.parent and visit.edge):
-        return Entry(visit, 0.5, f"{short_name(socket)} opened this connection")
+        return EntryPoint(visit, 0.5, f"{short_name(socket)} opened this connection")
     server = found.node(visit.parent.node)
     reason = f"{short_name(socket)} connected to {short_name(server)}"
     if port := socket.facts.local_port:
@@ -87,10 +87,10 @@ def _inbound(found: Found, visit: Visit) -> Entry:
         reason += f", which {_doing(found, visit.parent)} {delay} later"
     if visit.likely:
         reason += " (the likeliest of its connections)"
-    return Entry(visit, visit.weight * (0.85 if login else 1) * _remoteness(socket), reason)
+    return EntryPoint(visit, visit.weight * (0.85 if login else 1) * _remoteness(socket), reason)
 
 
-def _login_behind(found: Found, visit: Visit) -> Node | None:
+def _login_behind(found: SearchResult, visit: Visit) -> Node | None:
     """The process in which a login over this connection began."""
     assert visit.parent
     line = [visit.parent]
@@ -105,7 +105,7 @@ def _login_behind(found: Found, visit: Visit) -> Node | None:
     return next((process for process in processes if _begins_login(found, process)), None)
 
 
-def _outbound(found: Found, visit: Visit) -> Entry:
+def _outbound(found: SearchResult, visit: Visit) -> EntryPoint:
     assert visit.parent
     socket, client = found.node(visit.node), found.node(visit.parent.node)
     peer = f"{socket.facts.dns} ({short_name(socket)})" if socket.facts.dns else short_name(socket)
@@ -115,39 +115,39 @@ def _outbound(found: Found, visit: Visit) -> Entry:
         packaged = any(node.kind is Kind.PROCESS and path_classes.is_package_manager(node) for node in processes)
         reason += ", and what was installed from it ran" if packaged else ", and code ran after it"
         prior = 0.97 if packaged else 0.65
-    return Entry(visit, visit.weight * prior * _remoteness(socket), reason)
+    return EntryPoint(visit, visit.weight * prior * _remoteness(socket), reason)
 
 
-def _local(found: Found, visit: Visit) -> Entry | None:
+def _local(found: SearchResult, visit: Visit) -> EntryPoint | None:
     node = found.node(visit.node)
     if _begins_login(found, node):
-        return Entry(visit, visit.weight * 0.45, f"{_user(node)} logged in, as session {node.facts.session}")
+        return EntryPoint(visit, visit.weight * 0.45, f"{_user(node)} logged in, as session {node.facts.session}")
     if node.kind is Kind.PROCESS and node.facts.parent is None:
-        return Entry(visit, visit.weight * 0.2, f"the record does not show what started {short_name(node)}")
+        return EntryPoint(visit, visit.weight * 0.2, f"the record does not show what started {short_name(node)}")
     if not visit.parent or not found.rarity.was_there(node, visit.bound.time):
         return None
     user = found.node(visit.parent.node)
     if suspect := found.rarity.suspicion(node):
         reason = f"{short_name(user)} ran {shown(node.path or b'')}, which is {suspect.verdict}: {suspect.reason}"
-        return Entry(visit, visit.weight * _SUSPECT_CODE[suspect.verdict], reason)
-    if path_classes.ambient(node):
+        return EntryPoint(visit, visit.weight * _SUSPECT_CODE[suspect.verdict], reason)
+    if path_classes.system_file(node):
         return None
     ran = visit.op == "load" or (path_classes.is_named_by(user, node) and visit.parent.op in LINEAGE)
     reason = f"{shown(node.path or b'')} was already there, and {short_name(user)} {'ran' if ran else 'read'} it"
-    return Entry(
+    return EntryPoint(
         visit,
         visit.weight * (0.4 if ran else 0.3 if path_classes.is_secret(node) else 0.25) * found.rarity.of(node),
         reason,
     )
 
 
-def _was_run(found: Found, visit: Visit) -> bool:
+def _was_run(found: SearchResult, visit: Visit) -> bool:
     """Whether, on the way from here to the start, something was loaded or its reader then started a program."""
     carriers = (step for step in visit.path() if found.node(step.node).kind is not Kind.PROCESS)
     return any(step.op == "load" or step.parent.op in LINEAGE for step in carriers if step.parent)
 
 
-def _begins_login(found: Found, process: Node) -> bool:
+def _begins_login(found: SearchResult, process: Node) -> bool:
     facts = process.facts
     if facts.session in (None, NO_LOGIN) or facts.login_uid in (None, NO_LOGIN) or facts.parent not in found.best:
         return False
@@ -160,7 +160,7 @@ def _user(process: Node) -> str:
     return shown(facts.user) if facts.user and facts.uid == facts.login_uid else f"user {facts.login_uid}"
 
 
-def _doing(found: Found, visit: Visit) -> str:
+def _doing(found: SearchResult, visit: Visit) -> str:
     assert visit.parent
     return "started a process" if visit.op in LINEAGE else f"acted on {short_name(found.node(visit.parent.node))}"
 

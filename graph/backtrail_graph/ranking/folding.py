@@ -11,7 +11,7 @@ from backtrail_graph.model.index_keys import command_of
 from backtrail_graph.model.text import endpoint, short_name, shown
 from backtrail_graph.model.types import Direction, Kind, Node
 from backtrail_graph.ranking import path_classes
-from backtrail_graph.ranking.search import Found
+from backtrail_graph.ranking.search import SearchResult
 from backtrail_graph.store import Window
 
 _FEWEST_ALIKE = 3
@@ -37,7 +37,7 @@ class Fold:
     noun: str  # what follows the count in its name
     members: list[str]  # most believed first
     example: bool = False  # its first member is shown, to carry the story on
-    ambient: bool = False
+    system_file: bool = False
     rest: Window | None = None  # where to find more members than the search read
 
     @property
@@ -51,12 +51,12 @@ class Fold:
         return "g" + blake2b(self.key.encode(errors="surrogateescape"), digest_size=8).hexdigest()
 
 
-def folds(found: Found, copies: set[str]) -> list[Fold]:
+def folds(found: SearchResult, copies: set[str]) -> list[Fold]:
     ranked = sorted(found.best.values(), key=lambda visit: (-visit.weight, -visit.bound.time, visit.node))
     nodes = [found.node(visit.node) for visit in ranked if visit.parent and visit.node not in copies]
     leaves = [node for node in nodes if node.kind is Kind.FILE and _is_leaf(found, node)]
     untouched = [file for file in leaves if found.rarity.was_there(file, found.best[file.id].bound.time)]
-    result = list(_ambient(found, untouched))
+    result = list(_system_files(found, untouched))
     taken = {member for fold in result for member in fold.members}
     result += _siblings([file for file in untouched if file.id not in taken], _FEWEST_SIBLINGS, "files")
     taken |= {file.id for file in untouched}
@@ -64,7 +64,7 @@ def folds(found: Found, copies: set[str]) -> list[Fold]:
     return [*result, *_siblings(written, _FEWEST_WRITTEN_SIBLINGS, "changed files"), *_alike(found, nodes)]
 
 
-def _is_leaf(found: Found, file: Node) -> bool:
+def _is_leaf(found: SearchResult, file: Node) -> bool:
     """Whether no story goes on through the file."""
     if path_classes.is_secret(file):
         return False
@@ -79,17 +79,17 @@ def _stands_out(file: Node) -> bool:
     return bool(path_classes.persistence(file) or (stat.S_ISREG(mode) and mode & 0o111))
 
 
-def _ambient(found: Found, files: list[Node]) -> Iterator[Fold]:
+def _system_files(found: SearchResult, files: list[Node]) -> Iterator[Fold]:
     by_role = defaultdict(list)
     for file in files:
         visit = found.best[file.id]
         named = visit.parent and path_classes.is_named_by(found.node(visit.parent.node), file)
-        role = path_classes.ambient(file)
-        if role and not (named and visit.op == "read" and role is path_classes.Ambient.SYSTEM):
+        role = path_classes.system_file(file)
+        if role and not (named and visit.op == "read" and role is path_classes.SystemFile.SYSTEM):
             by_role[role].append(file.id)
         elif found.rarity.is_common(file) and not named:
-            by_role[path_classes.Ambient.SYSTEM].append(file.id)
-    return (Fold(role, Kind.FILE, role, members, ambient=True) for role, members in by_role.items())
+            by_role[path_classes.SystemFile.SYSTEM].append(file.id)
+    return (Fold(role, Kind.FILE, role, members, system_file=True) for role, members in by_role.items())
 
 
 def _siblings(files: list[Node], fewest: int, noun: str) -> Iterator[Fold]:
@@ -117,7 +117,7 @@ def _siblings(files: list[Node], fewest: int, noun: str) -> Iterator[Fold]:
         pending += [(host, depth + 1, own) for own in folders.values()]
 
 
-def _alike(found: Found, nodes: Iterable[Node]) -> Iterator[Fold]:
+def _alike(found: SearchResult, nodes: Iterable[Node]) -> Iterator[Fold]:
     """Backward, only the writers of one file are runs of one thing; a chain of like processes is not."""
     groups: defaultdict[tuple[str, Kind, str, bytes], list[str]] = defaultdict(list)
     for node in nodes:
@@ -135,7 +135,7 @@ def _alike(found: Found, nodes: Iterable[Node]) -> Iterator[Fold]:
             yield Fold(f"{host} {noun} {command.hex()}", kind, noun, members, example=True)
 
 
-def remainders(found: Found, anchor: str, taken: set[str]) -> Iterator[Fold]:
+def remainders(found: SearchResult, anchor: str, taken: set[str]) -> Iterator[Fold]:
     """A server's other connections, or all else that a hub touched."""
     node, rest = found.node(anchor), found.sampled.get(anchor)
     edges = [edge for edge in found.edges.get(anchor, ()) if edge.far(found.direction) not in taken]

@@ -1,4 +1,4 @@
-"""Forward: which of a node's outflows follow from what reached it at that moment?"""
+"""Weighs a node's outflows by how surely each follows from what reached the node."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -8,11 +8,11 @@ from backtrail_graph.model.operations import LINEAGE, METADATA
 from backtrail_graph.model.types import SECOND, Edge, Kind, Node
 from backtrail_graph.ranking import path_classes
 from backtrail_graph.ranking.requests import Request, find_requests
-from backtrail_graph.ranking.scorer import Judge, Junction
-from backtrail_graph.ranking.visits import Choice, Link, Visit, main_step, shares
+from backtrail_graph.ranking.scorer import Expansion, Scorer
+from backtrail_graph.ranking.visits import Choice, Neighbour, Visit, main_step, shares
 from backtrail_graph.tracking.reader import Reader
 
-_ROOM = 6  # readers that are all believed
+MAX_UNPENALISED = 6  # readers that are all believed
 _EXAMPLES = 3  # readers that are shown however many there are
 _MOMENTS = 6  # reads by one process that may each have had other effects
 _SETTLED = 2 * SECOND  # a process older than this has business of its own
@@ -20,26 +20,28 @@ _SETTLED = 2 * SECOND  # a process older than this has business of its own
 _TAKES_OVER = LINEAGE | {"load", "ptrace"}
 
 
-class Effects(Judge):
+class ForwardScorer(Scorer):
     def __init__(self, reader: Reader) -> None:
         super().__init__(reader)
         self._requests: dict[Visit, Request] = {}
         self._changed: set[bytes] = set()  # paths that the story has surely touched
-        self._jobs: dict[str, float] = {}  # the share of each program that a doubted process ran
+        self._jobs: dict[str, float] = {}  # the weight of each program that a doubted process ran
 
-    def prepare(self, junctions: Sequence[Junction]) -> list[Edge]:
+    def prepare(self, expansions: Sequence[Expansion]) -> list[Edge]:
         node = self.reader.node
-        self.rarity.load_commands(node(link.node) for _, links in junctions for link in links if "fork" not in link.ops)
-        self._changed.update(
-            name.path for visit, _ in junctions if visit.weight > 0.6 for name in node(visit.node).names
+        self.rarity.load_commands(
+            node(link.node) for _, links in expansions for link in links if "fork" not in link.ops
         )
-        requests = find_requests(self.reader, [it for it in junctions if it.links and self._came_midway(it.visit)])
+        self._changed.update(
+            name.path for visit, _ in expansions if visit.weight > 0.6 for name in node(visit.node).names
+        )
+        requests = find_requests(self.reader, [it for it in expansions if it.links and self._came_midway(it.visit)])
         self._requests |= requests
         self.servers.update(visit.node for visit in requests)
         jobs: defaultdict[int, list[Node]] = defaultdict(list)
-        for visit, links in junctions:
-            if visit.doubted_since is not None:
-                jobs[visit.doubted_since] += [node(link.node) for link in links if "exec" in link.ops]
+        for visit, links in expansions:
+            if visit.shared_process_since is not None:
+                jobs[visit.shared_process_since] += [node(link.node) for link in links if "exec" in link.ops]
         for since, started in jobs.items():
             self._weigh_jobs(started, since)
         return []
@@ -58,23 +60,23 @@ class Effects(Judge):
         is_process = self.reader.node(visit.node).kind is Kind.PROCESS
         return is_process and visit.edge is not None and visit.op not in _TAKES_OVER
 
-    def choose(self, junction: Junction) -> list[Choice]:
-        visit, links = junction
+    def choose(self, expansion: Expansion) -> list[Choice]:
+        visit, links = expansion
         node = self.reader.node(visit.node)
-        if visit.place.on_wire:
+        if visit.location.on_wire:
             ends = [node, *(self.reader.node(link.node) for link in links)]
-            share = (
-                0.1 if any(map(path_classes.is_housekeeping, ends)) else 0.6 if path_classes.is_inbound(node) else 0.95
+            weight = (
+                0.1 if any(map(path_classes.is_shared_state, ends)) else 0.6 if path_classes.is_inbound(node) else 0.95
             )
-            return [Choice(link.steps[0], share / len(links), link.steps[0].edge.inferred) for link in links]
+            return [Choice(link.steps[0], weight / len(links), link.steps[0].edge.inferred) for link in links]
         if node.kind is not Kind.PROCESS:
             return self._of_object(visit, node, links)
         if request := self._requests.get(visit):
             return [request.choice(link) for link in links]
-        doubted_since = visit.doubted_since
-        if doubted_since is None and self._has_other_business(visit, node):
-            doubted_since = -visit.bound.time
-        return [self._of_process(visit, link, doubted_since) for link in links]
+        shared_process_since = visit.shared_process_since
+        if shared_process_since is None and self._has_other_business(visit, node):
+            shared_process_since = -visit.bound.time
+        return [self._of_process(visit, link, shared_process_since) for link in links]
 
     def _has_other_business(self, visit: Visit, process: Node) -> bool:
         """An old process that read a file or a pipe; not one that takes its orders from that socket or terminal."""
@@ -84,7 +86,7 @@ class Effects(Judge):
         settled = process.facts.preexisting or -visit.bound.time - process.first_seen > _SETTLED
         return bool(settled) and cause.kind is not Kind.SOCKET and not path_classes.is_terminal(cause)
 
-    def _of_process(self, visit: Visit, link: Link, doubted_since: int | None) -> Choice:
+    def _of_process(self, visit: Visit, link: Neighbour, shared_process_since: int | None) -> Choice:
         step, target = main_step(link.steps), self.reader.node(link.node)
         # sshd relays what its commands print, but types nothing because of it.
         relays = (
@@ -92,27 +94,27 @@ class Effects(Judge):
             and path_classes.is_screen(self.reader.node(visit.edge.source))
             and path_classes.is_terminal(target)
         )
-        share = 0.1 if relays or visit.op == "signal" else 0.99
-        if doubted_since is None or step.edge.op == "fork":
-            return Choice(step, share, doubted_since=doubted_since)
+        weight = 0.1 if relays or visit.op == "signal" else 0.99
+        if shared_process_since is None or step.edge.op == "fork":
+            return Choice(step, weight, shared_process_since=shared_process_since)
         if step.edge.op == "exec":
             job = self._jobs.get(link.node, 0.8)
-            return Choice(step, share * job, likely=job > 0.5)
+            return Choice(step, weight * job, likely=job > 0.5)
         # What it had been writing to before, it would have written to anyway.
-        usual = step.edge.first < doubted_since - self.reader.host(target.host).delta or path_classes.is_housekeeping(
-            target
-        )
-        return Choice(step, share * (0.4 if usual else 0.6 if visit.op == "fork" else 0.9))
+        usual = step.edge.first < shared_process_since - self.reader.host(
+            target.host
+        ).delta or path_classes.is_shared_state(target)
+        return Choice(step, weight * (0.4 if usual else 0.6 if visit.op == "fork" else 0.9))
 
-    def _of_object(self, visit: Visit, node: Node, links: list[Link]) -> list[Choice]:
-        """Of many readers, the first run of each unusual command."""
+    def _of_object(self, visit: Visit, node: Node, links: list[Neighbour]) -> list[Choice]:
+        """Rank a file's readers, favouring the first run of each unusual command."""
         readers = [self.reader.node(link.node) for link in links]
         firsts: dict[bytes, Node] = {}
         for reader in readers:
             firsts.setdefault(_command(reader), reader)
         alike = Counter(reader.facts.exe for reader in firsts.values())
         saliences = [self.rarity.of(reader) / alike[reader.facts.exe] for reader in firsts.values()]
-        share_of = dict(zip(firsts, shares(saliences, _ROOM), strict=True))
+        share_of = dict(zip(firsts, shares(saliences, MAX_UNPENALISED), strict=True))
         for command in sorted(share_of, key=share_of.__getitem__, reverse=True)[:_EXAMPLES]:
             share_of[command] = max(share_of[command], 0.45)
         onward = _onward(visit, node)
@@ -120,9 +122,9 @@ class Effects(Judge):
         choices = []
         for link, reader in zip(links, readers, strict=True):
             runs[_command(reader)] += 1
-            share = 1.0 if len(firsts) <= _ROOM else share_of[_command(reader)]
-            share *= onward * min(1, 4 / runs[_command(reader)])
-            choices += [Choice(step, share) for step in link.steps[:_MOMENTS]]
+            weight = 1.0 if len(firsts) <= MAX_UNPENALISED else share_of[_command(reader)]
+            weight *= onward * min(1, 4 / runs[_command(reader)])
+            choices += [Choice(step, weight) for step in link.steps[:_MOMENTS]]
         return choices
 
 
@@ -130,7 +132,7 @@ def _onward(visit: Visit, node: Node) -> float:
     """How much of what the story did to a file its readers take away."""
     if not visit.edge:
         return 1.0
-    if visit.op in METADATA or path_classes.is_housekeeping(node):
+    if visit.op in METADATA or path_classes.is_shared_state(node):
         return 0.12
     # What is added to a file that was there before is only a part of it.
     shared = node.kind is Kind.FILE and visit.op == "write" and node.first_seen < visit.edge.first - SECOND

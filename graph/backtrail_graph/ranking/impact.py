@@ -7,11 +7,11 @@ from backtrail_graph.model.operations import DECISIONS
 from backtrail_graph.model.text import short_name
 from backtrail_graph.model.types import OPEN, Direction, Kind, Node
 from backtrail_graph.ranking import path_classes
-from backtrail_graph.ranking.search import Found
+from backtrail_graph.ranking.search import SearchResult
 from backtrail_graph.ranking.visits import Visit
 from backtrail_graph.store import Window
 
-_BELIEVED = 0.45
+MIN_IMPACT_WEIGHT = 0.45
 _MOST_PROCESSES = 200
 _READS_PER_PROCESS = 256
 _MOST_PER_CATEGORY = 100
@@ -26,9 +26,11 @@ class Impact(NamedTuple):
     actor: str | None  # the process that did it
 
 
-def impact(found: Found) -> tuple[list[Impact], int]:
+def impact(found: SearchResult) -> tuple[list[Impact], int]:
     """The list, gravest kind first, and how many more items there were."""
-    visits = sorted((v for v in found.best.values() if v.weight >= _BELIEVED), key=lambda v: (-v.weight, v.node))
+    visits = sorted(
+        (v for v in found.best.values() if v.weight >= MIN_IMPACT_WEIGHT), key=lambda v: (-v.weight, v.node)
+    )
     items = [*_secrets(found, visits), *(item for visit in visits for item in _left(found, visit))]
     items = list({_subject(item): item for item in reversed(items)}.values())[::-1]
     by_category = [[item for item in items if item.category == category] for category in _ORDER]
@@ -41,17 +43,17 @@ def _subject(item: Impact) -> tuple[str, str, str]:
     return item.category, item.node.host, short_name(item.node) if item.category == "data_sent" else item.node.id
 
 
-def _is_own(found: Found, visit: Visit) -> bool:
+def _is_own(found: SearchResult, visit: Visit) -> bool:
     """Whether the story started this process, as against passing through it."""
     parent = found.best.get(found.node(visit.node).facts.parent or "")
-    return visit.op in (None, "load") or (parent is not None and visit.doubted_since is None)
+    return visit.op in (None, "load") or (parent is not None and visit.shared_process_since is None)
 
 
-def _secrets(found: Found, visits: list[Visit]) -> Iterator[Impact]:
+def _secrets(found: SearchResult, visits: list[Visit]) -> Iterator[Impact]:
     """A secret flows into the story, so the forward trace itself does not hold it."""
     reader = found.stepper.reader
     processes = [
-        visit for visit in visits if found.node(visit.node).kind is Kind.PROCESS and not visit.place.only_tried
+        visit for visit in visits if found.node(visit.node).kind is Kind.PROCESS and not visit.location.only_tried
     ]
     del processes[_MOST_PROCESSES:]
     windows = [
@@ -71,7 +73,7 @@ def _secrets(found: Found, visits: list[Visit]) -> Iterator[Impact]:
             yield Impact(file, "secret_read", f"{short_name(found.node(readers[file.id]))} read it", readers[file.id])
 
 
-def _left(found: Found, visit: Visit) -> Iterator[Impact]:
+def _left(found: SearchResult, visit: Visit) -> Iterator[Impact]:
     node = found.node(visit.node)
     if node.kind is Kind.PROCESS:
         if _is_own(found, visit) and _is_alive(found, node):
@@ -89,18 +91,18 @@ def _left(found: Found, visit: Visit) -> Iterator[Impact]:
 
 def _remains(file: Node) -> bool:
     lasting = path_classes.persistence(file) or not (
-        path_classes.ambient(file) is path_classes.Ambient.SYSTEM or path_classes.is_housekeeping(file)
+        path_classes.system_file(file) is path_classes.SystemFile.SYSTEM or path_classes.is_shared_state(file)
     )
     return file.kind is Kind.FILE and file.name is not None and file.name.until == OPEN and bool(lasting)
 
 
-def _sent(found: Found, actor: Node, socket: Node, sent: bool) -> str:
+def _sent(found: SearchResult, actor: Node, socket: Node, sent: bool) -> str:
     peers = [join.peer.host for join in found.stepper.joiner.joins(socket)]
     where = f"on {found.stepper.reader.host(peers[0]).name}" if peers else "which is not monitored"
     return f"{short_name(actor)} {'sent data' if sent else 'connected'} to this peer, {where}"
 
 
-def _is_alive(found: Found, process: Node) -> bool:
+def _is_alive(found: SearchResult, process: Node) -> bool:
     writer = found.stepper.reader.host(process.host).writer
     replaced = any(edge.op == "exec" for edge in found.edges.get(process.id, ()))
     # Most logs do not record exits, so there a missing end means nothing.

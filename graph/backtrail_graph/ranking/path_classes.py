@@ -8,7 +8,7 @@ from backtrail_graph.model.text import basename
 from backtrail_graph.model.types import Kind, Node
 
 
-class Ambient(StrEnum):
+class SystemFile(StrEnum):
     """Files that nearly every program touches."""
 
     LIBRARY = "libraries and programs"
@@ -16,16 +16,16 @@ class Ambient(StrEnum):
     SYSTEM = "system files"
 
 
-_AMBIENT = {
-    Ambient.LOCALE: rb"/usr/(lib|share)/(locale|zoneinfo|i18n|terminfo)/|/gconv/|^/etc/(localtime|locale|timezone)",
-    Ambient.LIBRARY: rb"\.so(\.[\d.]+)?$|^(/usr(/local)?)?/(s?bin|lib\w*)/|/(site|dist)-packages/|/__pycache__/",
-    Ambient.SYSTEM: rb"^/(proc|sys|usr/share|usr/include)/|^/dev/(?!shm/)|^/(var/)?run/(?!secrets/)|^/etc/("
+_SYSTEM_FILES = {
+    SystemFile.LOCALE: rb"/usr/(lib|share)/(locale|zoneinfo|i18n|terminfo)/|/gconv/|^/etc/(localtime|locale|timezone)",
+    SystemFile.LIBRARY: rb"\.so(\.[\d.]+)?$|^(/usr(/local)?)?/(s?bin|lib\w*)/|/(site|dist)-packages/|/__pycache__/",
+    SystemFile.SYSTEM: rb"^/(proc|sys|usr/share|usr/include)/|^/dev/(?!shm/)|^/(var/)?run/(?!secrets/)|^/etc/("
     rb"ld\.so\.c|nsswitch|passwd$|group$|host|resolv|gai\.|services|protocols|ssl/|pki/|pam\.|security/|login\.defs|"
     rb"profile|bash|inputrc|environment|default/|selinux/|os-release|mime\.|machine-id|python|alternatives/|"
     rb"gnutls/|gcrypt/|gss/|magic|mtab|wgetrc|nanorc|vim/|terminfo/|fonts/|apt/|dpkg/|sudo(ers|\.conf)|ssh/(ssh_config|ssh_host_|moduli))"
     rb"|/\.(bashrc|bash_(profile|logout|history)|profile|zshrc|inputrc|vimrc|nanorc|pam_environment|ssh/(authorized_keys|known_hosts))$",
 }
-_AMBIENT_PATTERNS = {role: re.compile(pattern) for role, pattern in _AMBIENT.items()}
+_SYSTEM_FILE_PATTERNS = {role: re.compile(pattern) for role, pattern in _SYSTEM_FILES.items()}
 
 _SECRET = re.compile(
     rb"^/etc/g?shadow|^/etc/krb5\.keytab|/\.ssh/id_[^/.]+$|/\.(netrc|pgpass|npmrc|pypirc|env|my\.cnf|git-credentials)$"
@@ -43,7 +43,7 @@ _PERSISTENCE = {
 }
 _PERSISTENCE_PATTERNS = {why: re.compile(pattern) for why, pattern in _PERSISTENCE.items()}
 
-_HOUSEKEEPING = re.compile(
+_SHARED_STATE = re.compile(
     rb"^/var/log/|\.log(\.\d+)?$|_history$|/[uwb]tmp$|/lastlog$|/\.(viminfo|lesshst|wget-hsts)(\.tmp)?$|\.(pid|lock)$"
     rb"|^/var/lib/(dpkg/(status|available|lock|updates|triggers|info/format)|apt/|rpm/)"
     rb"|^/var/cache/(apt/[^/]*$|ldconfig|debconf|man)|^/dev/log$|/run/(systemd/(journal|userdb)|nscd)/"
@@ -54,17 +54,17 @@ _PACKAGE_MANAGER = re.compile(
 )
 
 
-def ambient(node: Node) -> Ambient | None:
+def system_file(node: Node) -> SystemFile | None:
     if node.kind is not Kind.FILE or is_secret(node):
         return None
     path = node.path
     if path is None or stat.S_ISDIR(node.facts.mode or 0):
-        return Ambient.SYSTEM
-    return next((role for role, pattern in _AMBIENT_PATTERNS.items() if pattern.search(path)), None)
+        return SystemFile.SYSTEM
+    return next((role for role, pattern in _SYSTEM_FILE_PATTERNS.items() if pattern.search(path)), None)
 
 
 def is_secret(node: Node) -> bool:
-    installed = _AMBIENT_PATTERNS[Ambient.LIBRARY]
+    installed = _SYSTEM_FILE_PATTERNS[SystemFile.LIBRARY]
     return any(
         _SECRET.search(name.path) and not installed.search(name.path) and not name.path.startswith(b"/usr/")
         for name in node.names
@@ -77,9 +77,9 @@ def persistence(node: Node) -> str | None:
     return next((why for why, pattern in _PERSISTENCE_PATTERNS.items() if pattern.search(path)), None)
 
 
-def is_housekeeping(node: Node) -> bool:
+def is_shared_state(node: Node) -> bool:
     """A log, history or other state that unrelated programs share."""
-    return bool(_HOUSEKEEPING.search(node.path or node.facts.label or b""))
+    return bool(_SHARED_STATE.search(node.path or node.facts.label or b""))
 
 
 def is_terminal(node: Node) -> bool:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from backtrail_graph.model.types import OPEN, Direction, Edge, Kind
 from backtrail_graph.ranking import path_classes
-from backtrail_graph.ranking.scorer import Junction
-from backtrail_graph.ranking.visits import Choice, Link, Visit, main_step
+from backtrail_graph.ranking.scorer import Expansion
+from backtrail_graph.ranking.visits import Choice, Neighbour, Visit, main_step
 from backtrail_graph.store import Window
 from backtrail_graph.tracking.reader import Reader
 
@@ -22,7 +22,7 @@ class Request(NamedTuple):
     held_until: int  # when the cause was last seen to act
     clients: set[str]
 
-    def choice(self, link: Link) -> Choice:
+    def choice(self, link: Neighbour) -> Choice:
         if link.node == self.connection:
             return Choice(link.steps[0], 0.98)
         if link.node in self.clients:
@@ -32,27 +32,27 @@ class Request(NamedTuple):
             return Choice(main_step(within), 0.95, likely=True)
         step = main_step(own or link.steps)
         if own and step.edge.first <= self.held_until:
-            return Choice(step, 0.5, doubted_since=self.since) if step.edge.op == "fork" else Choice(step, 0.2)
+            return Choice(step, 0.5, shared_process_since=self.since) if step.edge.op == "fork" else Choice(step, 0.2)
         return Choice(step, _ANOTHER_REQUEST)
 
 
-def find_requests(reader: Reader, junctions: Sequence[Junction]) -> dict[Visit, Request]:
+def find_requests(reader: Reader, expansions: Sequence[Expansion]) -> dict[Visit, Request]:
     """For those of the processes that take turns between connections, and were busy with one."""
-    if not junctions:
+    if not expansions:
         return {}
-    moments = [(visit.node, -visit.bound.time) for visit, _ in junctions]
+    moments = [(visit.node, -visit.bound.time) for visit, _ in expansions]
     before = reader.store.edges(Direction.BACKWARD, [Window(node, high=at) for node, at in moments], _INPUTS_AROUND)
     later = [Window(node, low=at + 1) for node, at in moments]
     after = reader.store.edges(Direction.BACKWARD, later, _INPUTS_AROUND, farthest=True)
     heard = [[edge for edge in a + b if edge.op in ("accept", "receive")] for a, b in zip(before, after, strict=True)]
     reader.load(edge.source for edges in heard for edge in edges)
-    found = ((it.visit, _request(reader, it, edges)) for it, edges in zip(junctions, heard, strict=True))
+    found = ((it.visit, _request(reader, it, edges)) for it, edges in zip(expansions, heard, strict=True))
     return {visit: request for visit, request in found if request}
 
 
-def _request(reader: Reader, junction: Junction, heard: list[Edge]) -> Request | None:
+def _request(reader: Reader, expansion: Expansion, heard: list[Edge]) -> Request | None:
     """`heard` holds the network inputs before the moment, nearest first, and then those after it."""
-    visit, links = junction
+    visit, links = expansion
     assert visit.edge
     now, cause = -visit.bound.time, reader.node(visit.edge.source)
     fetching = cause.facts.role == "client"  # as a package manager takes turns between downloads

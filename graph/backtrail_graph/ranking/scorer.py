@@ -1,4 +1,4 @@
-"""What the search asks of the two judges, the one of causes and the one of effects."""
+"""The interface between the search and the backward and forward scorers."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -6,26 +6,26 @@ from typing import NamedTuple
 
 from backtrail_graph.model.types import Edge
 from backtrail_graph.ranking.rarity import Rarity
-from backtrail_graph.ranking.visits import Choice, Link, Visit
+from backtrail_graph.ranking.visits import Choice, Neighbour, Visit
 from backtrail_graph.tracking.reader import Reader
 
 
-class Junction(NamedTuple):
+class Expansion(NamedTuple):
     """A visit, and the ways on from it. Their nodes are loaded."""
 
     visit: Visit
-    links: list[Link]
+    links: list[Neighbour]
 
 
-class Judge(ABC):
+class Scorer(ABC):
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
         self.rarity = Rarity(reader.store)
         self.servers: set[str] = set()  # processes whose answer depends on the moment and the thread
 
     @abstractmethod
-    def prepare(self, junctions: Sequence[Junction]) -> list[Edge]:
+    def prepare(self, expansions: Sequence[Expansion]) -> list[Edge]:
         """Fetch all that these need, in few calls. Returns the edges of the trace that this brought to light."""
 
     @abstractmethod
-    def choose(self, junction: Junction) -> list[Choice]: ...
+    def choose(self, expansion: Expansion) -> list[Choice]: ...

@@ -6,27 +6,27 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from backtrail_graph.model.types import Direction, Edge, Node
-from backtrail_graph.ranking.backward import Causes
-from backtrail_graph.ranking.forward import Effects
+from backtrail_graph.ranking.backward import BackwardScorer
+from backtrail_graph.ranking.forward import ForwardScorer
 from backtrail_graph.ranking.rarity import Rarity
 from backtrail_graph.ranking.sampling import Sampler
-from backtrail_graph.ranking.scorer import Junction
-from backtrail_graph.ranking.visits import Choice, Link, Visit, links_of
+from backtrail_graph.ranking.scorer import Expansion
+from backtrail_graph.ranking.visits import Choice, Neighbour, Visit, neighbours_of
 from backtrail_graph.store import Window
 from backtrail_graph.tracking.filters import Filters
-from backtrail_graph.tracking.steps import Place, Stepper
+from backtrail_graph.tracking.steps import Location, Stepper
 
-_FAINTEST = 0.2  # a path believed less than this is not followed
+MIN_PATH_WEIGHT = 0.2  # a path believed less than this is not followed
 _STRONG = 0.5
 _MOST_VISITS = 1_500
 _MOST_WEAK_VISITS = 120
 _VISITS_PER_ROUND = 400
-_VISITS_PER_PLACE = 8
+_VISITS_PER_LOCATION = 8
 _CONNECTIONS_WEIGHED = 12  # of a server's thousands, the nearest
 
 
 @dataclass
-class Found:
+class SearchResult:
     """All that the search saw. Every node in it is in the exact trace too."""
 
     stepper: Stepper
@@ -51,7 +51,7 @@ class Found:
         return list(dict.fromkeys(edge.far(self.direction) for edge in self.edges.get(node_id, ())))
 
 
-def search(stepper: Stepper, start: Node, at: int | None, filters: Filters) -> Found:
+def search(stepper: Stepper, start: Node, at: int | None, filters: Filters) -> SearchResult:
     return _Search(stepper, start, filters).run(at)
 
 
@@ -60,20 +60,20 @@ class _Search:
         self._stepper = stepper
         self._reader = stepper.reader
         self._filters = filters
-        self._judge = (Causes if stepper.direction is Direction.BACKWARD else Effects)(self._reader)
+        self._scorer = (BackwardScorer if stepper.direction is Direction.BACKWARD else ForwardScorer)(self._reader)
         self._sampler = Sampler(self._reader.store, stepper.direction)
-        self._found = Found(stepper, self._judge.rarity, start)
+        self._found = SearchResult(stepper, self._scorer.rarity, start)
         self._waiting: list[tuple[float, int, Visit]] = []
         self._order = count()
-        self._expanded: defaultdict[Place, list[Visit]] = defaultdict(list)
+        self._expanded: defaultdict[Location, list[Visit]] = defaultdict(list)
         self._visits = self._weak_visits = 0
 
-    def run(self, at: int | None) -> Found:
-        for place, bound in self._stepper.start(self._found.start, at).items():
-            self._arrive(Visit(place, bound, 1.0))
+    def run(self, at: int | None) -> SearchResult:
+        for location, bound in self._stepper.start(self._found.start, at).items():
+            self._arrive(Visit(location, bound, 1.0))
         while not self._reader.deadline.passed and (visits := self._next_round()):
             self._expand(visits)
-        self._found.unexplored |= {visit.node for _, _, visit in self._waiting if visit.place not in self._expanded}
+        self._found.unexplored |= {visit.node for _, _, visit in self._waiting if visit.location not in self._expanded}
         self._found.filtered -= self._found.best.keys()
         return self._found
 
@@ -83,7 +83,7 @@ class _Search:
         while self._waiting and len(visits) < _VISITS_PER_ROUND and self._visits < _MOST_VISITS:
             item = heapq.heappop(self._waiting)
             visit = item[2]
-            earlier = self._expanded.get(visit.place, [])
+            earlier = self._expanded.get(visit.location, [])
             if earlier and earlier[0] in visits:
                 later.append(item)  # the first visit will show whether this is a server
             elif self._adds_nothing(visit, earlier):
@@ -93,7 +93,7 @@ class _Search:
             else:
                 self._visits += 1
                 self._weak_visits += visit.weight < _STRONG
-                self._expanded[visit.place].append(visit)
+                self._expanded[visit.location].append(visit)
                 visits.append(visit)
         for item in later:
             heapq.heappush(self._waiting, item)
@@ -101,71 +101,71 @@ class _Search:
 
     def _adds_nothing(self, visit: Visit, earlier: list[Visit]) -> bool:
         stronger = [other for other in earlier if other.weight >= visit.weight * 0.8]
-        if visit.node in self._judge.servers:
+        if visit.node in self._scorer.servers:
             covered = any((other.bound.time, other.thread) == (visit.bound.time, visit.thread) for other in stronger)
         else:
             covered = any(other.bound.time >= visit.bound.time for other in stronger)
-        return covered or len(earlier) >= _VISITS_PER_PLACE
+        return covered or len(earlier) >= _VISITS_PER_LOCATION
 
     def _expand(self, visits: list[Visit]) -> None:
         stepper, found = self._stepper, self._found
-        stepper.joiner.load(self._reader.node(visit.node) for visit in visits if visit.place.on_wire)
+        stepper.joiner.load(self._reader.node(visit.node) for visit in visits if visit.location.on_wire)
         windows = [stepper.window(visit.node, visit.bound.time) for visit in visits]
         strong = [window for visit, window in zip(visits, windows, strict=True) if visit.weight >= _STRONG]
         samples = self._sampler.study(strong)
         weak = [window for window in windows if window not in samples]
         samples |= self._sampler.glance(weak, farthest=stepper.direction is Direction.BACKWARD)
-        junctions = []
+        expansions = []
         for visit, window in zip(visits, windows, strict=True):
             sample = samples[window]
-            if not sample.whole and not visit.place.on_wire:
+            if not sample.whole and not visit.location.on_wire:
                 found.sampled.setdefault(visit.node, window)
-            junctions.append(Junction(visit, self._links(visit, sample.edges)))
-        self._reader.load(link.node for _, links in junctions for link in links)
-        junctions = [Junction(visit, self._admitted(links)) for visit, links in junctions]
-        for edge in self._judge.prepare(junctions):
+            expansions.append(Expansion(visit, self._links(visit, sample.edges)))
+        self._reader.load(link.node for _, links in expansions for link in links)
+        expansions = [Expansion(visit, self._admitted(links)) for visit, links in expansions]
+        for edge in self._scorer.prepare(expansions):
             if self._filters.admits_edge(edge):
                 found.edges[edge.near(stepper.direction)][edge] = None
-        for junction in junctions:
-            for choice in self._judge.choose(junction) if junction.links else ():
-                self._take(junction.visit, choice)
+        for expansion in expansions:
+            for choice in self._scorer.choose(expansion) if expansion.links else ():
+                self._take(expansion.visit, choice)
 
-    def _links(self, visit: Visit, edges: list[Edge]) -> list[Link]:
+    def _links(self, visit: Visit, edges: list[Edge]) -> list[Neighbour]:
         """Notes every step, and returns those worth weighing."""
         steps = []
-        for step in self._stepper.steps(visit.place, visit.bound, edges):
+        for step in self._stepper.steps(visit.location, visit.bound, edges):
             if visit.depth >= self._filters.depth or not self._filters.admits_edge(step.edge):
-                self._found.filtered.add(step.place.node)
+                self._found.filtered.add(step.location.node)
                 continue
             self._found.edges[visit.node][step.edge] = None
-            if step.place.node != visit.node:
+            if step.location.node != visit.node:
                 steps.append(step)
-        links = links_of(steps, visit.thread)
+        links = neighbours_of(steps, visit.thread)
         if self._stepper.direction is Direction.FORWARD or self._filters.exclude:
             return links
         connections = count(1)
         return [link for link in links if not link.on_wire or next(connections) <= _CONNECTIONS_WEIGHED]
 
-    def _admitted(self, links: list[Link]) -> list[Link]:
+    def _admitted(self, links: list[Neighbour]) -> list[Neighbour]:
         barred = {link.node for link in links if not self._filters.admits_node(self._reader.node(link.node))}
         self._found.filtered |= barred
         return [link for link in links if link.node not in barred]
 
     def _take(self, parent: Visit, choice: Choice) -> None:
         step = choice.step
-        if step.place.on_wire and any(
-            visit.node == step.place.node and visit.op == "transfer" for visit in parent.path()
+        if step.location.on_wire and any(
+            visit.node == step.location.node and visit.op == "transfer" for visit in parent.path()
         ):
             return  # back over the join that this path crossed
-        weight = parent.weight * choice.share
-        self._arrive(Visit(step.place, step.bound, weight, step.edge, parent, parent.depth + 1, *choice[2:]))
+        weight = parent.weight * choice.weight
+        self._arrive(Visit(step.location, step.bound, weight, step.edge, parent, parent.depth + 1, *choice[2:]))
 
     def _arrive(self, visit: Visit) -> None:
         found = self._found
-        for table in (found.best, found.wires) if visit.place.on_wire else (found.best,):
+        for table in (found.best, found.wires) if visit.location.on_wire else (found.best,):
             if visit.node not in table or visit.weight > table[visit.node].weight:
                 table[visit.node] = visit
         if visit.likely and visit.edge:
             found.likely.add(visit.edge)
-        if visit.weight >= _FAINTEST and not found.rarity.was_there(found.node(visit.node), visit.bound.time):
+        if visit.weight >= MIN_PATH_WEIGHT and not found.rarity.was_there(found.node(visit.node), visit.bound.time):
             heapq.heappush(self._waiting, (-visit.weight, next(self._order), visit))

@@ -8,7 +8,7 @@ from backtrail_graph.model.operations import LINEAGE
 from backtrail_graph.model.types import OPEN, Direction, Edge, Kind
 from backtrail_graph.ranking import path_classes
 from backtrail_graph.ranking.folding import Fold, folds, remainders
-from backtrail_graph.ranking.search import Found
+from backtrail_graph.ranking.search import SearchResult
 from backtrail_graph.ranking.visits import Visit
 
 MOST_NODES = 100
@@ -31,12 +31,12 @@ class Selection:
         return len(self.nodes) - len(self.copies - self.busy) + len(self.folds)
 
 
-def select(found: Found, required: Iterable[Visit]) -> Selection:
+def select(found: SearchResult, required: Iterable[Visit]) -> Selection:
     """`required` are the paths to show whatever their score."""
     return _Selector(found).run(required)
 
 
-def interest(found: Found, visit: Visit) -> float:
+def interest(found: SearchResult, visit: Visit) -> float:
     """How much a node is worth showing for its own sake, and not as a step on the way to another."""
     node, rarity = found.node(visit.node), found.rarity
     if node.kind is Kind.PROCESS:
@@ -51,22 +51,22 @@ def interest(found: Found, visit: Visit) -> float:
         return 1.0
     if found.direction is Direction.BACKWARD:
         return 0.6 * rarity.of(node) if rarity.was_there(node, visit.bound.time) else 1.0
-    if path_classes.ambient(node) is path_classes.Ambient.SYSTEM and not path_classes.persistence(node):
+    if path_classes.system_file(node) is path_classes.SystemFile.SYSTEM and not path_classes.persistence(node):
         return 0.2
-    if path_classes.is_housekeeping(node) and visit.op == "write":
+    if path_classes.is_shared_state(node) and visit.op == "write":
         return 0.5
     scratch = node.name and node.name.until != OPEN and visit.op == "create" and not found.neighbours(node.id)
     return 0.5 if scratch else 1.0
 
 
-def _copies(found: Found) -> set[str]:
+def _copies(found: SearchResult) -> set[str]:
     edges = [edge for own in found.edges.values() for edge in own]
     both = {e.target for e in edges if e.op == "fork"} & {e.source for e in edges if e.op == "exec"}
     return both - {found.start.id}
 
 
 class _Selector:
-    def __init__(self, found: Found) -> None:
+    def __init__(self, found: SearchResult) -> None:
         self._found = found
         self._chosen = Selection({found.start.id: None})
         self._touching: defaultdict[str, list[Edge]] = defaultdict(list)
@@ -81,7 +81,7 @@ class _Selector:
         found = self._found
         for visit in required:
             self._show(visit, _ROOM_BY_SCORE[0][1])
-        directories = {fold.members[0]: fold for fold in self._folds if not (fold.example or fold.ambient)}
+        directories = {fold.members[0]: fold for fold in self._folds if not (fold.example or fold.system_file)}
         scores = {
             node: visit.weight * interest(found, visit)
             for node, visit in found.best.items()
@@ -131,7 +131,7 @@ class _Selector:
                     far = next((far for far in found.neighbours(link) if far in shown and far not in behind), None)
                     if (
                         far
-                        and not path_classes.is_housekeeping(found.node(link))
+                        and not path_classes.is_shared_state(found.node(link))
                         and not path_classes.is_screen(found.node(link))
                     ):
                         links.setdefault((near, far), []).append(link)
@@ -154,7 +154,7 @@ class _Selector:
         beside = {far: near for near in reversed(anchors) for far in found.neighbours(near)}
         taken = set(chosen.nodes) | found.filtered
         repeats: set[str] = set()
-        for fold in sorted(self._folds, key=lambda fold: (fold.ambient, found.best[fold.members[0]].depth)):
+        for fold in sorted(self._folds, key=lambda fold: (fold.system_file, found.best[fold.members[0]].depth)):
             example = next((member for member in fold.members if member in chosen.nodes), None)
             fold.members = [member for member in fold.members if member not in chosen.nodes]
             if fold.example:

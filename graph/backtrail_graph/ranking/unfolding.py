@@ -12,28 +12,28 @@ from backtrail_graph.ranking.view import Group, Story
 from backtrail_graph.tracking.hops import Position, hop
 
 
-class Bookmark(NamedTuple):
+class GroupCursor(NamedTuple):
     members: Annotated[int, Meta(ge=0)] = 0  # how many of those that the search read were served
     position: Position | None = None  # how far the rest has been read from the store
 
 
-def unfold(story: Story, group_id: str, limit: int, after: Bookmark | None) -> tuple[list[Edge], Bookmark | None]:
+def unfold(story: Story, group_id: str, limit: int, after: GroupCursor | None) -> tuple[list[Edge], GroupCursor | None]:
     """The edges that tie the next members to the view, and where the page after them begins."""
     group = next((group for group in story.groups if group.fold.id == group_id), None)
     if not group:
         raise NoMatchError(f"this trace has no group {group_id[:40]!r}; ask for the trace again")
-    fold, (served, position) = group.fold, after or Bookmark()
+    fold, (served, position) = group.fold, after or GroupCursor()
     if served < len(fold.members) or not fold.rest:
         page = fold.members[served : served + limit]
         more = served + limit < len(fold.members) or fold.rest
-        return _ties(story, group, page), Bookmark(served + len(page)) if more else None
+        return _ties(story, group, page), GroupCursor(served + len(page)) if more else None
     known = {*fold.members, *(node.id for node in story.nodes)}
 
     def is_member(_: Edge, far: Node) -> bool:
         return far.kind is fold.kind and far.id not in known
 
     edges, position = hop(story.found.stepper.reader, story.found.direction, fold.rest, is_member, limit, position)
-    return edges, Bookmark(served, position) if position else None
+    return edges, GroupCursor(served, position) if position else None
 
 
 def _ties(story: Story, group: Group, members: list[str]) -> list[Edge]:

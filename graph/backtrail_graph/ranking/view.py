@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from backtrail_graph.model.types import Direction, Edge, Node
-from backtrail_graph.ranking.entry_points import Entry, entry_points
+from backtrail_graph.ranking.entry_points import EntryPoint, entry_points
 from backtrail_graph.ranking.folding import Fold
 from backtrail_graph.ranking.impact import Impact, impact
-from backtrail_graph.ranking.search import Found, search
+from backtrail_graph.ranking.search import SearchResult, search
 from backtrail_graph.ranking.selection import Selection, select
 from backtrail_graph.tracking.filters import Filters
 from backtrail_graph.tracking.steps import Stepper
 
-_BELIEVED_ENTRY = 0.3
+MIN_SHOWN_ENTRY_SCORE = 0.3
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Group:
 
 @dataclass
 class Story:
-    found: Found
+    found: SearchResult
     nodes: list[Node]
     groups: list[Group]
     edges: list[Edge] = field(default_factory=list)
@@ -37,17 +37,19 @@ class Story:
     spawns: set[tuple[str, str]] = field(default_factory=set)  # ends of the fork edges that include an exec
     hidden: dict[str, int] = field(default_factory=dict)  # each node's neighbours that are neither shown nor folded
     left_out: int = 0
-    entries: list[Entry] = field(default_factory=list)  # the view holds some of them
+    entries: list[EntryPoint] = field(default_factory=list)  # the view holds some of them
     impact: list[Impact] = field(default_factory=list)
     unlisted_impact: int = 0
 
 
-def tell(stepper: Stepper, start: Node, at: int | None, filters: Filters, entries: int = 1) -> Story:
+def build_story(stepper: Stepper, start: Node, at: int | None, filters: Filters, entries: int = 1) -> Story:
     """The view holds at least that many of the best entry points."""
     found = search(stepper, start, at, filters)
     backward = stepper.direction is Direction.BACKWARD
     ranked = entry_points(found) if backward else []
-    chosen = select(found, (e.visit for rank, e in enumerate(ranked) if rank < entries or e.score >= _BELIEVED_ENTRY))
+    chosen = select(
+        found, (e.visit for rank, e in enumerate(ranked) if rank < entries or e.score >= MIN_SHOWN_ENTRY_SCORE)
+    )
     groups = _groups(found, chosen)
     story = Story(found, [], groups, entries=ranked)
     real = [
@@ -63,7 +65,7 @@ def tell(stepper: Stepper, start: Node, at: int | None, filters: Filters, entrie
     return story
 
 
-def _groups(found: Found, chosen: Selection) -> list[Group]:
+def _groups(found: SearchResult, chosen: Selection) -> list[Group]:
     reaching = defaultdict(list)
     for edges in found.edges.values():
         for edge in (edge for edge in edges if edge.source != edge.target):

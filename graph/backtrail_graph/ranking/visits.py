@@ -6,25 +6,25 @@ from typing import NamedTuple
 
 from backtrail_graph.model.operations import METADATA
 from backtrail_graph.model.types import Edge
-from backtrail_graph.tracking.steps import Bound, Place, Step
+from backtrail_graph.tracking.steps import Bound, Location, Step
 
 
 @dataclass(eq=False, slots=True)
 class Visit:
     """The end of one time-respecting path from the start."""
 
-    place: Place
+    location: Location
     bound: Bound
     weight: float  # how far the path is believed to be causal, from 0 to 1
     edge: Edge | None = None
     parent: "Visit | None" = None
     depth: int = 0
     likely: bool = False
-    doubted_since: int | None = None  # when the path entered a long-lived process that has other business too
+    shared_process_since: int | None = None  # when the path entered a long-lived process that has other business too
 
     @property
     def node(self) -> str:
-        return self.place.node
+        return self.location.node
 
     @property
     def thread(self) -> int:
@@ -42,7 +42,7 @@ class Visit:
             visit = visit.parent
 
 
-class Link(NamedTuple):
+class Neighbour(NamedTuple):
     """All the steps from a visit to one neighbour: those of the visit's own thread first, then nearest first."""
 
     steps: list[Step]
@@ -50,11 +50,11 @@ class Link(NamedTuple):
 
     @property
     def node(self) -> str:
-        return self.steps[0].place.node
+        return self.steps[0].location.node
 
     @property
     def on_wire(self) -> bool:
-        return self.steps[0].place.on_wire
+        return self.steps[0].location.on_wire
 
     @property
     def time(self) -> int:
@@ -70,19 +70,19 @@ class Choice(NamedTuple):
     """How much of a visit's weight passes over one step."""
 
     step: Step
-    share: float
+    weight: float
     likely: bool = False
-    doubted_since: int | None = None
+    shared_process_since: int | None = None
 
 
-def links_of(steps: Iterable[Step], thread: int) -> list[Link]:
+def neighbours_of(steps: Iterable[Step], thread: int) -> list[Neighbour]:
     """In the order of their first steps."""
-    grouped: dict[Place, list[Step]] = {}
+    grouped: dict[Location, list[Step]] = {}
     for step in sorted(
         steps, key=lambda s: (bool(thread) and s.edge.thread == thread, s.bound.time, s.edge), reverse=True
     ):
-        grouped.setdefault(step.place, []).append(step)
-    return [Link(own, bool(thread) and own[0].edge.thread == thread) for own in grouped.values()]
+        grouped.setdefault(step.location, []).append(step)
+    return [Neighbour(own, bool(thread) and own[0].edge.thread == thread) for own in grouped.values()]
 
 
 def main_step(steps: list[Step]) -> Step:

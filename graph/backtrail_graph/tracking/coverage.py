@@ -26,7 +26,7 @@ class Omission:
 
 
 def omissions(reader: Reader, spans: Mapping[str, tuple[int, int]]) -> list[Omission]:
-    """One entry for each host and cause that touches the span of time which matters on that host."""
+    """Return the gaps that overlap each host's span of time, one entry for each host and cause."""
     earliest, latest = min(first for first, _ in spans.values()), max(last for _, last in spans.values())
     gaps = reader.store.gaps(list(spans), max(earliest, -OPEN), min(latest, OPEN))
     gaps += [gap for host in spans for gap in holes(reader.host(host))]
@@ -44,7 +44,7 @@ def omissions(reader: Reader, spans: Mapping[str, tuple[int, int]]) -> list[Omis
 
 
 def holes(host: Host) -> Iterator[Gap]:
-    """The gaps that follow from which batches have arrived, and from what they say was hidden."""
+    """Yield the gaps that no batch reports: missing batches, stopped collectors, and what was hidden on purpose."""
     by_run: defaultdict[str, list[Run]] = defaultdict(list)
     for run in host.runs:
         by_run[run.writer.run].append(run)

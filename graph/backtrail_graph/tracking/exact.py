@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from backtrail_graph.model.types import OPEN, Edge, Node
 from backtrail_graph.tracking.filters import Filters
-from backtrail_graph.tracking.steps import Bound, Place, Step, Stepper
+from backtrail_graph.tracking.steps import Bound, Location, Step, Stepper
 
 _STEPS_PER_LOAD = 2_000
 
@@ -21,25 +21,25 @@ class Trail(NamedTuple):
 
 @dataclass
 class Reach:
-    """What a search has reached."""
+    """The nodes and edges that exact tracking has reached."""
 
-    bounds: dict[Place, Bound]
+    bounds: dict[Location, Bound]
     edges: dict[tuple[str, str, str, int, int], Edge] = field(default_factory=dict)
-    trails: dict[Place, Trail] = field(default_factory=dict)  # the path that gave each place its bound
+    trails: dict[Location, Trail] = field(default_factory=dict)  # the path that gave each location its bound
     filtered: set[str] = field(default_factory=set)  # nodes that a filter kept out
     unexplored: set[str] = field(default_factory=set)  # nodes with edges that a budget left unread
 
     @property
     def nodes(self) -> list[str]:
-        return list(dict.fromkeys(place.node for place in self.bounds))
+        return list(dict.fromkeys(location.node for location in self.bounds))
 
     def take(self, step: Step, trail: Trail | None) -> bool:
-        """Returns whether the step raised a bound, so that its place must be expanded again."""
+        """Record the step, and return whether it raised a bound, so that its location must be expanded again."""
         self.edges[step.edge.key] = step.edge
-        old = self.bounds.get(step.place)
-        self.bounds[step.place] = new = old.merged(step.bound) if old else step.bound
+        old = self.bounds.get(step.location)
+        self.bounds[step.location] = new = old.merged(step.bound) if old else step.bound
         if new != old:
-            self.trails[step.place] = Trail(step.edge, trail)
+            self.trails[step.location] = Trail(step.edge, trail)
         return new != old
 
 
@@ -52,36 +52,36 @@ def track(
     max_nodes: int = OPEN,
     goals: Container[str] = (),
 ) -> Reach:
-    """Expands one whole frontier at a time, and a place again whenever its bound rises."""
+    """Return all that the start reaches. A location is expanded again whenever its bound rises."""
     reader = stepper.reader
     reach = Reach(stepper.start(start, at))
     edges = _EdgeCache(stepper)
     frontier = dict(reach.bounds)
     depth = 0
-    while frontier and not any(place.node in goals for place in frontier):
+    while frontier and not any(location.node in goals for location in frontier):
         edges.load(frontier)
         if reader.deadline.passed or len(reach.bounds) >= max_nodes:
-            reach.unexplored |= {place.node for place in frontier}
+            reach.unexplored |= {location.node for location in frontier}
             break
-        stepper.joiner.load(reader.load(place.node for place in frontier if place.on_wire))
+        stepper.joiner.load(reader.load(location.node for location in frontier if location.on_wire))
         steps = [
-            (step, reach.trails.get(place))
-            for place, bound in frontier.items()
-            for step in stepper.steps(place, bound, edges.of[place.node])
+            (step, reach.trails.get(location))
+            for location, bound in frontier.items()
+            for step in stepper.steps(location, bound, edges.of[location.node])
         ]
         raised = []
         for index in range(0, len(steps), _STEPS_PER_LOAD):
             if reader.deadline.passed or len(reach.bounds) >= max_nodes:
                 reach.unexplored |= {step.edge.near(stepper.direction) for step, _ in steps[index:]}
                 break
-            reader.load(step.place.node for step, _ in steps[index : index + _STEPS_PER_LOAD])
+            reader.load(step.location.node for step, _ in steps[index : index + _STEPS_PER_LOAD])
             for step, trail in steps[index : index + _STEPS_PER_LOAD]:
-                admitted = filters.admits_edge(step.edge) and filters.admits_node(reader.node(step.place.node))
+                admitted = filters.admits_edge(step.edge) and filters.admits_node(reader.node(step.location.node))
                 if not admitted or depth == filters.depth:
-                    reach.filtered.add(step.place.node)
+                    reach.filtered.add(step.location.node)
                 elif reach.take(step, trail):
-                    raised.append(step.place)
-        frontier = {place: reach.bounds[place] for place in raised}
+                    raised.append(step.location)
+        frontier = {location: reach.bounds[location] for location in raised}
         depth += 1
     reach.filtered -= set(reach.nodes)
     return reach
@@ -95,11 +95,11 @@ class _EdgeCache:
         self._stepper = stepper
         self._fetched_to: defaultdict[str, int] = defaultdict(lambda: -OPEN - 1)
 
-    def load(self, frontier: dict[Place, Bound]) -> None:
+    def load(self, frontier: dict[Location, Bound]) -> None:
         wanted: dict[str, int] = {}
-        for place, bound in frontier.items():
-            if bound.time > wanted.get(place.node, self._fetched_to[place.node]):
-                wanted[place.node] = bound.time
+        for location, bound in frontier.items():
+            if bound.time > wanted.get(location.node, self._fetched_to[location.node]):
+                wanted[location.node] = bound.time
         windows = [self._stepper.window(node, time, self._fetched_to[node]) for node, time in wanted.items()]
         for node, edges in zip(wanted, self._stepper.reader.all_edges(self._stepper.direction, windows), strict=True):
             self.of[node] += edges

@@ -35,7 +35,7 @@ def find(
     born_by: int = OPEN,
     after: Match | None = None,
 ) -> Page:
-    """The matches, last active first."""
+    """Return a page of the selector's matches, the most recently active first."""
     if not selector.keys:
         nodes = reader.load(map(str, selector.values))
         return Page([node for node in nodes if hosts is None or node.host in hosts], None)
@@ -59,7 +59,7 @@ def stored_values(reader: Reader, selector: Selector) -> Collection[Value]:
 
 
 def prevalence(reader: Reader, selector: Selector) -> list[Prevalence]:
-    """For each host, how many nodes match, and when; the host with the most first."""
+    """Return how many nodes match on each host and when, the host with the most matches first."""
     if not selector.keys:
         raise BadInputError("an id names one node; ask about its path, program, hash or peer")
     values = stored_values(reader, selector)
@@ -73,7 +73,7 @@ def prevalence(reader: Reader, selector: Selector) -> list[Prevalence]:
 def choose_start(
     reader: Reader, selector: Selector, direction: Direction, at: int | None = None, host: str | None = None
 ) -> Start:
-    """The match that was last active at or before `at`."""
+    """Return the match that was last active at or before `at`."""
     hosts = hosts_named(reader.store, host) if host else None
     page = find(reader, selector, _CANDIDATES, hosts=hosts, born_by=OPEN if at is None else at)
     if page.nodes:
@@ -83,7 +83,7 @@ def choose_start(
         if not page.nodes or at is None:
             raise NoMatchError(f"nothing matches {selector.text!r}" + (f" on {host}" if host else ""))
         node = min(page.nodes, key=lambda node: node.first_seen)
-        # Forward, a thing that was there all along may first be seen later: a secret, say.
+        # A forward trace may start before the node is first seen, since a file can exist long before its first use.
         if direction is Direction.BACKWARD:
             raise NoMatchError(f"{selector.text!r} is first seen at {format_time(node.first_seen)}, after that time")
     chosen = [node]
@@ -94,7 +94,7 @@ def choose_start(
 
 
 def images_of(reader: Reader, image: Node) -> list[Node]:
-    """The programs that one process ran in turn, oldest first."""
+    """Return the images of the programs that one process ran in turn, oldest first."""
     if image.facts.pid is None:
         return [image]
     matches = reader.store.lookup(Key.PID, [image.facts.pid], _CANDIDATES * 50, hosts=[image.host])

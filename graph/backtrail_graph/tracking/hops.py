@@ -1,4 +1,4 @@
-"""One hop from a node: first how many neighbours there are, then the neighbours by page."""
+"""Counts a node's direct neighbours, and lists them by page."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -48,7 +48,7 @@ def hop(
     limit: int,
     after: Position | None = None,
 ) -> Page:
-    """The edges, nearest in time first, that `wanted` takes when given each with its far node."""
+    """Return a page of the node's edges, nearest in time first. `wanted` filters by edge and far node."""
     backward = direction is Direction.BACKWARD
     joins = [] if after else _joins(reader, direction, reader.node(window.node))
     found = [edge for edge in joins if wanted(edge, reader.node(edge.far(direction)))]

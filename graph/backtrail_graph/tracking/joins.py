@@ -129,7 +129,7 @@ def _same_kernel(one: Node, other: Node) -> bool:
 
 
 def _pair(socket: Node, twins: list[Node], peers: list[Node], window: int) -> tuple[list[Node], bool]:
-    """Which peers belong to the socket when its tuple was used many times, and whether that is certain.
+    """Return the peers that belong to the socket when its tuple was used many times, and whether that is certain.
 
     A tuple carries one connection at a time. So where as many ends opened on each side in one stretch of time, they
     pair off in order, whatever the clocks say.

@@ -16,16 +16,16 @@ _MOST_IMAGES = 20_000
 
 
 def ancestry(reader: Reader, process: Node) -> list[Node]:
-    """From the oldest known ancestor down to the process."""
-    line = {_checked(process).id: process}
+    """Return the line of processes from the oldest known ancestor down to this one."""
+    line = {_require_process(process).id: process}
     while (parent := process.facts.parent) and parent not in line and not reader.deadline.passed:
         process = line[parent] = reader.node(parent)
     return list(reversed(line.values()))
 
 
 def commands(reader: Reader, process: Node) -> tuple[list[Node], bool]:
-    """The programs run in the process's login session, oldest first, and whether those are all."""
-    if _checked(process).facts.session in (None, NO_LOGIN):
+    """Return the programs run in the process's login session, oldest first, and whether the list is complete."""
+    if _require_process(process).facts.session in (None, NO_LOGIN):
         raise NoMatchError(f"{short_name(process)} belongs to no login session")
     matches = reader.store.lookup(Key.SESSION, [session_of(process) or ""], _MOST_IMAGES + 1)
     images = {node.id: node for node in reader.load(match.id for match in matches[:_MOST_IMAGES])}
@@ -39,14 +39,14 @@ def commands(reader: Reader, process: Node) -> tuple[list[Node], bool]:
 
 
 def births(reader: Reader, processes: list[Node]) -> list[Edge]:
-    """The fork and exec edges between these processes."""
+    """Return the fork and exec edges between these processes."""
     ids = {process.id for process in processes}
     windows = [Window(process.id) for process in processes if process.facts.parent in ids]
     pages = reader.store.edges(Direction.BACKWARD, windows, _FIRST_EDGES, farthest=True)
     return [edge for page in pages for edge in page if edge.op in LINEAGE and edge.source in ids]
 
 
-def _checked(node: Node) -> Node:
+def _require_process(node: Node) -> Node:
     if node.kind is not Kind.PROCESS:
         raise BadInputError(f"{short_name(node)} is a {node.kind}; select a process, such as pid:412")
     return node

@@ -1,4 +1,4 @@
-"""A time-respecting path from one node to another."""
+"""Finds a time-respecting path from one node to another."""
 
 from backtrail_graph.errors import NoMatchError
 from backtrail_graph.model.text import short_name
@@ -13,14 +13,14 @@ _MOST_NODES = 100_000
 
 
 def find_path(reader: Reader, sources: list[Node], target: Node, at: int | None, filters: Filters) -> list[Edge]:
-    """From cause to effect: the most believable path from any source, or else the first that exact tracking finds."""
+    """Return the edges, from cause to effect, of the best-ranked path, or else of one that exact tracking finds."""
     stepper = Stepper(reader, Direction.BACKWARD)
     best = search(stepper, target, at, filters).best
     if visits := [best[source.id] for source in sources if source.id in best]:
         return [visit.edge for visit in max(visits, key=lambda visit: visit.weight).path() if visit.edge]
     goals = {source.id for source in sources}
     reach = track(stepper, target, at, filters, max_nodes=_MOST_NODES, goals=goals)
-    trail: Trail | None = next((trail for place, trail in reach.trails.items() if place.node in goals), None)
+    trail: Trail | None = next((trail for location, trail in reach.trails.items() if location.node in goals), None)
     if trail is None:
         ends = f"from {short_name(sources[0])} to {short_name(target)}"
         if reach.unexplored:

@@ -1,4 +1,4 @@
-"""One question's view of a store: it fetches each node and host once, and knows when to give up."""
+"""Reads a store for one question: it fetches each node and host once, and keeps the question's deadline."""
 
 import threading
 import time
@@ -17,7 +17,7 @@ _EDGES_PER_PAGE = 5_000
 
 @dataclass
 class Deadline:
-    """When a question must settle for what it has: after some seconds, or once its asker has left."""
+    """Ends a question's work after some seconds, or when its client disconnects."""
 
     seconds: float = float("inf")
     cancelled: threading.Event = field(default_factory=threading.Event)
@@ -36,7 +36,7 @@ class Reader:
         self._hosts: dict[str, Host] = {}
 
     def load(self, ids: Iterable[str]) -> list[Node]:
-        """Those of the nodes that exist, in order, with directory moves applied to their names."""
+        """Return the nodes that exist, in order, with directory moves applied to their names."""
         ids = list(dict.fromkeys(ids))
         missing = [node_id for node_id in ids if node_id not in self._nodes]
         for start in range(0, len(missing), _NODES_PER_CALL):
@@ -57,7 +57,7 @@ class Reader:
         return self._hosts[host_id]
 
     def all_edges(self, direction: Direction, windows: Sequence[Window]) -> list[list[Edge]]:
-        """Every edge of each window, nearest first; only some of them once the deadline has passed."""
+        """Return every edge of each window, nearest first. The lists are incomplete once the deadline has passed."""
         found: list[dict[tuple[str, str, str, int, int], Edge]] = [{} for _ in windows]
         for start in range(0, len(windows), _WINDOWS_PER_CALL):
             pending = dict(enumerate(windows[start : start + _WINDOWS_PER_CALL], start))

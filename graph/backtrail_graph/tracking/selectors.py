@@ -52,7 +52,7 @@ def parse_endpoint(text: str) -> tuple[str, int | None]:
     return canonical_ip(match["plain"] or match["bracketed"]), int(port) if port else None
 
 
-def _checked(pattern: str, text: str) -> str:
+def _matching(pattern: str, text: str) -> str:
     if not re.fullmatch(pattern, text, re.ASCII | re.DOTALL):
         raise ValueError(text)
     return text
@@ -60,7 +60,7 @@ def _checked(pattern: str, text: str) -> str:
 
 def _paths(text: str) -> list[Value]:
     return list(
-        dict.fromkeys(form for path in readings(_checked(".+", text)) for form in (path, posixpath.normpath(path)))
+        dict.fromkeys(form for path in readings(_matching(".+", text)) for form in (path, posixpath.normpath(path)))
     )
 
 
@@ -83,18 +83,18 @@ def _flow(text: str) -> Lookup:
 _KINDS: dict[str, tuple[Callable[[str], Lookup], str]] = {
     "file": (lambda text: ((Key.PATH,), _paths(text)), "/etc/passwd"),
     "exe": (lambda text: ((Key.EXE,), _paths(text)), "/usr/bin/curl"),
-    "pid": (lambda text: ((Key.PID,), [int(_checked(r"\d{1,10}", text))]), "412"),
+    "pid": (lambda text: ((Key.PID,), [int(_matching(r"\d{1,10}", text))]), "412"),
     "ip": (_ip, "192.0.2.7, ip:192.0.2.7:443 or ip:[2001:db8::1]:443"),
-    "sha256": (lambda text: ((Key.SHA256,), [_checked("[0-9a-f]{64}", text.lower())]), "HEX, with 64 digits"),
-    "id": (lambda text: ((), [_checked(r"[\w.:~-]+", text)]), "ID, as `find` prints it"),
+    "sha256": (lambda text: ((Key.SHA256,), [_matching("[0-9a-f]{64}", text.lower())]), "HEX, with 64 digits"),
+    "id": (lambda text: ((), [_matching(r"[\w.:~-]+", text)]), "ID, as `find` prints it"),
     "flow": (_flow, "tcp/192.0.2.1:5000-192.0.2.7:443"),
     "community": (
-        lambda text: (_COMMUNITY, [_checked(r"1:[\w+/]{27}=", text)]),
+        lambda text: (_COMMUNITY, [_matching(r"1:[\w+/]{27}=", text)]),
         "1:LQU9qZlK+B5F3KDmev6m5PMibrg=",
     ),
     "container": (
-        lambda text: ((Key.CONTAINER,), [_checked(".+", text)[:CONTAINER_PREFIX]]),
+        lambda text: ((Key.CONTAINER,), [_matching(".+", text)[:CONTAINER_PREFIX]]),
         f"ID, with at least its first {CONTAINER_PREFIX} characters",
     ),
-    "dns": (lambda text: ((Key.DNS,), [_checked(".+", text).lower().rstrip(".")]), "example.org"),
+    "dns": (lambda text: ((Key.DNS,), [_matching(".+", text).lower().rstrip(".")]), "example.org"),
 }

@@ -15,8 +15,8 @@ from backtrail_graph.tracking.reader import Reader
 _ONTO_THE_WIRE = {Direction.BACKWARD: ("receive", "accept"), Direction.FORWARD: ("send", "connect")}
 
 
-class Place(NamedTuple):
-    """Where a path stands.
+class Location(NamedTuple):
+    """The node at which a path stands, and how it may go on from there.
 
     What a process sends into a socket reaches only the other end. So a path that enters a socket from its own process
     stands on the wire, from where only a transfer leads on.
@@ -28,7 +28,7 @@ class Place(NamedTuple):
 
 
 class Bound(NamedTuple):
-    """How late a flow into a place can be and still matter."""
+    """The latest time at which a flow into a location can begin and still be on the path."""
 
     time: int
     strict: int  # what it would be if no join had added slack
@@ -40,7 +40,7 @@ class Bound(NamedTuple):
 
 class Step(NamedTuple):
     edge: Edge
-    place: Place
+    location: Location
     bound: Bound
 
 
@@ -53,46 +53,46 @@ class Stepper:
         self._start = ""
 
     def signed(self, time: int) -> int:
-        """Stream time as this trace counts it, or the reverse."""
+        """Convert between stream time and the trace's time, which a forward trace negates."""
         return time if self._backward else -time
 
     def span(self, edge: Edge) -> tuple[int, int]:
         return (edge.first, edge.last) if self._backward else (-edge.last, -edge.first)
 
-    def start(self, node: Node, at: int | None) -> dict[Place, Bound]:
+    def start(self, node: Node, at: int | None) -> dict[Location, Bound]:
         time, self._start = OPEN, node.id
         if at is not None:
             host = self.reader.host(node.host)
             # A flow that went on at that time was reported at most Δ before it.
             time = host.from_utc(at) if self._backward else host.delta - host.from_utc(at)
         sides = (False, True) if node.kind is Kind.SOCKET else (False,)
-        return {Place(node.id, on_wire): Bound(time, time) for on_wire in sides}
+        return {Location(node.id, on_wire): Bound(time, time) for on_wire in sides}
 
     def window(self, node: str, time: int, after: int = -OPEN - 1) -> Window:
-        """The edges that a bound of `time` admits and one of `after` does not."""
+        """Return the window of the edges that a bound of `time` admits and one of `after` does not."""
         low, high = max(after + 1, -OPEN), max(min(time, OPEN), -OPEN)
         return Window(node, low, high) if self._backward else Window(node, -high, -low)
 
-    def steps(self, place: Place, bound: Bound, edges: Iterable[Edge]) -> Iterator[Step]:
-        """The steps from a place: over those of its node's edges that the bound admits, and over its joins."""
-        if place.only_tried:
+    def steps(self, location: Location, bound: Bound, edges: Iterable[Edge]) -> Iterator[Step]:
+        """Yield the steps from a location: over the edges that the bound admits, and to a connection's other end."""
+        if location.only_tried:
             return
         onto_the_wire = _ONTO_THE_WIRE[self.direction]
         for edge in edges:
             first, last = self.span(edge)
-            if first <= bound.time and (edge.op == "transfer") == place.on_wire:
-                reached = Place(edge.far(self.direction), edge.op in onto_the_wire)
+            if first <= bound.time and (edge.op == "transfer") == location.on_wire:
+                reached = Location(edge.far(self.direction), edge.op in onto_the_wire)
                 if edge.op in DECISIONS:
                     # An attempt is an effect of the process, but no cause of what its target went on to do.
-                    if self._backward and place.node not in (self._start, edge.source):
+                    if self._backward and location.node not in (self._start, edge.source):
                         continue
-                    reached = Place(reached.node, only_tried=not self._backward)
+                    reached = Location(reached.node, only_tried=not self._backward)
                 yield Step(edge, reached, Bound(min(last, bound.time), min(last, bound.strict), bound.slack))
-        if place.on_wire:
-            socket = self.reader.node(place.node)
+        if location.on_wire:
+            socket = self.reader.node(location.node)
             for join in self.joiner.joins(socket):
                 # Slack is added to the strict bound, so it never adds up, however many joins a path crosses.
                 slack = max(bound.slack, join.slack)
                 strict = bound.strict + self.signed(join.shift)
                 time = strict + slack if join.slack else bound.time
-                yield Step(join.edge(socket, self.direction), Place(join.peer.id), Bound(time, strict, slack))
+                yield Step(join.edge(socket, self.direction), Location(join.peer.id), Bound(time, strict, slack))
