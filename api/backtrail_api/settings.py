@@ -1,4 +1,4 @@
-"""The server's settings. Each is an environment variable, such as BACKTRAIL_TOKEN; docs/access.md lists them."""
+"""The server's settings. Each is an environment variable, such as BACKTRAIL_TOKEN."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -11,33 +11,56 @@ from backtrail_graph.errors import BadInputError
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="BACKTRAIL_", env_ignore_empty=True, str_strip_whitespace=True)
+    model_config = SettingsConfigDict(
+        env_prefix="BACKTRAIL_", env_ignore_empty=True, str_strip_whitespace=True, use_attribute_docstrings=True
+    )
 
     data: Path
     database: SecretStr | None = None
+    """PostgreSQL for alerts, cases and accounts, as `postgresql://USER:PASSWORD@HOST/NAME` with any of libpq's
+    parameters, such as `?sslmode=verify-full`. Without it they are in SQLite, in the data folder."""
     token: SecretStr | None = None
+    """An admin's token. Changing it ends its sessions."""
     public_url: HttpUrl | None = None
+    """What links begin with, in place of the listening address. With `https`, cookies are `Secure`."""
     query_seconds: float = 10
+    """After this long, a question answers with what it has found."""
 
     session_hours: PositiveFloat = 12
+    """How long a sign-in lasts."""
     requests_per_minute: PositiveInt = 20_000
+    """The limit for each caller."""
     alert_posts_per_minute: PositiveInt = 120_000
+    """The limit for each caller."""
     sign_ins_per_minute: PositiveInt = 10
+    """The limit of failed attempts for one account. One address may make five times as many attempts."""
 
     oidc_issuer: HttpUrl | None = None
+    """The OpenID Connect provider, for single sign-on."""
     oidc_client_id: str | None = None
+    """The id of the client that is registered at the provider."""
     oidc_client_secret: SecretStr | None = None
+    """That client's secret."""
     oidc_scopes: str = "openid profile email"
+    """The scopes to ask for. Add `groups` if the provider wants it."""
     oidc_groups_claim: str = "groups"
+    """The claim, in the ID token or the user info, that lists a person's groups."""
     oidc_roles: dict[str, Role] = {}
+    """The role of each group, as JSON such as `{"soc": "analyst"}`. The group `*` is everyone."""
 
     host_aliases: dict[str, str] = {}
+    """The hosts behind the names that sensors use, as JSON such as `{"sensor-name": "host-name"}`."""
     pending_seconds: PositiveFloat = 600
+    """How long an alert waits for its events before it becomes `unmatched`."""
 
     kafka: str | None = None
+    """The brokers through which rules and escalations reach collectors."""
     control_key: SecretStr | None = None
+    """The secret half of the key that signs rules and escalations."""
     escalate_from: Literal["info", "low", "medium", "high", "critical", "never"] = "high"
+    """The least severity at which a sensor's alert has its process recorded in full, or `never`."""
     escalate_seconds: Annotated[int, Field(ge=1, le=86_400)] = 300
+    """How long such an escalation lasts."""
 
     def __init__(self, **values: Any) -> None:
         try:
@@ -58,7 +81,7 @@ class Settings(BaseSettings):
 
     @property
     def origin(self) -> str:
-        """What links begin with."""
+        """Returns the text with which links to this server begin."""
         return str(self.public_url or "").rstrip("/")
 
     @property

@@ -1,4 +1,4 @@
-"""What the commands that run until they are stopped have in common."""
+"""Signal handling and health probes for the commands that run until they are stopped."""
 
 import signal
 import threading
@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from backtrail_ingest.kafka.status import Status
 
 Brokers = Annotated[
-    str, typer.Option("--kafka", envvar="BACKTRAIL_KAFKA", metavar="BROKERS", help="HOST:PORT, comma-separated.")
+    str,
+    typer.Option("--kafka", envvar="BACKTRAIL_KAFKA", metavar="BROKERS", help="The brokers, as HOST:PORT with commas."),
 ]
 StatusListen = Annotated[
     str | None, typer.Option("--listen", metavar="ADDRESS:PORT", help="Serve /healthz, /readyz and /metrics here.")
@@ -22,8 +23,8 @@ StatusListen = Annotated[
 
 
 @contextmanager
-def working(listen: str | None) -> Iterator[tuple[threading.Event, "Status"]]:
-    """Gives an event that SIGINT and SIGTERM set, and the status that the probes show."""
+def until_stopped(listen: str | None) -> Iterator[tuple[threading.Event, "Status"]]:
+    """Yields an event that SIGINT and SIGTERM set, and the status that the probes show."""
     from backtrail_ingest.kafka.status import Status, publishing
 
     log_to_stderr()

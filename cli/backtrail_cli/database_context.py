@@ -1,4 +1,4 @@
-"""What the commands that change the database itself share: opening it, and the entry in its audit trail."""
+"""Opens the database for the commands that change it directly, and records their changes in its audit trail."""
 
 import getpass
 import os
@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def administering(data: Path) -> Iterator["Database"]:
+def open_as_operator(data: Path) -> Iterator["Database"]:
+    """Opens the database, and reports a value that its schemas refuse as bad input."""
     from pydantic import ValidationError
 
     from backtrail_api.database import open_database
@@ -30,13 +31,15 @@ def administering(data: Path) -> Iterator["Database"]:
 
 
 def operator() -> str:
+    """Returns the name under which the audit trail records the user of this shell."""
     try:
         return f"shell:{getpass.getuser()}"
     except (KeyError, OSError):  # a container's user need not have a name
         return f"shell:{os.getuid()}"
 
 
-def done(database: "Database", action: str, target: str) -> None:
+def record_change(database: "Database", action: str, target: str) -> None:
+    """Records a change in the audit trail, and confirms it to the user."""
     from backtrail_api.auth.audit import record
 
     record(database, operator(), "", action, target)

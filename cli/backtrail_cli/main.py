@@ -8,64 +8,78 @@ from typing import Annotated
 import typer
 
 from backtrail_cli.commands import (
-    access,
+    accounts,
     alerts,
+    archive,
     attest,
+    database,
     datasets,
-    demo,
     doctor,
-    find,
     hashes,
     importing,
     ingest,
-    keeping,
+    keys,
     learn,
     query,
+    retention,
     rules,
-    seals,
     serve,
+    tokens,
     trace,
+    verify,
     watch,
 )
+from backtrail_cli.help import Sections, command_group
 from backtrail_cli.output.terminal import say
 from backtrail_graph.errors import BacktrailError, BadInputError, NoMatchError
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command("demo")(demo.demo)
-app.command("import")(importing.import_files)
-app.add_typer(datasets.app, name="datasets")
-app.command("ingest")(ingest.ingest)
-app.command("find")(find.find)
-app.command("trace")(trace.trace)
-app.command("hop")(query.hop)
-app.command("path")(query.path)
-app.command("ancestry")(query.ancestry)
-app.command("session")(query.session)
-app.command("timeline")(query.timeline)
-app.command("prevalence")(query.prevalence)
-app.command("loaded")(hashes.loaded)
-app.command("verify")(seals.verify)
-app.add_typer(seals.keys, name="keys")
-app.add_typer(hashes.app, name="hashes")
-app.add_typer(attest.app, name="attest")
-app.add_typer(rules.app, name="rules")
-app.command("escalate")(rules.escalate)
-app.command("learn")(learn.learn)
-app.command("watch")(watch.watch)
-app.command("serve")(serve.serve)
-app.add_typer(alerts.alerts, name="alerts")
-app.add_typer(access.accounts, name="accounts")
-app.add_typer(access.tokens, name="tokens")
-app.command("migrate")(access.migrate)
-app.command("doctor")(doctor.doctor)
-app.command("topics")(ingest.topics)
-app.command("dead-letters")(ingest.dead_letters)
-app.command("pods")(ingest.pods)
-app.command("retention")(keeping.retention)
-app.command("archive")(keeping.archive)
-app.command("rebuild")(keeping.rebuild)
-app.command("backup")(keeping.backup)
-app.command("restore")(keeping.restore)
+SECTIONS: Sections = {
+    "For everyone: getting started": {
+        "demo": serve.demo,
+        "import": importing.import_files,
+        "datasets": datasets.app,
+        "serve": serve.serve,
+    },
+    "For analysts: investigating": {
+        "find": query.find,
+        "trace": trace.trace,
+        "hop": query.hop,
+        "path": query.path,
+        "ancestry": query.ancestry,
+        "session": query.session,
+        "timeline": query.timeline,
+        "prevalence": query.prevalence,
+        "loaded": hashes.loaded,
+        "hashes": hashes.app,
+        "verify": verify.verify,
+        "escalate": rules.escalate,
+    },
+    "For users of a monitored host": {"watch": watch.watch},
+    "For admins: access, sensors and hosts": {
+        "accounts": accounts.app,
+        "tokens": tokens.app,
+        "alerts": alerts.app,
+        "rules": rules.app,
+        "learn": learn.learn,
+        "keys": keys.app,
+        "attest": attest.app,
+    },
+    "For operators: running a deployment": {
+        "doctor": doctor.doctor,
+        "ingest": ingest.ingest,
+        "topics": ingest.topics,
+        "dead-letters": ingest.dead_letters,
+        "pods": ingest.pods,
+        "retention": retention.retention,
+        "archive": archive.archive,
+        "rebuild": archive.rebuild,
+        "migrate": database.migrate,
+        "backup": database.backup,
+        "restore": database.restore,
+    },
+}
+
+app = command_group("Provenance-graph forensics for Linux: trace causes backward and effects forward.", SECTIONS)
 
 
 def _print_version(wanted: bool) -> None:
@@ -82,8 +96,7 @@ def _before_any_command(
     neo4j: Annotated[str | None, typer.Option(hidden=True)] = None,
     _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
-    """Provenance-graph forensics for Linux: trace causes backward and effects forward."""
-    # Every command takes these two, so they may also stand before its name.
+    """Passes on `--data` and `--neo4j`, which every command takes and which may also stand before its name."""
     os.environ.update(
         {name: str(value) for name, value in (("BACKTRAIL_DATA", data), ("BACKTRAIL_NEO4J", neo4j)) if value}
     )

@@ -33,12 +33,14 @@ HostName = Annotated[str | None, typer.Option("--host", metavar="NAME", help="Ma
 At = Annotated[
     str | None, typer.Option("--at", metavar="TIME", help="Start at this time, such as 2026-01-21T10:34:02Z.")
 ]
-Listen = Annotated[str, typer.Option("--listen", envvar="BACKTRAIL_LISTEN", metavar="ADDRESS:PORT")]
+Listen = Annotated[
+    str, typer.Option("--listen", envvar="BACKTRAIL_LISTEN", metavar="ADDRESS:PORT", help="Where to serve.")
+]
 
 DEFAULT_LISTEN = "127.0.0.1:8750"
 
-Way = Annotated[Direction, typer.Argument(metavar="backward|forward")]
-Exact = Annotated[bool, typer.Option("--all", help="The exact result: nothing ranked away or folded.")]
+TraceDirection = Annotated[Direction, typer.Argument(metavar="backward|forward")]
+Exact = Annotated[bool, typer.Option("--all", help="Give the exact result, with nothing left out or grouped.")]
 Since = Annotated[str | None, typer.Option(metavar="TIME", help="Follow no flow that ended before this.")]
 Until = Annotated[str | None, typer.Option(metavar="TIME", help="Follow no flow that began after this.")]
 Depth = Annotated[int | None, typer.Option(min=0, metavar="N", help="Go at most this many edges.")]

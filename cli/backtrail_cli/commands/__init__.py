@@ -1,1 +1,1 @@
-"""One module for each command. Each imports its heavy parts when it runs, so that the others start quickly."""
+"""The commands. Each imports its heavy parts only when it runs, so that the others start quickly."""

@@ -1,4 +1,4 @@
-"""`backtrail alerts`."""
+"""`backtrail alerts` sends a sensor's log to the server."""
 
 import signal
 import threading
@@ -7,20 +7,25 @@ from typing import Annotated
 
 import typer
 
+from backtrail_cli.help import command_group
 from backtrail_cli.options import DEFAULT_DATA, DEFAULT_LISTEN, Data, Neo4j
 from backtrail_cli.output.terminal import say
 from backtrail_graph.errors import BadInputError
 
-alerts = typer.Typer(help="Send a sensor's alerts to Backtrail.", no_args_is_help=True, rich_markup_mode=None)
+app = command_group("Send a sensor's alerts to Backtrail.")
 
 
-@alerts.command()
+@app.command()
 def forward(
     file: Annotated[Path, typer.Argument(metavar="FILE")],
     follow: Annotated[bool, typer.Option("--follow", help="Keep sending as it grows and is rotated.")] = False,
-    url: Annotated[str, typer.Option(envvar="BACKTRAIL_URL", help="The server.")] = f"http://{DEFAULT_LISTEN}",
-    token: Annotated[str, typer.Option(envvar="BACKTRAIL_TOKEN", help="One with the scope sensor will do.")] = "",
-    timezone: Annotated[str | None, typer.Option(metavar="ZONE", help="Of fast.log, such as Europe/Oslo.")] = None,
+    url: Annotated[
+        str, typer.Option(envvar="BACKTRAIL_URL", help="The server's address.")
+    ] = f"http://{DEFAULT_LISTEN}",
+    token: Annotated[
+        str, typer.Option(envvar="BACKTRAIL_TOKEN", help="An API token; the scope `sensor` is enough.")
+    ] = "",
+    timezone: Annotated[str | None, typer.Option(metavar="ZONE", help="The zone of fast.log's times.")] = None,
     data: Data = DEFAULT_DATA,
     _: Neo4j = None,
 ) -> None:

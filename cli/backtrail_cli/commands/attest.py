@@ -1,4 +1,4 @@
-"""`backtrail attest`."""
+"""`backtrail attest` checks a host's IMA list against a quote from its TPM."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,14 +6,15 @@ from typing import Annotated
 import typer
 
 from backtrail_cli import options as o
-from backtrail_cli.commands.seals import one_host
+from backtrail_cli.commands.keys import one_host
+from backtrail_cli.help import command_group
 from backtrail_graph.errors import BadInputError
 from backtrail_graph.model.text import visible
 from backtrail_graph.stores import open_store
 
-_LARGEST_FILE = 256 * 2**20
+_MAX_FILE_BYTES = 256 * 2**20
 
-app = typer.Typer(help="Judge a host by its IMA list and its TPM.", no_args_is_help=True, rich_markup_mode=None)
+app = command_group("Check a host's IMA list against its TPM.")
 
 Host = Annotated[str, typer.Argument(metavar="HOST", help="Its name or id.")]
 
@@ -25,7 +26,7 @@ def enrol(
     data: o.Data = o.DEFAULT_DATA,
     neo4j: o.Neo4j = None,
 ) -> None:
-    """Name the key with which the host's TPM signs. Do this while the host is known to be clean."""
+    """Enrol the key with which the host's TPM signs. Do this while the host is known to be clean."""
     from backtrail_ingest.integrity.attestation import enrol_attestation_key
 
     with open_store(data, neo4j) as store:
@@ -50,7 +51,7 @@ def check(
     data: o.Data = o.DEFAULT_DATA,
     neo4j: o.Neo4j = None,
 ) -> None:
-    """Judge the host's answer, and keep the verdict. Exits 1 if the host is untrusted."""
+    """Check the host's quote and IMA list, and store the verdict. Exits 1 if the host is untrusted."""
     from backtrail_ingest.integrity.attestation import Proof, attest
     from backtrail_ingest.integrity.ima import read_list
 
@@ -64,9 +65,9 @@ def check(
 def _read(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            content = file.read(_LARGEST_FILE + 1)
+            content = file.read(_MAX_FILE_BYTES + 1)
     except OSError as error:
         raise BadInputError(f"cannot read {path}: {error.strerror}") from error
-    if len(content) > _LARGEST_FILE:
+    if len(content) > _MAX_FILE_BYTES:
         raise BadInputError(f"{path} is larger than 256 MiB")
     return content

@@ -1,16 +1,17 @@
-"""`backtrail datasets`."""
+"""`backtrail datasets` lists and deletes imports."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from backtrail_cli.help import command_group
 from backtrail_cli.options import DEFAULT_DATA, Data, Json, Neo4j
 from backtrail_cli.output.terminal import print_json, say
 from backtrail_graph.model.text import visible
 from backtrail_graph.stores import open_store
 
-app = typer.Typer(help="List and delete imports.", rich_markup_mode=None)
+app = command_group("List and delete imports.", no_args_is_help=False)
 
 
 @app.callback(invoke_without_command=True)
@@ -42,7 +43,7 @@ def list_datasets(as_json: Json = False, data: Data = DEFAULT_DATA, neo4j: Neo4j
 def delete(
     name: Annotated[str, typer.Argument(metavar="NAME")], data: Data = DEFAULT_DATA, neo4j: Neo4j = None
 ) -> None:
-    """Delete all that only this import added."""
+    """Delete an import, except for what another import also reported."""
     from backtrail_ingest.logs.datasets import datasets, delete_dataset
 
     with open_store(data, neo4j) as store:

@@ -1,4 +1,4 @@
-"""`backtrail doctor`."""
+"""`backtrail doctor` checks settings and connections."""
 
 from typing import Annotated
 
@@ -9,13 +9,17 @@ from backtrail_graph.model.text import visible
 
 
 def doctor(
-    kafka: Annotated[str | None, typer.Option(envvar="BACKTRAIL_KAFKA", metavar="BROKERS")] = None,
-    archive: Annotated[str | None, typer.Option(envvar="BACKTRAIL_ARCHIVE", metavar="FOLDER|URL")] = None,
+    kafka: Annotated[
+        str | None, typer.Option(envvar="BACKTRAIL_KAFKA", metavar="BROKERS", help="Also check these brokers.")
+    ] = None,
+    archive: Annotated[
+        str | None, typer.Option(envvar="BACKTRAIL_ARCHIVE", metavar="FOLDER|URL", help="Also check this archive.")
+    ] = None,
     data: Data = DEFAULT_DATA,
     neo4j: Neo4j = None,
 ) -> None:
     """Check each setting and connection, and say what to fix."""
-    from backtrail_cli.checks import Verdict, examine
+    from backtrail_cli.doctor_checks import Verdict, examine
 
     failed = False
     for subject, (verdict, message) in examine(data, neo4j, kafka, archive):

@@ -1,4 +1,4 @@
-"""`backtrail hashes` and `backtrail loaded`."""
+"""`backtrail hashes` manages hash sets, and `backtrail loaded` lists the code that a process loaded."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +8,7 @@ import typer
 from rich.text import Text
 
 from backtrail_cli import options as o
+from backtrail_cli.help import command_group
 from backtrail_cli.output.terminal import say
 from backtrail_graph.model.text import visible
 from backtrail_graph.stores import open_store
@@ -15,7 +16,7 @@ from backtrail_graph.stores import open_store
 if TYPE_CHECKING:
     from backtrail_query.loaded_code import LoadedList
 
-app = typer.Typer(help="Known-good sets and known-bad lists.", no_args_is_help=True, rich_markup_mode=None)
+app = command_group("Manage known-good sets and known-bad lists of hashes.")
 
 Name = Annotated[str, typer.Argument(metavar="NAME")]
 
@@ -86,7 +87,7 @@ def loaded(
     data: o.Data = o.DEFAULT_DATA,
     neo4j: o.Neo4j = None,
 ) -> None:
-    """The code that a process loaded, each file with the hash that it had then."""
+    """List the code that a process loaded, each file with the hash that it had then."""
     from backtrail_cli.context import asking, show
     from backtrail_query.loaded_code import loaded_by
 

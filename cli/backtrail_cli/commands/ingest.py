@@ -1,11 +1,11 @@
-"""`backtrail ingest`, and the commands that look after what it reads: `topics`, `dead-letters` and `pods`."""
+"""`backtrail ingest`, and the commands that manage its Kafka topics: `topics`, `dead-letters` and `pods`."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from backtrail_cli.daemon import Brokers, StatusListen, working
+from backtrail_cli.daemon import Brokers, StatusListen, until_stopped
 from backtrail_cli.options import DEFAULT_DATA, Data, Neo4j
 from backtrail_cli.output.terminal import say
 from backtrail_graph.errors import BadInputError
@@ -19,9 +19,7 @@ def ingest(
     kafka: Brokers,
     silent_after: Annotated[
         int,
-        typer.Option(
-            envvar="BACKTRAIL_SILENT_AFTER", min=1, metavar="SECONDS", help="Raise an alert for a host this quiet."
-        ),
+        typer.Option(envvar="BACKTRAIL_SILENT_AFTER", min=1, metavar="SECONDS", help="Alert after this much silence."),
     ] = 60,
     listen: StatusListen = None,
     data: Data = DEFAULT_DATA,
@@ -34,18 +32,22 @@ def ingest(
 
     collect_garbage_rarely()
     settings = KafkaSettings(kafka)
-    with working(listen) as (stop, status), open_store(data, neo4j) as store:
+    with until_stopped(listen) as (stop, status), open_store(data, neo4j) as store:
         consume(settings, store, stop, status, silent_after)
 
 
 def topics(
     kafka: Brokers,
-    partitions: Annotated[int, typer.Option(min=1, max=1000, help="Of the events: the most workers with work.")] = 12,
-    replicas: Annotated[int | None, typer.Option(min=1, max=100, show_default="the broker's")] = None,
-    collector_user: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Let it write events and read commands.")
+    partitions: Annotated[
+        int, typer.Option(min=1, max=1000, help="How many partitions the events get; this limits the workers.")
+    ] = 12,
+    replicas: Annotated[
+        int | None, typer.Option(min=1, max=100, show_default="the broker's", help="How many copies Kafka keeps.")
     ] = None,
-    server_user: Annotated[str | None, typer.Option(metavar="NAME", help="Let it use all the topics.")] = None,
+    collector_user: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Let this user write events and read commands.")
+    ] = None,
+    server_user: Annotated[str | None, typer.Option(metavar="NAME", help="Let this user use all the topics.")] = None,
     data: Data = DEFAULT_DATA,
     neo4j: Neo4j = None,
 ) -> None:
@@ -83,7 +85,9 @@ def dead_letters(
 
 def pods(
     kafka: Brokers,
-    service_account: Annotated[Path, typer.Option(metavar="DIR", help="Holds token and ca.crt.")] = _SERVICE_ACCOUNT,
+    service_account: Annotated[
+        Path, typer.Option(metavar="DIR", help="The folder with token and ca.crt.")
+    ] = _SERVICE_ACCOUNT,
     listen: StatusListen = None,
     data: Data = DEFAULT_DATA,
     neo4j: Neo4j = None,
@@ -93,5 +97,5 @@ def pods(
     from backtrail_ingest.kafka.settings import KafkaSettings
 
     cluster = Cluster(service_account)
-    with working(listen) as (stop, status):
+    with until_stopped(listen) as (stop, status):
         PodWatch(KafkaSettings(kafka), cluster).run(stop, status)

@@ -1,4 +1,4 @@
-"""`backtrail learn`."""
+"""`backtrail learn` makes loop templates from recordings."""
 
 from pathlib import Path
 from typing import Annotated
@@ -12,9 +12,9 @@ from backtrail_graph.errors import NoMatchError
 
 def learn(
     recordings: Annotated[list[Path], typer.Argument(metavar="RECORDING...")],
-    program: Annotated[str | None, typer.Option(metavar="PATH", help="Only the threads of this program.")] = None,
+    program: Annotated[str | None, typer.Option(metavar="PATH", help="Learn only the threads of this program.")] = None,
     slack: Annotated[
-        int, typer.Option(min=0, max=1000, metavar="PERCENT", help="Of the period; added to the times that were seen.")
+        int, typer.Option(min=0, max=1000, metavar="PERCENT", help="Widen each time bound by this share of the period.")
     ] = 10,
     data: Data = DEFAULT_DATA,
     neo4j: Neo4j = None,

@@ -1,4 +1,4 @@
-"""The questions beside `find` and `trace`."""
+"""The commands that query the graph, other than `trace`."""
 
 from dataclasses import replace
 from typing import Annotated
@@ -6,12 +6,34 @@ from typing import Annotated
 import typer
 
 from backtrail_cli import options as o
+from backtrail_graph.errors import NoMatchError
 from backtrail_graph.model.types import Kind
 from backtrail_graph.tracking.filters import Filters
 
+_EVERY_MATCH = 2**62
+
+
+def find(
+    selector: o.Select,
+    host: o.HostName = None,
+    as_json: o.Json = False,
+    data: o.Data = o.DEFAULT_DATA,
+    neo4j: o.Neo4j = None,
+) -> None:
+    """List every node that a selector matches, last active first."""
+    from backtrail_cli.context import asking, show
+    from backtrail_cli.output import listings
+    from backtrail_query import service
+
+    with asking(data, neo4j, selector, host=host, exact=True) as (reader, subject):
+        found = service.find_nodes(reader, subject, _EVERY_MATCH)
+    show(found, as_json, listings.node_lines)
+    if not found.nodes:
+        raise NoMatchError(f"nothing matches {selector!r}")
+
 
 def hop(
-    direction: o.Way,
+    direction: o.TraceDirection,
     selector: o.Select,
     at: o.At = None,
     host: o.HostName = None,

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from backtrail_cli import options as o
-from backtrail_cli.database_context import administering, done, operator, print_rows
+from backtrail_cli.database_context import open_as_operator, operator, print_rows, record_change
+from backtrail_cli.help import command_group
 from backtrail_cli.output.terminal import print_json, say, warn
 from backtrail_graph.errors import BadInputError, NoMatchError
 from backtrail_graph.stores import open_store
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from backtrail_api.control.schemas import GroupView, PublicationView
     from backtrail_ingest.rules.language import Document
 
-app = typer.Typer(help="Check, try and publish collectors' rules.", no_args_is_help=True, rich_markup_mode=None)
+app = command_group("Check, try and publish collectors' rules.")
 
 Group = Annotated[str, typer.Argument(metavar="GROUP", help="One of the collectors' control.groups, or `all`.")]
 File = Annotated[Path, typer.Argument(metavar="FILE", help="A rule document, or - for standard input.")]
@@ -50,9 +51,9 @@ def publish(group: Group, file: File, data: o.Data = o.DEFAULT_DATA, neo4j: o.Ne
     from backtrail_api.control import rule_sets
 
     document = read_document(file)
-    with administering(data) as database:
+    with open_as_operator(data) as database:
         _warn_if_unsent(rule_sets.publish(database, group, document, operator()))
-        done(database, "publish_rules", f"{document.version}, to {group}")
+        record_change(database, "publish_rules", f"{document.version}, to {group}")
 
 
 @app.command()
@@ -60,9 +61,9 @@ def withdraw(group: Group, data: o.Data = o.DEFAULT_DATA, neo4j: o.Neo4j = None)
     """Send a group's hosts back to the rules of their own files."""
     from backtrail_api.control import rule_sets
 
-    with administering(data) as database:
+    with open_as_operator(data) as database:
         _warn_if_unsent(rule_sets.withdraw(database, group, operator()))
-        done(database, "withdraw_rules", group)
+        record_change(database, "withdraw_rules", group)
 
 
 @app.command("list")
@@ -70,7 +71,7 @@ def list_groups(as_json: o.Json = False, data: o.Data = o.DEFAULT_DATA, neo4j: o
     """List the groups, each with its version and how many of its hosts run that."""
     from backtrail_api.control import rule_sets
 
-    with administering(data) as database, open_store(data, neo4j) as store:
+    with open_as_operator(data) as database, open_store(data, neo4j) as store:
         found = rule_sets.groups(database, store)
     if as_json:
         print_json(found)
@@ -83,7 +84,7 @@ def show(group: Group, data: o.Data = o.DEFAULT_DATA, neo4j: o.Neo4j = None) -> 
     """Print the document that is published to a group."""
     from backtrail_api.control import rule_sets
 
-    with administering(data) as database:
+    with open_as_operator(data) as database:
         newest = rule_sets.history(database, group, None, 1).publications
     if not (newest and newest[0].text):
         raise NoMatchError(f"no rules are published to {group!r}")
@@ -132,18 +133,18 @@ def key(
 
 def escalate(
     selector: o.Select,
-    seconds: Annotated[int, typer.Option(min=1, max=86_400, metavar="N", help="For how long.")] = 300,
+    seconds: Annotated[int, typer.Option(min=1, max=86_400, metavar="N", help="How long to record in full.")] = 300,
     host: o.HostName = None,
     data: o.Data = o.DEFAULT_DATA,
     neo4j: o.Neo4j = None,
 ) -> None:
-    """Have a running process, and all below it, recorded in full for a time."""
+    """Record a running process and its descendants in full for a time."""
     from backtrail_api.control import escalations
     from backtrail_cli.context import asking
 
-    with administering(data) as database, asking(data, neo4j, selector, host=host) as (reader, subject):
+    with open_as_operator(data) as database, asking(data, neo4j, selector, host=host) as (reader, subject):
         escalation = escalations.escalate(database.settings, reader, subject.node(reader), seconds)
-        done(database, "escalate", escalations.describe(escalation))
+        record_change(database, "escalate", escalations.describe(escalation))
 
 
 def read_document(file: Path) -> "Document":

@@ -1,4 +1,4 @@
-"""`backtrail trace`."""
+"""`backtrail trace` follows causes backward or effects forward."""
 
 from typing import Annotated
 
@@ -10,7 +10,7 @@ from backtrail_graph.tracking.filters import Filters
 
 
 def trace(
-    direction: o.Way,
+    direction: o.TraceDirection,
     selector: o.Select,
     at: o.At = None,
     host: o.HostName = None,
@@ -27,7 +27,7 @@ def trace(
     data: o.Data = o.DEFAULT_DATA,
     neo4j: o.Neo4j = None,
 ) -> None:
-    """Backward: how did this get here? Forward: what did it touch?"""
+    """Trace how something got here (backward), or what it touched (forward)."""
     from backtrail_cli.context import asking, show
     from backtrail_cli.output import listings
     from backtrail_cli.output.tree import trace_lines

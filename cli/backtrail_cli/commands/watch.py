@@ -1,4 +1,4 @@
-"""`backtrail watch`."""
+"""`backtrail watch` prints the live events of a user's own processes."""
 
 import json
 import signal
@@ -25,18 +25,23 @@ _SIGNALLED = 128
 def watch(
     command: Annotated[list[str] | None, typer.Argument(metavar="[-- COMMAND...]")] = None,
     pid: Annotated[int | None, typer.Option(min=1, metavar="N", help="Watch this process and all below it.")] = None,
-    under: Annotated[list[Path] | None, typer.Option(metavar="PATH", help="Only this file or folder.")] = None,
-    rules: Annotated[Path | None, typer.Option(metavar="FILE", help="Only what these record rules match.")] = None,
-    events: Annotated[str, typer.Option(metavar="A,B", help="Such as exec,open,write.", show_default="all")] = "",
+    under: Annotated[list[Path] | None, typer.Option(metavar="PATH", help="Watch only this file or folder.")] = None,
+    rules: Annotated[Path | None, typer.Option(metavar="FILE", help="Watch only what these rules match.")] = None,
+    events: Annotated[str, typer.Option(metavar="A,B", help="The events, such as exec,open.", show_default="all")] = "",
     fields: Annotated[
-        str, typer.Option(metavar="A,B", help="Of time, pid, thread, rule, path, detail, size and data.")
+        str, typer.Option(metavar="A,B", help="Choose from time, pid, thread, rule, path, detail, size and data.")
     ] = "time,pid,path,detail",
     most_bytes: Annotated[int | None, typer.Option("--bytes", min=1, metavar="N", help="Show the data too.")] = None,
     immediate: Annotated[bool, typer.Option("--immediate", help="Do not buffer events.")] = False,
     refuse: Annotated[bool, typer.Option("--refuse", help="When behind, fail operations and lose none.")] = False,
-    output: Annotated[Path | None, typer.Option(metavar="FILE", show_default="standard output")] = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE", show_default="standard output", help="Write the events here.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object for each event.")] = False,
-    address: Annotated[Path, typer.Option("--socket", envvar="BACKTRAIL_MONITOR", metavar="PATH")] = monitoring.SOCKET,
+    address: Annotated[
+        Path,
+        typer.Option("--socket", envvar="BACKTRAIL_MONITOR", metavar="PATH", help="The collector's monitor socket."),
+    ] = monitoring.SOCKET,
     data: o.Data = o.DEFAULT_DATA,
     neo4j: o.Neo4j = None,
 ) -> None:
@@ -51,7 +56,7 @@ def watch(
     ):
         if most_bytes and it.data < most_bytes:
             warn(f"this host shows at most {it.data:,} bytes of data")
-        if command:  # the terminal tells the command too, and how that ends is worth seeing
+        if command:  # Ctrl-C reaches the command too, so keep printing until the command has ended.
             signal.signal(signal.SIGINT, signal.SIG_IGN)
         for event in it:
             print(_as_json(event) if as_json else _as_line(event), file=out, flush=True)
@@ -64,7 +69,7 @@ def _writing(output: Path | None) -> Iterator[TextIO]:
     try:
         with output.open("w", encoding="utf-8") if output else nullcontext(sys.stdout) as out:
             yield out
-    except BrokenPipeError:  # as after `| head`, which Typer ends quietly
+    except BrokenPipeError:  # This follows `| head`, and Typer exits quietly on it.
         raise
     except OSError as error:
         raise BadInputError(f"cannot write {output or 'the events'}: {error.strerror}") from error

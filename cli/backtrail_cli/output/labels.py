@@ -1,4 +1,4 @@
-"""One line of text for a node or a time, safe to print."""
+"""Formats a node or a time as one line of text that is safe to print."""
 
 import shlex
 
@@ -8,11 +8,11 @@ from backtrail_graph.model.text import endpoint, visible
 from backtrail_query.schemas import NodeView
 
 _STYLES = {"process": "bold green", "file": "cyan", "socket": "magenta", "group": "yellow"}
-_LONGEST_COMMAND = 160
+_MAX_COMMAND_LENGTH = 160
 
 
 def clock(time: str | None) -> str:
-    """`2026-01-21 10:34:02.026`, in UTC."""
+    """Shortens an RFC 3339 time in UTC to the form `2026-01-21 10:34:02.026`."""
     return time[:23].replace("T", " ") if time else ""
 
 
@@ -27,7 +27,7 @@ def label(node: NodeView, *, with_host: bool = False) -> Text:
 def _title(node: NodeView) -> str:
     if node.kind == "process":
         command = shlex.join(node.argv) if node.argv else node.exe or node.name
-        return command if len(command) <= _LONGEST_COMMAND else command[:_LONGEST_COMMAND] + "…"
+        return command if len(command) <= _MAX_COMMAND_LENGTH else command[:_MAX_COMMAND_LENGTH] + "…"
     return node.path or node.name
 
 

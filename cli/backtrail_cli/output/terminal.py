@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def console() -> Console:
-    """Lines are left whole, so that a path can be copied or searched for."""
+    """Returns a console that leaves lines whole, so that a path can be copied or searched for."""
     return Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
@@ -29,7 +29,7 @@ def print_lines(lines: Iterable[Text]) -> None:
 
 
 def print_json(view: "BaseModel") -> None:
-    """JSON escapes the C0 controls itself; `ensure_ascii` does so for C1 controls and direction marks."""
+    """Prints JSON in ASCII, which escapes C1 controls and direction marks as well as C0 controls."""
     print(view.model_dump_json(indent=2, ensure_ascii=True))
 
 

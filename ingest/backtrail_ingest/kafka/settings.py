@@ -18,17 +18,27 @@ _ADVICE = {
 
 
 class KafkaSettings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="BACKTRAIL_KAFKA_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(
+        env_prefix="BACKTRAIL_KAFKA_", env_ignore_empty=True, use_attribute_docstrings=True
+    )
 
     brokers: str
     prefix: str = "backtrail"
+    """What the names of topics and consumer groups begin with."""
     tls_enabled: bool = False
+    """Whether to use TLS."""
     tls_ca_file: FilePath | None = None
+    """The authorities to trust, in place of the system's."""
     tls_certificate_file: FilePath | None = None
+    """A client certificate."""
     tls_key_file: FilePath | None = None
+    """That certificate's key."""
     sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
+    """`PLAIN`, `SCRAM-SHA-256` or `SCRAM-SHA-512`."""
     sasl_username: str | None = None
+    """The SASL user."""
     sasl_password: SecretStr | None = None
+    """That user's password."""
 
     def __init__(self, brokers: str, **values: Any) -> None:
         try:

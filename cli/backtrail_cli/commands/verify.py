@@ -1,8 +1,6 @@
-"""`backtrail verify` and `backtrail keys`."""
+"""`backtrail verify` checks the seals of recordings."""
 
 import json
-import re
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,19 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from backtrail_cli import options as o
-from backtrail_cli.output.terminal import say
-from backtrail_graph.errors import BadInputError
-from backtrail_graph.hosts import hosts_named, load_hosts
 from backtrail_graph.model.text import visible
-from backtrail_graph.store import Store
 from backtrail_graph.stores import open_store
 
 if TYPE_CHECKING:
     from backtrail_ingest.integrity.verification import VerificationReport
 
-_MOST_FAULTS = 10
-
-keys = typer.Typer(help="The keys under which hosts seal their batches.", no_args_is_help=True, rich_markup_mode=None)
+_MAX_PRINTED_FAULTS = 10
 
 
 def verify(
@@ -60,10 +52,10 @@ def _report_lines(report: "VerificationReport") -> Iterator[str]:
         frames = f"{run.frames:,} frame{'s' * (run.frames != 1)}"
         yield f"{run.host}, run {run.run[:8]}: {frames}, {run.first[:19]}Z to {run.last[:19]}Z, {end}"
         yield f"  key {run.key}" if run.key else "  no valid seal"
-    for fault in report.faults[:_MOST_FAULTS]:
+    for fault in report.faults[:_MAX_PRINTED_FAULTS]:
         yield f"{fault.kind.replace('_', ' ')}: {fault.file} at offset {fault.offset}: {fault.message}"
-    if len(report.faults) > _MOST_FAULTS:
-        yield f"and {len(report.faults) - _MOST_FAULTS:,} more; --json lists them all"
+    if len(report.faults) > _MAX_PRINTED_FAULTS:
+        yield f"and {len(report.faults) - _MAX_PRINTED_FAULTS:,} more; --json lists them all"
     if report.faults:
         yield "NOT VERIFIED"
         return
@@ -72,43 +64,3 @@ def _report_lines(report: "VerificationReport") -> Iterator[str]:
         yield "As an excerpt, it does not show that nothing was left out."
     if not report.pinned:
         yield "The key came from the recording, so this shows integrity but not origin. Pin it with --key."
-
-
-@keys.command("list")
-def list_keys(data: o.Data = o.DEFAULT_DATA, neo4j: o.Neo4j = None) -> None:
-    """Print each enrolled key, with its host's id and name."""
-    from backtrail_ingest.integrity.enrolment import enrolments
-
-    with open_store(data, neo4j) as store:
-        hosts = load_hosts(store)
-        for host, enrolment in sorted(enrolments(store.ledger).items()):
-            print(enrolment.key, host, visible(hosts[host].name) if host in hosts else "(not seen yet)")
-
-
-@keys.command("enrol")
-def enrol_key(
-    host: Annotated[str, typer.Argument(metavar="HOST", help="Its name, or the id in its host-id file.")],
-    key: Annotated[str, typer.Argument(metavar="HEX|FILE", help="The key in its seal-key file.")],
-    replace: Annotated[bool, typer.Option("--replace", help="Accept this key in place of the one enrolled.")] = False,
-    data: o.Data = o.DEFAULT_DATA,
-    neo4j: o.Neo4j = None,
-) -> None:
-    """Enrol a key before the host's first batch does, or replace one that was lost or stolen."""
-    from backtrail_ingest.integrity import enrolment
-
-    wanted = enrolment.Enrolment(enrolment.parse_key(key), time.time_ns())
-    with open_store(data, neo4j) as store:
-        held = enrolment.enrol(store.ledger, one_host(store, host), wanted, replace=replace)
-    if held.key != wanted.key:
-        raise BadInputError(f"{host} has enrolled {held.key}; add --replace to accept the new key instead")
-    say(f"{host} is enrolled with {held.key}")
-
-
-def one_host(store: Store, name: str) -> str:
-    """The id of a host, which need not have been seen yet if it is given by its id."""
-    if re.fullmatch("[0-9a-fA-F]{32}", name):
-        return name.lower()
-    found = hosts_named(store, name)
-    if len(found) > 1:
-        raise BadInputError(f"{len(found)} hosts are called {name!r}; give one of the ids {', '.join(found)}")
-    return found[0]

@@ -1,4 +1,4 @@
-"""The doctor's checks. Each complaint says what to do about it."""
+"""The checks that `backtrail doctor` runs. Each warning and failure says what to do about it."""
 
 import os
 import shutil
@@ -24,10 +24,10 @@ from backtrail_ingest.kafka.poll import offset_range
 from backtrail_ingest.kafka.settings import KafkaSettings
 from backtrail_ingest.kafka.topics import CONNECT_SECONDS, EVENTS, administering, busy_workers, missing_topics
 
-_LITTLE_ROOM = 2**30
-_SILENT = 60 * SECOND
-_SKEW = 2 * SECOND
-_FAR_BEHIND = 10_000
+_MIN_FREE_BYTES = 2**30
+_MAX_SILENCE = 60 * SECOND
+_MAX_CLOCK_SKEW = 2 * SECOND
+_MAX_LAG_FRAMES = 10_000
 
 
 class Verdict(StrEnum):
@@ -68,15 +68,18 @@ def _graph(data: Path, neo4j: str | None) -> Results:
     with open_store(data, neo4j) as store:
         hosts = live_hosts(store)
     yield Verdict.OK, f"{'Neo4j' if neo4j else f'SQLite in {data}'} answers, with {len(hosts):,} live hosts"
-    if not neo4j and (free := shutil.disk_usage(data).free) < _LITTLE_ROOM:
+    if not neo4j and (free := shutil.disk_usage(data).free) < _MIN_FREE_BYTES:
         yield Verdict.WARNING, f"only {free // 2**20} MiB are free; make room, or run `backtrail retention`"
-    if silent := [host for host in hosts if time.time_ns() - heard_at(host) > _SILENT]:
-        yield Verdict.WARNING, f"nothing has come for a minute from {_some(silent)}; read their collectors' logs"
-    if ahead := [host for host in hosts if host.to_utc(host.last) - heard_at(host) > _SKEW]:
-        yield Verdict.WARNING, f"the clock is ahead of ingest's on {_some(ahead)}; check NTP, or joins may be missed"
+    if silent := [host for host in hosts if time.time_ns() - heard_at(host) > _MAX_SILENCE]:
+        yield Verdict.WARNING, f"nothing has come for a minute from {_host_names(silent)}; read their collectors' logs"
+    if ahead := [host for host in hosts if host.to_utc(host.last) - heard_at(host) > _MAX_CLOCK_SKEW]:
+        yield (
+            Verdict.WARNING,
+            f"the clock is ahead of ingest's on {_host_names(ahead)}; check NTP, or joins may be missed",
+        )
 
 
-def _some(hosts: list[Host]) -> str:
+def _host_names(hosts: list[Host]) -> str:
     names = sorted(host.name for host in hosts)
     return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if names[5:] else "")
 
@@ -122,7 +125,7 @@ def _events(kafka: KafkaSettings, admin: AdminClient) -> Results:
             lag += high - max(place.offset, low)
     if not workers:
         yield Verdict.FAILED, f"no worker reads {topic}, where {lag:,} frames wait; start `backtrail ingest`"
-    elif lag > _FAR_BEHIND:
+    elif lag > _MAX_LAG_FRAMES:
         yield Verdict.WARNING, f"{workers} workers are {lag:,} frames behind; see whether Neo4j or they are the limit"
     else:
         yield Verdict.OK, f"{workers} workers share {len(partitions)} partitions, and are {lag:,} frames behind"

@@ -33,7 +33,7 @@ def back_up(settings: Settings, file: Path) -> Counter[str]:
 
 
 def restore(settings: Settings, file: Path) -> Counter[str]:
-    """All or nothing. Accounts and tokens that a fresh server has made give way to the backup's."""
+    """Restores a backup in one transaction, replacing the accounts and tokens that a fresh server has made."""
     with _backup(file) as source, open_database(settings) as target, target.writing("alerts") as writing:
         if any(writing.scalar(select(func.count()).select_from(table)) for table in (Case, StoredAlert)):
             raise BadInputError("the database already holds cases or alerts; restore into an empty one")
@@ -48,7 +48,7 @@ def restore(settings: Settings, file: Path) -> Counter[str]:
 
 @contextmanager
 def _backup(file: Path) -> Iterator[Database]:
-    """A copy, since one from an older version has to be migrated."""
+    """Opens a temporary copy of a backup, so that migrating an old one leaves the file unchanged."""
     with _scratch(None, f"cannot read {file}") as scratch:
         shutil.copyfile(file, scratch.data / "cases.db")
         with Database(scratch) as database:

@@ -1,0 +1,55 @@
+"""`backtrail retention` removes old live data from the graph."""
+
+import re
+import time
+from typing import Annotated
+
+import typer
+
+from backtrail_cli.options import DEFAULT_DATA, Data, Neo4j
+from backtrail_cli.output.terminal import say, warn
+from backtrail_graph.errors import BadInputError
+from backtrail_graph.model.times import format_time
+from backtrail_graph.model.types import SECOND
+from backtrail_graph.retention import SHORTEST, expire, horizon_for_size
+from backtrail_graph.stores import open_store
+
+_HOURS = {"h": 1, "d": 24, "w": 168}
+
+
+def _age(text: str) -> int:
+    """Parses an age such as `30d` into nanoseconds."""
+    if not (parts := re.fullmatch(r"([1-9]\d{0,5}) ?([hdw])", text.strip().lower())):
+        raise BadInputError(f"{text!r} is not an age; write hours, days or weeks, like 12h, 30d or 8w")
+    return int(parts[1]) * _HOURS[parts[2]] * 3_600 * SECOND
+
+
+def retention(
+    keep: Annotated[
+        str | None, typer.Option(envvar="BACKTRAIL_KEEP", metavar="AGE", help="Remove what is older, such as 30d.")
+    ] = None,
+    max_edges: Annotated[
+        int | None,
+        typer.Option(
+            envvar="BACKTRAIL_MAX_EDGES", min=1, metavar="N", help="Remove the oldest flows beyond this many."
+        ),
+    ] = None,
+    data: Data = DEFAULT_DATA,
+    neo4j: Neo4j = None,
+) -> None:
+    """Remove old live data from the graph. Ingest can go on meanwhile; imports and cases are never touched."""
+    if not keep and not max_edges:
+        raise BadInputError("say what to keep, with --keep or --max-edges")
+    now = time.time_ns()
+    horizon = max(now - _age(keep), 0) if keep else 0
+    with open_store(data, neo4j) as store:
+        pruner = store.pruner()
+        if max_edges:
+            horizon = max(horizon, horizon_for_size(pruner, max_edges))
+        if horizon > now - SHORTEST:
+            warn("the last hour alone holds more than --max-edges, and is kept")
+            horizon = now - SHORTEST
+        removed = expire(pruner, store.runs(), horizon)
+        store.ledger.expire(horizon)
+    counts = f"{removed.flows:,} flows, {removed.processes:,} processes and {removed.objects:,} other nodes"
+    say(f"removed {counts}" + (f" from before {format_time(horizon)}" if horizon else ""))
