@@ -1,4 +1,4 @@
-"""What a collector's rules did, in the graph's terms: edges, findings, and gaps for what they hid."""
+"""Turns the decisions of a collector's rules into edges and findings, and what the rules hid into gaps."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ _ALERTS: dict[str, tuple[str, Literal["low", "medium", "high"]]] = {
     "alert": ("Matched", "high"),
     "escalated": ("Escalated", "low"),
 }
-_SEPARATE = 10  # of one process and rule in one batch; a process can be denied many thousand times a second
+_MAX_SEPARATE_FINDINGS = 10  # per process, rule and batch; a process can be denied thousands of times a second
 
 
 def as_flow(decision: Decision) -> Flow:
@@ -25,15 +25,15 @@ def as_flow(decision: Decision) -> Flow:
 
 
 def findings(host: str, decided: list[tuple[Decision, Edge]]) -> Iterator[Finding]:
-    """One for each decision, except that the last of a burst stands for all the rest."""
+    """Yields a finding for each decision. In a long burst, the last finding counts all the remaining decisions."""
     bursts: defaultdict[tuple[str, str, str], list[tuple[Decision, Edge]]] = defaultdict(list)
     for decision, edge in decided:
         if decision.outcome in _ALERTS:
             bursts[edge.source, decision.rule, decision.outcome].append((decision, edge))
     for (process, rule, outcome), burst in bursts.items():
         verdict, severity = _ALERTS[outcome]
-        for number, (decision, edge) in enumerate(burst[:_SEPARATE], 1):
-            more = f" (and {len(burst) - number:,} more)" if number == _SEPARATE < len(burst) else ""
+        for number, (decision, edge) in enumerate(burst[:_MAX_SEPARATE_FINDINGS], 1):
+            more = f" (and {len(burst) - number:,} more)" if number == _MAX_SEPARATE_FINDINGS < len(burst) else ""
             yield Finding(
                 host, edge.first, process, rule, f"{verdict}{more}: {_attempt(decision)}", severity, edge.target
             )

@@ -1,4 +1,4 @@
-"""The path from batches to a store that every import takes."""
+"""Loads batches into a store. Every import goes through here."""
 
 import gc
 
@@ -13,7 +13,7 @@ EVENTS_PER_TRANSACTION = 20_000
 
 
 def collect_garbage_rarely() -> None:
-    """For a process that does little but load. What it keeps has hardly any cycles, so looking often is a waste."""
+    """Makes the garbage collector run rarely, which suits a process that mostly loads: its data has few cycles."""
     gc.set_threshold(100_000, 50, 100)
 
 

@@ -16,14 +16,14 @@ from backtrail_ingest.stream.batching import Batcher
 from backtrail_ingest.stream.events import Batch, Envelope, Flow, Object, ObjectKind
 
 _DATA_FLOWS = frozenset({"read", "write", "send", "receive", "transfer", "load"})
-_LONGEST_RECEIVE = SECOND
-_MOST_REMEMBERED = 100_000
+_MAX_RECEIVE_RUN = SECOND
+_MAX_REMEMBERED = 100_000
 
 _Key = tuple[Object, Object, str, int, bool]
 
 
 @dataclass(slots=True)
-class _Run:
+class _LastReport:
     """The newest report of one (source, target, op, thread)."""
 
     version: int  # of its source
@@ -34,14 +34,14 @@ class _Run:
 
 
 class Reducer:
-    """Takes the flows of one boot of one host. Descriptions and names go straight to `batcher`."""
+    """Reduces the flows of one boot of one host. Descriptions and names go straight to `batcher`."""
 
     def __init__(self, envelope: Envelope, emit: Callable[[Batch], None]) -> None:
         self.batcher = Batcher(replace(envelope, delta=0), emit)
         self._new_version = count(1).__next__
         self._versions: dict[Object, int] = {}
-        self._runs: dict[_Key, _Run] = {}
-        self._lasting: dict[Object, set[tuple[_Key, int]]] = {}  # each node's open inflows
+        self._runs: dict[_Key, _LastReport] = {}
+        self._open_inflows: dict[Object, set[tuple[_Key, int]]] = {}  # each node's open inflows
 
     def flow(
         self,
@@ -56,33 +56,33 @@ class Reducer:
         detail: str | None = None,
         origin: str | None = None,
     ) -> None:
-        """A flow that lasts has no `last`; report it again with the same `first` to end it."""
+        """Reports a flow. One that is still open has no `last`; report it again with the same `first` to end it."""
         key = (source, target, op, thread, inferred)
-        lasted = (last is None or target in self._lasting) and self._track_lasting(key, first, last)
-        can_repeat = op in _DATA_FLOWS and not lasted and source not in self._lasting
+        is_open = (last is None or target in self._open_inflows) and self._track_open(key, first, last)
+        can_repeat = op in _DATA_FLOWS and not is_open and source not in self._open_inflows
         version = self._versions.get(source, 0)
         if can_repeat and last is not None and (run := self._runs.get(key)) and _repeats(run, source, version, first):
             self._lengthen(run, key, last)
             return
         flow = self.batcher.flow(op, source, target, first, last, 1, thread, inferred, detail, origin)
         if can_repeat and last is not None:
-            self._runs[key] = _Run(version, first, last, flow, self.batcher.envelope.seq)
+            self._runs[key] = _LastReport(version, first, last, flow, self.batcher.envelope.seq)
         self._raise_version(key)
 
-    def _track_lasting(self, key: _Key, first: int, last: int | None) -> bool:
-        """Returns whether this report begins or ends a flow that lasts."""
+    def _track_open(self, key: _Key, first: int, last: int | None) -> bool:
+        """Notes which inflows of a node are open, and returns whether this report begins or ends one."""
         target = key[1]
-        inflows = self._lasting.setdefault(target, set())
+        inflows = self._open_inflows.setdefault(target, set())
         if last is None:
             inflows.add((key, first))
             return True
         ends = (key, first) in inflows
         inflows.discard((key, first))
         if not inflows:
-            del self._lasting[target]
+            del self._open_inflows[target]
         return ends
 
-    def _lengthen(self, run: _Run, key: _Key, last: int) -> None:
+    def _lengthen(self, run: _LastReport, key: _Key, last: int) -> None:
         run.last = max(run.last, last)
         flow = run.flow
         if run.seq == self.batcher.envelope.seq:
@@ -99,20 +99,21 @@ class Reducer:
         source, target, op, thread, inferred = key
         old, new = self._versions.get(target, 0), self._new_version()
         self._versions[target] = new
-        # A node's own write is no news to it.
+        # A process that reads back what it has just written learns nothing new, so that read stays a repeat.
         if (
             op == "write"
             and (read := self._runs.get((target, source, "read", thread, inferred)))
             and read.version == old
         ):
             read.version = new
-        if len(self._versions) > _MOST_REMEMBERED or len(self._runs) > _MOST_REMEMBERED:
+        if len(self._versions) > _MAX_REMEMBERED or len(self._runs) > _MAX_REMEMBERED:
             self._versions.clear()
             self._runs.clear()
 
 
-def _repeats(run: _Run, source: Object, version: int, first: int) -> bool:
+def _repeats(run: _LastReport, source: Object, version: int, first: int) -> bool:
+    """Returns whether a flow carries nothing new since its last report."""
     if run.version != version or first < run.first:
         return False
-    # A remote peer has no version, so what a socket yields is taken as new from time to time.
-    return source.kind != ObjectKind.SOCKET or first - run.first < _LONGEST_RECEIVE
+    # A remote peer has no version, so data from a socket counts as new once a second.
+    return source.kind != ObjectKind.SOCKET or first - run.first < _MAX_RECEIVE_RUN

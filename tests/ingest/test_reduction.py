@@ -51,7 +51,7 @@ def test_traces_over_reduced_events_reach_what_taint_reaches(reduced, calls, qua
 @settings(max_examples=40)
 @given(streams(), st.integers(0, 280))
 def test_forgetting_causes_extra_reports_and_never_silence(reduced, monkeypatch, calls, quarter):
-    monkeypatch.setattr(reduction, "_MOST_REMEMBERED", 3)
+    monkeypatch.setattr(reduction, "_MAX_REMEMBERED", 3)
     assert_true_to_taint(reduced(calls, 1000), calls, EPOCH + quarter * MS // 4)
 
 

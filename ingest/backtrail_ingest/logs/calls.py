@@ -1,4 +1,4 @@
-"""The one vocabulary into which every format is translated: a call is one thing that one process did."""
+"""The common form into which every log format is translated. A call is one thing that one process did."""
 
 from enum import IntEnum, auto
 from typing import NamedTuple
@@ -22,16 +22,16 @@ EINPROGRESS = 115
 class Action(IntEnum):
     """Each comment names the fields of `Call` that the action uses. Data moves through `fd`, `file` or `ends`."""
 
-    SEEN = auto()  # the process exists, and no more
+    SEEN = auto()  # the record only shows that the process exists
     FORK = auto()  # target: the child
     EXEC = auto()  # argv, loaded
     EXIT = auto()  # target: the exit code; detail: the signal
     LOGIN = auto()  # a session begins
-    REMOTE_USER = auto()  # ends: where the user whom it authenticates comes from
+    REMOTE_USER = auto()  # ends: the address of a user whom the process authenticates
     CHDIR = auto()  # fd or file
     SIGNAL = auto()  # target or subject; detail
     PTRACE = auto()  # target or subject
-    OPERATION = auto()  # op, detail: something done to itself or to the kernel
+    OPERATION = auto()  # op, detail: an operation on the process itself or the kernel, such as setuid
 
     OPEN = auto()  # fd, file, flags
     CLOSE = auto()  # fd up to other_fd; with O_CLOEXEC in flags, only at the next exec
@@ -59,7 +59,7 @@ class Action(IntEnum):
     LINK = auto()  # file to other_file
     UNLINK = auto()  # file
 
-    BOOT = auto()  # of the host, like the next two
+    BOOT = auto()  # this and the next two concern the host, and their actor is NOBODY
     CLOCK_SET_BACK = auto()  # target: how far the host's clock is now behind stream time
     LOST = auto()  # target: how many events, since `entered`
 
@@ -105,7 +105,7 @@ class Address(NamedTuple):
 
 
 class Ends(Struct, frozen=True, gc=False):
-    """What a record tells of a socket. With `side_unknown`, `local` is the client and `remote` the server."""
+    """The addresses of a socket. With `side_unknown`, `local` is the client and `remote` is the server."""
 
     protocol: str | None = None
     local: Address | None = None
@@ -115,13 +115,15 @@ class Ends(Struct, frozen=True, gc=False):
 
 
 class Call(Struct, gc=False):
+    """One action of one process. `Action` lists the fields that each action uses."""
+
     action: Action
     time: int  # at which it returned
     actor: Actor
     origin: str = ""
     host: str | None = None
     entered: int = 0  # when it began, if that was noticeably earlier
-    coarse: bool = False  # `entered` is only a millisecond
+    coarse: bool = False  # `entered` is exact only to the millisecond
     thread: int = 0
     cwd: bytes | None = None
     argv: list[bytes] | None = None
@@ -139,6 +141,6 @@ class Call(Struct, gc=False):
     parent: "Call | None" = None  # what the record says of the caller's parent
     forked: bool = False  # the caller is known to be a new process
     truncated: bool = False  # some of argv is missing
-    maybe_thread: bool = False  # of a fork or an exit
+    maybe_thread: bool = False  # the fork or exit may be that of a thread
     incidental: bool = False  # logged for a reason of its own, such as a denial, and not by a rule
     redundant: bool = False  # to be ignored if the log has a better record of such actions

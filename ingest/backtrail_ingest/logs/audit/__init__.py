@@ -1,1 +1,1 @@
-"""What all forms of the kernel's audit records share: the event, its order and its meaning."""
+"""The parts that every form of the audit log shares: its events, their order and their translation to calls."""

@@ -20,7 +20,11 @@ class PathRecord(Struct, gc=False):
 
 
 class AuditEvent(Struct, gc=False):
-    """Its records may lie apart, even in two files; each stretch is read as an event, and they are merged."""
+    """The fields of one event.
+
+    Its records may lie apart, even in two files. Each run of adjacent records is read as an event, and `absorb` merges
+    them.
+    """
 
     time: int  # at which the call began
     serial: int
@@ -48,6 +52,7 @@ class AuditEvent(Struct, gc=False):
     parent: Call | None = None
 
     def absorb(self, other: "AuditEvent") -> None:
+        """Adds the fields of another part of the same event."""
         for field in self.__struct_fields__:
             own, more = getattr(self, field), getattr(other, field)
             if own is None:

@@ -1,4 +1,4 @@
-"""Says what an audit event means, as a call."""
+"""Translates an audit event into a call."""
 
 import signal
 import stat
@@ -21,10 +21,11 @@ _CLOSE_RANGE_CLOEXEC = 4
 _NO_ARGS = [0] * 4
 
 Args = list[int]
-Reading = Callable[[Call, AuditEvent, Args], None]
+Handler = Callable[[Call, AuditEvent, Args], None]
 
 
 def to_call(event: AuditEvent, actor: Actor, entered: int, returned: int) -> Call:
+    """Returns the call that an event records. A failed or unknown system call only shows that its process exists."""
     call = Call(Action.SEEN, returned, actor, event.origin, None, entered, True, 0, event.cwd, event.title)
     call.parent, call.incidental = event.parent, event.kind is not None
     name = event.syscall or ""
@@ -35,21 +36,21 @@ def to_call(event: AuditEvent, actor: Actor, entered: int, returned: int) -> Cal
         call.action = Action.LOGIN
     elif event.remote:
         call.action, call.ends = Action.REMOTE_USER, Ends(remote=event.remote)
-    elif name in _READINGS:
+    elif name in _HANDLERS:
         result = event.result or 0
         if result >= 0 or (result == -calls.EINPROGRESS and name == "connect"):
-            _READINGS[name](call, event, args)
+            _HANDLERS[name](call, event, args)
     return call
 
 
 def _fd(value: int) -> int:
-    """Registers are logged whole, but only their low 32 bits are an int."""
+    """Returns the C int in a register. Registers are logged whole, but only their low 32 bits hold the value."""
     value &= 0xFFFFFFFF
     return value - 2**32 if value >> 31 else value
 
 
 def _items(event: AuditEvent) -> list[PathRecord]:
-    """The files that a call named, without the directories that hold them."""
+    """Returns the PATH records of the files that a call named, without those of their directories."""
     if not event.items:
         return []
     items = [*event.items.values()] if len(event.items) == 1 else [item for _, item in sorted(event.items.items())]
@@ -61,7 +62,7 @@ def _items(event: AuditEvent) -> list[PathRecord]:
 
 
 def _with_roles(items: list[PathRecord], syscall: str) -> list[PathRecord]:
-    """Old kernels do not say which item is which, but list the directories first."""
+    """Drops the directories from PATH records that have no `nametype`. Old kernels list the directories first."""
     parents = 2 if syscall.startswith("rename") else 1
     while parents and len(items) > 1 and stat.S_ISDIR(items[0].mode or 0):
         items, parents = items[1:], parents - 1
@@ -73,7 +74,7 @@ def _ref(item: PathRecord, directory: int = AT_FDCWD) -> FileRef:
 
 
 def _file(event: AuditEvent, args: Args, directory: int | None) -> FileRef | None:
-    """The one file that a call worked on. `directory` is the argument that holds the descriptor of its folder."""
+    """Returns the one file that a call worked on. `directory` is the index of its `dirfd` argument, if it has one."""
     items = _items(event)
     if not items:
         return None
@@ -186,6 +187,7 @@ def _mmap(call: Call, event: AuditEvent, args: Args) -> None:
 
 
 def mapping(protection: int, flags: int) -> Action:
+    """Returns the action of an mmap with these arguments: only a shared, writable mapping can change the file."""
     return Action.SHARE if flags & calls.MAP_SHARED and protection & calls.PROT_WRITE else Action.LOAD
 
 
@@ -221,7 +223,7 @@ def _on_fd(action: Action, op: str, call: Call, event: AuditEvent, args: Args) -
         call.detail = f"{args[1] & 0o7777:04o}"
 
 
-def _two_names(action: Action, call: Call, event: AuditEvent, args: Args) -> None:
+def _rename_or_link(action: Action, call: Call, event: AuditEvent, args: Args) -> None:
     items = _items(event)
     if len(items) >= 2:
         at = "at" in (event.syscall or "")
@@ -242,12 +244,12 @@ def _ptrace(pid: int, call: Call, event: AuditEvent, args: Args) -> None:
     call.action, call.subject, call.target = Action.PTRACE, event.subject, _fd(args[pid])
 
 
-def _did(op: str, call: Call, event: AuditEvent, args: Args) -> None:
+def _operation(op: str, call: Call, event: AuditEvent, args: Args) -> None:
     call.action, call.op = Action.OPERATION, op
     call.detail = f"uid {call.actor.uid}" if op == "setuid" and call.actor.uid is not None else event.module
 
 
-_READINGS: dict[str, Reading] = {
+_HANDLERS: dict[str, Handler] = {
     **each("execve execveat", _exec),
     **each("fork vfork clone clone3", _fork),
     "exit_group": _exit,
@@ -284,8 +286,8 @@ _READINGS: dict[str, Reading] = {
     "symlinkat": partial(_on_file, Action.CREATE, 1),
     **each("unlink rmdir", partial(_on_file, Action.UNLINK, None)),
     "unlinkat": partial(_on_file, Action.UNLINK, 0),
-    **each("rename renameat renameat2", partial(_two_names, Action.RENAME)),
-    **each("link linkat", partial(_two_names, Action.LINK)),
+    **each("rename renameat renameat2", partial(_rename_or_link, Action.RENAME)),
+    **each("link linkat", partial(_rename_or_link, Action.LINK)),
     "chmod": partial(_change, "chmod", None, 1),
     **each("fchmodat fchmodat2", partial(_change, "chmod", 0, 2)),
     **each("chown chown32 lchown lchown32", partial(_change, "chown", None, None)),
@@ -301,9 +303,9 @@ _READINGS: dict[str, Reading] = {
     "tgkill": partial(_signal, 2),
     "ptrace": partial(_ptrace, 1),
     "process_vm_writev": partial(_ptrace, 0),
-    **each("setuid setuid32 setreuid setreuid32 setresuid setresuid32", partial(_did, "setuid")),
-    **each("init_module finit_module delete_module", partial(_did, "module")),
-    **each("unshare setns", partial(_did, "namespace")),
-    "capset": partial(_did, "capabilities"),
-    "bpf": partial(_did, "bpf"),
+    **each("setuid setuid32 setreuid setreuid32 setresuid setresuid32", partial(_operation, "setuid")),
+    **each("init_module finit_module delete_module", partial(_operation, "module")),
+    **each("unshare setns", partial(_operation, "namespace")),
+    "capset": partial(_operation, "capabilities"),
+    "bpf": partial(_operation, "bpf"),
 }

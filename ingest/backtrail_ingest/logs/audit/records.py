@@ -1,4 +1,4 @@
-"""Reads each type of record, as the kernel wrote it, into its event. Records repeat, so readings are cached."""
+"""Parses each type of raw audit record into its event. Record bodies repeat often, so results are cached."""
 
 import re
 from binascii import unhexlify
@@ -32,12 +32,12 @@ _CREDENTIALS = (b"uid", b"euid", b"gid", b"egid", b"auid", b"ses")
 
 
 def fields_of(body: bytes) -> Fields:
-    """Where a key comes twice the first counts: the kernel's fields come before those of the sender."""
+    """Returns a record's fields. Of a repeated key the first counts, as the kernel's fields precede the sender's."""
     return dict(reversed(_FIELD.findall(body)))
 
 
 def text(value: bytes | None) -> bytes | None:
-    """Only a value without quotes is hex."""
+    """Decodes a string field: a quoted value is literal, and a bare one is hex."""
     if not value or value in (b"(null)", b"?"):
         return None
     if value.startswith(b'"'):
@@ -49,7 +49,7 @@ def text(value: bytes | None) -> bytes | None:
 
 
 def program(path: bytes | None) -> bytes | None:
-    """The kernel marks a program whose file is gone."""
+    """Returns the path without the suffix that the kernel adds when the file has been deleted."""
     return path and path.removesuffix(b" (deleted)")
 
 
@@ -61,7 +61,7 @@ def actor_of(fields: Fields, decode: Callable[[bytes | None], bytes | None] = te
 
 
 def read_other(event: AuditEvent, kind: bytes, fields: Fields, actor: Callable[[Fields], Actor] = actor_of) -> None:
-    """A record from a program such as sshd, or one that the kernel adds, such as a denial."""
+    """Reads a record that is not about a system call, such as a message from sshd or a denial."""
     event.kind = event.kind or kind.decode()
     if event.actor is None and identifier(fields.get(b"pid")):
         event.actor = actor(fields)
@@ -95,6 +95,7 @@ def _call(fields: bytes) -> tuple[str | None, str]:
 
 @lru_cache(maxsize=4096)
 def _caller(body: bytes) -> Actor:
+    """Returns the process that the end of a SYSCALL record describes. One expression covers the usual layout."""
     if usual := _USUAL_CALLER.match(body):
         ppid, pid, credentials, comm, exe, user = usual.groups()
         uid, euid, gid, egid, login_uid, session = _credentials(credentials)

@@ -9,7 +9,7 @@ from backtrail_ingest.logs.formats.values import address
 
 @lru_cache(maxsize=4096)
 def read_sockaddr(packed: bytes) -> Ends | None:
-    """The address is returned as the remote end. None for netlink and the like."""
+    """Returns the address as the remote end, or None for a family such as netlink."""
     family = sum(packed[:2])  # in the host's byte order, but one of the two bytes is 0
     port = int.from_bytes(packed[2:4])
     if family == AF_INET and len(packed) >= 8:

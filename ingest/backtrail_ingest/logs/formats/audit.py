@@ -14,8 +14,8 @@ _HEAD = re.compile(rb"type=([A-Z_0-9]+|UNKNOWN\[\d+\]) (?:msg=)?audit\((\d+\.\d+
 _NODE = re.compile(rb"(?:^| )node=(\S+) $")
 _PLAIN_PREFIX = re.compile(rb"\A(?:node=(\S{1,300}) )?type=([A-Z_0-9]+)\Z")
 _STAMP = re.compile(rb"\A([0-3]?\d{1,9})\.(\d{3}):(\d+)\Z")
-_MOST_PREFIXES = 10_000
-_LONGEST_NODE = 300
+_MAX_PREFIXES = 10_000
+_MAX_NODE_LENGTH = 300
 
 # The kernel's own log has numbers for types.
 _TYPES = {
@@ -41,8 +41,8 @@ _PREFIXES: dict[bytes, tuple[str | None, Reader]] = {}
 
 
 def host_before(line: bytes, start: int) -> str | None:
-    """The host that the line names before the record that begins at `start`."""
-    node = _NODE.search(line[max(start - _LONGEST_NODE, 0) : start])
+    """Returns the host that the line names before the record that begins at `start`."""
+    node = _NODE.search(line[max(start - _MAX_NODE_LENGTH, 0) : start])
     return node[1].decode(errors="replace") if node else syslog_host(line)
 
 
@@ -50,6 +50,7 @@ class AuditRecords(Format):
     """A format with a line for each record."""
 
     def event(self, time: int, serial: int, host: str | None, number: int) -> AuditEvent:
+        """Returns the event that the previous line began, if the stamp is the same, and otherwise starts one."""
         last = self.entries[-1] if self.entries else None
         if isinstance(last, AuditEvent) and (last.serial, last.time, last.host) == (serial, time, host):
             return last
@@ -59,7 +60,7 @@ class AuditRecords(Format):
 
 
 def is_of_auditd(kind: bytes) -> bool:
-    """auditd numbers its own records apart from the kernel's, and they tell of no process."""
+    """Returns whether a record is auditd's own. Those are numbered apart from the kernel's and name no process."""
     return kind.startswith(b"DAEMON_")
 
 
@@ -81,7 +82,10 @@ class Audit(AuditRecords):
         return True
 
     def read_quickly(self, lines: Sequence[bytes], start: int, first_number: int) -> int:
-        """Takes the records of system calls with nothing before `type=` or `node=`: nearly all of a large log."""
+        """Reads system call records that start with `type=` or `node=`, which are nearly all of a large log.
+
+        This fast path must give the same events as `read_line`, and stops at the first line that it cannot read.
+        """
         add, file, prefixes = self.entries.append, self.file, _PREFIXES
         event, last_stamp, index = AuditEvent(0, 0, None, ""), b"\n", start
         try:
@@ -102,9 +106,9 @@ class Audit(AuditRecords):
 
 
 def _plain_prefix(prefix: bytes) -> tuple[str | None, Reader]:
-    """Raises LookupError unless it is plain, and of a record that belongs to a system call."""
+    """Returns the host and parser for a prefix. Raises LookupError if the fast path cannot read such lines."""
     node, kind = _PLAIN_PREFIX.findall(prefix)[0]
-    if len(_PREFIXES) > _MOST_PREFIXES:
+    if len(_PREFIXES) > _MAX_PREFIXES:
         _PREFIXES.clear()
     known = _PREFIXES[prefix] = node.decode(errors="replace") or None, READERS[kind]
     return known

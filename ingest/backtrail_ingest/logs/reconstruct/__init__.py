@@ -1,1 +1,1 @@
-"""Rebuilds what a log only implies: processes, their descriptors, files and connections."""
+"""Reconstructs what a log only implies: processes, their descriptors, files and connections."""

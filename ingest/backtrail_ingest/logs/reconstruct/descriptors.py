@@ -7,8 +7,8 @@ from backtrail_graph.model.types import Facts
 from backtrail_ingest.logs import calls
 from backtrail_ingest.logs.calls import MILLISECOND, O_CLOEXEC, Action, Call, Ends, FileRef
 from backtrail_ingest.logs.reconstruct.files import Files
-from backtrail_ingest.logs.reconstruct.inferred_flows import Holds
-from backtrail_ingest.logs.reconstruct.log_coverage import Survey
+from backtrail_ingest.logs.reconstruct.inferred_flows import InferredFlows
+from backtrail_ingest.logs.reconstruct.log_coverage import LogCoverage
 from backtrail_ingest.logs.reconstruct.sockets import Sockets
 from backtrail_ingest.logs.reconstruct.state import Descriptor, File, Pipe, Process, Socket
 from backtrail_ingest.reduction import Reducer
@@ -16,39 +16,40 @@ from backtrail_ingest.stream.events import Object, ObjectKind
 
 _OWN_DESCRIPTOR = re.compile(rb"/(?:dev|proc/self)/fd/(\d{1,9})|/dev/std(in|out|err)")
 _STREAMS = {b"in": 0, b"out": 1, b"err": 2}
-_MOST_PIPES = 50_000
+_MAX_PIPES = 50_000
 
 Target = File | Socket | Pipe
 
 
 def named_descriptor(process: Process, ref: FileRef) -> Descriptor | None:
-    """What a path such as /dev/fd/63 stands for."""
+    """Returns the descriptor that a path such as /dev/fd/63 stands for."""
     found = ref.path and ref.path[:5] in (b"/dev/", b"/proc") and _OWN_DESCRIPTOR.fullmatch(ref.path)
     return process.fds.get(int(found[1]) if found[1] else _STREAMS[found[2]]) if found else None
 
 
 class Descriptors:
-    def __init__(self, reducer: Reducer, survey: Survey, files: Files, holds: Holds) -> None:
-        self._flow, self._batcher, self._survey = reducer.flow, reducer.batcher, survey
-        self._files, self._holds, self._sockets = files, holds, Sockets(reducer, survey)
+    def __init__(self, reducer: Reducer, coverage: LogCoverage, files: Files, inferred: InferredFlows) -> None:
+        self._flow, self._batcher, self._coverage = reducer.flow, reducer.batcher, coverage
+        self._files, self._inferred, self._sockets = files, inferred, Sockets(reducer, coverage)
         self._named_pipes: dict[bytes, Pipe] = {}
 
     def _install(self, process: Process, fd: int | None, held: Descriptor | None, call: Call) -> None:
-        """A number that is handed out again had been closed, whether or not the log says so."""
+        """Puts a descriptor in the table. A number that is handed out again was closed, even if that is not logged."""
         if fd is None:
             return
         if fd in process.holds:
-            self._holds.end(process, fd, process.last)
+            self._inferred.end(process, fd, process.last)
         process.pairs.pop(fd, None)
         if held:
             process.fds[fd] = held
         else:
             process.fds.pop(fd, None)
 
-    def _take_up(self, process: Process, target: Target, call: Call, reads: bool = True, writes: bool = True) -> None:
+    def _acquire(self, process: Process, target: Target, call: Call, reads: bool = True, writes: bool = True) -> None:
+        """Installs a descriptor that the process opened itself, and starts the flows that it implies."""
         held = Descriptor(target, reads, writes, bool(call.flags & O_CLOEXEC))
         self._install(process, call.fd, held, call)
-        self._holds.begin(process, call.fd, held, call)
+        self._inferred.begin(process, call.fd, held, call)
 
     def open(self, process: Process, call: Call) -> None:
         ref, flags = call.file, call.flags
@@ -68,8 +69,8 @@ class Descriptors:
         reads, writes = usable and access != calls.O_WRONLY and not fresh, usable and access != calls.O_RDONLY
         regular = isinstance(target, File) and stat.S_ISREG(target.mode or stat.S_IFREG)
         if flags & calls.O_TRUNC and regular and ref and not ref.created and target.sink:
-            self._instant("truncate", process.node, target.sink, call)
-        self._take_up(process, target, call, reads, writes)
+            self._report("truncate", process.node, target.sink, call)
+        self._acquire(process, target, call, reads, writes)
 
     def close(self, process: Process, call: Call) -> None:
         low, high = call.fd, call.other_fd
@@ -79,7 +80,7 @@ class Descriptors:
             if call.flags & O_CLOEXEC and fd in process.fds:
                 process.fds[fd] = process.fds[fd]._replace(close_on_exec=True)
             elif process.fds.pop(fd, None) and (fd in process.holds or fd in process.pairs):
-                self._holds.close(process, fd, call)
+                self._inferred.close(process, fd, call)
 
     def duplicate(self, process: Process, call: Call) -> None:
         old, new = call.fd, call.other_fd
@@ -88,10 +89,10 @@ class Descriptors:
         held = process.fds.get(old)
         held = held and held._replace(close_on_exec=bool(call.flags & O_CLOEXEC))
         if old != new:
-            self._holds.end(process, new, call.time)
+            self._inferred.end(process, new, call.time)
             self._install(process, new, held, call)
             if held:
-                self._holds.duplicate(process, old, new, call)
+                self._inferred.duplicate(process, old, new, call)
         elif held:
             process.fds[old] = held
 
@@ -102,13 +103,13 @@ class Descriptors:
         )
         self._install(process, call.fd, Descriptor(pipe, True, False, close_on_exec), call)
         self._install(process, call.other_fd, Descriptor(pipe, False, True, close_on_exec), call)
-        self._holds.pair(process, call.fd, call.other_fd)
+        self._inferred.pair(process, call.fd, call.other_fd)
 
     def _new_pipe(self, process: Process, call: Call, label: bytes | None) -> Pipe:
         node = Object(ObjectKind.PIPE, b"%d %d" % (process.pid, call.time), True)
         pipe = Pipe(node, node)
         if label:
-            if len(self._named_pipes) > _MOST_PIPES:
+            if len(self._named_pipes) > _MAX_PIPES:
                 self._named_pipes.clear()
             self._named_pipes[label] = pipe
         return pipe
@@ -116,8 +117,8 @@ class Descriptors:
     def memfd(self, process: Process, call: Call) -> None:
         node = Object(ObjectKind.MEMORY, b"%d %d" % (process.pid, call.time), True)
         self._batcher.describe(node, call.time, Facts(label=b"memfd"))
-        self._instant("create", process.node, node, call)
-        self._take_up(process, File(node, node), call, reads=False)
+        self._report("create", process.node, node, call)
+        self._acquire(process, File(node, node), call, reads=False)
 
     def socket(self, process: Process, call: Call) -> None:
         socket = Socket(protocol=call.ends.protocol if call.ends else None)
@@ -126,7 +127,7 @@ class Descriptors:
     def socketpair(self, process: Process, call: Call) -> None:
         for fd, socket in zip((call.fd, call.other_fd), self._sockets.pair(process, call), strict=True):
             self._install(process, fd, Descriptor(socket, True, True, bool(call.flags & O_CLOEXEC)), call)
-        self._holds.pair(process, call.fd, call.other_fd)
+        self._inferred.pair(process, call.fd, call.other_fd)
 
     def bind(self, process: Process, call: Call) -> None:
         socket = _socket_at(process, call.fd)
@@ -141,12 +142,12 @@ class Descriptors:
         socket = self._sockets.connect(process, before, call, call.ends or Ends())
         if socket is before and call.fd is not None:
             if call.fd not in process.holds:
-                self._holds.begin(process, call.fd, process.fds[call.fd], call)
+                self._inferred.begin(process, call.fd, process.fds[call.fd], call)
         else:
-            self._take_up(process, socket, call)
+            self._acquire(process, socket, call)
 
     def accept(self, process: Process, call: Call) -> None:
-        self._take_up(process, self._sockets.accept(process, _socket_at(process, call.other_fd), call), call)
+        self._acquire(process, self._sockets.accept(process, _socket_at(process, call.other_fd), call), call)
         process.accepted = call.fd
 
     def remote_user(self, process: Process, call: Call) -> None:
@@ -156,12 +157,12 @@ class Descriptors:
     def peer(self, process: Process, call: Call) -> None:
         held = _socket_at(process, call.fd)
         if call.ends and call.ends.remote and not (held and held.node):
-            socket = self._sockets.carrying(process, None, call, call.ends, sends=False)
+            socket = self._sockets.used_by(process, None, call, call.ends, sends=False)
             if socket.since == call.time:
-                self._take_up(process, socket, call)
+                self._acquire(process, socket, call)
 
     def _target(self, process: Process, call: Call, *, sends: bool, other: bool = False) -> Target | None:
-        """What is behind a descriptor. A record that says so itself overrules the table."""
+        """Returns the object behind a descriptor. A record that names the object overrules the table."""
         fd, ref = (call.other_fd, call.other_file) if other else (call.fd, call.file)
         held = process.fds.get(fd) if fd is not None else None
         known = target = held.target if held else None
@@ -172,11 +173,11 @@ class Descriptors:
                 target = self._files.find(process, ref, call)
         elif call.ends and (other or call.action is not Action.COPY):
             socket = known if isinstance(known, Socket) else None
-            target = self._sockets.carrying(process, socket, call, call.ends, sends=sends)
+            target = self._sockets.used_by(process, socket, call, call.ends, sends=sends)
             if socket and socket.datagram_peers:
                 return target
         if target is None:
-            self._survey.unknown_descriptors |= call.action is not Action.CHANGE
+            self._coverage.unknown_descriptors |= call.action is not Action.CHANGE
         elif target is not known:
             self._install(process, fd, Descriptor(target, not sends, sends, False), call)
         return target
@@ -185,15 +186,15 @@ class Descriptors:
         target = self._target(process, call, sends=False)
         if target and (source := target.source):
             if isinstance(target, Socket):
-                self._holds.witnessed(process, source, call, sends=False)
-            self._instant("receive" if isinstance(target, Socket) else "read", source, process.node, call)
+                self._inferred.confirm(process, source, call, sends=False)
+            self._report("receive" if isinstance(target, Socket) else "read", source, process.node, call)
 
     def write(self, process: Process, call: Call, *, other: bool = False) -> None:
         target = self._target(process, call, sends=True, other=other)
         if not target or not (sink := target.sink):
             return
         if isinstance(target, Socket):
-            self._holds.witnessed(process, sink, call, sends=True)
+            self._inferred.confirm(process, sink, call, sends=True)
         op = "send" if isinstance(target, Socket) else "write"
         first = min(max(_write_began(process, target, call), process.born), call.time)
         self._flow(op, process.node, sink, first, call.time, thread=call.thread, origin=call.origin)
@@ -205,19 +206,19 @@ class Descriptors:
     def load(self, process: Process, call: Call) -> None:
         target = self._target(process, call, sends=False)
         if target and target.source:
-            self._instant("load", target.source, process.node, call)
+            self._report("load", target.source, process.node, call)
 
     def share(self, process: Process, call: Call) -> None:
         target = self._target(process, call, sends=False)
         if isinstance(target, File):
-            self._holds.share(process, target.source, target.sink, call)
+            self._inferred.share(process, target.source, target.sink, call)
 
     def change(self, process: Process, call: Call) -> None:
         target = self._target(process, call, sends=True)
         if isinstance(target, File) and target.sink:
-            self._instant(call.op, process.node, target.sink, call, call.detail)
+            self._report(call.op, process.node, target.sink, call, call.detail)
 
-    def change_folder(self, process: Process, call: Call) -> None:
+    def chdir(self, process: Process, call: Call) -> None:
         held = process.fds.get(call.fd) if call.fd is not None else None
         if call.file and call.file.path:
             # Audit logs the folder that was left, but sysdig the one that was entered.
@@ -226,12 +227,12 @@ class Descriptors:
             path = held.target.path if held and isinstance(held.target, File) else None
         process.cwd = path if path and path.startswith(b"/") else None
 
-    def _instant(self, op: str, source: Object, target: Object, call: Call, detail: str | None = None) -> None:
+    def _report(self, op: str, source: Object, target: Object, call: Call, detail: str | None = None) -> None:
         self._flow(op, source, target, call.time, call.time, thread=call.thread, detail=detail, origin=call.origin)
 
 
 def _write_began(process: Process, target: Target, call: Call) -> int:
-    """A write counts from its entry, since a reader that it wakes can return first."""
+    """Returns the time at which a write began. It counts from then, since a reader that it wakes can return first."""
     if not call.coarse:
         return call.entered or call.time
     # Of the millisecond, only the part after the process's last call can hold the entry. No reader waits on a file.

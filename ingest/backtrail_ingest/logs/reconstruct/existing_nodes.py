@@ -10,17 +10,17 @@ from backtrail_graph.model.types import OPEN, SECOND, Node
 from backtrail_graph.store import Store
 from backtrail_ingest.logs.calls import MILLISECOND
 
-_LONGEST_GAP = 3600 * SECOND
-_MOST_CANDIDATES = 500
+_MAX_GAP = 3600 * SECOND
+_MAX_CANDIDATES = 500
 
 
-class Recall:
-    """For one boot of one host, from `start` on."""
+class ExistingNodes:
+    """Looks up the stored nodes of one boot of one host, from `start` on."""
 
     def __init__(self, store: Store, runs: list[Run], start: int, *, rebooted: bool) -> None:
         self._store, self._host = store, runs[0].writer.host
         # Nothing but its pid ties a process to an earlier log, so the two must follow on each other.
-        before = [run for run in runs if run.first <= start <= run.last + (0 if rebooted else _LONGEST_GAP)]
+        before = [run for run in runs if run.first <= start <= run.last + (0 if rebooted else _MAX_GAP)]
         self.boot = max(before, key=lambda run: run.first).writer.boot if before else None
         self._later = [run for run in runs if run.first > start]
         self._taken: set[str] = set()
@@ -37,7 +37,11 @@ class Recall:
             live = (n for n in nodes if n.boot == self.boot and n.first_seen <= at <= (n.facts.ended or OPEN))
             found = max(live, key=lambda node: node.first_seen, default=None)
         if found is None:
-            later = [n for n in nodes if self._is_unborn(n, at) and _agree(n.facts.ppid, ppid) and self._follows(n, at)]
+            later = [
+                n
+                for n in nodes
+                if self._has_unknown_start(n, at) and _agree(n.facts.ppid, ppid) and self._follows(n, at)
+            ]
             found = min(later, key=lambda node: node.first_seen, default=None)
         return self._take(found)
 
@@ -49,11 +53,13 @@ class Recall:
             live = (n for n in nodes if n.first_seen <= at and any(m.path == path and at <= m.until for m in n.names))
             found = max(live, key=lambda node: node.first_seen, default=None)
         if found is None:
-            found = min((n for n in nodes if self._is_unborn(n, at)), key=lambda node: node.first_seen, default=None)
+            found = min(
+                (n for n in nodes if self._has_unknown_start(n, at)), key=lambda node: node.first_seen, default=None
+            )
         return self._take(found)
 
     def _nodes(self, key: Key, value: bytes | int) -> list[Node]:
-        matches = self._store.lookup(key, [value], _MOST_CANDIDATES, hosts=[self._host])
+        matches = self._store.lookup(key, [value], _MAX_CANDIDATES, hosts=[self._host])
         ids = [match.id for match in matches if match.id not in self._taken]
         return list(self._store.nodes(ids).values()) if ids else []
 
@@ -62,23 +68,23 @@ class Recall:
             self._taken.add(node.id)
         return node
 
-    def _is_unborn(self, node: Node, at: int) -> bool:
-        """Whether a later log met the object without having seen it begin."""
+    def _has_unknown_start(self, node: Node, at: int) -> bool:
+        """Returns whether a later log showed the object without showing its beginning."""
         return node.facts.started is None and node.first_seen >= at
 
     def _follows(self, node: Node, at: int) -> bool:
-        return any(run.writer.boot == node.boot and run.first - at <= _LONGEST_GAP for run in self._later)
+        return any(run.writer.boot == node.boot and run.first - at <= _MAX_GAP for run in self._later)
 
 
 class EarlierImports:
-    """What the store held when the import began."""
+    """The runs that the store held when the import began."""
 
     def __init__(self, store: Store) -> None:
         self._store, self._runs = store, store.runs()
 
-    def recall(self, host: str, start: int, *, rebooted: bool) -> Recall | None:
+    def existing_nodes(self, host: str, start: int, *, rebooted: bool) -> ExistingNodes | None:
         runs = [run for run in self._runs if run.writer.host == host]
-        return Recall(self._store, runs, start, rebooted=rebooted) if runs else None
+        return ExistingNodes(self._store, runs, start, rebooted=rebooted) if runs else None
 
 
 def _agree(one: object, other: object) -> bool:
@@ -86,5 +92,5 @@ def _agree(one: object, other: object) -> bool:
 
 
 def _same_call(started: int | None, at: int) -> bool:
-    """Extracts can differ in the milliseconds that they give a call, but not in the serial below them."""
+    """Returns whether two times are of one call. Extracts can differ in milliseconds, but not in the serial below."""
     return started is not None and abs(started - at) < SECOND and (started - at) % MILLISECOND == 0

@@ -7,30 +7,32 @@ from itertools import islice
 
 from backtrail_graph.model.types import Facts
 from backtrail_ingest.logs.calls import AT_FDCWD, O_CREAT, O_EXCL, O_TRUNC, Action, Call, FileRef
-from backtrail_ingest.logs.reconstruct.existing_nodes import Recall
-from backtrail_ingest.logs.reconstruct.log_coverage import Survey
+from backtrail_ingest.logs.reconstruct.existing_nodes import ExistingNodes
+from backtrail_ingest.logs.reconstruct.log_coverage import LogCoverage
 from backtrail_ingest.logs.reconstruct.state import File, Process
 from backtrail_ingest.reduction import Reducer
 from backtrail_ingest.stream.events import KnownObject, Object, ObjectKind
 
-_EMPTY = frozenset({b"/dev/null", b"/dev/zero", b"/dev/full", b"/dev/random", b"/dev/urandom"})
+_CONTENTLESS = frozenset({b"/dev/null", b"/dev/zero", b"/dev/full", b"/dev/random", b"/dev/urandom"})
 _TERMINAL = re.compile(rb"/dev/(?:tty\w*|ptmx|console|pts/\w+)")
 _OWN_PROC = re.compile(rb"^/proc/(?:self|thread-self)(?=/)")
 _VOLATILE = (b"/proc/", b"/sys/", b"/dev/", b"/run/", b"/var/run/")
-_MOST_FILES = 150_000
+_MAX_FILES = 150_000
 
-Place = tuple[object, bytes]  # a path, with the container or, if it is relative, the process in which it holds
+ScopedPath = tuple[object, bytes]  # a path, with the container or, if it is relative, the process in which it holds
 
 
 class Files:
-    def __init__(self, reducer: Reducer, survey: Survey, recall: Recall | None, named: dict[Place, File]) -> None:
-        self._flow, self._batcher, self._survey, self._recall = reducer.flow, reducer.batcher, survey, recall
+    def __init__(
+        self, reducer: Reducer, coverage: LogCoverage, existing: ExistingNodes | None, named: dict[ScopedPath, File]
+    ) -> None:
+        self._flow, self._batcher, self._coverage, self._existing = reducer.flow, reducer.batcher, coverage, existing
         self._by_inode: dict[tuple[str, int], File] = {}
-        self._by_place = named
+        self._by_path = named
         self._folders: set[bytes] = set()
 
     def path_of(self, process: Process, ref: FileRef) -> bytes | None:
-        """The whole path. It stays relative where the log does not show the folder that it starts from."""
+        """Returns the absolute path, or a relative one if the log does not show the folder that it starts from."""
         path = ref.path
         if not path:
             return None
@@ -45,38 +47,43 @@ class Files:
         return _OWN_PROC.sub(b"/proc/%d" % process.pid, path) if path.startswith(b"/proc/") else path
 
     def find(self, process: Process, ref: FileRef, call: Call) -> File | None:
-        """The file that a call names. If the call created it, that is reported."""
+        """Returns the file that a call names, and reports its creation if the call created it."""
         path = self.path_of(process, ref)
-        place = _place(process, path) if path else None
-        named = self._by_place.get(place) if place else None
+        scoped = _scoped(process, path) if path else None
+        named = self._by_path.get(scoped) if scoped else None
         file = self._by_inode.get(ref.inode) if ref.inode else named
         if file is None and named and ref.inode and named.inode in (None, ref.inode):
             file, named.inode = named, ref.inode
             self._by_inode[ref.inode] = named
-        guessed = not ref.created and ref.mode is None and _seems_to_create(call, file, named)
+        guessed = not ref.created and ref.mode is None and _probably_creates(call, file, named)
         ref.created |= guessed
         if file is not None and (self._is_recreated(file, named, call) if ref.created else _changed_type(file, ref)):
             file = None
         if file is None and (path or ref.inode):
             file = self._new(process, ref, path, call, guessed)
-        if file is not None and place and file is not named:
-            self.name(file, place, call.time)
+        if file is not None and scoped and file is not named:
+            self.name(file, scoped, call.time)
         if file is not None and file.sink and ref.sha256:
             self._batcher.describe(file.sink, call.time, Facts(sha256=ref.sha256))
         return file
 
     def _is_recreated(self, file: File, named: File | None, call: Call) -> bool:
-        """Some kernels say CREATE for any open with O_CREAT; a file whose deletion would have been logged stays."""
+        """Returns whether a known file was created anew.
+
+        Some kernels say CREATE for any open with O_CREAT, so a file whose deletion would have been logged stays.
+        """
         reopened = call.action is Action.OPEN and file is named and not call.flags & O_EXCL
-        return not (reopened and self._survey.logs(Action.UNLINK, call.actor))
+        return not (reopened and self._coverage.logs(Action.UNLINK, call.actor))
 
     def _new(self, process: Process, ref: FileRef, path: bytes | None, call: Call, guessed: bool) -> File:
-        if path in _EMPTY:
+        if path in _CONTENTLESS:
             return File(None, None, path, ref.inode, stat.S_IFCHR)
         inode = ref.inode[1] if ref.inode else None
-        key = b"%d %r" % (call.time, ref.inode or _place(process, path or b""))
+        key = b"%d %r" % (call.time, ref.inode or _scoped(process, path or b""))
         terminal = path is not None and path.startswith(b"/dev/") and _TERMINAL.fullmatch(path)
-        known = self._recall and path and not terminal and self._recall.file(path, inode, call.time, born=ref.created)
+        known = (
+            self._existing and path and not terminal and self._existing.file(path, inode, call.time, born=ref.created)
+        )
         node = KnownObject(ObjectKind.FILE, key, True, id=known.id) if known else Object(ObjectKind.FILE, key, True)
         file = File(node, node, None, ref.inode, ref.mode)
         if terminal:  # what is written to it is not what is read from it
@@ -99,25 +106,25 @@ class Files:
             )
         return file
 
-    def name(self, file: File, place: Place, at: int) -> None:
-        self._by_place[place] = file
-        file.path = path = place[1]
+    def name(self, file: File, scoped: ScopedPath, at: int) -> None:
+        self._by_path[scoped] = file
+        file.path = path = scoped[1]
         for node in {file.sink, file.source}:
             if node:
                 self._batcher.name(node, at, path)
         while (path := path.rpartition(b"/")[0]) and path not in self._folders:
             self._folders.add(path)
-        if len(self._by_place) > _MOST_FILES or len(self._by_inode) > _MOST_FILES:
+        if len(self._by_path) > _MAX_FILES or len(self._by_inode) > _MAX_FILES:
             self._forget_oldest()
 
     def alias(self, process: Process, file: File, path: bytes, at: int) -> None:
         """Gives the file the name that a symbolic link led to."""
-        if self._by_place.get(place := _place(process, path)) is not file:
-            self.name(file, place, at)
+        if self._by_path.get(scoped := _scoped(process, path)) is not file:
+            self.name(file, scoped, at)
 
-    def on_disk(self) -> dict[Place, File]:
-        """After a reboot, a file is the same only if it has both its path and its inode."""
-        return {place: file for place, file in self._by_place.items() if not place[1].startswith(_VOLATILE)}
+    def on_disk(self) -> dict[ScopedPath, File]:
+        """Returns the files that outlive a reboot. Afterwards a file is the same only if path and inode both match."""
+        return {scoped: file for scoped, file in self._by_path.items() if not scoped[1].startswith(_VOLATILE)}
 
     def create(self, process: Process, call: Call) -> None:
         if call.file:
@@ -125,32 +132,32 @@ class Files:
             self.find(process, call.file, call)
 
     def unlink(self, process: Process, call: Call) -> None:
-        if call.file and (file := self._changed("unlink", process, call.file, call)):
+        if call.file and (file := self._report_change("unlink", process, call.file, call)):
             self._remove(file, process, call.file, call.time)
 
     def link(self, process: Process, call: Call) -> None:
         path = call.other_file and self.path_of(process, call.other_file)
-        if call.file and (file := self._changed("link", process, call.file, call)):
+        if call.file and (file := self._report_change("link", process, call.file, call)):
             file.links += 1
             if path:
-                self.name(file, _place(process, path), call.time)
+                self.name(file, _scoped(process, path), call.time)
 
     def rename(self, process: Process, call: Call) -> None:
         if not (call.file and call.other_file):
             return
         old, new = self.path_of(process, call.file), self.path_of(process, call.other_file)
-        file = self._changed("rename", process, call.file, call)
+        file = self._report_change("rename", process, call.file, call)
         if not file or not new or new == old:
             return
-        if (replaced := self._by_place.get(_place(process, new))) and replaced is not file:
+        if (replaced := self._by_path.get(_scoped(process, new))) and replaced is not file:
             self._remove(replaced, process, call.other_file, call.time)
         if old:
-            self._unname(file, _place(process, old), call.time)
-        self.name(file, _place(process, new), call.time)
+            self._unname(file, _scoped(process, old), call.time)
+        self.name(file, _scoped(process, new), call.time)
         if old and (old in self._folders or stat.S_ISDIR(file.mode or 0)):
             self._move_folder(process, old, new, call.time)
 
-    def _changed(self, op: str, process: Process, ref: FileRef, call: Call) -> File | None:
+    def _report_change(self, op: str, process: Process, ref: FileRef, call: Call) -> File | None:
         ref.created = False
         file = self.find(process, ref, call)
         if file and file.sink:
@@ -159,45 +166,45 @@ class Files:
 
     def _remove(self, file: File, process: Process, ref: FileRef, at: int) -> None:
         if path := self.path_of(process, ref):
-            self._unname(file, _place(process, path), at)
+            self._unname(file, _scoped(process, path), at)
         file.links -= 1
         if file.links <= 0 and file.inode and self._by_inode.get(file.inode) is file:
             del self._by_inode[file.inode]
 
-    def _unname(self, file: File, place: Place, at: int) -> None:
-        self._by_place.pop(place, None)
+    def _unname(self, file: File, scoped: ScopedPath, at: int) -> None:
+        self._by_path.pop(scoped, None)
         if file.sink:
-            self._batcher.name(file.sink, at, place[1], gone=True)
+            self._batcher.name(file.sink, at, scoped[1], gone=True)
 
     def _move_folder(self, process: Process, old: bytes, new: bytes, at: int) -> None:
         self._batcher.move(at, old, new)
         if old not in self._folders:
             return
         below = old + b"/"
-        for scope, path in [p for p in self._by_place if p[1].startswith(below) and p[0] == process.container]:
-            file = self._by_place[scope, new + path[len(old) :]] = self._by_place.pop((scope, path))
+        for scope, path in [p for p in self._by_path if p[1].startswith(below) and p[0] == process.container]:
+            file = self._by_path[scope, new + path[len(old) :]] = self._by_path.pop((scope, path))
             file.path = new + path[len(old) :]
         moved = {folder for folder in self._folders if folder == old or folder.startswith(below)}
         self._folders -= moved
         self._folders |= {new + folder[len(old) :] for folder in moved}
 
     def _forget_oldest(self) -> None:
-        self._by_place = dict(islice(self._by_place.items(), len(self._by_place) // 4, None))
+        self._by_path = dict(islice(self._by_path.items(), len(self._by_path) // 4, None))
         self._by_inode = dict(islice(self._by_inode.items(), len(self._by_inode) // 4, None))
-        self._survey.forgot = True
+        self._coverage.evicted = True
 
 
-def _place(process: Process, path: bytes) -> Place:
+def _scoped(process: Process, path: bytes) -> ScopedPath:
     return process.container if path[:1] == b"/" else process.pid, path
 
 
-def _seems_to_create(call: Call, file: File | None, named: File | None) -> bool:
-    """For sensors that do not say whether O_CREAT made a file: it is unknown, or its inode is known by another name."""
+def _probably_creates(call: Call, file: File | None, named: File | None) -> bool:
+    """Guesses whether O_CREAT made a file, for sensors that do not say: it is unknown, or known by another name."""
     if call.action is not Action.OPEN or not call.flags & O_CREAT:
         return False
     return bool(call.flags & (O_EXCL | O_TRUNC)) if file is None else file is not named
 
 
 def _changed_type(file: File, ref: FileRef) -> bool:
-    """An inode that was a file and is now a folder has been reused."""
+    """Returns whether the type of an inode has changed, which means that the inode was reused."""
     return bool(ref.inode and file.mode and ref.mode and (file.mode ^ ref.mode) >> 12)

@@ -1,4 +1,4 @@
-"""Plays one host's calls, in order, and reports what they did."""
+"""Replays one host's calls in order, and turns them into batches of nodes and flows."""
 
 import os
 from collections.abc import Callable
@@ -6,11 +6,11 @@ from hashlib import blake2b
 
 from backtrail_ingest.logs.calls import NOBODY, Action, Call
 from backtrail_ingest.logs.reconstruct.descriptors import Descriptors
-from backtrail_ingest.logs.reconstruct.existing_nodes import EarlierImports, Recall
-from backtrail_ingest.logs.reconstruct.files import Files, Place
+from backtrail_ingest.logs.reconstruct.existing_nodes import EarlierImports, ExistingNodes
+from backtrail_ingest.logs.reconstruct.files import Files, ScopedPath
 from backtrail_ingest.logs.reconstruct.images import Images
-from backtrail_ingest.logs.reconstruct.inferred_flows import Holds
-from backtrail_ingest.logs.reconstruct.log_coverage import Survey
+from backtrail_ingest.logs.reconstruct.inferred_flows import InferredFlows
+from backtrail_ingest.logs.reconstruct.log_coverage import LogCoverage
 from backtrail_ingest.logs.reconstruct.processes import Processes
 from backtrail_ingest.logs.reconstruct.state import File, Process
 from backtrail_ingest.reduction import Reducer
@@ -22,24 +22,26 @@ def _id(text: str) -> bytes:
 
 
 class HostReconstructor:
+    """Reconstructs one host from one log, across its reboots."""
+
     def __init__(self, host: str, source: str, emit: Callable[[Batch], None], earlier: EarlierImports | None) -> None:
-        self.survey = Survey()
+        self.coverage = LogCoverage()
         self._host, self._source, self._emit, self._earlier = host, source, emit, earlier
         self.calls = 0
-        self._files: dict[Place, File] = {}  # they outlive a boot
+        self._files: dict[ScopedPath, File] = {}  # they outlive a boot
         self._ahead: list[Call] = []
         self._boot: _Boot | None = None
         self._rebooted = False
 
     def take(self, calls: list[Call]) -> None:
-        """Calls are played once the next ones have been surveyed."""
-        self.survey.note(calls)
+        """Queues calls, and replays the previous ones. The delay lets the coverage look ahead."""
+        self.coverage.note(calls)
         self.calls += len(calls)
         self._catch_up()
         self._ahead = calls
 
     def settle(self, now: int, *, blind: bool) -> None:
-        """Reports all that is known so far, of a log that goes on."""
+        """Emits all that is known so far, for a log that is still being written."""
         self._catch_up()
         if self._boot:
             self._boot.processes.settle()
@@ -55,11 +57,11 @@ class HostReconstructor:
         for call in calls:
             if call.actor is NOBODY:
                 self._note(call)
-            elif not (call.redundant and self.survey.has_better(call.action)):
+            elif not (call.redundant and self.coverage.has_better(call.action)):
                 (self._boot or self._begin_boot(call.time)).play(call)
 
     def _note(self, call: Call) -> None:
-        """Of the host, and not of a process."""
+        """Handles a call that concerns the host and not a process: a boot, a loss or a change of the clock."""
         self.calls -= 1
         if call.action is Action.BOOT:
             self._end_boot()
@@ -75,11 +77,11 @@ class HostReconstructor:
 
     def _begin_boot(self, start: int) -> "_Boot":
         host = _id(f"host {self._host.lower()}")
-        recall = self._earlier.recall(host.hex(), start, rebooted=self._rebooted) if self._earlier else None
-        boot = bytes.fromhex(recall.boot) if recall and recall.boot else _id(f"boot {self._host} {start}")
+        existing = self._earlier.existing_nodes(host.hex(), start, rebooted=self._rebooted) if self._earlier else None
+        boot = bytes.fromhex(existing.boot) if existing and existing.boot else _id(f"boot {self._host} {start}")
         # The run is new each time: the store would skip a known run's batches, though the log may have grown.
         envelope = Envelope(host, boot, os.urandom(16), 0, start, start, self._host.encode(), source=self._source)
-        self._boot = _Boot(Reducer(envelope, self._emit), self.survey, recall, start, self._files)
+        self._boot = _Boot(Reducer(envelope, self._emit), self.coverage, existing, start, self._files)
         return self._boot
 
     def _end_boot(self) -> None:
@@ -91,22 +93,29 @@ class HostReconstructor:
 
 
 class _Boot:
+    """The state of one boot, and the handler of each action."""
+
     def __init__(
-        self, reducer: Reducer, survey: Survey, recall: Recall | None, start: int, named: dict[Place, File]
+        self,
+        reducer: Reducer,
+        coverage: LogCoverage,
+        existing: ExistingNodes | None,
+        start: int,
+        named: dict[ScopedPath, File],
     ) -> None:
-        self._flow, self.batcher, self._survey = reducer.flow, reducer.batcher, survey
-        holds = Holds(reducer, survey)
-        files = self.files = Files(reducer, survey, recall, named)
-        fds = Descriptors(reducer, survey, files, holds)
-        processes = self.processes = Processes(reducer, survey, Images(reducer, files, recall, start), holds)
+        self._flow, self.batcher, self._coverage = reducer.flow, reducer.batcher, coverage
+        inferred = InferredFlows(reducer, coverage)
+        files = self.files = Files(reducer, coverage, existing, named)
+        fds = Descriptors(reducer, coverage, files, inferred)
+        processes = self.processes = Processes(reducer, coverage, Images(reducer, files, existing, start), inferred)
         self._handlers: dict[Action, Callable[[Process, Call], None]] = {
             Action.FORK: processes.fork,
             Action.EXIT: processes.exit,
-            Action.SIGNAL: processes.act_on,
-            Action.PTRACE: processes.act_on,
-            Action.OPERATION: self._did,
+            Action.SIGNAL: processes.signal_or_trace,
+            Action.PTRACE: processes.signal_or_trace,
+            Action.OPERATION: self._operation,
             Action.REMOTE_USER: fds.remote_user,
-            Action.CHDIR: fds.change_folder,
+            Action.CHDIR: fds.chdir,
             Action.OPEN: fds.open,
             Action.CLOSE: fds.close,
             Action.DUP: fds.duplicate,
@@ -136,17 +145,17 @@ class _Boot:
         if call.action is Action.EXEC:
             process = self.processes.execute(call)
         else:
-            process = self.processes.acting(call)
+            process = self.processes.caller(call)
             if handler := self._handlers.get(call.action):
                 handler(process, call)
         if call.time > process.last:
             process.last = call.time
 
-    def _did(self, process: Process, call: Call) -> None:
+    def _operation(self, process: Process, call: Call) -> None:
         node = process.node
         self._flow(call.op, node, node, call.time, call.time, detail=call.detail, origin=call.origin)
 
     def flush(self, *, blind: bool, final: bool = False) -> None:
         batcher, source = self.batcher, self.batcher.envelope.source
-        batcher.envelope.blind = [f"{note} ({source})" for note in self._survey.blind_spots()] if blind else []
+        batcher.envelope.blind = [f"{note} ({source})" for note in self._coverage.blind_spots()] if blind else []
         batcher.flush(final=final)

@@ -1,11 +1,11 @@
-"""Makes the node of each program image, and says what is known of it."""
+"""Creates and describes the node of each program image."""
 
 import posixpath
 
 from backtrail_graph.model.types import Facts
 from backtrail_ingest.logs.calls import Actor, Call, FileRef
 from backtrail_ingest.logs.reconstruct.descriptors import named_descriptor
-from backtrail_ingest.logs.reconstruct.existing_nodes import Recall
+from backtrail_ingest.logs.reconstruct.existing_nodes import ExistingNodes
 from backtrail_ingest.logs.reconstruct.files import Files
 from backtrail_ingest.logs.reconstruct.state import Process
 from backtrail_ingest.reduction import Reducer
@@ -39,38 +39,39 @@ def whole_path(path: bytes | None, cwd: bytes | None) -> bytes | None:
 
 
 class Images:
-    def __init__(self, reducer: Reducer, files: Files, recall: Recall | None, start: int) -> None:
+    def __init__(self, reducer: Reducer, files: Files, existing: ExistingNodes | None, start: int) -> None:
         self._flow, self._describe = reducer.flow, reducer.batcher.describe
-        self._files, self._recall, self._start = files, recall, start
+        self._files, self._existing, self._start = files, existing, start
 
     def forked(self, pid: int, exe: bytes | None, ppid: int | None, at: int) -> Object:
-        known = self._recall and exe and self._recall.process(pid, exe, ppid, at, born=True)
+        known = self._existing and exe and self._existing.process(pid, exe, ppid, at, born=True)
         return _node(pid, b"fork %d %d" % (pid, at), known.id if known else None)
 
     def executed(self, pid: int, exe: bytes | None, ppid: int | None, at: int) -> Object:
-        known = self._recall and self._recall.process(pid, exe, ppid, at, born=True)
+        known = self._existing and self._existing.process(pid, exe, ppid, at, born=True)
         return _node(pid, b"exec %d %d %b" % (pid, at, exe or b""), known.id if known else None)
 
-    def met(self, actor: Actor, at: int) -> Process:
-        """A process whose beginning the log does not show."""
-        known = self._recall and self._recall.process(actor.pid, actor.exe, actor.ppid, at, born=False)
+    def preexisting(self, actor: Actor, at: int) -> Process:
+        """Returns a process whose beginning the log does not show."""
+        known = self._existing and self._existing.process(actor.pid, actor.exe, actor.ppid, at, born=False)
         node = _node(actor.pid, b"met %d %d" % (actor.pid, at), known.id if known else None)
         process = Process(actor.pid, node, at, at, Actor(actor.pid), preexisting=True)
         if known and known.first_seen < self._start:  # the earlier log knows more of it
             facts = known.facts
             process.exe, process.argv, process.cwd, process.session = facts.exe, facts.argv, facts.cwd, facts.session
-            process.linked, process.spoke = facts.parent is not None, facts.exe is not None
+            process.linked, process.has_record = facts.parent is not None, facts.exe is not None
         return process
 
     def describe_new(self, process: Process, call: Call) -> None:
-        """Of the image that an exec has just started."""
+        """Describes the image that an exec has just started."""
         facts = facts_of(call.actor)
         facts.exe, facts.argv, facts.cwd, facts.ppid = process.exe, process.argv, process.cwd, process.ppid
         facts.started, facts.truncated = call.time, call.truncated or None
-        # One nanosecond makes it later active than the image that it replaced.
+        # The extra nanosecond sorts this image after the one that it replaced.
         self._describe(process.node, call.time + 1, facts)
 
     def describe_copy(self, child: Process) -> None:
+        """Describes a forked child, which starts as a copy of its parent."""
         facts = facts_of(child.actor)
         facts.exe, facts.argv, facts.cwd, facts.ppid = child.exe, child.argv, child.cwd, child.ppid
         facts.started, facts.ns_pid = child.born, None
@@ -80,7 +81,7 @@ class Images:
         """Adds what is new in a record. An image keeps the credentials with which it was first seen."""
         actor, old = call.actor, process.actor
         facts = Facts()
-        if not process.spoke or (old.uid is None and actor.uid is not None):
+        if not process.has_record or (old.uid is None and actor.uid is not None):
             facts = facts_of(actor)
             facts.exe, facts.ppid = None, actor.ppid if process.ppid is None else None
         if actor.session is not None and actor.session != process.session:
@@ -93,7 +94,7 @@ class Images:
         if call.cwd and not process.cwd:
             facts.cwd = process.cwd = call.cwd
         process.container = process.container or actor.container
-        if facts != Facts() or not process.spoke:
+        if facts != Facts() or not process.has_record:
             self._describe(process.node, at, facts)
 
     def load(self, process: Process, call: Call) -> None:

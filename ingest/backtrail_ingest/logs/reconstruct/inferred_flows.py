@@ -9,46 +9,47 @@ import stat
 
 from backtrail_graph.model.types import SECOND
 from backtrail_ingest.logs.calls import Action, Call
-from backtrail_ingest.logs.reconstruct.log_coverage import Survey
-from backtrail_ingest.logs.reconstruct.state import Descriptor, File, Hold, Process, Socket
+from backtrail_ingest.logs.reconstruct.log_coverage import LogCoverage
+from backtrail_ingest.logs.reconstruct.state import Descriptor, File, HeldFlow, Process, Socket
 from backtrail_ingest.reduction import Reducer
 from backtrail_ingest.stream.events import Object, ObjectKind
 
-STANDARD = (0, 1, 2)
+STANDARD_STREAMS = (0, 1, 2)
 
 _PIPELINE_GRACE = SECOND  # a reader whose exit is not logged may have started before its writer
-_MOST_WITHOUT_DESCRIPTOR = 32
+_MAX_WITHOUT_DESCRIPTOR = 32
 
 
-class Holds:
-    def __init__(self, reducer: Reducer, survey: Survey) -> None:
-        self._flow, self._logs = reducer.flow, survey.logs
+class InferredFlows:
+    def __init__(self, reducer: Reducer, coverage: LogCoverage) -> None:
+        self._flow, self._logs = reducer.flow, coverage.logs
 
     def begin(self, process: Process, fd: int | None, held: Descriptor, call: Call, *, inherited: bool = False) -> None:
+        """Starts the flows that a descriptor allows and that the log would not record."""
         source, sink = self._unlogged(held, call)
         if source and isinstance(held.target, File) and not inherited and not self._logs(Action.CLOSE, call.actor):
             # A file is nearly always read as it is opened, and what is written to it later should not count.
-            self._report(process, Hold(source, None, call.time, call.origin), call.time)
+            self._report(process, HeldFlow(source, None, call.time, call.origin), call.time)
             source = None
         if source or sink:
-            self._add(process, fd, Hold(source, sink, max(call.time, process.born), call.origin, inherited))
+            self._add(process, fd, HeldFlow(source, sink, max(call.time, process.born), call.origin, inherited))
 
     def share(self, process: Process, source: Object | None, sink: Object | None, call: Call) -> None:
-        self._add(process, None, Hold(source, sink, call.time, call.origin, mapped=True))
+        self._add(process, None, HeldFlow(source, sink, call.time, call.origin, mapped=True))
 
-    def _add(self, process: Process, fd: int | None, hold: Hold) -> None:
+    def _add(self, process: Process, fd: int | None, hold: HeldFlow) -> None:
         if fd is None:
             own = [key for key in process.holds if key < 0]
             if any((process.holds[key].source, process.holds[key].sink) == (hold.source, hold.sink) for key in own):
                 return
-            if len(own) >= _MOST_WITHOUT_DESCRIPTOR:
+            if len(own) >= _MAX_WITHOUT_DESCRIPTOR:
                 self.end(process, own[0], hold.since)
             fd = min(own, default=0) - 1
         self.end(process, fd, hold.since)
         process.holds[fd] = hold
 
     def _unlogged(self, held: Descriptor, call: Call) -> tuple[Object | None, Object | None]:
-        """The nodes from and to which data could move through the descriptor with no record of it."""
+        """Returns the nodes from and to which data could move through the descriptor without a record."""
         target, logs, actor = held.target, self._logs, call.actor
         reads, writes = logs(Action.READ, actor), logs(Action.WRITE, actor)
         if isinstance(target, Socket):
@@ -60,8 +61,8 @@ class Holds:
         source = target.source if held.readable and not reads else None
         return source, target.sink if held.writable and not writes else None
 
-    def witnessed(self, process: Process, node: Object, call: Call, *, sends: bool) -> None:
-        """A flow through a socket was logged, so the log shows how the process uses it."""
+    def confirm(self, process: Process, node: Object, call: Call, *, sends: bool) -> None:
+        """Drops the guess about a socket once a flow through it is logged, as the log then shows how it is used."""
         both = self._logs(Action.READ if sends else Action.WRITE, call.actor)
         holds = process.holds
         for hold in holds.values() if call.fd is None else filter(None, [holds.get(call.fd)]):
@@ -72,11 +73,11 @@ class Holds:
 
     def duplicate(self, process: Process, old: int, new: int, call: Call) -> None:
         self._unpair(process, old)
-        if old not in STANDARD and old in process.holds:
+        if old not in STANDARD_STREAMS and old in process.holds:
             hold = process.holds[new] = process.holds.pop(old)
             if new == 0 and not isinstance(process.fds[new].target, Socket):
-                hold.lent_at = process.children
-        elif new in STANDARD:
+                hold.children_at_setup = process.children
+        elif new in STANDARD_STREAMS:
             self.begin(process, new, process.fds[new], call)
 
     def pair(self, process: Process, one: int | None, other: int | None) -> None:
@@ -90,19 +91,22 @@ class Holds:
         return paired
 
     def close(self, process: Process, fd: int, call: Call) -> None:
-        """After one fork, each side closes the end of a pipe that it leaves to the other."""
+        """Ends the flows of a descriptor.
+
+        After one fork, each side closes the end of a pipe that it leaves to the other, so the kept end is in use.
+        """
         self.end(process, fd, call.time)
         if process.pairs and (paired := self._unpair(process, fd)):
             kept, children = paired
             if process.children == children + 1 and kept in process.fds and kept not in process.holds:
                 self.begin(process, kept, process.fds[kept], call)
                 if kept in process.holds:
-                    process.holds[kept].lent_at = process.children
+                    process.holds[kept].children_at_setup = process.children
 
     def inherit(self, process: Process, kept: list[int], call: Call) -> None:
-        """A new image takes up its standard streams, and those descriptors that `kept` names."""
+        """Starts the flows of a new image's standard streams, and of the descriptors in `kept`."""
         seen = set()
-        for fd in (*STANDARD, *kept):
+        for fd in (*STANDARD_STREAMS, *kept):
             held = process.fds.get(fd)
             if held and held[:3] not in seen:
                 seen.add(held[:3])
@@ -111,7 +115,7 @@ class Holds:
     def end(self, process: Process, fd: int, at: int) -> None:
         if hold := process.holds.pop(fd, None):
             # A shell holds the input of a redirection or a pipeline for just one fork, and reads none of it.
-            if hold.lent_at == process.children - 1:
+            if hold.children_at_setup == process.children - 1:
                 hold.source = None
             self._report(process, hold, at)
 
@@ -126,14 +130,14 @@ class Holds:
         return kept
 
     def report_all(self, process: Process) -> None:
-        """Reports the process's holds as far as the log has shown it alive."""
+        """Reports the process's held flows up to the last time at which the log shows it alive."""
         until = process.ended or process.last
         if not process.ended and any(h.source and h.source.kind == ObjectKind.PIPE for h in process.holds.values()):
             until += _PIPELINE_GRACE
         for hold in process.holds.values():
             self._report(process, hold, until)
 
-    def _report(self, process: Process, hold: Hold, until: int) -> None:
+    def _report(self, process: Process, hold: HeldFlow, until: int) -> None:
         if hold.reported and until <= hold.since:
             return
         since, until, origin = hold.since, max(until, hold.since), hold.origin

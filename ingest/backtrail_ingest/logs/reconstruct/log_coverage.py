@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from backtrail_ingest.logs.calls import Action, Actor, Call
 
 _NETWORK = (Action.CONNECT, Action.ACCEPT, Action.SEND, Action.RECEIVE)
-_MOST_LOCAL_IPS = 10_000
+_MAX_LOCAL_IPS = 10_000
 _FILES = (Action.OPEN, Action.READ, Action.WRITE)
 
 
-class Survey:
+class LogCoverage:
+    """The kinds of call that a log has been seen to record."""
+
     def __init__(self) -> None:
         # Rules often watch only those who have logged in, so each login is judged apart.
         self._seen: set[tuple[Action, int | None]] = set()
@@ -18,7 +20,7 @@ class Survey:
         self._local_ips: set[str] = set()
         self.forks_ahead: dict[int | None, Call] = {}  # by child
         self.unknown_descriptors = False
-        self.forgot = False
+        self.evicted = False
 
     def note(self, calls: list[Call]) -> None:
         for action, login, redundant in {(c.action, c.actor.login_uid, c.redundant) for c in calls if not c.incidental}:
@@ -28,19 +30,22 @@ class Survey:
                 self._best.add(action)
         fork = Action.FORK
         self.forks_ahead.update((call.target, call) for call in calls if call.action is fork and not call.redundant)
-        if len(self._local_ips) < _MOST_LOCAL_IPS:
+        if len(self._local_ips) < _MAX_LOCAL_IPS:
             self._local_ips |= {c.ends.local.ip for c in calls if c.ends and c.ends.local and not c.ends.side_unknown}
 
     def logs(self, action: Action, actor: Actor) -> bool:
+        """Returns whether the log records this action for the actor's login."""
         return (action, actor.login_uid) in self._seen
 
     def has_better(self, action: Action) -> bool:
+        """Returns whether the log has records of this action that are not marked redundant."""
         return action in self._best
 
     def is_local(self, ip: str) -> bool:
         return ip in self._local_ips
 
     def blind_spots(self) -> Iterator[str]:
+        """Yields a sentence for each kind of activity that the log cannot show."""
         seen = self._actions
         if Action.EXEC not in seen:
             yield "no program starts were logged"
@@ -59,5 +64,5 @@ class Survey:
             yield "no pipes were logged, so flows within a shell pipeline may be missing"
         if self.unknown_descriptors:
             yield "some reads and writes used descriptors whose opening was not logged"
-        if self.forgot:
+        if self.evicted:
             yield "there were too many live objects to remember, so some long-idle ones appear as two nodes"

@@ -6,21 +6,21 @@ from itertools import islice
 
 from backtrail_graph.model.types import SECOND, Facts
 from backtrail_ingest.logs.calls import MILLISECOND, Address, Call, Ends
-from backtrail_ingest.logs.reconstruct.log_coverage import Survey
+from backtrail_ingest.logs.reconstruct.log_coverage import LogCoverage
 from backtrail_ingest.logs.reconstruct.state import Process, Socket
 from backtrail_ingest.reduction import Reducer
 from backtrail_ingest.stream.events import Object, ObjectKind
 
 _ANY = ("0.0.0.0", "::")
 _SAME_CALL = 10 * MILLISECOND
-_LONGEST_HANDSHAKE = 2 * SECOND
-_MOST_REMEMBERED = 50_000
-_MOST_DATAGRAM_PEERS = 1_000
+_MAX_HANDSHAKE = 2 * SECOND
+_MAX_REMEMBERED = 50_000
+_MAX_DATAGRAM_PEERS = 1_000
 
 
 class Sockets:
-    def __init__(self, reducer: Reducer, survey: Survey) -> None:
-        self._flow, self._batcher, self._survey = reducer.flow, reducer.batcher, survey
+    def __init__(self, reducer: Reducer, coverage: LogCoverage) -> None:
+        self._flow, self._batcher, self._coverage = reducer.flow, reducer.batcher, coverage
         self._by_ends: dict[object, Socket] = {}
         self._unpaired: dict[tuple[object, str], list[Socket]] = {}  # by where they meet, and role
 
@@ -33,22 +33,22 @@ class Sockets:
         node = self._open(socket, process, call, ends, "client")
         self._flow("connect", process.node, node, call.time, call.time, thread=call.thread, origin=call.origin)
         if ends.path or (ends.remote and not ends.local and socket.protocol != "udp" and _is_loopback(ends.remote.ip)):
-            self._meet(socket, ends.path or (ends.remote and ends.remote.port), "client", call)
+            self._pair_locally(socket, ends.path or (ends.remote and ends.remote.port), "client", call)
         return socket
 
     def accept(self, process: Process, listener: Socket | None, call: Call, *, inferred: bool = False) -> Socket:
         ends = call.ends or Ends()
         socket = Socket(None, listener.protocol, listener.local, None, listener.path) if listener else Socket()
         socket.protocol = socket.protocol or ("tcp" if ends.remote else None)
-        meeting: bytes | int | None = socket.path or ends.path
+        listening_at: bytes | int | None = socket.path or ends.path
         if ends.remote and not ends.local and socket.local and _is_loopback(ends.remote.ip):
-            meeting = socket.local.port
+            listening_at = socket.local.port
         node = self._open(socket, process, call, ends, "server")
         time, origin = call.time, call.origin
         self._flow("accept", node, process.node, time, time, thread=call.thread, inferred=inferred, origin=origin)
         process.peer = ends.remote.ip if ends.remote else process.peer
-        if meeting:
-            self._meet(socket, meeting, "server", call)
+        if listening_at:
+            self._pair_locally(socket, listening_at, "server", call)
         return socket
 
     def pair(self, process: Process, call: Call) -> tuple[Socket, Socket]:
@@ -58,8 +58,8 @@ class Sockets:
         self._join(one, other, call, inferred=False)
         return one, other
 
-    def carrying(self, process: Process, held: Socket | None, call: Call, ends: Ends, *, sends: bool) -> Socket:
-        """The end that a call with an address used, given what its descriptor was thought to be."""
+    def used_by(self, process: Process, held: Socket | None, call: Call, ends: Ends, *, sends: bool) -> Socket:
+        """Returns the socket that a call with an address used. `held` is what the table has for its descriptor."""
         if held and held.node and _has_peer(held, ends):
             return held
         if held and not held.node and not ends.side_unknown and held.protocol != "tcp":
@@ -74,7 +74,7 @@ class Sockets:
         return known
 
     def _datagram_peer(self, process: Process, own: Socket, call: Call, ends: Ends) -> Socket:
-        if own.datagram_peers is None or len(own.datagram_peers) > _MOST_DATAGRAM_PEERS:
+        if own.datagram_peers is None or len(own.datagram_peers) > _MAX_DATAGRAM_PEERS:
             own.datagram_peers = {}
         peer = own.datagram_peers.get(ends.remote or ends.path)
         if peer is None:
@@ -83,14 +83,14 @@ class Sockets:
         return peer
 
     def _role(self, process: Process, client: Address, server: Address, *, sends: bool) -> str:
-        """Which end of a connection a process has, when the log did not see it made."""
+        """Returns whether a process is the client or the server of a connection whose start was not logged."""
         as_client, as_server = self._by_ends.get((client, server)), self._by_ends.get((server, client))
         for role, known in (("client", as_client), ("server", as_server)):
             if known and known.owner in (process.pid, process.ppid):
                 return role
         if client.ip == server.ip or _is_loopback(server.ip):
             return "server" if as_client else "client" if as_server or sends else "server"
-        for is_ours in (self._survey.is_local, _is_private):
+        for is_ours in (self._coverage.is_local, _is_private):
             if is_ours(client.ip) != is_ours(server.ip):
                 return "client" if is_ours(client.ip) else "server"
         return "client" if as_client else "server" if as_server or not sends else "client"
@@ -107,25 +107,25 @@ class Sockets:
         if socket.remote:
             facts.remote_ip, facts.remote_port = socket.remote
             self._by_ends[_key(process, ends)] = socket
-            if len(self._by_ends) > _MOST_REMEMBERED:
-                self._by_ends = dict(islice(self._by_ends.items(), _MOST_REMEMBERED // 2, None))
+            if len(self._by_ends) > _MAX_REMEMBERED:
+                self._by_ends = dict(islice(self._by_ends.items(), _MAX_REMEMBERED // 2, None))
         self._batcher.describe(socket.node, call.time, facts)
         return socket.node
 
-    def _meet(self, socket: Socket, place: object, role: str, call: Call) -> None:
-        """A connect and an accept at one address, close in time and with no rival, are one connection."""
-        if len(self._unpaired) > _MOST_REMEMBERED:
+    def _pair_locally(self, socket: Socket, address: object, role: str, call: Call) -> None:
+        """Joins a connect and an accept at one local address, if they are close in time and there is no rival."""
+        if len(self._unpaired) > _MAX_REMEMBERED:
             self._unpaired.clear()
-        oldest = call.time - _LONGEST_HANDSHAKE
+        oldest = call.time - _MAX_HANDSHAKE
         other_role = "client" if role == "server" else "server"
-        others = [other for other in self._unpaired.pop((place, other_role), ()) if other.since >= oldest]
+        others = [other for other in self._unpaired.pop((address, other_role), ()) if other.since >= oldest]
         if len(others) == 1:
             self._join(socket, others[0], call, inferred=True)
         elif not others:
-            self._unpaired[place, role] = [*self._unpaired.get((place, role), [])[-1:], socket]
+            self._unpaired[address, role] = [*self._unpaired.get((address, role), [])[-1:], socket]
 
     def _join(self, one: Socket, other: Socket, call: Call, *, inferred: bool) -> None:
-        """The transfers last, so that the times of sends and receives alone decide what passes."""
+        """Joins two ends with open transfers, so that the times of sends and receives alone decide what passes."""
         since = min(one.since, other.since)
         for source, target in ((one.node, other.node), (other.node, one.node)):
             if source and target:

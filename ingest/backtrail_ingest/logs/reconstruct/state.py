@@ -1,4 +1,4 @@
-"""What is remembered of a host's live objects."""
+"""The state that is kept about a host's live processes, files, sockets and pipes."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from backtrail_ingest.stream.events import Object
 
 @dataclass(slots=True, eq=False)
 class File:
-    """An inode, or what a path names where the log has no inodes."""
+    """An inode or, where the log has no inodes, the file that a path names."""
 
     sink: Object | None  # the node that writes go to; None for /dev/null and its like
     source: Object | None  # the one that reads come from, which differs for a terminal
@@ -21,7 +21,7 @@ class File:
 
 @dataclass(slots=True, eq=False)
 class Socket:
-    node: Object | None = None  # until it has a peer
+    node: Object | None = None  # None until it has a peer
     protocol: str | None = None
     local: Address | None = None
     remote: Address | None = None
@@ -51,8 +51,8 @@ class Descriptor(NamedTuple):
 
 
 @dataclass(slots=True)
-class Hold:
-    """A process has a descriptor through which data may move unlogged."""
+class HeldFlow:
+    """A flow that may be taking place, unlogged, through a descriptor that a process holds."""
 
     source: Object | None
     sink: Object | None
@@ -60,8 +60,8 @@ class Hold:
     origin: str
     inherited: bool = False
     mapped: bool = False
-    lent_at: int | None = None  # the process's children when it may have set the descriptor up for the next one
-    reported: bool = False  # up to `since`
+    children_at_setup: int | None = None  # set if the descriptor may be meant for the next child
+    reported: bool = False  # the flow up to `since` has been reported
 
 
 @dataclass(slots=True, eq=False)
@@ -81,13 +81,13 @@ class Process:
     container: str | None = None
     previous: Object | None = None  # the image before this one
     fds: dict[int, Descriptor] = field(default_factory=dict)
-    holds: dict[int, Hold] = field(default_factory=dict)  # by descriptor; below 0 for those that have none
-    pairs: dict[int, tuple[int, int]] = field(default_factory=dict)  # see `Holds.pair`
+    holds: dict[int, HeldFlow] = field(default_factory=dict)  # by descriptor; below 0 for those that have none
+    pairs: dict[int, tuple[int, int]] = field(default_factory=dict)  # see `InferredFlows.pair`
     children: int = 0  # of this image
     accepted: int | None = None  # the descriptor of the connection that it took last
-    pid_round: int = 0  # how often pids had started over when it last acted
-    linked: bool = False  # to its parent
-    spoke: bool = False  # it has had a record of its own
+    pid_wraps: int = 0  # how often pids had wrapped around when it last acted
+    linked: bool = False  # an edge ties it to its parent
+    has_record: bool = False  # the log has a record of one of its own calls
     preexisting: bool = False  # its birth is not in the log
     awaits_fork: bool = False  # it acted before its parent's fork returned
     peer: str | None = None  # the address that it, or its parent, last accepted
@@ -96,7 +96,7 @@ class Process:
 
 
 class Fork(NamedTuple):
-    """A fork whose child is yet to show itself, with the parent as it was then."""
+    """A fork whose child has not yet appeared in the log, with a copy of the parent as it was then."""
 
     parent: Process
     time: int
