@@ -5,6 +5,8 @@ from binascii import unhexlify
 from collections.abc import Callable
 from functools import lru_cache
 
+from msgspec.structs import replace
+
 from backtrail_ingest.logs.audit.event import AuditEvent, PathRecord
 from backtrail_ingest.logs.audit.syscalls import architecture, syscall_name
 from backtrail_ingest.logs.calls import Actor
@@ -18,9 +20,7 @@ _SYSCALL = re.compile(
     rb' +arch=(\w+ syscall=-?\d+) (?:per=\w+ )?(?:success="?(\w)\w*"? exit=(-?\d+) )?'
     rb"a0=(\w+) a1=(\w+) a2=(\w+) a3=(\w+) items=\d+ (.*)"
 )
-_USUAL_CALLER = re.compile(
-    rb"ppid=(\d{1,9}) pid=(\d{1,9}) (auid=[^\"]*) comm=\"([^\"]*)\" exe=\"([^\"]*)\"(?:.*[^A-Z]UID=\"([^\"]*)\")?"
-)
+_PIDS = re.compile(rb"ppid=(\d{1,9}) pid=(\d{1,9}) ")
 _ITEM = re.compile(
     rb' +item=(\d+) name=("[^"]*"|\(null\)|[0-9A-Fa-f]+(?= ))(?: inode=(\d+) dev="?([\w:]+)"? mode=(\d+) )?'
 )
@@ -95,21 +95,18 @@ def _call(fields: bytes) -> tuple[str | None, str]:
 
 @lru_cache(maxsize=4096)
 def _caller(body: bytes) -> Actor:
-    """Returns the process that the end of a SYSCALL record describes. One expression covers the usual layout."""
-    if usual := _USUAL_CALLER.match(body):
-        ppid, pid, credentials, comm, exe, user = usual.groups()
-        uid, euid, gid, egid, login_uid, session = _credentials(credentials)
-        return Actor(int(pid), int(ppid), exe, comm, uid, euid, gid, egid, user, login_uid, session)
+    """Returns the process that the end of a SYSCALL record describes."""
+    if pids := _PIDS.match(body):  # processes differ mostly in their pids, so the rest is cached apart
+        return replace(_parse_caller(b"pid=0 " + body[pids.end() :]), pid=int(pids[2]), ppid=int(pids[1]))
+    return _parse_caller(body)
+
+
+@lru_cache(maxsize=4096)
+def _parse_caller(body: bytes) -> Actor:
     fields = fields_of(body)
     if b"pid" not in fields or not fields.get(b"exe"):
         raise BadLineError("a SYSCALL record is malformed or cut short")
     return actor_of(fields)
-
-
-@lru_cache(maxsize=1024)
-def _credentials(body: bytes) -> list[int | None]:
-    fields = fields_of(body)
-    return [identifier(fields.get(key)) for key in _CREDENTIALS]
 
 
 def _read_path(event: AuditEvent, body: bytes) -> None:
