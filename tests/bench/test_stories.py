@@ -14,13 +14,18 @@ from bench.stories.runs import COMMITTED, Run
 from bench.stories.scoring import Method, score, unfolded_part
 from bench.stories.truth import Step
 
+# The default view folds this input of tar into a group with its many others.
+FOLDED = {"archive_upload": [Step("orders", "tar")]}
+
 
 @pytest.mark.parametrize("story", TUNING + HELD_OUT)
-def test_a_story_is_wholly_recorded_and_told_in_few_nodes(story):
+def test_a_story_is_wholly_recorded_and_its_true_steps_and_entry_point_are_shown(story):
     scores = score(Run(COMMITTED / f"{story}-1"))
     default, exact, reachable = ([s for s in scores if s.method is method] for method in Method)
 
     assert [s.missed for s in exact + reachable if s.missed] == []
+    assert [step for s in default for step in s.missed if step not in FOLDED.get(story, [])] == []
+    assert {s.rank for s in default if s.trace.entry} == {1}
     assert max(s.nodes for s in exact) > 300
     assert max(s.nodes for s in default) <= 100
 
