@@ -50,6 +50,8 @@ const char *text_of(const yaml_node_t *node)
     if (node->type != YAML_SCALAR_NODE)
         return NULL;
     const char *text = (const char *)node->data.scalar.value;
+    if (strlen(text) != node->data.scalar.length)
+        return NULL;
     bool null = node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE && (!strcmp(text, "~") || !strcmp(text, "null"));
     return null ? "" : text;
 }
@@ -69,7 +71,7 @@ bool parse_amount(const char *value, const struct unit *units, uint64_t *amount)
     char *suffix = NULL;
     errno = 0;
     uint64_t number = strtoull(value, &suffix, 10);
-    suffix += *suffix == ' ';
+    suffix += *suffix == ' ' && suffix[1];
     for (; isdigit((unsigned char)*value) && !errno && units->suffix; units++)
         if (strcasecmp(suffix, units->suffix) == 0)
             return !__builtin_mul_overflow(number, units->scale, amount);

@@ -31,7 +31,7 @@ const char *origin_of(struct document *document, const yaml_node_t *node);
 __attribute__((format(printf, 3, 4))) bool refuse(struct document *document, const yaml_node_t *node,
                                                   const char *format, ...);
 
-// A scalar's text, which is empty for null. Null for a list or a map.
+// A scalar's text, which is empty for null. Null for a list, a map, or a text with a NUL in it.
 const char *text_of(const yaml_node_t *node);
 
 // A single value counts as a list of one.

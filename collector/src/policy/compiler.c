@@ -30,7 +30,7 @@ bool read_values(struct rule_reader *reader, const yaml_node_t *list, const char
     for (size_t i = 0; i < count_items(list); i++) {
         const yaml_node_t *node = item_of(reader->document, list, i);
         const char *text = text_of(node);
-        if (!text || !*text || strlen(text) != node->data.scalar.length)
+        if (!text || !*text)
             return refuse(reader->document, node, "%s takes a value, or a list of values", subject);
         if (!read(reader, node, text, context))
             return false;

@@ -4,10 +4,11 @@
 
 #include "events/text.h"
 #include "policy/compiler.h"
+#include "policy/rule_text.h"
 
 #define DEFAULT_ESCALATION (300 * SECOND)
 
-enum { LAST_ERRNO = 133, MAX_NESTING = 200 };
+enum { LAST_ERRNO = 133 };
 
 enum key { KEY_LEVEL, KEY_ENFORCE, KEY_CPU_BUDGET, KEY_RULES, KEYS };
 enum field { FIELD_NAME, FIELD_WHO, FIELD_WHAT, FIELD_THEN, FIELD_ERRNO, FIELD_FOR, FIELD_ENFORCE, FIELDS };
@@ -248,8 +249,6 @@ static bool read_root(void *context, const yaml_node_t *root)
 {
     struct rule_reader *reader = context;
     struct document *document = reader->document;
-    if (text_of(root) && !*text_of(root))
-        return true;
     if (root->type != YAML_MAPPING_NODE)
         return refuse(document, root, "the file must hold `key: value` lines");
     for (yaml_node_pair_t *pair = root->data.mapping.pairs.start; pair < root->data.mapping.pairs.top; pair++)
@@ -258,25 +257,8 @@ static bool read_root(void *context, const yaml_node_t *root)
     return true;
 }
 
-// libyaml's time grows with the square of the nesting.
-static bool is_within_limits(struct bytes text, const char *name)
+static struct rules *parse_prepared(struct bytes text, const char *name)
 {
-    if (text.size > MAX_RULES_SIZE)
-        return log_error("%s: the rules are longer than %d bytes", name, MAX_RULES_SIZE);
-    for (size_t at = 0, line = 1, depth = 0; at < text.size; at++) {
-        line += text.data[at] == '\n';
-        depth += text.data[at] == '[' || text.data[at] == '{';
-        depth -= depth && (text.data[at] == ']' || text.data[at] == '}');
-        if (depth > MAX_NESTING)
-            return log_error("%s:%zu: brackets are nested more than %d deep", name, line, MAX_NESTING);
-    }
-    return true;
-}
-
-struct rules *rules_parse(struct bytes text, const char *name)
-{
-    if (!is_within_limits(text, name))
-        return NULL;
     struct document document = {.name = name};
     struct rule_reader reader = {rules_new(), &document};
     yaml_parser_t input;
@@ -294,4 +276,12 @@ struct rules *rules_parse(struct bytes text, const char *name)
     crypto_hash_sha256_update(&state, text.data, text.size);
     set_version(reader.rules, &state);
     return reader.rules;
+}
+
+struct rules *rules_parse(struct bytes raw, const char *name)
+{
+    struct buffer text = {};
+    struct rules *rules = rule_text_prepare(raw, name, &text) ? parse_prepared(buffer_bytes(&text), name) : NULL;
+    buffer_free(&text);
+    return rules;
 }

@@ -53,7 +53,7 @@ bool rules_read_key(struct rules *rules, struct document *document, const yaml_n
 void rules_finish(struct rules *rules);
 
 // For a document that holds nothing else. Null if it is refused.
-struct rules *rules_parse(struct bytes text, const char *name);
+struct rules *rules_parse(struct bytes raw, const char *name);
 
 // Reads the 64 hex digits at the start of `text`.
 bool parse_hash(const char *text, struct mark_key *key);

@@ -10,7 +10,7 @@ from signal import Signals
 
 from backtrail_graph.errors import BadInputError
 from backtrail_ingest.rules.language import EVERYONE, Combination, Document, Rule, Test, What, Who, as_ipv6
-from backtrail_ingest.rules.yaml_tree import Value, decoded, read_yaml
+from backtrail_ingest.rules.yaml_tree import RuleError, Value, decoded, read_yaml
 
 MOST_BYTES = 900_000
 LEVELS = ("vital", "standard", "full")
@@ -22,7 +22,7 @@ _MOST_ID, _MOST_PID = 2**32 - 2, 2**22
 _MODES = {"setuid": stat.S_ISUID, "setgid": stat.S_ISGID, "world_writable": stat.S_IWOTH}
 _FILE_OPS = ("read", "write", "exec")
 _OLD_NAMES = {"EWOULDBLOCK", "EDEADLOCK", "ENOTSUP", "SIGIOT", "SIGCLD"}  # each has a usual one too
-_ERRORS = {name for name in dir(errno) if name.startswith("E")} - _OLD_NAMES
+_ERRORS = {name for name in dir(errno) if name.startswith("E")} - _OLD_NAMES | {"EHWPOISON"}  # which Python lacks
 _UNITS = {"s": 1, "m": 60, "h": 3600}
 _ONLY_FOR = {"errno": "deny", "enforce": "deny", "for": "escalate"}
 _TAKES = {"ignore": ("file", "connect"), "measure": ("file",)}
@@ -35,15 +35,13 @@ def parse_rules(raw: bytes) -> Document:
     if len(text.encode()) > MOST_BYTES:
         raise BadInputError(f"a rule document may have at most {MOST_BYTES:,} bytes in UTF-8")
     if not (root := read_yaml(text)):
-        raise BadInputError("the rule document is empty; `level: full` alone records everything")
+        raise RuleError(1, "the rule document is empty; `level: full` alone records everything")
     fields = root.fields("level", "enforce", "cpu_budget", "rules")
     level = fields["level"].one_of(LEVELS) if "level" in fields else "full"
     parser = _Parser("enforce" in fields and fields["enforce"].flag())
     if "cpu_budget" in fields:
         fields["cpu_budget"].matching("0*([1-9][0-9]?|100) ?%", "from 1% to 100%")
-    listed = (
-        fields["rules"].each() if "rules" in fields and fields["rules"].content not in ("", "~", "null", []) else []
-    )
+    listed = fields["rules"].each() if "rules" in fields and (fields["rules"].content or fields["rules"].is_map) else []
     return Document(text, hashlib.sha256(text.encode()).hexdigest()[:12], level, tuple(map(parser.rule, listed)))
 
 

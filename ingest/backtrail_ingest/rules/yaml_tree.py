@@ -124,9 +124,11 @@ class _Composer:
             if anchor not in self._anchors:
                 raise RuleError(line, f"*{anchor} refers to no earlier value")
             return replace(self._anchors[anchor], name=name)
-        value = (
-            Value(line, name, event.value) if isinstance(event, yaml.ScalarEvent) else self._many(event, name, depth)
-        )
+        if isinstance(event, yaml.ScalarEvent):
+            is_null = not event.style and event.value in ("~", "null")
+            value = Value(line, name, "" if is_null else event.value)
+        else:
+            value = self._many(event, name, depth)
         if anchor and self._anchors.setdefault(anchor, value) is not value:
             raise RuleError(line, f"&{anchor} is given twice")
         return value

@@ -1,5 +1,6 @@
 """The server and the collector each read rules. These hold the two to one language."""
 
+import errno
 import re
 import subprocess
 
@@ -13,6 +14,7 @@ from backtrail_ingest.rules.parsing import parse_rules
 from backtrail_ingest.rules.profiles import profiles
 from backtrail_ingest.rules.yaml_tree import RuleError
 from tests.collector.guest import COLLECTOR, make
+from tests.ingest.rules.corpus import ACCEPTED, PLAIN, REFUSED, SAVED_DIFFERENTLY, denying, rule
 
 pytestmark = pytest.mark.slow
 
@@ -61,6 +63,28 @@ def server(raw):
         return error.line
 
 
+def as_bytes(document):
+    return document if isinstance(document, bytes) else document.encode()
+
+
+@pytest.mark.parametrize("name", ACCEPTED)
+def test_both_accept_the_corpus_with_one_version(collector, name):
+    raw = as_bytes(ACCEPTED[name])
+    assert collector(raw) == parse_rules(raw).version
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_both_refuse_the_corpus_at_one_line(collector, name):
+    document, line = REFUSED[name]
+    assert collector(as_bytes(document)) == server(as_bytes(document)) == line
+
+
+def test_both_know_the_same_error_names(collector):
+    for name in filter(str.isupper, dir(errno)):
+        raw = denying(name).encode()
+        assert collector(raw) == server(raw), name
+
+
 @settings(max_examples=600)
 @given(st.sampled_from(WORDS), st.sampled_from(ODD.split()) | st.sampled_from(sorted({it[0] for it in WORDS})))
 def test_both_say_the_same_of_a_document_with_one_word_changed(collector, word, other):
@@ -70,10 +94,6 @@ def test_both_say_the_same_of_a_document_with_one_word_changed(collector, word, 
 
 def many(pattern, count):
     return ", ".join(pattern.format(number + 1) for number in range(count))
-
-
-def rule(fields):
-    return f"rules: [{{name: a, then: alert, {fields}}}]"
 
 
 @pytest.mark.parametrize(
@@ -108,9 +128,9 @@ def test_each_profile_says_what_it_leaves_out_and_denies_nothing():
         assert {it.then for it in parse_rules(profile.text.encode()).rules} <= {"record", "alert"}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_file_from_windows_is_the_same_document(encoding):
-    assert parse_rules(EVERYTHING.replace("\n", "\r\n").encode(encoding)) == parse_rules(EVERYTHING.encode())
+@pytest.mark.parametrize("name", SAVED_DIFFERENTLY)
+def test_a_file_from_windows_is_the_same_document(name):
+    assert parse_rules(as_bytes(SAVED_DIFFERENTLY[name])) == parse_rules(PLAIN.encode())
 
 
 LAUGHS = "".join(f"&w{n + 1} {{any: [*w{n}, *w{n}, *w{n}, *w{n}]}}, " for n in range(14))
