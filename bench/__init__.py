@@ -1,1 +1,1 @@
-"""Benchmarks. Each prints ratios from one run; docs/performance.md has the current figures."""
+"""Benchmarks. Each prints ratios from one run; docs/reference/measurements.md has the current figures."""

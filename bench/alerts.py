@@ -1,4 +1,4 @@
-"""Whether a storm of alerts loses any, and how much slower it makes an analyst's traces.
+"""Measures whether a storm of alerts loses any, and how much it slows an analyst's traces.
 
 Usage: python -m bench.alerts [ALERTS]
 
@@ -78,7 +78,7 @@ def client(origin: str) -> httpx.Client:
 
 
 def storm(origin: str, lines: list[str], per_post: int, senders: int) -> tuple[int, float, float]:
-    """How many ids came back, and the seconds until all were stored and until all were resolved."""
+    """Sends the alerts, and returns how many ids came back and the seconds until all were stored and resolved."""
     began = time.perf_counter()
     with client(origin) as api, ThreadPoolExecutor(senders) as pool:
         bodies = ["\n".join(lines[start : start + per_post]) for start in range(0, len(lines), per_post)]
@@ -91,7 +91,7 @@ def storm(origin: str, lines: list[str], per_post: int, senders: int) -> tuple[i
 
 
 def trace_until(api: httpx.Client, starts: list[str], done: Callable[[], bool]) -> list[float]:
-    """Whole rounds, so that each phase asks the same mix."""
+    """Times traces until told to stop, in whole rounds so that each phase asks the same mix."""
     seconds: list[float] = []
     while not done():
         for start in starts:
@@ -107,7 +107,7 @@ def quiet(api: httpx.Client, starts: list[str]) -> list[float]:
 
 
 def in_queue(api: httpx.Client, rule: str) -> tuple[int, int]:
-    """How many alerts the queue holds, and in how many rows."""
+    """Returns how many alerts the queue holds, and in how many rows."""
     counts, query = [], {"q": rule, "limit": "1000"}
     while True:
         page = api.get("/api/v1/alerts", params=query).json()

@@ -1,4 +1,4 @@
-"""The two graphs on which traces are timed, on both stores. Filling them takes long, so they are kept and reused.
+"""Fills both stores with the two graphs on which traces are timed. That takes long, so they are kept and reused.
 
 Usage: python -m bench.graphs FOLDER
 """

@@ -1,4 +1,4 @@
-"""How fast ingest fills each store, beside two rates of that store.
+"""Measures how fast ingest fills each store, beside two baseline rates of that store.
 
 "Bare" writes prepared rows that hold only node ids and each edge's ends, operation and times. "Our schema" writes
 prepared updates, with all their facts, names and indexes. Ingest begins with frames.
@@ -30,7 +30,7 @@ Rows = tuple[list[str], list[tuple[str, str, str, int, int]]]
 
 
 def bare_rows(updates: list[Update]) -> list[Rows]:
-    """For each transaction, the ids of its new nodes and its edges."""
+    """Returns the ids of the new nodes and the edges, for each transaction."""
     known: set[str] = set()
     result = []
     for start in range(0, len(updates), _BATCHES_PER_TRANSACTION):
@@ -86,7 +86,7 @@ def seconds(work: Callable[[], None]) -> float:
 
 
 def compare(name: str, bare: Callable[[list[Rows]], None], folder: Path, url: str | None, flows: int) -> str:
-    """Each way writes a host of its own, so that nothing need be deleted."""
+    """Times each way of writing, on a host of its own so that nothing need be deleted in between."""
     first, second, third = (list(BusyHost(f"{folder} {way}").batches(flows)) for way in range(3))
     rows, updates, frames = bare_rows(list(map(build, first))), list(map(build, second)), list(map(encode_frame, third))
     minimal = seconds(lambda: bare(rows))

@@ -1,4 +1,4 @@
-"""How long a default trace takes on 1 and on 10 million edges, beside variable-length Cypher.
+"""Measures a default trace on 1 and on 10 million edges, beside variable-length Cypher.
 
 Usage: python -m bench.traces FOLDER [SQLite|Neo4j]...    (fill the folder with bench.graphs first)
 """
@@ -26,7 +26,7 @@ from tools.services.neo4j import Neo4j
 _CYPHER_SECONDS = 20
 _CYPHER_QUESTIONS = 5
 
-# A dropped file's entry point is six edges away, so each query is told to go no further: the product is not told.
+# A dropped file's entry point is six edges away, so Cypher gets that as its depth limit. Backtrail gets none.
 _CYPHER = {
     "time-respecting paths": """
         MATCH path = (:Node {id: $id})<-[:FLOW*1..6]-(n) WITH n, relationships(path) AS es
@@ -40,7 +40,7 @@ _CYPHER = {
 
 
 def questions(loaded: Graph, seed: int) -> list[Question]:
-    """Both ways from 14 dropped files, 14 files that jobs wrote, and the six hubs."""
+    """Returns traces in both directions from 14 dropped files, 14 files that jobs wrote, and the six hubs."""
     chance, starts = random.Random(seed), loaded.starts
     ids = [*chance.sample(starts.dropped, 14), *chance.sample(starts.outputs, 14), *starts.hubs]
     return [Question(parse_selector(f"id:{node}"), direction) for node in ids for direction in Direction]
@@ -53,7 +53,7 @@ def time_trace(loaded: Graph, question: Question) -> float:
 
 
 def time_cypher(server: Neo4j, query: str, question: Question) -> float:
-    """A query that runs out of time or memory counts as having taken the time allowed."""
+    """Times the query. One that runs out of time or memory counts as having taken the time allowed."""
     began = time.perf_counter()
     with server.driver() as driver, driver.session() as session:
         try:

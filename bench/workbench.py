@@ -1,4 +1,4 @@
-"""How smooth the workbench is with 500 nodes, beside 25.
+"""Measures the workbench's frame times with 500 nodes, beside 25.
 
 Usage: python -m bench.workbench
 
@@ -54,7 +54,7 @@ _PLAY = """async ([gesture, frames]) => {
 
 
 def add_build(loader: Loader, size: int) -> None:
-    """Compilers that read four sources each, and a linker that reads their outputs and some libraries."""
+    """Adds compilers that read four sources each, and a linker that reads their outputs and some libraries."""
     identity, now = size.to_bytes(16), 10**18
     out = Batcher(Envelope(identity, identity, identity, 0, now, now, b"build%d" % size), loader.add)
 
@@ -79,7 +79,7 @@ def add_build(loader: Loader, size: int) -> None:
 
 
 def play(page: Page, origin: str, size: int) -> dict[str, list[float]]:
-    """Milliseconds for each frame of each gesture."""
+    """Plays each gesture, and returns the milliseconds of each of its frames."""
     token = client(origin).headers["Authorization"].removeprefix("Bearer ")
     page.goto(f"{origin}/trace?select=file:/bin/program{size}&direction=backward&all=true#token={token}")
     expect(page.get_by_test_id("node")).to_have_count(size, timeout=60_000)

@@ -35,7 +35,7 @@ class BusyHost:
         self._worker, self._cron = self._image("/usr/sbin/httpd"), self._image("/usr/sbin/cron")
 
     def batches(self, flows: int) -> Iterator[Batch]:
-        """Goes on until this host has made that many flows in all."""
+        """Yields batches until this host has made that many flows in all."""
         while self.flows < flows:
             cut_at = self.flows + _FLOWS_PER_BATCH
             while self.flows < cut_at:

@@ -17,7 +17,7 @@ from urllib.request import urlopen
 SHARED, WORK = Path.cwd(), Path("/srv/bench")
 CGROUPS = Path("/sys/fs/cgroup")
 COUNTS = {"open": 30_000, "io": 60_000, "byte": 200_000, "create": 20_000, "exec": 600, "compile": 1, "nginx": 2_500}
-# auditd takes so much longer over these that it is given fewer.
+# These workloads are so slow under auditd that they get fewer repetitions.
 AUDITD_SHARE = {"open": 20, "io": 40, "byte": 100, "create": 20, "exec": 2, "nginx": 8}
 AUDITED_CALLS = """
     open openat openat2 creat read readv pread preadv write writev pwrite pwritev sendfile splice tee vmsplice
@@ -77,7 +77,7 @@ def await_page(url: str) -> None:
 
 
 def run(name: str, count: int, workers: int) -> tuple[int, int]:
-    """Nanoseconds elapsed, and nanoseconds of work by the whole system."""
+    """Runs a workload, and returns the nanoseconds that elapsed and that the whole system worked."""
     commands = {
         "compile": ["/usr/bin/make", "--always-make", f"--jobs={workers}"],
         "nginx": ["/usr/bin/ab", "-q", f"-n{count * workers}", f"-c{workers}", "http://127.0.0.1:8080/index.html"],
@@ -93,7 +93,7 @@ def nothing(facts: Facts) -> Iterator[Path]:
 
 
 def memory_of(process: int, cgroup: Path) -> int:
-    """What the kernel charges to the group, rings and maps included, and the pages of programs and libraries."""
+    """Returns the memory charged to the cgroup, with rings and maps, plus the pages of programs and libraries."""
     charged = dict(line.split() for line in (cgroup / "memory.stat").read_text().splitlines())
     areas = re.findall(r" /\S+\n(?:.*\n)*?Rss: +(\d+)", Path(f"/proc/{process}/smaps").read_text())
     return int(charged["anon"]) + int(charged["kernel"]) + 1024 * sum(map(int, areas))
@@ -114,7 +114,7 @@ def collector(facts: Facts) -> Iterator[Path]:
 
 @contextmanager
 def auditd(facts: Facts) -> Iterator[Path]:
-    """Set up to cost least and lose nothing: raw format, no flushing, a long backlog."""
+    """Runs auditd so that it costs least and loses nothing: raw format, no flushing, and a long backlog."""
     log = Path("/var/log/audit/audit.log")
     log.parent.mkdir()
     Path("/etc/audit/auditd.conf").write_text(
@@ -149,7 +149,7 @@ def measure(recorder: str, workloads: list[str], workers: int) -> Facts:
         await_page("http://127.0.0.1:8080/")
         for name in workloads:
             count = COUNTS[name] // (AUDITD_SHARE.get(name, 1) if recorder == "auditd" else 1)
-            # Once beforehand, so that what is done only on a program's first run is not counted.
+            # A warm-up run keeps the work of a program's first start out of the count.
             run(name, count // 100, workers)
             size = log.stat().st_size
             elapsed, busy = run(name, count, workers)

@@ -1,4 +1,4 @@
-"""Measures what the collector costs, beside auditd, and prints the tables of docs/collector-cost.md.
+"""Measures what the collector costs beside auditd, and prints the results as tables.
 
 Usage: python -m bench.collector.overhead [--setups NAME...] [--workloads NAME...] [--recorders NAME...]
 
@@ -48,7 +48,7 @@ def lay_out(folder: Path) -> None:
 
 
 def pack_toolchain(project: Path, archive: Path) -> None:
-    """All that a build and nginx's client use. While the guest waits for a host's file, its clock races ahead."""
+    """Packs the files that a build and nginx's client use, since waiting for the host's would skew the clock."""
     with tempfile.TemporaryDirectory() as name:
         copy, calls = shutil.copytree(project, Path(name, "project")), Path(name, "calls")
         trace = ["strace", "--follow-forks", "--successful-only", "--trace=%file", f"--output={calls}"]

@@ -10,13 +10,13 @@ Results = dict[str, dict[str, dict[str, Any]]]
 
 HEADLINE = "6.1-instructions"
 WORKLOADS = {
-    "open": ("open + close", 5),
-    "io": ("512-byte write + read", 30),
-    "byte": ("1-byte read", None),
-    "create": ("create, write, close, unlink", 40),
-    "exec": ("fork + exec + wait", 3),
-    "compile": ("compiling a C project", 1),
-    "nginx": ("nginx request", 15),
+    "open": "open + close",
+    "io": "512-byte write + read",
+    "byte": "1-byte read",
+    "create": "create, write, close, unlink",
+    "exec": "fork + exec + wait",
+    "compile": "compiling a C project",
+    "nginx": "nginx request",
 }
 
 
@@ -31,7 +31,7 @@ def added_percent(results: Results, setup: str, recorder: str, workload: str) ->
     return 100 * (recorded / bare - 1) if bare and recorded else None
 
 
-def spelt(value: float | None, form: str) -> str:
+def formatted(value: float | None, form: str) -> str:
     return "" if value is None else form.format(value)
 
 
@@ -43,16 +43,15 @@ def setup_table(results: Results, setup: str) -> str:
     rows = (
         [
             title,
-            spelt(figure_of(results, setup, "none", workload), "{:,.0f}"),
-            spelt(added_percent(results, setup, "collector", workload), "{:+,.1f}%"),
-            spelt(target, "+{}%"),
-            spelt(added_percent(results, setup, "auditd", workload), "{:+,.1f}%"),
-            spelt(figure_of(results, setup, "collector", workload, "bytes"), "{:,.1f}"),
-            spelt(figure_of(results, setup, "auditd", workload, "bytes"), "{:,.0f}"),
+            formatted(figure_of(results, setup, "none", workload), "{:,.0f}"),
+            formatted(added_percent(results, setup, "collector", workload), "{:+,.1f}%"),
+            formatted(added_percent(results, setup, "auditd", workload), "{:+,.1f}%"),
+            formatted(figure_of(results, setup, "collector", workload, "bytes"), "{:,.1f}"),
+            formatted(figure_of(results, setup, "auditd", workload, "bytes"), "{:,.0f}"),
         ]
-        for workload, (title, target) in WORKLOADS.items()
+        for workload, title in WORKLOADS.items()
     )
-    head = [setup, "No recorder", "Collector", "Target", "auditd", "Collector's bytes", "auditd's bytes"]
+    head = [setup, "No recorder", "Collector", "auditd", "Collector's bytes", "auditd's bytes"]
     collector, auditd = (results[setup].get(recorder, {}) for recorder in ("collector", "auditd"))
     memory = collector.get("memory", 0) / 2**20
     footer = f"Collector: {memory:.1f} MiB, {collector.get('lost')} events lost. auditd: {auditd.get('lost')} lost."
@@ -77,7 +76,7 @@ def plot(results: Results, path: Path) -> None:
         axes.bar_label(bars, [f"{value:+,.{1 if value < 100 else 0}f}%" for value in added], padding=3, fontsize=8)
     axes.set_xscale("log")
     axes.set_xlim(0.01, 40_000)
-    axes.set_yticks(range(len(WORKLOADS)), [title for title, _ in WORKLOADS.values()])
+    axes.set_yticks(range(len(WORKLOADS)), list(WORKLOADS.values()))
     axes.xaxis.set_major_formatter("{x:,g}%")
     axes.invert_yaxis()
     axes.set_xlabel("Instructions added, whole system, Linux 6.1 (logarithmic)")

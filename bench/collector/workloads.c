@@ -54,7 +54,7 @@ static void read_byte(void)
 
 static void create_unlink(void)
 {
-    // The tail of our file's name is another name, and ours alone.
+    // The end of this worker's file name serves as a second name that no other worker uses.
     const char *name = own_file + 1;
     int file = (int)must(open(name, O_WRONLY | O_CREAT | O_EXCL, 0600));
     must(write(file, block, sizeof block));
@@ -100,7 +100,7 @@ static void work(const struct workload *workload, long worker, long count)
     own_descriptor = (int)must(open(own_file, O_RDWR | O_CREAT, 0600));
     must(write(own_descriptor, block, sizeof block));
     must(dup2((int)must(open("/dev/null", O_WRONLY)), STDOUT_FILENO));
-    // Programs and their libraries are then read from memory, and not through the guest's slow window on the host.
+    // Programs and their libraries are then read from memory, and not from the host's slow shared folder.
     must(chroot("."));
     while (count--)
         workload->once();

@@ -22,7 +22,7 @@ _SEAL_SIZE = 4 + 32 + LEVELS * 96 + 32 + 64
 
 
 class Tape:
-    """The recordings' events in an endless loop, evenly spaced. Each lap has new processes, sockets and new files."""
+    """The recordings' events, evenly spaced in an endless loop. Each lap has new processes, sockets and files."""
 
     def __init__(self, recordings: Sequence[Path], events_per_second: int) -> None:
         self.per_frame = events_per_second * CUT // SECOND
@@ -79,7 +79,7 @@ class ReplayedHost:
         return lengths + struct.pack("<I", google_crc32c.value(lengths + content)) + content
 
     def _certify(self, period: int) -> bytes:
-        """One key stands at every level, which costs a verifier the same as a collector's many."""
+        """Certifies one key at every level, which costs a verifier the same as a collector's many keys."""
         key = bytes(self._key.verify_key)
         places = (struct.pack("<BI", level, period >> DIGIT_BITS * (LEVELS - 1 - level)) for level in range(LEVELS))
         chain = (key + self._key.sign(b"backtrail key" + self.id + place + key).signature for place in places)

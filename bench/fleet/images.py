@@ -46,7 +46,7 @@ class Stage:
             _bubblewrap([*options, "--cap-add", "ALL"], self.environment | mirrors, script)
 
     def trial(self, script: str) -> None:
-        """As the manifests run it: with its own user, a read-only root and no network."""
+        """Runs a script as the manifests run the image: with its own user, a read-only root and no network."""
         options = ["--ro-bind", str(self.root), "/", "--perms", "1777", "--tmpfs", "/tmp", "--unshare-net"]
         user = f"setpriv --reuid={self.user} --regid={self.user} --clear-groups"
         _bubblewrap([*options, "--cap-add", "ALL"], self.environment | {"TRIAL": script}, f'{user} sh -c "$TRIAL"')
@@ -95,7 +95,7 @@ def build(dockerfile: Path, base: Path, context: Path, folder: Path) -> Stage:
 
 @contextmanager
 def materials() -> Iterator[tuple[Path, Path, Path]]:
-    """A base root, the committed files, and a folder to work in."""
+    """Yields a base root file system, a clone of the committed files, and a folder to work in."""
     with TemporaryDirectory() as name:
         base, context = Path(name, "base"), Path(name, "context")
         sources = [str(path) for path in Path("/etc/apt").glob("sources.list*/debian.sources")]

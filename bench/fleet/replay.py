@@ -21,7 +21,7 @@ from bench.fleet.stack import Stack, bytes_in, cpu_seconds, resident_mib, runnin
 from bench.fleet.workers import drain
 
 _WARM_UP = 150
-_TARGET = 2.0
+_PROMPT_SECONDS = 2.0
 
 
 class Sender(threading.Thread):
@@ -61,7 +61,7 @@ class Watcher:
 
 
 def summary(delays: list[float]) -> str:
-    cuts, in_time = statistics.quantiles(delays, n=100), sum(delay <= _TARGET for delay in delays) / len(delays)
+    cuts, in_time = statistics.quantiles(delays, n=100), sum(delay <= _PROMPT_SECONDS for delay in delays) / len(delays)
     return f"{cuts[49]:.2f} | {cuts[94]:.2f} | {in_time:.1%}"
 
 
@@ -90,7 +90,7 @@ def replay(stack: Stack, pids: dict[str, list[int]], tape: Tape, count: int, sec
 
 def weigh(stack: Stack, tape: Tape) -> None:
     events, edges = stack.frames_stored() * tape.per_frame, sum(run.flows for run in stack.store.runs())
-    stack.neo4j.stop(signal.SIGTERM)  # so that all is in its files
+    stack.neo4j.stop(signal.SIGTERM)  # this flushes everything to its files
     graph, log = bytes_in(stack.neo4j.folder / "data/databases"), bytes_in(stack.broker.folder / "data")
     print(f"{events:,} events take {log / events:.0f} bytes each in Kafka and {graph / events:.0f} in Neo4j")
     print(f"{edges:,} of them are edges, which makes {graph / edges:.0f} bytes of Neo4j for each edge")

@@ -1,4 +1,4 @@
-"""Kafka, Neo4j and ingest workers on this machine, and what they consume."""
+"""Runs Kafka, Neo4j and ingest workers on this machine, and measures the resources that they use."""
 
 import os
 import subprocess
@@ -27,7 +27,7 @@ class Stack:
 
     @contextmanager
     def workers(self, count: int) -> Iterator[list[int]]:
-        """Gives their process ids, once all have their partitions."""
+        """Starts the workers, and yields their process ids once all have their partitions."""
         command = [sys.executable, "-m", "backtrail_cli", "ingest", "--kafka", self.broker.address]
         with ExitStack() as stack, administering(self.kafka) as admin:
             processes = [
@@ -43,7 +43,7 @@ class Stack:
         return sum(span.high - span.low + 1 for run in self.store.runs() for span in run.spans)
 
     def server_pids(self) -> dict[str, list[int]]:
-        """The servers are the children of ours that work in their folders."""
+        """Returns the servers' process ids, found among this process's children by their working folders."""
         children = map(int, Path(f"/proc/self/task/{os.getpid()}/children").read_text().split())
         by_folder = {Path(f"/proc/{pid}/cwd").resolve(): pid for pid in children}
         return {"Neo4j": [by_folder[self.neo4j.folder]], "Kafka": [by_folder[self.broker.folder]]}

@@ -1,4 +1,4 @@
-"""How fast some ingest workers drain a backlog into Neo4j."""
+"""Measures how fast ingest workers drain a backlog into Neo4j."""
 
 import os
 import signal

@@ -1,4 +1,4 @@
-"""Counts the instructions that sealing and hashing add, in one boot, and prints the tables of docs/integrity.md.
+"""Counts the instructions that sealing and hashing add, in one boot, and prints them as tables.
 
 Usage: python -m bench.integrity.cost
 """

@@ -45,7 +45,7 @@ def sha256sum(path: Path) -> int:
 
 
 def hashing(size: int) -> dict[str, int]:
-    """What it takes to map a file as code."""
+    """Measures the cost of mapping a file as code, which makes the collector hash it."""
     path = WORK / f"code{size}"
     path.write_bytes(bytes(size))
     with path.open("rb") as file:
@@ -62,7 +62,7 @@ def hashing(size: int) -> dict[str, int]:
 
 
 def baseline(size: int) -> int:
-    """What sha256sum takes over and above an empty file."""
+    """Measures how much more sha256sum takes for the file than for an empty one."""
     path = WORK / "data"
     costs = []
     for content in b"", bytes(size):

@@ -44,7 +44,7 @@ def cost_of(*command: str | Path) -> Cost:
 
 
 def compare(title: str, log: Path, data: Path, runs: int) -> None:
-    """The two take turns, and the best run of each counts."""
+    """Runs the two programs in turns, and reports the best run of each."""
     theirs, ours = [], []
     for _ in range(runs):
         shutil.rmtree(data, ignore_errors=True)

@@ -1,4 +1,4 @@
-"""A server's day, as three sets of audit rules would log it: jobs and pipelines, downloads and a web server."""
+"""Simulates a server's day under three sets of audit rules: jobs and pipelines, downloads and a web server."""
 
 import random
 from itertools import count

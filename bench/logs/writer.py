@@ -35,7 +35,7 @@ def sockaddr(ip: str, port: int) -> str:
 
 
 class AuditWriter:
-    """`rules` are the system calls that are logged; None stands for all."""
+    """Writes the records of system calls. `rules` names the calls that are logged, or is None for all."""
 
     def __init__(self, write: Callable[[str], object], rules: Collection[str] | None = None) -> None:
         self.time = 1_768_991_640_000  # in milliseconds
@@ -72,7 +72,7 @@ class AuditWriter:
         self.records(("SYSCALL", syscall), *more, title, began=began)
 
     def _inode(self, path: str) -> int:
-        """As on ext4, a freed inode is the next to be used."""
+        """Returns the file's inode number. As on ext4, a freed inode is the next to be used."""
         if path not in self.inodes:
             self._next_inode += 1
             self.inodes[path] = self._next_inode
@@ -116,7 +116,7 @@ class AuditWriter:
         self.call(task, "exit_group", 0, (code,))
 
     def open(self, task: Task, name: str, fd: int, flags: int = 0, at: tuple[int, str] | None = None) -> None:
-        """`at` is a folder's descriptor and path."""
+        """Opens a file, relative to `at` if that gives a folder's descriptor and path."""
         directory, folder = at or (AT_FDCWD, task.cwd)
         is_new = flags & 0x40 and (name if name.startswith("/") else f"{folder}/{name}") not in self.inodes
         items = [self._parent(task)] if is_new else []

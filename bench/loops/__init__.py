@@ -1,1 +1,1 @@
-"""What loop templates save, and how soon a deviation is written, beside auditd."""
+"""Measures what loop templates save, and how soon a deviation is written, beside auditd."""

@@ -1,4 +1,4 @@
-"""Prints the tables of docs/loops.md. Usage: python -m bench.loops [SETUP...]"""
+"""Prints the costs of recording a control loop as tables. Usage: python -m bench.loops [SETUP...]"""
 
 import math
 import sys

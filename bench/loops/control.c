@@ -52,7 +52,7 @@ static void be_the_plant(long start, long period, long iterations)
     _exit(0);
 }
 
-// Returns when it deviated.
+// Returns the time at which it deviated.
 static long iterate(enum deviation deviation, long due, long period)
 {
     long at = now();

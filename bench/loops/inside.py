@@ -43,7 +43,7 @@ def collector(name: str, result: dict[str, Any]) -> Iterator[Path]:
 
 @contextmanager
 def auditd(result: dict[str, Any]) -> Iterator[Path]:
-    """Set up to be quick and lose nothing: raw format, no syncing, and only the loop's four calls."""
+    """Runs auditd so that it is quick and loses nothing: raw format, no syncing, and only the loop's four calls."""
     log = Path("/var/log/audit/audit.log")
     log.parent.mkdir()
     Path("/etc/audit/auditd.conf").write_text(

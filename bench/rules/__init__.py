@@ -1,1 +1,1 @@
-"""What rules, levels and monitors cost."""
+"""Measures what rules, levels and monitors cost."""

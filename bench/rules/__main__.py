@@ -1,4 +1,4 @@
-"""Measures what rules, levels and monitors cost, and prints the tables of docs/rules-cost.md.
+"""Measures what rules, levels and monitors cost, and prints the results as tables.
 
 Usage: python -m bench.rules [monitors] [blocking] [adaptive] [profiles] [rings] [outputs] [intrusion]
 """

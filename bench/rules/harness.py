@@ -30,7 +30,7 @@ Collector = subprocess.Popen[str]
 
 
 def cost(name: str) -> float:
-    """Nanoseconds of the whole system's work for one. In the guest's instruction mode, those are instructions."""
+    """Returns the whole system's nanoseconds of work for one operation, which in counting mode are instructions."""
     if name in WORKLOADS:
         return run(name, WORKLOADS[name], 1)[1] / WORKLOADS[name]
     command = ["./workloads", "1", "1", "command", "/operations", name, str(OPERATIONS[name])]

@@ -34,7 +34,7 @@ rules: [{{name: strays, who: {{exe: /usr/sbin/nginx}}, what: {{file: {{under: /,
 
 @contextmanager
 def monitor(**request: Any) -> Iterator[None]:
-    """Its events are read, and not decoded. This process is the monitor, and so is not among those watched."""
+    """Opens a monitor and drains its events without decoding them. This process is not among those watched."""
 
     def drain() -> None:
         room = bytearray(1 << 18)
@@ -67,12 +67,12 @@ def monitors(process: Collector) -> Figures:
     for name, request in requests.items():
         with monitor(**request):
             figures[name] = cost("open")
-    # What is left of the collector's start can fall into the first, and would flatter the others.
+    # The end of the collector's start can fall into the first measurement, and make the others look cheap.
     return figures | {"none": min(figures["none"], cost("open"))}
 
 
 def blocking(process: Collector) -> Figures:
-    """The decisions are counted outside, in the recording."""
+    """Runs the workloads under deny rules. Their decisions are counted later, from the recording."""
     figures: Figures = {}
     for enforce, name, rate in ("false", "unsafe", 10_000), ("true", "unsafe", 10_000), ("true", "pivot", 10_500):
         enact(process, f"enforce: {enforce}{BLOCKING}")
@@ -91,7 +91,7 @@ def adaptive(process: Collector) -> Figures:
 
 
 def each_operation() -> Figures:
-    """The lower of two rounds, since work that the system does once would swamp a short operation."""
+    """Measures each operation twice and keeps the lower cost, since one-off work would swamp a short one."""
     rounds = [{name: cost(name) for name in LMBENCH} for _ in range(2)]
     return {name: min(each[name] for each in rounds) for name in LMBENCH}
 
@@ -105,7 +105,7 @@ def profiles(process: Collector) -> Figures:
 
 
 def warm_up() -> None:
-    """So that what is done only on a program's first run, such as hashing it, is not counted."""
+    """Runs the programs once, so that the work of a first run, such as hashing, is not counted."""
     run("nginx", 10, 1)
     run("exec", 1, 1)
     subprocess.run(["./operations", "null", "1"], check=True)
@@ -136,7 +136,7 @@ def time_run_by(process: Collector) -> int:
 
 
 def outputs(broker: str) -> Figures:
-    """With a broker, this is in wall time: one outside does not keep to a clock that counts instructions."""
+    """Measures each output. With a broker it uses wall time, since the broker does not share the guest's clock."""
     figures: Figures = {}
     setups = [("8MiB", ()), ("8MiB", ("--kafka", broker))] * 3 if broker else [(ring, ()) for ring in RINGS]
     for ring, options in setups:

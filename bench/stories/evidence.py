@@ -1,4 +1,4 @@
-"""All that a run recorded, as one graph without time, and the nodes in it that play the truth's roles."""
+"""Loads all that a run recorded as one graph without time, and finds the nodes that play the truth's roles."""
 
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
@@ -55,7 +55,7 @@ class Evidence:
                     self.cast[step.source], self.cast[step.target] = map(set, zip(*taken, strict=True))
 
     def _links(self, view: "nx.DiGraph[str]", step: Step) -> Iterator[Link]:
-        """The pairs of nodes between which the view shows the step."""
+        """Yields the pairs of nodes between which the view shows the step."""
         for source in self.cast[step.source] & view.nodes:
             reached, frontier = set[str](), [source]
             while frontier:
@@ -71,7 +71,7 @@ class Evidence:
 
 
 def graph_of(nodes: Iterable[str], links: Iterable[Link]) -> "nx.DiGraph[str]":
-    """The nodes, and those of the links that lie between them."""
+    """Returns a graph of the nodes, with those of the links that lie between them."""
     graph: nx.DiGraph[str] = nx.DiGraph()
     graph.add_nodes_from(nodes)
     graph.add_edges_from((source, target) for source, target in links if source in graph and target in graph)

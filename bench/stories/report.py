@@ -9,7 +9,6 @@ from bench.stories.scoring import Method, Score
 HALVES = {"tuning": TUNING, "held-out": HELD_OUT}
 
 _COLUMNS = ("Story", "Method", "Traces", "True steps shown", "Nodes, median", "Nodes, most", "True entry point")
-_TARGETS = ("target", "", "", "at least 95%", "40", "100", "first in 80%, in the top three always")
 
 
 def table(half: str, scores: list[Score]) -> Iterator[str]:
@@ -18,14 +17,13 @@ def table(half: str, scores: list[Score]) -> Iterator[str]:
     rows: list[tuple[str, ...]] = [_COLUMNS]
     for name, group in stories.items():
         rows += [_row(name, method, [s for s in group if s.method is method]) for method in Method if group]
-    rows.append(_TARGETS)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows[0], ["-" * width for width in widths], *rows[1:]:
         yield f"| {' | '.join(map(str.ljust, row, widths))} |"
 
 
 def misses(scores: list[Score]) -> Iterator[str]:
-    """A line for each answer that lacks a step, or whose first entry point is not the true one."""
+    """Yields a line for each answer that lacks a step, or whose first entry point is not the true one."""
     for score in scores:
         faults = [f"{step.source} → {step.target}" for step in score.missed]
         if score.method is Method.DEFAULT and score.trace.entry and score.rank != 1:

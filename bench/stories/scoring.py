@@ -67,7 +67,7 @@ def _scores(run: Run, trace: Trace, evidence: Evidence, default: TraceView, exac
 
 
 def unfolded_part(view: TraceView) -> "nx.DiGraph[str]":
-    """What the view shows without opening a group."""
+    """Returns what the view shows without opening a group."""
     return graph_of(
         (node.id for node in view.nodes if node.kind != "group"), ((e.source, e.target) for e in view.edges)
     )

@@ -1,4 +1,4 @@
-"""Parts one kernel's recording into the recordings of the hosts that it played, each of which was a cgroup.
+"""Splits one kernel's recording into a recording for each host that it played as a cgroup.
 
 One collector can mute only one cgroup, so three of them in one guest could not each keep to their own host.
 """
@@ -23,7 +23,7 @@ from backtrail_ingest.stream.events import (
 
 
 def host_batches(batches: list[Batch], host: str, clock_error: float) -> Iterator[Batch]:
-    """What a collector on that host alone would have seen, under its own identity and by its own clock."""
+    """Yields what a collector on that host alone would have seen, under its own identity and by its own clock."""
     seen, shift = _seen_by(batches, host), round(clock_error * SECOND)
     for batch in batches:
         old = batch.envelope
@@ -44,7 +44,7 @@ def host_batches(batches: list[Batch], host: str, clock_error: float) -> Iterato
 
 
 def _seen_by(batches: list[Batch], host: str) -> set[Object]:
-    """The host's processes, and all else that they touched."""
+    """Returns the host's processes, and all else that they touched."""
     processes = {
         batch.objects[event.object]
         for batch in batches

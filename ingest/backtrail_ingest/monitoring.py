@@ -23,17 +23,17 @@ from backtrail_graph.errors import BadInputError, UnreachableError
 
 SOCKET = Path("/run/backtrail/monitor.sock")
 
-_LONGEST_REQUEST = 8192
-_PATIENCE_SECONDS = 60  # the first monitor waits for the kernel to verify its programs
+_MAX_REQUEST_BYTES = 8192
+_ANSWER_TIMEOUT_SECONDS = 60  # the first monitor waits for the kernel to verify its programs
 _LENGTH = struct.Struct("<I")
-_LARGEST_BATCH = 2**24
+_MAX_BATCH_BYTES = 2**24
 _BATCH = msgspec.msgpack.Decoder(list[dict[str, Any]])
 _CANNOT_EXECUTE = 126
-_STRANGER = "what answers at this socket is no collector's monitor service"
+_NOT_A_COLLECTOR = "what answers at this socket is no collector's monitor service"
 
 
 class Event(msgspec.Struct, omit_defaults=True):
-    """A field is None unless it was asked for and this kind of event has it."""
+    """One event. A field is None unless it was asked for and this kind of event has it."""
 
     event: str
     time: int | None = None  # nanoseconds of UTC
@@ -48,7 +48,7 @@ class Event(msgspec.Struct, omit_defaults=True):
 
 
 class Monitor:
-    """Iterate over it. With a command, that ends once the command has and all its events are in."""
+    """An iterable of events. With a command, it ends when the command has exited and all its events have arrived."""
 
     def __init__(self, connection: socket.socket, child: int | None) -> None:
         self.pid = child
@@ -59,7 +59,7 @@ class Monitor:
         if not ready:
             raise UnreachableError("the collector closed the monitor's socket without an answer")
         if ready.get("event") != "ready":
-            raise UnreachableError(_STRANGER)
+            raise UnreachableError(_NOT_A_COLLECTOR)
         self.events: list[str] = ready["events"]
         self.data: int = ready["data"]
 
@@ -91,12 +91,12 @@ class Monitor:
         if not (head := self._receive(_LENGTH.size)):
             return None
         (size,) = _LENGTH.unpack(head)
-        if size > _LARGEST_BATCH:
-            raise UnreachableError(_STRANGER)
+        if size > _MAX_BATCH_BYTES:
+            raise UnreachableError(_NOT_A_COLLECTOR)
         try:
             return _BATCH.decode(body) if (body := self._receive(size)) else None
         except msgspec.DecodeError:
-            raise UnreachableError(_STRANGER) from None
+            raise UnreachableError(_NOT_A_COLLECTOR) from None
 
     def _receive(self, size: int) -> bytes | None:
         received = b""
@@ -135,12 +135,12 @@ def watch(
         "when_behind": "refuse" if refuse else "lose",
     }
     with ExitStack() as stack:
-        child, gate = stack.enter_context(_held(command)) if command else (None, None)
+        child, release = stack.enter_context(_paused_child(command)) if command else (None, None)
         connection = stack.enter_context(socket.socket(socket.AF_UNIX))
-        _ask(connection, Path(address), request | {"pid": child or pid})
+        _send_request(connection, Path(address), request | {"pid": child or pid})
         monitor = Monitor(connection, child)
-        if gate:
-            os.write(gate, b"!")
+        if release:
+            os.write(release, b"!")
         yield monitor
 
 
@@ -148,7 +148,7 @@ def _listed(value: Any) -> list[Any]:
     return [value] if isinstance(value, str | os.PathLike | Mapping) else list(value)
 
 
-def _ask(connection: socket.socket, address: Path, request: dict[str, Any]) -> None:
+def _send_request(connection: socket.socket, address: Path, request: dict[str, Any]) -> None:
     given = {key: value for key, value in request.items() if value not in (None, [])}
     try:
         line = json.dumps(given, ensure_ascii=False).encode()
@@ -156,8 +156,8 @@ def _ask(connection: socket.socket, address: Path, request: dict[str, Any]) -> N
         raise BadInputError("a monitor can name only paths that are UTF-8") from None
     except TypeError as error:
         raise BadInputError(f"a monitor's rules hold text, numbers, paths, lists and maps: {error}") from None
-    if len(line) > _LONGEST_REQUEST:
-        raise BadInputError(f"a monitor's rules and options may take at most {_LONGEST_REQUEST:,} bytes")
+    if len(line) > _MAX_REQUEST_BYTES:
+        raise BadInputError(f"a monitor's rules and options may take at most {_MAX_REQUEST_BYTES:,} bytes")
     try:
         connection.connect(str(address))
         with suppress(BrokenPipeError):  # the refusal is still there to be read
@@ -165,12 +165,12 @@ def _ask(connection: socket.socket, address: Path, request: dict[str, Any]) -> N
     except OSError as error:
         advice = "the collector must be running, with monitors.socket set"
         raise UnreachableError(f"cannot reach {address}: {error.strerror or error}; {advice}") from error
-    if not select.select([connection], [], [], _PATIENCE_SECONDS)[0]:
+    if not select.select([connection], [], [], _ANSWER_TIMEOUT_SECONDS)[0]:
         raise UnreachableError(f"the collector does not answer at {address}")
 
 
 def _canonical(value: Any, key: str = "") -> Any:
-    """The collector follows no link on a user's behalf."""
+    """Returns a rule with its paths resolved, because the collector follows no link on a user's behalf."""
     if isinstance(value, Mapping):
         return {name: _canonical(it, "" if key == "connect" else name) for name, it in value.items()}
     if isinstance(value, list | tuple):
@@ -180,14 +180,14 @@ def _canonical(value: Any, key: str = "") -> Any:
 
 
 @contextmanager
-def _held(command: Sequence[str | os.PathLike[str]]) -> Iterator[tuple[int, int]]:
-    """A child that runs the command once a byte is written to the descriptor, and never if we are gone first."""
+def _paused_child(command: Sequence[str | os.PathLike[str]]) -> Iterator[tuple[int, int]]:
+    """Forks a child that runs the command once a byte is written to the yielded descriptor, and else exits."""
     if not (program := shutil.which(command[0])):
         raise BadInputError(f"cannot run {command[0]}: there is no such program, or it is not executable")
-    held, gate = os.pipe()
+    held, release = os.pipe()
     if not (child := os.fork()):
         try:
-            os.close(gate)
+            os.close(release)
             for ignored_by_python in signal.SIGPIPE, signal.SIGXFSZ:
                 signal.signal(ignored_by_python, signal.SIG_DFL)
             poll = select.poll()  # a read would be the monitor's first event
@@ -200,9 +200,9 @@ def _held(command: Sequence[str | os.PathLike[str]]) -> Iterator[tuple[int, int]
             os._exit(_CANNOT_EXECUTE)
     os.close(held)
     try:
-        yield child, gate
+        yield child, release
     finally:
-        os.close(gate)
+        os.close(release)
         with suppress(ChildProcessError):
             if not os.waitpid(child, os.WNOHANG)[0]:
                 os.kill(child, signal.SIGKILL)

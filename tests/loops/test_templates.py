@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from backtrail_ingest.loops.learning import as_templates, learn
+from backtrail_ingest.loops.learn import as_templates, learn_loops
 from backtrail_ingest.rules.replay import Replay
 from tests.collector.guest import COLLECTOR, make
 from tests.support.scene import MS, Scene
@@ -38,7 +38,7 @@ def periodic(steps, *, iterations=100, period=100, stray_every=0, count=1, progr
 )
 @pytest.mark.parametrize("stray_every", [0, 40])
 def test_a_loop_begins_after_its_pause(store, steps, stray_every):
-    (loop,) = learn(Replay(periodic(steps, stray_every=stray_every).batches, store), 0.1)
+    (loop,) = learn_loops(Replay(periodic(steps, stray_every=stray_every).batches, store), 0.1)
     assert [step[:2] for step in loop.steps] == steps
     assert 89_000 < loop.steps[0].least < 100_000 < 101_000 < loop.steps[0].most < 112_000
     assert all(step.least == 0 and 11_000 <= step.most < 11_200 for step in loop.steps[1:])
@@ -46,7 +46,7 @@ def test_a_loop_begins_after_its_pause(store, steps, stray_every):
 
 @pytest.mark.parametrize("flaw", [{"iterations": 15}, {"count": 5}, {"program": b"/opt/\xff"}])
 def test_nothing_is_learnt_from_a_short_or_reduced_record(store, flaw):
-    assert learn(Replay(periodic([("read", "/in"), ("write", "/out")], **flaw).batches, store), 0.1) == []
+    assert learn_loops(Replay(periodic([("read", "/in"), ("write", "/out")], **flaw).batches, store), 0.1) == []
 
 
 def refusal(tmp_path, text):
@@ -73,5 +73,5 @@ def refusal(tmp_path, text):
     ],
 )
 def test_the_collector_reads_what_is_learnt_and_names_a_bad_line(store, tmp_path, old, new, cause):
-    loops = learn(Replay(periodic([("read", '/a "b" #é, {c}')], program="/opt/a b").batches, store), 0.1)
+    loops = learn_loops(Replay(periodic([("read", '/a "b" #é, {c}')], program="/opt/a b").batches, store), 0.1)
     assert cause in refusal(tmp_path, "\n".join(as_templates(loops)).replace(old, new))

@@ -13,7 +13,7 @@ from tools.services.server import Server, class_path, free_port
 
 class Kafka(Server):
     def __init__(self, folder: Path, extra: Mapping[str, str] | None = None) -> None:
-        """`extra` overrides broker settings; in it, {plain} and {controller} stand for those two listeners."""
+        """Configures the broker. `extra` overrides settings, and may name the listeners {plain} and {controller}."""
         super().__init__(folder)
         self.address = f"127.0.0.1:{self.port}"
         controller = f"127.0.0.1:{free_port()}"

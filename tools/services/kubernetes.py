@@ -68,7 +68,7 @@ class ApiServer(Server):
             return False
 
     def kubectl(self, *arguments: str, stdin: str | None = None) -> str:
-        """A warning counts as a failure."""
+        """Runs kubectl against the server, and treats a warning as a failure."""
         options = [f"--kubeconfig={self.kubeconfig}", f"--cache-dir={self.folder / 'cache'}", "--warnings-as-errors"]
         command = [str(program("kubectl")), *options, *arguments]
         result = subprocess.run(command, input=stdin, capture_output=True, text=True, check=False)

@@ -31,7 +31,7 @@ class OidcProvider(Server):
     CLIENT_SECRET = "a-client-secret-for-the-tests-only"
 
     def __init__(self, folder: Path, callback: str, people: Mapping[str, Mapping[str, object]]) -> None:
-        """`people` has the claims of each login."""
+        """Configures the provider. `people` maps each login to its claims."""
         super().__init__(folder)
         self.issuer = f"http://127.0.0.1:{self.port}"
         client = {"client_id": self.CLIENT_ID, "client_secret": self.CLIENT_SECRET, "redirect_uris": [callback]}

@@ -19,7 +19,7 @@ _NOBODY = 65534
 
 
 def _program(name: str) -> str:
-    """Debian keeps the server's programs off the PATH."""
+    """Returns the path of one of the server's programs, which Debian keeps off the PATH."""
     installed = sorted(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"), key=lambda path: float(path.parts[-3]))
     return str(installed[-1]) if installed else name
 
@@ -51,7 +51,7 @@ class Postgres(Server):
         return True
 
     def new_database(self) -> str:
-        """The URL of an empty one."""
+        """Creates an empty database and returns its URL."""
         name = f"test_{secrets.token_hex(6)}"
         with psycopg.connect(self.url, autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
@@ -63,10 +63,10 @@ class Postgres(Server):
             time.sleep(0.05)
 
     def _has_orphans(self) -> bool:
-        """After a kill it cannot start again until its backends have noticed, and left its shared memory."""
+        """Says whether backends of a killed server still hold its shared memory, which prevents a restart."""
         lock = self.data / "postmaster.pid"
         lines = lock.read_text().splitlines() if lock.exists() else []
-        own = [word for line in lines[6:7] for word in line.split()[1:]]  # the seventh has the segment's key and id
+        own = [word for line in lines[6:7] for word in line.split()[1:]]  # line 7 has the segment's key and id
         with Path("/proc/sysvipc/shm").open() as table:
             segments = csv.DictReader(table, delimiter=" ", skipinitialspace=True)
             return any(segment["shmid"] in own and segment["nattch"] != "0" for segment in segments)

@@ -18,7 +18,7 @@ def _from_conda(package: str, folder: Path) -> None:
 
 
 def _from_debian(package: str, folder: Path) -> None:
-    """Unpacked and not installed, since that would start its server."""
+    """Unpacks the package without installing it, since installing would start its server."""
     folder.mkdir()
     subprocess.run(["apt-get", "-qq", "download", package], cwd=folder, check=True, capture_output=True)
     subprocess.run(["dpkg-deb", "--extract", *folder.glob("*.deb"), folder], check=True)

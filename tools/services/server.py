@@ -1,4 +1,4 @@
-"""What the servers share: a process that can be killed and started again, and jars from Maven Central."""
+"""The base of the test servers: a process that can be killed and restarted, and jars from Maven Central."""
 
 import fcntl
 import hashlib
@@ -36,7 +36,7 @@ def class_path(name: str) -> str:
 
 
 class Server(ABC):
-    """Keeps its files in `folder`, so that it comes back with its data after `stop`."""
+    """A server that keeps its files in `folder`, so that it comes back with its data after `stop`."""
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -22,7 +22,7 @@ _JOBS = (
 
 
 def start_cron(stage: Stage, host: str, *jobs: str) -> None:
-    """`jobs` run every minute, and the ordinary ones every two to four."""
+    """Starts cron. `jobs` run every minute, and the ordinary ones every two to four."""
     stage.world.name("rates", stage.address())
     stage.world.files["rates.csv"] = b"EUR,1.09\n"
     spool = Path("/var/spool/cron/crontabs")

@@ -62,7 +62,7 @@ class Login:
         self._client.communicate(b"exit\n", timeout=60)
 
     def type(self, command: str) -> Shell:
-        """Returns the shell that prompts next: another one, after `ssh` or `exit`."""
+        """Types a command, and returns the shell that prompts next, which differs after `ssh` or `exit`."""
         assert self._client.stdin
         self._client.stdin.write(f"{command}\n".encode())
         return self._await_prompt()
@@ -87,7 +87,7 @@ def start_sshd(stage: Stage, host: str) -> None:
 
 
 def add_colleagues(stage: Stage, destination: str, chores: tuple[str, ...]) -> None:
-    """People who keep logging in to one account, each for a few commands."""
+    """Adds people who keep logging in to one account, each for a few commands."""
     addresses = [stage.address() for _ in range(4)]
 
     def drop_in(random: Random) -> None:

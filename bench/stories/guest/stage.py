@@ -54,7 +54,7 @@ class Stage:
         sh(f"busybox umount -l {' '.join(_SCRATCH)}")
 
     def address(self) -> str:
-        """An outside address that nobody has used. Intruders draw theirs as everyone else does."""
+        """Returns an unused outside address. Intruders draw theirs from the same pool as everyone else."""
         return self._addresses.pop()
 
     def start(self, host: str, command: str, cgroup: str | None = None) -> None:
@@ -66,7 +66,7 @@ class Stage:
         """)
 
     def routine(self, work: Callable[[Random], None]) -> None:
-        """Ordinary work, to be done over and over while the story plays."""
+        """Adds ordinary work, which is repeated while the story plays."""
         self._routines.append((work, Random(self.random.random())))
 
     @contextmanager
@@ -90,7 +90,7 @@ class Stage:
         time.sleep(1)
 
     def _freeze(self, frozen: bool) -> None:
-        """Jobs that run before the collector is ready only slow it down."""
+        """Freezes or thaws the hosts, since jobs that run before the collector is ready only slow it down."""
         for name in self._cgroups:
             (CGROUPS / name / "cgroup.freeze").write_text(str(int(frozen)))
 

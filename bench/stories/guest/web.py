@@ -69,7 +69,7 @@ class Site:
         self._await_listener()
 
     def start_in_container(self, uid: int, volumes: dict[str, str]) -> None:
-        """As a Kubernetes pod on the host's network. `volumes` maps folders in the container to the host's."""
+        """Starts the shop as a pod on the host's network. `volumes` maps folders in the container to the host's."""
         random, bundle = self._stage.random, Path("/var/lib/containers/shop")
         pod, container = UUID(int=random.getrandbits(128)), random.randbytes(32).hex()
         cgroup = f"kubepods/besteffort/pod{pod}/{container}"

@@ -22,17 +22,17 @@ def learn(
     """Print a template of each periodic thread's loop, for the collector's loops.file."""
     from backtrail_cli.output.dry_run import replaying
     from backtrail_graph.model.text import readings, shown
-    from backtrail_ingest.loops import learning
+    from backtrail_ingest.loops.learn import MAX_LOOPS, MAX_STEPS, MIN_ITERATIONS, as_templates, learn_loops
 
     with replaying(recordings) as replay:
-        found = learning.learn(replay, slack / 100)
+        found = learn_loops(replay, slack / 100)
     loops = [it for it in found if not program or it.process.facts.exe in readings(program)]
     if found and not loops:
         others = ", ".join(sorted({shown(it.process.facts.exe or b"") for it in found}))
         raise NoMatchError(f"no thread of {program} loops; by their real paths, these programs do: {others}")
     if not loops:
-        wanted = f"up to {learning.MOST_STEPS} flows more than {learning.FEWEST_ITERATIONS} times"
+        wanted = f"up to {MAX_STEPS} flows more than {MIN_ITERATIONS} times"
         raise NoMatchError(f"no thread repeats {wanted}; record with loops.learn set to the program's path")
-    if len(loops) > learning.MOST_LOOPS:
-        warn(f"a collector takes {learning.MOST_LOOPS} loops, so {len(loops) - learning.MOST_LOOPS} are left out")
-    print(*learning.as_templates(loops[: learning.MOST_LOOPS]), sep="\n")
+    if len(loops) > MAX_LOOPS:
+        warn(f"a collector takes {MAX_LOOPS} loops, so {len(loops) - MAX_LOOPS} are left out")
+    print(*as_templates(loops[:MAX_LOOPS]), sep="\n")

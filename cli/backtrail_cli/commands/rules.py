@@ -148,12 +148,12 @@ def escalate(
 
 
 def read_document(file: Path) -> "Document":
-    from backtrail_ingest.rules.parsing import MOST_BYTES, parse_rules
+    from backtrail_ingest.rules.parsing import MAX_DOCUMENT_BYTES, parse_rules
     from backtrail_ingest.rules.yaml_tree import RuleError
 
     try:
         with sys.stdin.buffer if str(file) == "-" else file.open("rb") as stream:
-            return parse_rules(stream.read(MOST_BYTES + 1))
+            return parse_rules(stream.read(MAX_DOCUMENT_BYTES + 1))
     except OSError as error:
         raise BadInputError(f"cannot read {file}: {error.strerror}") from error
     except RuleError as error:

@@ -15,7 +15,7 @@ from backtrail_graph.model.text import visible
 from backtrail_graph.stores import open_store
 from backtrail_graph.tracking.reader import Reader
 from backtrail_ingest.logs.sources import batches_of, sources_of
-from backtrail_ingest.rules.dry_run import Verdict, try_rules
+from backtrail_ingest.rules.dry_run import Match, try_rules
 from backtrail_ingest.rules.language import Document
 from backtrail_ingest.rules.replay import Replay
 from backtrail_ingest.stream.events import Batch
@@ -59,8 +59,8 @@ def trial_view(document: Document, recordings: list[Path], limit: int) -> TrialV
     with replaying(recordings) as replay:
         trial, rules = try_rules(document, replay), []
         for rule in document.rules:
-            own = [verdict for verdict in trial.verdicts if verdict.rule == rule.name]
-            matches = [_match_view(replay.reader, verdict) for verdict in own[:limit]]
+            own = [match for match in trial.matches if match.rule == rule.name]
+            matches = [_match_view(replay.reader, match) for match in own[:limit]]
             rules.append(
                 RuleView(
                     name=rule.name,
@@ -106,11 +106,11 @@ def _batches(paths: list[Path]) -> Iterator[Batch]:
         raise BadInputError("no intact frame could be read")
 
 
-def _match_view(reader: Reader, verdict: Verdict) -> MatchView:
-    done = verdict.done
+def _match_view(reader: Reader, match: Match) -> MatchView:
+    done = match.operation
     return MatchView(
         time=utc(reader.host(done.process.host), done.at),
-        outcome=verdict.outcome,
+        outcome=match.outcome,
         op=done.op,
         detail=done.edge.detail,
         process=node_view(reader, done.process),

@@ -1,1 +1,1 @@
-"""The rule language away from the kernel: checking a document before hosts get it, and trying it on a recording."""
+"""The server's side of the rule language: it checks a document, and tries it on a recording."""

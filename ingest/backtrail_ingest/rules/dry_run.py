@@ -1,4 +1,4 @@
-"""What a rule document would have done, had it been in force while a recording was made."""
+"""Works out what a rule document would have done if it had been in force during a recording."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -20,70 +20,74 @@ _CAN_BE_HIDDEN = CHANGES | {"read", "send", "receive", "connect", "accept"}
 _OUTCOMES = {"alert": "alert", "escalate": "escalated", "record": "recorded"}
 
 
-class Verdict(NamedTuple):
+class Match(NamedTuple):
     rule: str
     outcome: str
-    done: Operation
+    operation: Operation
 
 
 @dataclass
-class Trial:
+class DryRun:
     operations: int = 0
-    verdicts: list[Verdict] = field(default_factory=list)
+    matches: list[Match] = field(default_factory=list)
     hidden: Counter[str] = field(default_factory=Counter)  # by the name of the rule, or "" for the level
     caveats: list[str] = field(default_factory=list)
 
 
-def try_rules(document: Document, replay: Replay) -> Trial:
-    """Whatever followed a denied operation is judged too, though it might then not have happened."""
-    rules, matcher = [_with_lists(rule) for rule in document.rules], Matcher(replay)
-    trial = Trial(caveats=list(_caveats(document, replay)))
-    choosing = [rule for rule in rules if _chooses_flows(rule)]
+def try_rules(document: Document, replay: Replay) -> DryRun:
+    """Returns the rules' matches. What followed a denied operation is included, though it might not have happened."""
+    rules, matcher = [_with_listed_hashes(rule) for rule in document.rules], Matcher(replay)
+    result = DryRun(caveats=list(_caveats(document, replay)))
+    filters = [rule for rule in rules if _is_filter(rule)]
     acting = sorted(
-        (rule for rule in rules if rule.then != "measure" and not _chooses_flows(rule)),
+        (rule for rule in rules if rule.then != "measure" and not _is_filter(rule)),
         key=lambda rule: rule.then == "deny" and not rule.enforced,
     )
     escalated: dict[tuple[str, int | None], int] = {}  # until when, by boot and pid
     used: set[str] = set()
-    for done in replay.operations():
-        if is_collector(done.process):
+    for operation in replay.operations():
+        if is_collector(operation.process):
             continue
-        trial.operations += 1
-        matched = [rule for rule in acting if (rule.what or done.op == "start") and matcher.strength(rule, done)]
+        result.operations += 1
+        matched = [
+            rule for rule in acting if (rule.what or operation.op == "start") and matcher.strength(rule, operation)
+        ]
         for rule in {rule.then: rule for rule in reversed(matched)}.values():
             outcome = _OUTCOMES.get(rule.then, "denied" if rule.enforced else "would_deny")
-            trial.verdicts.append(Verdict(rule.name, outcome, done))
+            result.matches.append(Match(rule.name, outcome, operation))
             if rule.then == "escalate":
-                root = done.process.boot, done.process.facts.pid
-                escalated[root] = max(escalated.get(root, 0), done.at + rule.seconds * SECOND)
-        tree = replay.lineage(done.process) if escalated else ()
-        if done.op in _CAN_BE_HIDDEN and not any(escalated.get((it.boot, it.facts.pid), 0) > done.at for it in tree):
-            needed = _level_needed(done, first_use=done.target.id not in used)
-            trial.hidden.update(_hiders(document.level, needed, choosing, matcher, done))
-        used.add(done.target.id)
-    return trial
+                root = operation.process.boot, operation.process.facts.pid
+                escalated[root] = max(escalated.get(root, 0), operation.at + rule.seconds * SECOND)
+        tree = replay.lineage(operation.process) if escalated else ()
+        if operation.op in _CAN_BE_HIDDEN and not any(
+            escalated.get((it.boot, it.facts.pid), 0) > operation.at for it in tree
+        ):
+            needed = _level_needed(operation, first_use=operation.target.id not in used)
+            result.hidden.update(_hidden_by(document.level, needed, filters, matcher, operation))
+        used.add(operation.target.id)
+    return result
 
 
-def _chooses_flows(rule: Rule) -> bool:
-    """Such a rule says what is recorded. A `record` rule about anything else reports its matches."""
+def _is_filter(rule: Rule) -> bool:
+    """Says whether the rule selects which flows are recorded. Other `record` rules report their matches."""
     return rule.then in ("record", "ignore") and (not rule.what or rule.what.key in ("file", "connect"))
 
 
-def _level_needed(done: Operation, *, first_use: bool) -> str:
-    if done.op in ("connect", "accept") or (first_use and done.target.facts.protocol == "udp"):
+def _level_needed(operation: Operation, *, first_use: bool) -> str:
+    if operation.op in ("connect", "accept") or (first_use and operation.target.facts.protocol == "udp"):
         return "vital"
-    return "standard" if done.op in CHANGES and done.target.kind is Kind.FILE else "full"
+    return "standard" if operation.op in CHANGES and operation.target.kind is Kind.FILE else "full"
 
 
-def _hiders(level: str, needed: str, rules: list[Rule], matcher: Matcher, done: Operation) -> list[str]:
-    matches = [(bool(rule.what), strength, rule) for rule in rules if (strength := matcher.strength(rule, done))]
-    if matches:
-        *_, rule = max(matches, key=lambda it: it[:2])
+def _hidden_by(level: str, needed: str, rules: list[Rule], matcher: Matcher, operation: Operation) -> list[str]:
+    ranked = [(bool(rule.what), strength, rule) for rule in rules if (strength := matcher.strength(rule, operation))]
+    if ranked:
+        *_, rule = max(ranked, key=lambda it: it[:2])
         return [rule.name] if rule.then == "ignore" else []
     return [""] if LEVELS.index(needed) > LEVELS.index(level) else []
 
 
-def _with_lists(rule: Rule) -> Rule:
+def _with_listed_hashes(rule: Rule) -> Rule:
     if not (rule.what and rule.what.lists):
         return rule
     try:

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from backtrail_graph.errors import BadInputError
-from backtrail_ingest.rules.parsing import MOST_BYTES
+from backtrail_ingest.rules.parsing import MAX_DOCUMENT_BYTES
 
 _HEAD = """\
 rules:
@@ -17,7 +17,7 @@ rules:
 
 def as_rules(hashes: Collection[str]) -> str:
     text = _HEAD + "".join(f"          {sha256},\n" for sha256 in sorted(hashes)) + "        ]\n"
-    if len(text) > MOST_BYTES:
+    if len(text) > MAX_DOCUMENT_BYTES:
         advice = "export them without --rules, put the list on each host, and name it under `lists`"
         raise BadInputError(f"{len(hashes):,} hashes do not fit in a rule document; {advice}")
     return text

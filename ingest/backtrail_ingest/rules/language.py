@@ -1,19 +1,19 @@
-"""A rule document, as docs/rules.md defines it."""
+"""The types of a parsed rule document."""
 
 from dataclasses import dataclass
 from ipaddress import IPv4Network, IPv6Network
 
 
 def as_ipv6(network: IPv4Network | IPv6Network) -> IPv6Network:
-    """IPv4 is a part of IPv6's space, so that no socket of one family evades a rule written for the other."""
+    """Maps an IPv4 network into IPv6, so that a socket of one family cannot evade a rule written for the other."""
     if isinstance(network, IPv6Network):
         return network
     return IPv6Network(f"::ffff:{network.network_address}/{96 + network.prefixlen}")
 
 
 @dataclass(frozen=True)
-class Test:
-    """One value of `uid`, `exe` or the like."""
+class Condition:
+    """A comparison with one value of `uid`, `exe` or another key of `who`."""
 
     key: str
     value: int | str
@@ -25,14 +25,14 @@ class Combination:
     parts: tuple["Who", ...]
 
 
-Who = Test | Combination
+Who = Condition | Combination
 
 EVERYONE = Combination("all", ())
 
 
 @dataclass(frozen=True)
 class What:
-    """A list that is left empty sets no condition."""
+    """The operations that a rule is about. An empty list sets no condition."""
 
     key: str
     under: tuple[str, ...] = ()
@@ -54,8 +54,8 @@ class Rule:
     then: str
     who: Who = EVERYONE
     what: What | None = None
-    enforced: bool = False  # as the document and the rule together say
-    seconds: int = 300  # of an escalation
+    enforced: bool = False  # true only if both the document and the rule enforce it
+    seconds: int = 300  # how long an escalation lasts
 
 
 @dataclass(frozen=True)

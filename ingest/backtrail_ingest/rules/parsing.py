@@ -1,4 +1,4 @@
-"""Reads a rule document. The collector has the last word; a test holds this to its `--check-rules`."""
+"""Parses and checks a rule document. Tests hold this parser to the collector's `--check-rules`."""
 
 import errno
 import hashlib
@@ -9,31 +9,31 @@ from ipaddress import IPv6Network, ip_network
 from signal import Signals
 
 from backtrail_graph.errors import BadInputError
-from backtrail_ingest.rules.language import EVERYONE, Combination, Document, Rule, Test, What, Who, as_ipv6
+from backtrail_ingest.rules.language import EVERYONE, Combination, Condition, Document, Rule, What, Who, as_ipv6
 from backtrail_ingest.rules.yaml_tree import RuleError, Value, decoded, read_yaml
 
-MOST_BYTES = 900_000
+MAX_DOCUMENT_BYTES = 900_000
 LEVELS = ("vital", "standard", "full")
 
-_MOST = {"rules": 64, "values in who": 256, "networks and ports": 256, "paths": 1024}
-_MOST |= {"different values of exe": 64, "different values of child_of": 32}
-_DEEPEST_WHO = 16
-_MOST_ID, _MOST_PID = 2**32 - 2, 2**22
+_LIMITS = {"rules": 64, "values in who": 256, "networks and ports": 256, "paths": 1024}
+_LIMITS |= {"different values of exe": 64, "different values of child_of": 32}
+_MAX_WHO_DEPTH = 16
+_MAX_ID, _MAX_PID = 2**32 - 2, 2**22
 _MODES = {"setuid": stat.S_ISUID, "setgid": stat.S_ISGID, "world_writable": stat.S_IWOTH}
 _FILE_OPS = ("read", "write", "exec")
-_OLD_NAMES = {"EWOULDBLOCK", "EDEADLOCK", "ENOTSUP", "SIGIOT", "SIGCLD"}  # each has a usual one too
-_ERRORS = {name for name in dir(errno) if name.startswith("E")} - _OLD_NAMES | {"EHWPOISON"}  # which Python lacks
+_ALIASES = {"EWOULDBLOCK", "EDEADLOCK", "ENOTSUP", "SIGIOT", "SIGCLD"}  # the collector knows only their usual names
+_ERRORS = {name for name in dir(errno) if name.startswith("E")} - _ALIASES | {"EHWPOISON"}  # which Python lacks
 _UNITS = {"s": 1, "m": 60, "h": 3600}
 _ONLY_FOR = {"errno": "deny", "enforce": "deny", "for": "escalate"}
 _TAKES = {"ignore": ("file", "connect"), "measure": ("file",)}
 
 
 def parse_rules(raw: bytes) -> Document:
-    if len(raw) > MOST_BYTES:
-        raise BadInputError(f"a rule document may have at most {MOST_BYTES:,} bytes")
+    if len(raw) > MAX_DOCUMENT_BYTES:
+        raise BadInputError(f"a rule document may have at most {MAX_DOCUMENT_BYTES:,} bytes")
     text = decoded(raw)
-    if len(text.encode()) > MOST_BYTES:
-        raise BadInputError(f"a rule document may have at most {MOST_BYTES:,} bytes in UTF-8")
+    if len(text.encode()) > MAX_DOCUMENT_BYTES:
+        raise BadInputError(f"a rule document may have at most {MAX_DOCUMENT_BYTES:,} bytes in UTF-8")
     if not (root := read_yaml(text)):
         raise RuleError(1, "the rule document is empty; `level: full` alone records everything")
     fields = root.fields("level", "enforce", "cpu_budget", "rules")
@@ -79,12 +79,12 @@ class _Parser:
     def _count(self, limit: str, value: Value, identity: Hashable = None) -> None:
         used = self._used[limit]
         used.add(len(used) if identity is None else identity)
-        if len(used) > _MOST[limit]:
-            raise value.refused(f"a document may have at most {_MOST[limit]:,} {limit}")
+        if len(used) > _LIMITS[limit]:
+            raise value.refused(f"a document may have at most {_LIMITS[limit]:,} {limit}")
 
     def _who(self, value: Value, depth: int) -> Who:
-        if depth > _DEEPEST_WHO:
-            raise value.refused(f"who may be nested at most {_DEEPEST_WHO} deep")
+        if depth > _MAX_WHO_DEPTH:
+            raise value.refused(f"who may be nested at most {_MAX_WHO_DEPTH} deep")
         keys = "all", "any", "not", "uid", "euid", "gid", "egid", "pid", "exe", "child_of", "container"
         parts: list[Who] = []
         for key, field in value.fields(*keys).items():
@@ -93,21 +93,21 @@ class _Parser:
             elif key in ("all", "any"):
                 parts.append(Combination(key, tuple(self._who(it, depth + 1) for it in field.each())))
             else:
-                parts.append(Combination("any", tuple(self._test(key, it) for it in field.each())))
+                parts.append(Combination("any", tuple(self._condition(key, it) for it in field.each())))
         if not parts:
             raise value.refused(f"{value.name} is empty")
         return Combination("all", tuple(parts))
 
-    def _test(self, key: str, value: Value) -> Test:
+    def _condition(self, key: str, value: Value) -> Condition:
         self._count("values in who", value)
         if key == "container":
-            return Test(key, value.matching("any|[0-9a-f]{12,64}", "any, or 12 to 64 hex digits")[:12])
+            return Condition(key, value.matching("any|[0-9a-f]{12,64}", "any, or 12 to 64 hex digits")[:12])
         if key not in ("exe", "child_of"):
-            return Test(key, value.number(1, _MOST_PID) if key == "pid" else value.number(0, _MOST_ID))
+            return Condition(key, value.number(1, _MAX_PID) if key == "pid" else value.number(0, _MAX_ID))
         is_pid = key == "child_of" and isinstance(value.content, str) and value.content.isdigit()
-        test = Test(key, value.number(1, _MOST_PID) if is_pid else value.path())
+        condition = Condition(key, value.number(1, _MAX_PID) if is_pid else value.path())
         self._count(f"different values of {key}", value, str(value.content))
-        return test
+        return condition
 
     def _what(self, value: Value) -> What:
         readers: dict[str, Callable[[Value], What]] = {
@@ -193,7 +193,7 @@ def _signal_number(value: Value) -> int:
     if (name := value.matching(r"\w+", what)).isdigit():
         return value.number(1, 64)
     name = f"SIG{name.removeprefix('SIG')}"
-    if name in _OLD_NAMES or (number := Signals.__members__.get(name, 0)) not in range(1, 32):
+    if name in _ALIASES or (number := Signals.__members__.get(name, 0)) not in range(1, 32):
         raise value.expected(what)
     return int(number)
 

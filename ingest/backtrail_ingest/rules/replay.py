@@ -1,4 +1,4 @@
-"""A recording as the operations that rules judge, in order of time, with processes and files as they were then."""
+"""Replays a recording as operations in order of time, with processes and files as they were at each."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -13,7 +13,7 @@ from backtrail_ingest.builder import build, node_id
 from backtrail_ingest.stream.events import Batch, Description, ObjectKind
 
 _KINDS = frozenset(ObjectKind)
-_NOT_DONE = DECISIONS | {"level"}
+_NOT_OPERATIONS = DECISIONS | {"level"}
 
 
 class Operation(NamedTuple):
@@ -35,7 +35,7 @@ class Replay:
         for batch in batches:
             update, envelope = build(batch), batch.envelope
             scratch.apply([update], "trial")
-            self._edges |= {edge.key: edge for edge in update.edges if edge.op not in _NOT_DONE}
+            self._edges |= {edge.key: edge for edge in update.edges if edge.op not in _NOT_OPERATIONS}
             known = {index for index, named in enumerate(batch.objects) if named.kind in _KINDS}
             for event in batch.events:
                 if isinstance(event, Description) and event.object in known:
@@ -59,14 +59,14 @@ class Replay:
                 yield Operation(edge, "write" if op == "map" else op, source, target)
 
     def fact(self, node: Node, name: str, at: int) -> object:
-        """As last described by then, or else as first described."""
+        """Returns the fact's last value at that time, or else the first value that was recorded later."""
         descriptions = self._described[node.id]
         split = bisect_right(descriptions, at, key=lambda it: it[0])
         order = (index for part in (range(split - 1, -1, -1), range(split, len(descriptions))) for index in part)
         return next((value for index in order if (value := getattr(descriptions[index][1], name)) is not None), None)
 
     def lineage(self, process: Node) -> Iterator[Node]:
-        """The image, and then all that led to it."""
+        """Yields the process image, and then its ancestors."""
         seen = set()
         while process.id not in seen:
             seen.add(process.id)

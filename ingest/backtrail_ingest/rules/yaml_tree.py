@@ -10,7 +10,7 @@ import yaml
 
 from backtrail_graph.errors import BadInputError
 
-_DEEPEST = 64
+_MAX_DEPTH = 64
 
 
 class RuleError(BadInputError):
@@ -45,7 +45,7 @@ class Value:
         return found
 
     def each(self) -> list["Value"]:
-        """One value may stand for a list of one."""
+        """Returns the items of a list. A single value counts as a list of one."""
         if isinstance(self.content, str) or self.is_map:
             return [self]
         if not self.content:
@@ -77,7 +77,7 @@ class Value:
 
 
 def decoded(raw: bytes) -> str:
-    """The same text, however an editor saved it."""
+    """Returns the document as text with Unix line ends, whether it was saved as UTF-8 or UTF-16."""
     encoding = "utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
     try:
         return raw.decode(encoding).removeprefix("\ufeff").replace("\r\n", "\n")
@@ -86,7 +86,7 @@ def decoded(raw: bytes) -> str:
 
 
 def read_yaml(text: str) -> Value | None:
-    """None if it holds no document."""
+    """Returns the root of the one document in the text, or None if there is no document."""
     try:
         events = yaml.parse(text, yaml.CSafeLoader)
         starts = (event for event in events if isinstance(event, yaml.DocumentStartEvent))
@@ -101,7 +101,7 @@ def read_yaml(text: str) -> Value | None:
 
 
 def _explained(error: yaml.MarkedYAMLError, text: str) -> str:
-    """libyaml names neither a character that cannot be seen, nor where an unclosed bracket or quote began."""
+    """Returns libyaml's message, with the invisible character or the unclosed bracket's line that it leaves out."""
     at, begun = error.problem_mark, error.context_mark
     if at and "cannot start any token" in str(error.problem):
         found = text[at.index : at.index + 1]
@@ -112,7 +112,7 @@ def _explained(error: yaml.MarkedYAMLError, text: str) -> str:
 
 
 class _Composer:
-    """PyYAML's own composer recurses without a limit, and libyaml's time grows with the square of the nesting."""
+    """Builds the tree with a limit on nesting, which PyYAML's composer lacks and libyaml needs quadratic time for."""
 
     def __init__(self, events: Iterator[yaml.Event]) -> None:
         self._events = events
@@ -128,13 +128,13 @@ class _Composer:
             is_null = not event.style and event.value in ("~", "null")
             value = Value(line, name, "" if is_null else event.value)
         else:
-            value = self._many(event, name, depth)
+            value = self._collection(event, name, depth)
         if anchor and self._anchors.setdefault(anchor, value) is not value:
             raise RuleError(line, f"&{anchor} is given twice")
         return value
 
-    def _many(self, start: yaml.Event, name: str, depth: int) -> Value:
-        if depth == _DEEPEST:
+    def _collection(self, start: yaml.Event, name: str, depth: int) -> Value:
+        if depth == _MAX_DEPTH:
             raise RuleError(_line(start), "this is nested too deeply")
         inner = takewhile(lambda event: not isinstance(event, yaml.CollectionEndEvent), self._events)
         if isinstance(start, yaml.SequenceStartEvent):

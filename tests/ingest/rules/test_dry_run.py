@@ -21,7 +21,7 @@ def tried(store):
 
 
 def matched(trial):
-    return [(it.rule, it.outcome, it.done.op) for it in trial.verdicts]
+    return [(it.rule, it.outcome, it.operation.op) for it in trial.matches]
 
 
 def test_a_process_is_judged_as_the_user_that_it_was_then(tried):
@@ -32,7 +32,7 @@ def test_a_process_is_judged_as_the_user_that_it_was_then(tried):
     host.describe(daemon, uid=1000)
     later = host.read(daemon, secret)
     trial = tried(host, "rules: {name: a, who: {not: {uid: 0}}, what: {file: {under: /etc}}, then: deny}")
-    assert [(it.outcome, it.done.at) for it in trial.verdicts] == [("would_deny", later)]
+    assert [(it.outcome, it.operation.at) for it in trial.matches] == [("would_deny", later)]
 
 
 def test_the_first_rule_of_each_kind_acts_and_an_enforced_denial_goes_first(tried):
@@ -107,7 +107,7 @@ def test_code_is_known_only_by_a_clean_hash_and_unhashed_code_is_a_caveat(tried)
     }.items():
         host.flow("load", host.file(path, **facts), process)
     trial = tried(host, f"rules: {{name: a, what: {{unknown_code: {{sha256: {known}}}}}, then: deny}}")
-    assert [it.done.target.path for it in trial.verdicts] == [b"/other", b"/open", b"/huge"]
+    assert [it.operation.target.path for it in trial.matches] == [b"/other", b"/open", b"/huge"]
     assert trial.caveats == ["1 of 5 programs and libraries were not hashed, and are taken as known"]
 
 

@@ -12,17 +12,17 @@ from backtrail_graph.model.text import short_name
 from backtrail_graph.model.types import Kind, Node
 from backtrail_ingest.rules.replay import Operation, Replay
 
-MOST_LOOPS, MOST_STEPS = 8, 16
-FEWEST_ITERATIONS = 20
+MAX_LOOPS, MAX_STEPS = 8, 16
+MIN_ITERATIONS = 20
 
 _DATA = ("read", "write", "send", "receive")
-_USUAL = 0.8  # of a thread's flows must fit its loop
-_ALIKE = 4  # pauses that differ by less than this factor belong to the same place in a loop
+_MIN_FIT = 0.8  # the share of a thread's flows that must fit its loop
+_SIMILAR_PAUSE_FACTOR = 4  # pauses that differ by less than this factor belong to the same place in a loop
 _OUTLIERS = 200  # one iteration in this many, at either end, does not widen the times
 
 
 class Step(NamedTuple):
-    """Times are microseconds since the step before; for the first, since the last iteration began."""
+    """One flow of a loop, with the microseconds since the step before, or since the last iteration for the first."""
 
     op: str
     object: str
@@ -42,15 +42,15 @@ class Loop(NamedTuple):
         return self.process.facts.exe, tuple(step[:2] for step in self.steps)
 
 
-def learn(replay: Replay, slack: float) -> list[Loop]:
-    """Most iterations first. Each time may be off by `slack` of the period, beyond what was seen."""
+def learn_loops(replay: Replay, slack: float) -> list[Loop]:
+    """Returns the loops, those with most iterations first. Time limits are widened by `slack` times the period."""
     threads: defaultdict[tuple[str, int], list[Operation]] = defaultdict(list)
-    for done in replay.operations():
-        if done.edge.op in _DATA and (done.edge.first == done.edge.last or done.edge.count > 1):
-            threads[done.process.id, done.edge.thread].append(done)
+    for operation in replay.operations():
+        if operation.edge.op in _DATA and (operation.edge.first == operation.edge.last or operation.edge.count > 1):
+            threads[operation.process.id, operation.edge.thread].append(operation)
     # Where repeats were dropped, steps are missing.
-    whole = (flows for flows in threads.values() if all(done.edge.count == 1 for done in flows))
-    found = (loop for flows in whole if _as_text(flows[0].process.facts.exe) and (loop := _loop_of(flows, slack)))
+    complete = (flows for flows in threads.values() if all(operation.edge.count == 1 for operation in flows))
+    found = (loop for flows in complete if _as_text(flows[0].process.facts.exe) and (loop := _loop_of(flows, slack)))
     distinct: dict[object, Loop] = {}
     for loop in sorted(found, key=lambda loop: -loop.iterations):
         distinct.setdefault(loop.shape, loop)
@@ -78,34 +78,34 @@ def _loop_of(flows: list[Operation], slack: float) -> Loop | None:
     # An iteration begins after the longest pause.
     starts = _most_common_iteration(symbols, pauses, length)
     periods = [times[later] - times[start] for start, later in pairwise(starts) if later - start == length]
-    if len(periods) < FEWEST_ITERATIONS or len(starts) * length < _USUAL * len(flows):
+    if len(periods) < MIN_ITERATIONS or len(starts) * length < _MIN_FIT * len(flows):
         return None
     period = median(periods)
     seen = [periods, *([pauses[start + place] for start in starts] for place in range(1, length))]
     steps = [
-        Step(done.op, _object(done.target), *_bounds(own, slack * period))
-        for done, own in zip(flows[starts[0] :], seen, strict=False)
+        Step(operation.op, _object(operation.target), *_bounds(own, slack * period))
+        for operation, own in zip(flows[starts[0] :], seen, strict=False)
     ]
     return Loop(flows[0].process, flows[0].edge.thread, len(starts), round(period / 1000), steps)
 
 
 def _length(symbols: list[tuple[str, str]], pauses: list[int]) -> int | None:
-    """The shortest after which the flows repeat; or a multiple, if only then the pauses do too."""
+    """Returns the fewest flows after which a thread repeats itself, in its pauses too if any length gives that."""
 
     def order(length: int) -> float:
         return sum(one == other for one, other in zip(symbols, symbols[length:], strict=False)) / len(symbols)
 
     def rhythm(length: int) -> float:
         pairs = list(zip(pauses, pauses[length:], strict=False))
-        return sum(max(pair) <= _ALIKE * min(pair) for pair in pairs) / len(pairs)
+        return sum(max(pair) <= _SIMILAR_PAUSE_FACTOR * min(pair) for pair in pairs) / len(pairs)
 
-    lengths = range(1, min(MOST_STEPS, len(symbols) // FEWEST_ITERATIONS) + 1)
-    scores = {length: repeats + rhythm(length) for length in lengths if (repeats := order(length)) >= _USUAL}
-    return next((length for length, score in scores.items() if score >= max(scores.values()) - 1 / MOST_STEPS), None)
+    lengths = range(1, min(MAX_STEPS, len(symbols) // MIN_ITERATIONS) + 1)
+    scores = {length: repeats + rhythm(length) for length in lengths if (repeats := order(length)) >= _MIN_FIT}
+    return next((length for length, score in scores.items() if score >= max(scores.values()) - 1 / MAX_STEPS), None)
 
 
 def _most_common_iteration(symbols: list[tuple[str, str]], pauses: list[int], length: int) -> list[int]:
-    """Where it begins, each time."""
+    """Returns the index at which each occurrence of the most common iteration begins."""
     starts = [
         start for start in range(len(symbols) - length + 1) if pauses[start] == max(pauses[start : start + length])
     ]
@@ -124,7 +124,7 @@ def _object(node: Node) -> str:
 
 
 def _as_text(path: bytes | None) -> str | None:
-    """None for a path that a YAML file cannot name."""
+    """Returns the path as text, or None if a YAML file cannot name it."""
     text = (path or b"").decode(errors="surrogateescape")
     return text if text.startswith("/") and text.isprintable() else None
 
