@@ -22,6 +22,7 @@ class ImportView(BaseModel):
     events: int
     flows: int
     lost: int
+    rejected: int
     first: str | None
     last: str | None
     skipped: list[SkippedView]

@@ -7,6 +7,7 @@ from backtrail_ingest.integrity.enrolment import enrolments
 from backtrail_ingest.integrity.frame_export import as_recording, excerpt
 from backtrail_ingest.loading import Loader
 from backtrail_ingest.stream.frames import decode_frame, encode_frame
+from tests.api.support import serving
 from tests.integrity.sealing import after, intrusion, with_checksum
 from tests.support.commands import eventually
 from tests.support.fleet import stream  # noqa: F401
@@ -99,6 +100,14 @@ def test_frames_go_with_their_dataset_or_with_age(any_store, host):
     assert set(any_store.ledger.frames(web1, origins, [])) == {frames[0], *frames[4:]}
     any_store.delete_dataset("import")
     assert set(any_store.ledger.frames(web1, origins, [])) == set(frames[4:])
+
+
+def test_an_upload_of_forged_batches_fails_as_the_command_does(host, stranger, tmp_path):
+    with serving(tmp_path) as api:
+        own = api.post("imports", params={"name": "own"}, content=b"".join(host.seal(intrusion())))
+        forged = api.post("imports", params={"name": "forged"}, content=b"".join(stranger.seal(intrusion())))
+    assert (own.status_code, own.json()["rejected"]) == (201, 0)
+    assert (forged.status_code, "another key" in forged.json()["detail"]) == (400, True)
 
 
 def test_a_key_is_enrolled_ahead_and_replaced_only_on_request(host, stranger, write, backtrail):

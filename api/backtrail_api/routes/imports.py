@@ -7,11 +7,11 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query, Request
 from fastapi.concurrency import run_in_threadpool
 
+from backtrail_graph.errors import BadInputError
 from backtrail_graph.store import Store
-from backtrail_ingest.loading import Loader
 from backtrail_ingest.logs import datasets
 from backtrail_ingest.logs.formats.base import Options
-from backtrail_ingest.logs.importer import Importer
+from backtrail_ingest.logs.run import ImportJob
 from backtrail_ingest.logs.sources import Source
 from backtrail_query.import_schemas import DatasetList, ImportView, dataset_list, import_view
 
@@ -47,12 +47,9 @@ async def import_file(
 
 
 def _import(store: Store, source: Source, host: str | None) -> ImportView:
-    loader = Loader(store, source.name)
-    importer = Importer(Options(host), loader.add, store)
-    importer.read([source])
-    report = importer.close()
-    loader.flush()
-    report.warnings += [f"{cause} [{count:,}]" for cause, count in loader.rejected.items()]
+    report = ImportJob([source], Options(host)).into_store(store, source.name)
+    if report.rejected and not report.batches:
+        raise BadInputError(report.warnings[-1])
     return import_view(source.name, report)
 
 

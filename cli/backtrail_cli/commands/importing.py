@@ -4,7 +4,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import nullcontext
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -13,17 +13,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from backtrail_cli.options import DEFAULT_DATA, Data, Neo4j
+from backtrail_cli.output.terminal import warn
 from backtrail_graph.errors import BadInputError
 from backtrail_graph.model.text import shown
 from backtrail_graph.stores import open_store
 
 if TYPE_CHECKING:
     from backtrail_graph.store import Store
-    from backtrail_ingest.loading import Loader
-    from backtrail_ingest.logs.formats.base import Options
-    from backtrail_ingest.logs.importer import Importer
     from backtrail_ingest.logs.report import Report
-    from backtrail_ingest.logs.sources import Source
+    from backtrail_ingest.logs.run import ImportJob
 
 _LONG_IMPORT = 2**20  # bytes, from which a second process pays
 
@@ -46,72 +44,54 @@ def import_files(
     neo4j: Neo4j = None,
 ) -> None:
     """Add logs and recordings to the graph. Importing one again changes nothing."""
-    from backtrail_cli.output.import_report import print_report
+    from backtrail_cli.output.import_report import print_report, progress_of
     from backtrail_ingest.loading import collect_garbage_rarely
     from backtrail_ingest.logs.formats.base import Options
+    from backtrail_ingest.logs.run import ImportJob
     from backtrail_ingest.logs.sources import sources_of
 
-    if follow and (len(files) > 1 or not files[0].is_file()):
-        raise BadInputError("--follow takes one file that exists, such as /var/log/audit/audit.log")
+    if follow and (len(files) > 1 or str(files[0]) == "-" or (files[0].exists() and not files[0].is_file())):
+        raise BadInputError("--follow takes one file, such as /var/log/audit/audit.log")
+    if follow and not files[0].exists():
+        warn(f"{files[0]} does not exist yet")
     options = Options(host and _printable(host), format, strict, day_first, date.date() if date else None)
     sources = sources_of(files)
-    collect_garbage_rarely()
-    if kafka:
-        print_report(_send(sources, options, follow, kafka), f"Kafka at {kafka}")
-        return
     name = _printable(dataset or ("stdin" if str(files[0]) == "-" else str(files[0].absolute())))
-    report, loader = _load(sources, options, follow, partial(open_store, data, neo4j), name)
-    print_report(report, f"dataset {name}", loader)
-    if loader.rejected:
+    collect_garbage_rarely()
+    with progress_of(sources) as progress:
+        job = ImportJob(sources, options, progress, _stop_on_signal() if follow else None)
+        report = _send(job, kafka) if kafka else _load(job, partial(open_store, data, neo4j), name)
+    print_report(report, f"Kafka at {kafka}" if kafka else f"dataset {name}")
+    if report.rejected:
         raise typer.Exit(1)
 
 
 def _printable(text: str) -> str:
-    """An argument may hold bytes that are not UTF-8."""
+    """Escapes the bytes of an argument that are not UTF-8."""
     return shown(os.fsencode(text))
 
 
-def _send(sources: "list[Source]", options: "Options", follow: bool, brokers: str) -> "Report":
+def _stop_on_signal() -> threading.Event:
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    return stop
+
+
+def _send(job: "ImportJob", brokers: str) -> "Report":
     from backtrail_ingest.kafka.import_producer import ImportProducer
     from backtrail_ingest.kafka.settings import KafkaSettings
-    from backtrail_ingest.logs.importer import Importer
 
     producer = ImportProducer(KafkaSettings(brokers))
-    report = _run(Importer(options, producer.add), sources, follow, lambda: None)
+    report = job.into_stream(producer.add)
     producer.flush()
     return report
 
 
-def _load(
-    sources: "list[Source]", options: "Options", follow: bool, open_it: "Callable[[], Store]", dataset: str
-) -> "tuple[Report, Loader]":
-    from backtrail_ingest.loading import Loader
+def _load(job: "ImportJob", open_it: "Callable[[], Store]", dataset: str) -> "Report":
     from backtrail_ingest.logs.background import BackgroundLoader
-    from backtrail_ingest.logs.importer import Importer
 
-    with ExitStack() as stack:
-        is_long = sum(source.size if source.rereadable else _LONG_IMPORT for source in sources) >= _LONG_IMPORT
-        background = stack.enter_context(BackgroundLoader(open_it, dataset)) if is_long and not follow else None
-        store = stack.enter_context(open_it())
-        loader = Loader(store, dataset)
-        importer = Importer(options, loader.add, store, background.add if background else None)
-        report = _run(importer, sources, follow, loader.flush)
-        if background:
-            background.flush()
-        loader.flush()
-    return report, loader
-
-
-def _run(importer: "Importer", sources: "list[Source]", follow: bool, flush: Callable[[], None]) -> "Report":
-    from backtrail_cli.output.import_report import progress_of
-    from backtrail_ingest.logs.follow import follow_log
-
-    if follow and sources[0].path:
-        stop = threading.Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: stop.set())
-        follow_log(sources[0].path, importer, flush, stop)
-    else:
-        with progress_of(sources) as progress:
-            importer.read(sources, progress)
-    return importer.close()
+    size = sum(source.size if source.rereadable else _LONG_IMPORT for source in job.sources)
+    is_long = size >= _LONG_IMPORT and not job.follow_until
+    with BackgroundLoader(open_it, dataset) if is_long else nullcontext() as background, open_it() as store:
+        return job.into_store(store, dataset, background)

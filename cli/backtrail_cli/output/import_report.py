@@ -7,7 +7,6 @@ from contextlib import contextmanager
 
 from backtrail_cli.output.terminal import say, warn
 from backtrail_graph.model.times import format_time
-from backtrail_ingest.loading import Loader
 from backtrail_ingest.logs.report import Report
 from backtrail_ingest.logs.sources import Source
 
@@ -40,12 +39,12 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def print_report(report: Report, destination: str, loader: Loader | None = None) -> None:
+def print_report(report: Report, destination: str) -> None:
     lines = f"{_count(report.lines, 'line')} in " if report.lines else ""
     say(f"Read {lines}{_count(report.files, 'file')}: {', '.join(report.formats)}")
     say(f"  {_count(report.events, 'event')} gave {_count(report.flows, 'flow')}, for {destination}")
-    if loader and not report.lines:
-        say(f"  {loader.batches:,} batches, {loader.new_batches:,} of them new")
+    if report.batches and not report.lines:
+        say(f"  {report.batches:,} batches, {report.new_batches:,} of them new")
     if report.hosts:
         more = len(report.hosts) - _MOST_HOSTS_NAMED
         hosts = ", ".join(report.hosts[:_MOST_HOSTS_NAMED]) + (f" and {more:,} more" if more > 0 else "")
@@ -63,5 +62,3 @@ def print_report(report: Report, destination: str, loader: Loader | None = None)
         say(f"  the source lost or left out {_count(report.lost, 'event')}")
     for message in report.warnings:
         warn(message)
-    for cause, count in loader.rejected.items() if loader else ():
-        warn(f"{cause} [{count:,}]")

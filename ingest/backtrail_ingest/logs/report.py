@@ -22,6 +22,9 @@ class Report:
     events: int = 0
     flows: int = 0
     lost: int = 0  # events that the source says, or its serials show, are missing
+    batches: int = 0
+    new_batches: int = 0
+    rejected: int = 0  # batches that failed the check of their seals
     first: int = OPEN
     last: int = 0
     formats: list[str] = field(default_factory=list)

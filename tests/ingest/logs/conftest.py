@@ -12,9 +12,8 @@ from backtrail_graph.stores import open_store
 from backtrail_graph.tracking.find import find
 from backtrail_graph.tracking.reader import Reader
 from backtrail_graph.tracking.selectors import parse_selector
-from backtrail_ingest.loading import Loader
 from backtrail_ingest.logs.formats.base import Options
-from backtrail_ingest.logs.importer import Importer
+from backtrail_ingest.logs.run import ImportJob
 from backtrail_ingest.logs.sources import sources_of
 from bench.logs.writer import AuditWriter
 from tests.support.scene import ask
@@ -45,12 +44,7 @@ class Graph:
 
     def load(self, *contents, dataset="logs", **options):
         paths = [content if hasattr(content, "is_dir") else self.write(content) for content in contents]
-        loader = Loader(self.store, dataset)
-        importer = Importer(Options(**options), loader.add, self.store)
-        importer.read(sources_of(paths))
-        report = importer.close()
-        loader.flush()
-        return report
+        return ImportJob(sources_of(paths), Options(**options)).into_store(self.store, dataset)
 
     def find(self, selector):
         return find(Reader(self.store), parse_selector(selector), 1000).nodes
