@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backtrail_graph.errors import BadInputError
-from backtrail_ingest.logs.lines import LONGEST_LINE, LineCutter
+from backtrail_ingest.logs.lines import LONGEST_LINE, LineSplitter
 from tests.ingest.logs.examples import EXAMPLES
 
 AUDIT = EXAMPLES["audit"].encode()
@@ -38,9 +38,9 @@ def test_a_file_as_people_save_it_gives_the_same_graph(new_graph, name):
 @given(st.lists(st.sampled_from([b"a", b"bc", b"\n", b"\r\n", b"\r"])).map(b"".join), st.integers(1, 5))
 @settings(max_examples=200)
 def test_lines_do_not_depend_on_where_blocks_end(text, size):
-    cutter = LineCutter("log")
-    lines = [line for start in range(0, len(text), size) for line in cutter.lines(text[start : start + size])]
-    assert lines + [last for last in [cutter.rest()] if last] == text.splitlines()
+    splitter = LineSplitter("log")
+    lines = [line for start in range(0, len(text), size) for line in splitter.lines(text[start : start + size])]
+    assert lines + [last for last in [splitter.rest()] if last] == text.splitlines()
 
 
 def test_a_record_cut_anywhere_invents_no_process(new_graph):
