@@ -14,7 +14,7 @@ from backtrail_api.alerts.worker import Worker
 from backtrail_api.control.escalations import Escalator
 from backtrail_api.control.rule_sets import renew
 from backtrail_api.pacing import Pacer
-from backtrail_graph.errors import UnreachableError
+from backtrail_graph.errors import ServiceError
 
 _log = logging.getLogger(__name__)
 
@@ -49,5 +49,5 @@ def _repeat(name: str, step: Callable[[], bool], idle_seconds: float, stop: thre
             pause = 0 if step() else idle_seconds
         except Exception as error:
             metrics.BACKGROUND_ERRORS.labels(name).inc()
-            _log.error("%s: %s", name, error, exc_info=not isinstance(error, UnreachableError))
+            _log.error("%s: %s", name, error, exc_info=not isinstance(error, ServiceError))
             pause = 3

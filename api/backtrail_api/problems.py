@@ -10,11 +10,11 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from backtrail_api.fields import storable
-from backtrail_graph.errors import BacktrailError, BadInputError, ConflictError, NoMatchError
+from backtrail_graph.errors import BacktrailError, BadInputError, ConflictError, NoMatchError, RefusedError
 
 MEDIA_TYPE = "application/problem+json"
 
-_STATUS = ((NoMatchError, 404), (ConflictError, 409), (BadInputError, 400), (BacktrailError, 503))
+_STATUS = ((NoMatchError, 404), (ConflictError, 409), (BadInputError, 400), (RefusedError, 502), (BacktrailError, 503))
 
 
 class Problem(BaseModel):

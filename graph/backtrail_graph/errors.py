@@ -17,5 +17,13 @@ class ConflictError(BadInputError):
     """A request is well formed, but clashes with what is already there."""
 
 
-class UnreachableError(BacktrailError):
-    """A store or a broker does not answer."""
+class ServiceError(BacktrailError):
+    """A store, a broker or another server did not do what was asked."""
+
+
+class UnreachableError(ServiceError):
+    """A server or file cannot be reached, so the failure says nothing about the request."""
+
+
+class RefusedError(ServiceError):
+    """A store answered and refused this request, as it does when a limit is passed or its disk is full."""

@@ -10,8 +10,6 @@ from backtrail_graph.model.runs import LIVE, Run
 from backtrail_graph.model.types import OPEN, Direction, Edge, Finding, Gap, Integer, Move, Node, Update
 from backtrail_graph.retention import Pruner
 
-SCHEMA_VERSION = 1
-
 
 class Window(NamedTuple):
     """The edges of one node that a trace may take.

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from backtrail_graph.model.five_tuple import canonical_ip
 from backtrail_graph.model.operations import LINEAGE
+from backtrail_graph.model.origins import batch_origin
 from backtrail_graph.model.types import (
     OPEN,
     Edge,
@@ -63,7 +64,7 @@ class _Builder:
         envelope = batch.envelope
         writer = _writer(envelope)
         self._base = envelope.base
-        self._origin = f"{writer.run[:8]}:{envelope.seq}"
+        self._origin = batch_origin(writer.run, envelope.seq)
         self._described: set[int] = set()
         self._decided: list[tuple[Decision, Edge]] = []
         self._nodes = {

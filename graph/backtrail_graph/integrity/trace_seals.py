@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from backtrail_graph.hosts import Host
 from backtrail_graph.integrity.seal_status import Doubt
+from backtrail_graph.model.origins import run_of, short_run
 from backtrail_graph.model.types import Edge, Node
 from backtrail_graph.tracking.reader import Reader
 
@@ -30,7 +31,7 @@ def evidence_of(reader: Reader, nodes: Iterable[Node], edges: Iterable[Edge]) ->
     return [
         _judge(
             reader.host(host),
-            {edge.origin.partition(":")[0] for edge in flows[host]},
+            {run_of(edge.origin) for edge in flows[host]},
             min((edge.first for edge in flows[host]), default=moment),
             max((edge.first for edge in flows[host]), default=moment),
         )
@@ -40,13 +41,13 @@ def evidence_of(reader: Reader, nodes: Iterable[Node], edges: Iterable[Edge]) ->
 
 def _judge(host: Host, reporters: set[str], first: int, last: int) -> Evidence:
     runs = [
-        run for run in host.runs if run.writer.run[:8] in reporters or (run.first <= last and run.last >= first)
+        run for run in host.runs if short_run(run.writer.run) in reporters or (run.first <= last and run.last >= first)
     ] or host.runs
     key = next((run.custody.newest.key for run in reversed(runs) if run.custody.newest), None)
     for run in runs:
         for doubted in run.custody.doubted:
             if doubted.first <= last and doubted.last >= first:
-                frame = f"frame {doubted.seq} of run {run.writer.run[:8]}"
+                frame = f"frame {doubted.seq} of run {short_run(run.writer.run)}"
                 return Evidence(host, "failed", f"evidence did not verify: {frame} {Doubt[doubted.kind]}", key)
     if not key:
         return Evidence(host, "unsealed", "evidence is unsealed: nothing shows that it was not edited")

@@ -8,6 +8,7 @@ from hashlib import blake2b
 import msgspec
 from msgspec.structs import replace
 
+from backtrail_graph.model.origins import batch_origin
 from backtrail_graph.model.runs import LIVE, Run, run_key
 from backtrail_graph.model.types import NO_BATCH, OPEN, Edge, Finding, Gap, Measurement, Move, Node, Update
 
@@ -61,7 +62,7 @@ class Changes:
         self.findings += update.findings
         self.measurements += update.measurements
         if update.frame:
-            self.sealed[f"{update.writer.run[:8]}:{update.seq}"] = update
+            self.sealed[batch_origin(update.writer.run, update.seq)] = update
         for node in update.nodes:
             if (old := self.nodes.setdefault(node.id, node)) is not node:
                 self.nodes[node.id] = replace(

@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 
 from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
 
-from backtrail_graph.errors import UnreachableError
+from backtrail_graph.errors import ServiceError
 from backtrail_graph.store import Store
 from backtrail_ingest.kafka import metrics
 from backtrail_ingest.kafka.backlog import Backlog, PendingFrame
@@ -45,7 +45,7 @@ def consume(kafka: KafkaSettings, store: Store, stop: threading.Event, status: S
                 writer.store_some()
                 liveness.check()
                 status.report(None if progress.connected else f"cannot reach Kafka at {kafka.brokers}")
-            except UnreachableError as error:
+            except ServiceError as error:
                 status.report(str(error))
                 stop.wait(_RETRY_SECONDS)
             events.acknowledge()

@@ -2,7 +2,7 @@
 
 import time
 
-from backtrail_graph.errors import UnreachableError
+from backtrail_graph.errors import RefusedError, UnreachableError
 from backtrail_graph.model.runs import LIVE
 from backtrail_graph.store import Store
 from backtrail_ingest.kafka import metrics
@@ -57,7 +57,8 @@ class StoreWriter:
             loader.flush()
         except Exception as error:
             metrics.STORE_ERRORS.inc()
-            self._store.runs([])
+            if isinstance(error, UnreachableError):
+                raise
             return error
         metrics.FRAMES.labels("stored").inc(loader.new_batches)
         metrics.FRAMES.labels("repeat").inc(loader.batches - loader.new_batches)
@@ -79,7 +80,7 @@ class StoreWriter:
             if frame.key in refused:
                 continue
             error = self._attempt([(frame, batch)])
-            if isinstance(error, UnreachableError):
+            if isinstance(error, RefusedError):
                 refused[frame.key] = frame, error
             elif error:
                 self._dead_letter(frame, error)

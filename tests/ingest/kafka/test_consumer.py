@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from backtrail_graph.errors import UnreachableError
+from backtrail_graph.errors import RefusedError
 from backtrail_graph.model.types import SECOND
 from backtrail_graph.stores.sqlite.store import SqliteStore
 from backtrail_ingest.kafka import consumer, liveness
@@ -31,7 +31,7 @@ class Picky(SqliteStore):
 
     def apply(self, updates, dataset):
         if any(map(self.refuses, updates)):
-            raise UnreachableError("too much")
+            raise RefusedError("too much")
         self.transactions.append([(update.writer.name, update.seq) for update in updates])
         return super().apply(updates, dataset)
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
@@ -10,12 +11,14 @@ import msgspec
 from neo4j import GraphDatabase, Query, Session
 from neo4j.exceptions import AuthError, ConfigurationError, DriverError, Neo4jError
 
-from backtrail_graph.errors import BadInputError, UnreachableError
+from backtrail_graph.errors import BadInputError, RefusedError, UnreachableError
 from backtrail_graph.model.index_keys import Key, Value, digest
 from backtrail_graph.model.runs import LIVE, Run
 from backtrail_graph.model.types import OPEN, Direction, Edge, Facts, Finding, Gap, Kind, Move, Name, Node, Update
-from backtrail_graph.store import SCHEMA_VERSION, Match, Occurrences, Prevalence, Store, Window
+from backtrail_graph.store import Match, Occurrences, Prevalence, Store, Window
 from backtrail_graph.stores.changes import owner_mark
+from backtrail_graph.stores.edge_rows import DEFAULTS, PROPERTIES, edge_of
+from backtrail_graph.stores.migrations import pending
 from backtrail_graph.stores.neo4j import write
 from backtrail_graph.stores.neo4j.metadata import Neo4jLedger
 from backtrail_graph.stores.neo4j.retention import Neo4jPruner
@@ -26,6 +29,17 @@ Record = TypeVar("Record")
 _SIDES = {Direction.BACKWARD: ("target", "first"), Direction.FORWARD: ("source", "last")}
 _READ_SECONDS = 60
 _RETRY_SECONDS = 5
+_EDGE_PROPERTIES = ", ".join(f"coalesce(e.{name}, $defaults.{name})" for name in PROPERTIES)
+
+# The server sends these when the database behind it is down, starting or changing leader, whatever was asked.
+_UNAVAILABLE = (
+    "DatabaseUnavailable",
+    "DatabaseNotFound",
+    "NotALeader",
+    "ForbiddenOnReadOnlyDatabase",
+    "NoThreadsAvailable",
+    "Terminated",
+)
 
 
 def _having(key: Key) -> str:
@@ -47,9 +61,12 @@ def _window_rows(windows: Sequence[Window]) -> list[list[int]]:
     return [[prefix(window.node), window.low, window.high] for window in windows]
 
 
-def _define(session: Session, statement: str) -> None:
+def _run_migration_step(session: Session, statement: str) -> None:
     try:
-        session.execute_write(lambda tx: tx.run(statement).consume())
+        if "IN TRANSACTIONS" in statement:  # such a statement commits by itself
+            session.run(statement).consume()
+        else:
+            session.execute_write(lambda tx: tx.run(statement).consume())
     except Neo4jError as error:
         # IF NOT EXISTS does not cover a second process that defines the same schema just then.
         if not (error.code or "").endswith("AlreadyExists"):
@@ -78,19 +95,19 @@ class Neo4jStore(Store):
         except (ConfigurationError, ValueError) as error:
             raise BadInputError("the Neo4j URL must look like bolt://[USER:PASSWORD@]HOST:7687") from error
         try:
-            self._prepare()
+            self._migrate()
         except BaseException:
             self.close()
             raise
 
-    def _prepare(self) -> None:
-        version = self._list("MATCH (s:Schema) RETURN collect(s.version)")
-        if version and max(version) > SCHEMA_VERSION:
-            raise BadInputError(f"the graph at {self._address} was written by a newer Backtrail; upgrade to open it")
-        if not version:
+    def _migrate(self) -> None:
+        """Applies the missing migrations, and records each version only once its indexes can be used."""
+        version = max(self._list("MATCH (s:Schema) RETURN collect(s.version)"), default=0)
+        for migration in pending(version, f"the graph at {self._address}"):
+            finish = "CALL db.awaitIndexes()", f"MERGE (:Schema {{version: {migration.version}}})"
             with self._session() as session:
-                for statement in (*write.SCHEMA, f"MERGE (:Schema {{version: {SCHEMA_VERSION}}})"):
-                    _define(session, statement)
+                for statement in chain(migration.neo4j, finish):
+                    _run_migration_step(session, statement)
 
     @contextmanager
     def _session(self) -> Iterator[Session]:
@@ -100,7 +117,10 @@ class Neo4jStore(Store):
         except AuthError as error:
             raise UnreachableError(f"Neo4j at {self._address} refused the user or password") from error
         except Neo4jError as error:
-            raise UnreachableError(f"Neo4j at {self._address} failed: {error.message}".splitlines()[0]) from error
+            cause = str(error.message).partition("\n")[0]
+            if (error.code or "").endswith(_UNAVAILABLE):
+                raise UnreachableError(f"Neo4j at {self._address} is unavailable: {cause}") from error
+            raise RefusedError(f"Neo4j at {self._address} refused the request: {cause}") from error
         except (DriverError, OSError) as error:
             raise UnreachableError(f"cannot reach Neo4j at {self._address}; is it running?") from error
 
@@ -144,13 +164,13 @@ class Neo4jStore(Store):
             f"""UNWIND $windows AS w CALL (w) {{
                 {_in_window(direction)}
                 WITH source, e, target ORDER BY e.{near} {order}, e.{time} {order} LIMIT $limit
-                RETURN collect([source.id, target.id, e.op, e.first, e.last, coalesce(e.count, 1), e.thread,
-                    e.inferred IS NOT NULL, coalesce(e.detail, ''), e.origin]) AS page
+                RETURN collect([source.id, target.id, {_EDGE_PROPERTIES}]) AS page
             }} RETURN collect(page)""",
             windows=_window_rows(windows),
             limit=limit,
+            defaults=DEFAULTS,
         )
-        return [[Edge(*row) for row in page] for page in pages]
+        return [list(map(edge_of, page)) for page in pages]
 
     def degrees(self, direction: Direction, windows: Sequence[Window], cap: int) -> list[int]:
         return self._list(

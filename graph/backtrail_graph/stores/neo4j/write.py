@@ -1,9 +1,4 @@
-"""The Neo4j schema, and the writes to it.
-
-Neo4j chains a node's relationships by type and direction, not by time, so a time filter on a hub would walk them all.
-Each FLOW therefore repeats a prefix of its two node ids, and composite indexes on (target, first) and (source, last)
-serve both tracking and the upsert.
-"""
+"""Writes to the Neo4j store. Each function runs inside its caller's transaction."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,28 +11,9 @@ from backtrail_graph.model.runs import Run, run_key
 from backtrail_graph.model.text import shown
 from backtrail_graph.model.types import OPEN, Edge, Node, Update
 from backtrail_graph.stores.changes import Changes, owner_mark, record_key
+from backtrail_graph.stores.edge_rows import DEFAULTS, PROPERTIES, properties_of
 
 RECORD_LABELS = ("Run", "Move", "Gap", "Finding", "Frame", "Measurement")
-
-SCHEMA = (
-    "CREATE CONSTRAINT node_id IF NOT EXISTS FOR (n:Node) REQUIRE n.id IS UNIQUE",
-    *(f"CREATE CONSTRAINT key_of_{it} IF NOT EXISTS FOR (n:{it}) REQUIRE n.key IS UNIQUE" for it in RECORD_LABELS),
-    *(f"CREATE INDEX by_{key} IF NOT EXISTS FOR (n:Node) ON (n.by_{key})" for key in NODE_KEYS),
-    "CREATE INDEX by_path IF NOT EXISTS FOR (n:Name) ON (n.by_path)",
-    "CREATE INDEX by_target IF NOT EXISTS FOR ()-[e:FLOW]-() ON (e.target, e.first)",
-    "CREATE INDEX by_source IF NOT EXISTS FOR ()-[e:FLOW]-() ON (e.source, e.last)",
-    "CREATE INDEX runs_by_host IF NOT EXISTS FOR (n:Run) ON (n.host)",
-    "CREATE INDEX moves_by_old IF NOT EXISTS FOR (n:Move) ON (n.old)",
-    "CREATE INDEX moves_by_new IF NOT EXISTS FOR (n:Move) ON (n.new)",
-    "CREATE INDEX gaps_by_host IF NOT EXISTS FOR (n:Gap) ON (n.host, n.last)",
-    "CREATE INDEX findings_by_noted IF NOT EXISTS FOR (n:Finding) ON (n.noted)",
-    "CREATE CONSTRAINT one_entry IF NOT EXISTS FOR (n:Entry) REQUIRE (n.key, n.shelf) IS UNIQUE",
-    *(f"CREATE INDEX entries_by_{it} IF NOT EXISTS FOR (n:Entry) ON (n.{it})" for it in ("key", "shelf")),
-    "CREATE INDEX frames_by_origin IF NOT EXISTS FOR (n:Frame) ON (n.origin)",
-    "CREATE INDEX frames_by_time IF NOT EXISTS FOR (n:Frame) ON (n.host, n.last)",
-    *(f"CREATE INDEX measured_{it} IF NOT EXISTS FOR (n:Measurement) ON (n.{it})" for it in ("node", "digest")),
-    "CALL db.awaitIndexes()",
-)
 
 # Setting a property takes the run's lock, so a consumer that has lost its partition cannot write beside the new one.
 _LOCK_RUNS = "UNWIND $keys AS key MERGE (r:Run {key: key}) SET r.dataset = $dataset RETURN key, r.body"
@@ -64,24 +40,30 @@ ON MATCH SET m.since = CASE WHEN row[5] < m.since THEN row[5] ELSE m.since END,
     m.gone = CASE WHEN row[7] > m.gone THEN row[7] ELSE m.gone END
 """
 
+# Rows as lists cost both ends less than maps do, so `_EDGE` gives the place of each field in an edge's row.
+_EDGE_ROW = ("number", "source_element", "target_element", "source", "target", *PROPERTIES)
+_EDGE = {name: f"row[{place}]" for place, name in enumerate(_EDGE_ROW)}
+
 _UPDATE_EDGES = f"""
 UNWIND $rows AS row
 MATCH ()-[e:FLOW]->() USING INDEX e:FLOW(target, first)
-WHERE e.target = row[0] AND e.first = row[1] AND e.source = row[2] AND e.op = row[3] AND e.thread = row[4]
-WITH row, e
-SET e.last = CASE WHEN e.last = {OPEN} OR (row[5] <> {OPEN} AND row[5] > e.last) THEN row[5] ELSE e.last END,
-    e.count = CASE WHEN row[6] > coalesce(e.count, 1) THEN row[6] ELSE e.count END,
+WHERE {" AND ".join(f"e.{name} = {_EDGE[name]}" for name in ("target", "first", "source", "op", "thread"))}
+WITH e, {", ".join(f"{_EDGE[name]} AS new_{name}" for name in ("last", "count"))}, {_EDGE["number"]} AS number
+SET e.last = CASE WHEN e.last = {OPEN} OR (new_last <> {OPEN} AND new_last > e.last) THEN new_last ELSE e.last END,
+    e.count = CASE WHEN new_count > coalesce(e.count, 1) THEN new_count ELSE e.count END,
     e.owners = CASE WHEN e.owners CONTAINS $mark THEN e.owners ELSE e.owners + $mark END
-RETURN collect(row[7])
+RETURN collect(number)
 """
 
-# Rows as lists cost both ends less than maps do. A null sets no property.
-_CREATE_EDGES = """
+# A null sets no property, so a default takes no room. The thread is always stored, since edges are matched by it.
+_STORED = {name: _EDGE[name] for name in ("source", "target", *PROPERTIES)}
+_STORED |= {name: f"nullIf({_EDGE[name]}, $defaults.{name})" for name in DEFAULTS if name != "thread"}
+
+_CREATE_EDGES = f"""
 UNWIND $rows AS row
-MATCH (s) WHERE elementId(s) = row[0]
-MATCH (t) WHERE elementId(t) = row[1]
-CREATE (s)-[:FLOW {source: row[2], target: row[3], op: row[4], first: row[5], last: row[6], thread: row[7],
-    origin: row[8], count: row[9], inferred: row[10], detail: row[11], owners: $mark}]->(t)
+MATCH (s) WHERE elementId(s) = {_EDGE["source_element"]}
+MATCH (t) WHERE elementId(t) = {_EDGE["target_element"]}
+CREATE (s)-[:FLOW {{{", ".join(f"{name}: {value}" for name, value in _STORED.items())}, owners: $mark}}]->(t)
 """
 
 
@@ -145,23 +127,15 @@ def _write_edges(
     tx: ManagedTransaction, edges: list[Edge], known: dict[str, str], elements: dict[str, str], mark: str
 ) -> None:
     prefixes = {node_id: prefix(node_id) for node_id in elements}
-    # An edge can be there already only if both its nodes were.
-    maybe_there = [
-        [prefixes[e.target], e.first, prefixes[e.source], e.op, e.thread, e.last, e.count, index]
-        for index, e in enumerate(edges)
-        if e.source in known and e.target in known
-    ]
-    updated = set(_collected(tx, _UPDATE_EDGES, rows=maybe_there, mark=mark)) if maybe_there else set()
     rows = [
-        [
-            *(elements[e.source], elements[e.target], prefixes[e.source], prefixes[e.target]),
-            *(e.op, e.first, e.last, e.thread, e.origin),
-            *(None if e.count == 1 else e.count, e.inferred or None, e.detail or None),
-        ]
-        for index, e in enumerate(edges)
-        if index not in updated
+        [number, elements[e.source], elements[e.target], prefixes[e.source], prefixes[e.target], *properties_of(e)]
+        for number, e in enumerate(edges)
     ]
-    tx.run(_CREATE_EDGES, rows=rows, mark=mark)
+    # An edge can be there already only if both its nodes were.
+    maybe_there = [row for row, e in zip(rows, edges, strict=True) if e.source in known and e.target in known]
+    updated = set(_collected(tx, _UPDATE_EDGES, rows=maybe_there, mark=mark)) if maybe_there else set()
+    new = [row for number, row in enumerate(rows) if number not in updated]
+    tx.run(_CREATE_EDGES, rows=new, mark=mark, defaults=DEFAULTS)
 
 
 def _write_records(tx: ManagedTransaction, changes: Changes, dataset: str) -> None:

@@ -9,16 +9,17 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from backtrail_graph.errors import BadInputError, UnreachableError
+from backtrail_graph.errors import RefusedError, UnreachableError
 from backtrail_graph.model.index_keys import Key, Value, digest
 from backtrail_graph.model.runs import LIVE, Run
 from backtrail_graph.model.types import OPEN, Direction, Edge, Facts, Finding, Gap, Kind, Move, Name, Node, Update
-from backtrail_graph.store import SCHEMA_VERSION, Match, Occurrences, Prevalence, Store, Window
+from backtrail_graph.store import Match, Occurrences, Prevalence, Store, Window
 from backtrail_graph.stores import create_private
+from backtrail_graph.stores.edge_rows import PROPERTIES, edge_of
+from backtrail_graph.stores.migrations import pending
 from backtrail_graph.stores.sqlite import write
 from backtrail_graph.stores.sqlite.metadata import SqliteLedger
 from backtrail_graph.stores.sqlite.retention import SqlitePruner
-from backtrail_graph.stores.sqlite.schema import SCHEMA
 from backtrail_graph.stores.sqlite.write import ANY_OF, as_json
 
 Record = TypeVar("Record")
@@ -26,6 +27,8 @@ Record = TypeVar("Record")
 _FACTS = msgspec.json.Decoder(Facts)
 _SIDES = {Direction.BACKWARD: ("target", "source", "first"), Direction.FORWARD: ("source", "target", "last")}
 _BUSY_SECONDS = 120
+_REFUSALS = {sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_FULL, sqlite3.SQLITE_TOOBIG}
+_PRIMARY_CODE = 0xFF  # the low byte of an extended result code
 
 
 def _having(key: Key) -> str:
@@ -48,13 +51,19 @@ class SqliteStore(Store):
         self.ledger = SqliteLedger(self._rows, self._transaction)
         self._idle: SimpleQueue[sqlite3.Connection] = SimpleQueue()
         create_private(path)
-        with self._connection() as db:
-            (version,) = db.execute("PRAGMA user_version").fetchone()
-            if version > SCHEMA_VERSION:
-                raise BadInputError(f"{path} was written by a newer Backtrail; upgrade to open it")
-            if version == 0:
-                db.execute("PRAGMA journal_mode = WAL")
-                db.executescript(SCHEMA)
+        self._migrate()
+
+    def _migrate(self) -> None:
+        """Applies the missing migrations in one transaction. A graph that has them all is opened without a lock."""
+        if not pending(self._rows("PRAGMA user_version")[0][0], str(self._path)):
+            return
+        self._rows("PRAGMA journal_mode = WAL")
+        with self._transaction() as db:
+            # Another process may have migrated while this one waited for the lock.
+            for migration in pending(db.execute("PRAGMA user_version").fetchone()[0], str(self._path)):
+                for statement in migration.sqlite:
+                    db.execute(statement)
+                db.execute(f"PRAGMA user_version = {migration.version}")
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
@@ -71,6 +80,8 @@ class SqliteStore(Store):
             finally:
                 self._idle.put(db)
         except sqlite3.DatabaseError as error:
+            if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & _PRIMARY_CODE in _REFUSALS:
+                raise RefusedError(f"the graph in {self._path} refused the request: {error}") from error
             raise UnreachableError(f"cannot use the graph in {self._path}: {error}") from error
 
     @contextmanager
@@ -100,20 +111,11 @@ class SqliteStore(Store):
         _, far, time = _SIDES[direction]
         backward = direction is Direction.BACKWARD
         query = f"""
-            SELECT {"nodes.id, ?1" if backward else "?1, nodes.id"},
-                op, first, last, count, thread, inferred, detail, origin
+            SELECT {"nodes.id, ?1" if backward else "?1, nodes.id"}, {", ".join(f"edges.{name}" for name in PROPERTIES)}
             FROM edges CROSS JOIN nodes ON n = {far} WHERE {_in_window(direction)}
             ORDER BY {time} {"DESC" if backward != farthest else "ASC"} LIMIT ?4"""
         with self._connection() as db:
-            return [
-                [
-                    Edge(source, target, op, first, last, count, thread, bool(inferred), detail, origin)
-                    for source, target, op, first, last, count, thread, inferred, detail, origin in db.execute(
-                        query, (*window, limit)
-                    )
-                ]
-                for window in windows
-            ]
+            return [list(map(edge_of, db.execute(query, (*window, limit)))) for window in windows]
 
     def degrees(self, direction: Direction, windows: Sequence[Window], cap: int) -> list[int]:
         query = f"SELECT count(*) FROM (SELECT 1 FROM edges WHERE {_in_window(direction)} LIMIT ?4)"

@@ -5,17 +5,50 @@ from sqlite3 import Connection
 
 import msgspec
 
-from backtrail_graph.model.index_keys import digest, keys_of, searchable
+from backtrail_graph.model.index_keys import NODE_KEYS, digest, keys_of, searchable
 from backtrail_graph.model.runs import Run, run_key
 from backtrail_graph.model.text import shown
-from backtrail_graph.model.types import Facts, Node, Update
+from backtrail_graph.model.types import OPEN, Facts, Node, Update
 from backtrail_graph.stores.changes import Changes, owner_mark, record_key
-from backtrail_graph.stores.sqlite import schema as sql
+from backtrail_graph.stores.edge_rows import PROPERTIES, properties_of
 
 ANY_OF = "IN (SELECT value FROM json_each(?))"
 """Compares with a list of any length, passed as one parameter by `as_json`."""
 
 _NO_FACTS = Facts()
+
+_OWNERS = "owners = iif(instr(owners, excluded.owners), owners, owners || excluded.owners)"
+
+# Binding None costs Python's sqlite3 several times what binding a number does; hence 0 and '' for NULL.
+_INSERT_NODE = f"""
+INSERT INTO nodes (n, id, kind, host, boot, first_seen, last_seen, owners, {", ".join(NODE_KEYS)}, text, facts)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, {"nullif(?, 0), " * len(NODE_KEYS)} nullif(?, ''), ?)
+"""
+
+# SQLite rewrites the index of every column that a statement sets, changed or not; hence two statements.
+_TOUCH_NODE = """
+UPDATE nodes SET first_seen = min(first_seen, ?2), last_seen = max(last_seen, ?3),
+    owners = iif(instr(owners, ?4), owners, owners || ?4)
+WHERE n = ?1
+"""
+
+_DESCRIBE_NODE = f"""
+UPDATE nodes SET {", ".join(f"{key} = coalesce(nullif(?, 0), {key})" for key in NODE_KEYS)},
+    text = coalesce(nullif(?, ''), text), facts = json_patch(facts, ?)
+WHERE n = ? AND facts != json_patch(facts, ?{len(NODE_KEYS) + 2})
+"""
+
+_UPSERT_NAME = """
+INSERT INTO names VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+    since = min(since, excluded.since), seen = max(seen, excluded.seen), gone = max(gone, excluded.gone)
+"""
+
+_UPSERT_EDGE = f"""
+INSERT INTO edges (source, target, {", ".join(PROPERTIES)}, owners) VALUES (?, ?, {"?, " * len(PROPERTIES)} ?)
+ON CONFLICT DO UPDATE SET
+    last = iif({OPEN} IN (last, excluded.last), min(last, excluded.last), max(last, excluded.last)),
+    count = max(count, excluded.count), {_OWNERS}
+"""
 
 
 def as_json(value: object) -> str:
@@ -28,25 +61,10 @@ def apply(db: Connection, updates: Sequence[Update], dataset: str) -> int:
     changes = Changes.of(updates, dataset, {key: msgspec.json.decode(body, type=Run) for key, body in rows})
     mark = owner_mark(dataset)
     row_of = _write_nodes(db, changes.nodes, mark)
-    db.executemany(sql.UPSERT_NAME, _name_rows(changes.nodes.values(), row_of))
+    db.executemany(_UPSERT_NAME, _name_rows(changes.nodes.values(), row_of))
     db.executemany(
-        sql.UPSERT_EDGE,
-        (
-            (
-                row_of[e.target],
-                e.first,
-                row_of[e.source],
-                e.op,
-                e.thread,
-                e.last,
-                e.count,
-                +e.inferred,
-                e.detail,
-                e.origin,
-                mark,
-            )
-            for e in changes.edges.values()
-        ),
+        _UPSERT_EDGE,
+        ((row_of[e.source], row_of[e.target], *properties_of(e), mark) for e in changes.edges.values()),
     )
     db.executemany(
         "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?)",
@@ -69,7 +87,7 @@ def apply(db: Connection, updates: Sequence[Update], dataset: str) -> int:
         ((dataset, u.writer.host, origin, u.last, u.frame) for origin, u in changes.sealed.items()),
     )
     db.executemany(
-        "INSERT INTO measurements VALUES (?, ?, ?, ?, ?, ?)",
+        "INSERT OR IGNORE INTO measurements VALUES (?, ?, ?, ?, ?, ?)",
         ((dataset, m.host, m.at, m.node, m.sha256, digest(m.sha256)) for m in changes.measurements),
     )
     return changes.applied
@@ -89,13 +107,13 @@ def _write_nodes(db: Connection, nodes: dict[str, Node], mark: str) -> dict[str,
     """Returns each node's row number."""
     row_of = dict(db.execute(f"SELECT id, n FROM nodes WHERE id {ANY_OF}", (as_json(list(nodes)),)))
     known = [(n, nodes[node_id]) for node_id, n in row_of.items()]
-    db.executemany(sql.TOUCH_NODE, ((n, node.first_seen, node.last_seen, mark) for n, node in known))
-    db.executemany(sql.DESCRIBE_NODE, ((*_description(node), n) for n, node in known if node.facts != _NO_FACTS))
+    db.executemany(_TOUCH_NODE, ((n, node.first_seen, node.last_seen, mark) for n, node in known))
+    db.executemany(_DESCRIBE_NODE, ((*_description(node), n) for n, node in known if node.facts != _NO_FACTS))
 
     (highest,) = db.execute("SELECT coalesce(max(n), 0) FROM nodes").fetchone()
     new = list(enumerate((node for node in nodes.values() if node.id not in row_of), highest + 1))
     db.executemany(
-        sql.INSERT_NODE,
+        _INSERT_NODE,
         (
             (
                 n,

@@ -1,0 +1,48 @@
+"""The versions of the graph's schema. A store applies those that it lacks when it is opened.
+
+To change the schema, append a `Migration`; never edit one that has been released.
+"""
+
+from typing import NamedTuple
+
+from backtrail_graph.errors import BadInputError
+from backtrail_graph.stores.neo4j import schema as neo4j_schema
+from backtrail_graph.stores.sqlite import schema as sqlite_schema
+
+
+class Migration(NamedTuple):
+    """The statements that take each store from the version before to this one.
+
+    SQLite runs its statements and records the version in one transaction. Neo4j cannot change indexes and data in one
+    transaction, so it records the version last and starts again after a kill: each statement must be safe to repeat.
+    """
+
+    version: int
+    sqlite: tuple[str, ...] = ()
+    neo4j: tuple[str, ...] = ()
+
+
+MIGRATIONS = [
+    Migration(1, sqlite_schema.FIRST_VERSION, neo4j_schema.FIRST_VERSION),
+    # A measurement that is reported twice is stored once, as it always was in Neo4j.
+    Migration(
+        2,
+        sqlite=(
+            """DELETE FROM measurements WHERE rowid NOT IN (
+                SELECT min(rowid) FROM measurements GROUP BY node, at, sha256, host, dataset)""",
+            "DROP INDEX measurements_by_node",
+            "CREATE UNIQUE INDEX measurements_by_node ON measurements (node, at, sha256, host, dataset)",
+        ),
+    ),
+]
+
+
+def pending(version: int, graph: str) -> list[Migration]:
+    """Returns the migrations that a graph of this version lacks, and refuses a graph from a newer Backtrail."""
+    latest = MIGRATIONS[-1].version
+    if version > latest:
+        raise BadInputError(
+            f"{graph} was written by a newer Backtrail (schema {version}; this one reads up to {latest}); "
+            "upgrade to open it"
+        )
+    return [migration for migration in MIGRATIONS if migration.version > version]
