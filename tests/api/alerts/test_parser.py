@@ -12,6 +12,7 @@ from backtrail_graph.stores import open_store
 from backtrail_graph.tracking.reader import Reader
 from backtrail_query.alerts.model import End, FileClue, FlowClue, ProcessClue
 from backtrail_query.alerts.resolver import Resolver
+from backtrail_query.alerts.schemas import match_view
 from tests.api.support import Intrusion, eve, falco, fast, lines, notice, wazuh
 from tests.support.scene import EPOCH, MS
 
@@ -194,15 +195,15 @@ VALUES = st.recursive(
 
 
 @pytest.fixture(scope="module")
-def resolver(tmp_path_factory):
+def reader(tmp_path_factory):
     with open_store(tmp_path_factory.mktemp("graph")) as store:
         Intrusion().into(store)
-        yield Resolver(Reader(store), {})
+        yield Reader(store)
 
 
 @settings(max_examples=300)
 @given(st.sampled_from(RECORDS), st.data())
-def test_any_value_in_any_field_gives_an_alert_that_can_be_looked_up_or_a_rejection(resolver, record, data):
+def test_any_value_in_any_field_gives_an_alert_that_can_be_looked_up_or_a_rejection(reader, record, data):
     record = holder = json.loads(json.dumps(record))
     key = data.draw(st.sampled_from(sorted(holder)))
     while isinstance(holder[key], dict) and data.draw(st.booleans()):
@@ -215,4 +216,5 @@ def test_any_value_in_any_field_gives_an_alert_that_can_be_looked_up_or_a_reject
     elif outcome:
         assert len(outcome.alert.id) == len(outcome.alert.kind) == 24
         assert 0 <= outcome.alert.subject.at < 2**63
-        assert resolver.resolve(outcome.alert.subject, patient=False).match.model_dump_json()
+        resolution = Resolver(reader, {}).resolve(outcome.alert.subject, patient=False)
+        assert match_view(reader, resolution).model_dump_json()
