@@ -2,19 +2,22 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 
 from fastapi import Depends, FastAPI
 
 from backtrail_api.alerts.enrichment import Results
 from backtrail_api.alerts.receiver import Desk
+from backtrail_api.alerts.webhook_sender import Courier
+from backtrail_api.alerts.worker_process import WorkerSupervisor
 from backtrail_api.auth.guard import guard
 from backtrail_api.auth.limits import BodyLimit, RateLimiter
-from backtrail_api.background import working
 from backtrail_api.control import control_of
+from backtrail_api.control.rule_sets import renew
 from backtrail_api.database import Database
-from backtrail_api.metrics import Measured
-from backtrail_api.pacing import Pacer, RightOfWay
+from backtrail_api.jobs import Job, running
+from backtrail_api.metrics import Measured, count_background_error
 from backtrail_api.problems import Problem, handle_errors
 from backtrail_api.routes import (
     admin,
@@ -39,7 +42,11 @@ _ROUTES = (session, oidc, graph, alerts, cases, exports, imports, integrity, con
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    with working(app.state.results, app.state.pacer):
+    database: Database = app.state.database
+    jobs = [Job("deliver", Courier(database).deliver_one, 0.25)]
+    if database.settings.control_key:
+        jobs.append(Job("publish", partial(renew, database), 10.0))
+    with app.state.alert_worker.running(), running(jobs, count_background_error):
         yield
 
 
@@ -57,7 +64,7 @@ def routes_only() -> FastAPI:
         lifespan=_lifespan,
     )
     handle_errors(app)
-    for middleware in (BodyLimit, RightOfWay, SecurityHeaders, Measured):
+    for middleware in (BodyLimit, SecurityHeaders, Measured):
         app.add_middleware(middleware)
     app.include_router(probes.router)
     for routes in _ROUTES:
@@ -66,12 +73,14 @@ def routes_only() -> FastAPI:
     return app
 
 
-def create_app(database: Database, store: Store) -> FastAPI:
+def create_app(database: Database, store: Store, neo4j_url: str | None = None) -> FastAPI:
+    """Builds the application. `neo4j_url` is the store's, if it has one, so that the alert worker can open it too."""
     app, settings = routes_only(), database.settings
     state = app.state
     state.settings, state.database, state.store = settings, database, store
-    state.limiter, state.pacer, state.results = RateLimiter(), Pacer(), Results(database, store)
-    state.desk, state.oidc = Desk(database, state.pacer), None
+    state.limiter, state.results = RateLimiter(), Results(database, store)
+    state.desk, state.oidc = Desk(database), None
+    state.alert_worker = WorkerSupervisor(settings, neo4j_url, count_background_error)
     if settings.control_key:
         control_of(settings)  # so that a wrong setting stops the start, and not the first command
     if settings.oidc_issuer and settings.oidc_client_secret:

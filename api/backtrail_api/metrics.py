@@ -15,6 +15,10 @@ ALERTS_DUE = Gauge("backtrail_alerts_due", "Alerts that wait for a worker, in al
 DELIVERIES_WAITING = Gauge("backtrail_webhook_deliveries_waiting", "Deliveries still to be made, in all replicas")
 
 
+def count_background_error(job: str) -> None:
+    BACKGROUND_ERRORS.labels(job).inc()
+
+
 class Measured:
     def __init__(self, app: ASGIApp) -> None:
         self._app = app

@@ -34,7 +34,13 @@ def bind(listen: str) -> socket.socket:
 
 
 def run_server(
-    listener: socket.socket, settings: Settings, store: Store, page: str = "/", *, browse: bool = False
+    listener: socket.socket,
+    settings: Settings,
+    store: Store,
+    page: str = "/",
+    *,
+    browse: bool = False,
+    neo4j_url: str | None = None,
 ) -> None:
     log_to_stderr()
     # SQLite gives up the interpreter for each row, and beside a long trace would wait the default 5 ms to get it back.
@@ -42,7 +48,7 @@ def run_server(
     here = f"http://{endpoint(*listener.getsockname()[:2])}"
     settings = settings.model_copy(update={"public_url": settings.public_url or HttpUrl(here)})
     with open_database(settings) as database:
-        app = create_app(database, store)
+        app = create_app(database, store, neo4j_url)
         token = start_up_token(database)
         link = f"{settings.origin}{page}#token={token}" if token else here + page
         print(f"Backtrail is at {link}", flush=True)

@@ -11,16 +11,13 @@ from backtrail_api.alerts.parser import Outcome, Reading, read_alerts
 from backtrail_api.alerts.repository import store_alerts
 from backtrail_api.alerts.schemas import Intake, Rejection
 from backtrail_api.database import Database
-from backtrail_api.pacing import Pacer
 
 _PIECE = 100
-_REQUEST_SECONDS = 0.001  # roughly what HTTP and the gate cost, which is half the work for a single alert
 
 
 class Desk:
-    def __init__(self, database: Database, pacer: Pacer) -> None:
+    def __init__(self, database: Database) -> None:
         self._database = database
-        self._pacer = pacer
         self._queue = CapacityLimiter(1)  # a crowd of senders waits here, and leaves the server its threads
 
     async def take(self, body: bytes, zone: tzinfo | None) -> Intake:
@@ -34,9 +31,8 @@ class Desk:
         return intake
 
     def _take_piece(self, outcomes: Iterator[Outcome], intake: Intake) -> bool:
-        with self._pacer.turn(_REQUEST_SECONDS):
-            piece = list(islice(outcomes, _PIECE))
-            intake.alerts += store_alerts(self._database, [one for one in piece if isinstance(one, Reading)])
+        piece = list(islice(outcomes, _PIECE))
+        intake.alerts += store_alerts(self._database, [one for one in piece if isinstance(one, Reading)])
         intake.rejected += [one for one in piece if isinstance(one, Rejection)]
         intake.skipped += sum(one is None for one in piece)
         return len(piece) == _PIECE

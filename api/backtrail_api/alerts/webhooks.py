@@ -1,32 +1,19 @@
-"""Posts each alert's result to the addresses that admins gave, signed as standardwebhooks.com describes."""
+"""Keeps the webhooks that admins register, and queues a delivery to each for every alert's result."""
 
-import logging
 import secrets
 import time
 from base64 import b64encode
-from datetime import UTC, datetime
 from urllib.parse import urlsplit
 
-import httpx2
 from pydantic import BaseModel
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
-from standardwebhooks import Webhook as Signer
 
-from backtrail_api import metrics
 from backtrail_api.alerts.schemas import AlertView, IssuedWebhook, WebhookView
 from backtrail_api.database import Database
 from backtrail_api.database.tables import Delivery, Webhook
 from backtrail_graph.errors import NoMatchError
 from backtrail_graph.model.times import format_time
-from backtrail_graph.model.types import SECOND
-
-RETRY_SECONDS = (1, 5, 30, 120, 600, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600)
-
-_TIMEOUT_SECONDS = 10
-_LEASE = 60 * SECOND
-
-_log = logging.getLogger(__name__)
 
 
 class _Event(BaseModel):
@@ -68,65 +55,6 @@ def announce(session: Session, alert: AlertView) -> None:
     body = _Event(type=kind, timestamp=format_time(now), data=alert).model_dump_json()
     for webhook in session.scalars(select(Webhook.id)).all():
         session.add(Delivery(id=f"msg_{secrets.token_hex(12)}", webhook=webhook, body=body, due=now))
-
-
-class Courier:
-    """Makes the deliveries that are due. Each is leased first, so that one replica makes it."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self._client: httpx2.Client | None = None
-        self._resting: dict[str, float] = {}  # a receiver that hangs must not hold up the others
-
-    def deliver_one(self) -> bool:
-        now = time.time_ns()
-        resting = [webhook for webhook, until in self._resting.items() if until > time.monotonic()]
-        due = select(Delivery, Webhook).join(Webhook).where(Delivery.due <= now, Webhook.id.not_in(resting))
-        due = due.order_by(Delivery.due).limit(1)
-        with self._database.reading() as session:
-            if not session.execute(due).first():
-                return False
-        with self._database.writing("deliveries") as session:
-            found = session.execute(due).first()
-            if not found:
-                return False
-            delivery, webhook = found
-            delivery.due, delivery.attempts = now + _LEASE, delivery.attempts + 1
-        began = time.monotonic()
-        error = self._post(webhook, delivery)
-        if error:
-            self._resting[webhook.id] = time.monotonic() + 5 * (time.monotonic() - began)
-        self._record(webhook, delivery, error)
-        return True
-
-    def _post(self, webhook: Webhook, delivery: Delivery) -> str | None:
-        self._client = self._client or httpx2.Client(timeout=_TIMEOUT_SECONDS)
-        now = datetime.now(UTC)
-        headers = {
-            "content-type": "application/json",
-            "webhook-id": delivery.id,
-            "webhook-timestamp": str(int(now.timestamp())),
-            "webhook-signature": Signer(webhook.secret).sign(delivery.id, now, delivery.body),
-        }
-        try:
-            # Neither is a redirect followed nor the answer's body read: the admin's address is the only one.
-            with self._client.stream("POST", webhook.url, content=delivery.body, headers=headers) as response:
-                return None if response.is_success else f"it answered {response.status_code}"
-        except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
-            return str(error) or type(error).__name__
-
-    def _record(self, webhook: Webhook, delivery: Delivery, error: str | None) -> None:
-        retry = RETRY_SECONDS[delivery.attempts - 1 : delivery.attempts]
-        metrics.DELIVERIES.labels("delivered" if not error else "retried" if retry else "failed").inc()
-        if error and not retry:
-            _log.warning("gave up a delivery to webhook %s: %s", webhook.id, error)
-        with self._database.writing("deliveries") as session:
-            session.execute(update(Webhook).filter_by(id=webhook.id).values(last_error=error))
-            if error:
-                due = time.time_ns() + retry[0] * SECOND if retry else None
-                session.execute(update(Delivery).filter_by(id=delivery.id).values(due=due))
-            else:
-                session.execute(delete(Delivery).filter_by(id=delivery.id))
 
 
 def _view(session: Session, webhook: Webhook) -> WebhookView:

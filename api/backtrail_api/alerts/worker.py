@@ -8,7 +8,6 @@ from sqlalchemy import bindparam, case, select, update
 from backtrail_api.alerts import webhooks
 from backtrail_api.alerts.enrichment import Results
 from backtrail_api.database.tables import StoredAlert
-from backtrail_api.pacing import Pacer
 from backtrail_graph.model.types import SECOND
 
 _ROUND = 10
@@ -19,27 +18,23 @@ _LONGEST_REST = 30 * SECOND
 class Worker:
     """Leases each alert first, so that replicas share the work and take over what a dead one held."""
 
-    def __init__(self, results: Results, pacer: Pacer, on_resolved: Callable[[list[StoredAlert]], None]) -> None:
+    def __init__(self, results: Results, on_resolved: Callable[[list[StoredAlert]], None]) -> None:
         self._results = results
         self._database = results.database
-        self._pacer = pacer
         self._on_resolved = on_resolved
 
     def work(self) -> bool:
-        with self._pacer.turn():
-            lease = time.time_ns() + _LEASE
-            rows = self._claim(lease)
-            if not rows:
-                return False
-            self._results.resolve(rows)
-            self._on_resolved(rows)
-            listened = webhooks.any_exist(self._database)
-        for row in rows:
-            if listened and _outcome(row) not in (None, row.announced):
-                with self._pacer.turn():
+        lease = time.time_ns() + _LEASE
+        rows = self._claim(lease)
+        if not rows:
+            return False
+        self._results.resolve(rows)
+        self._on_resolved(rows)
+        if webhooks.any_exist(self._database):
+            for row in rows:
+                if _outcome(row) not in (None, row.announced):
                     self._announce(row)
-        with self._pacer.turn():
-            self._release(rows, lease)
+        self._release(rows, lease)
         return True
 
     def _claim(self, lease: int) -> list[StoredAlert]:

@@ -25,7 +25,7 @@ def serve(listen: Listen = DEFAULT_LISTEN, data: Data = DEFAULT_DATA, neo4j: Neo
     from backtrail_cli.server import bind, run_server
 
     with bind(listen) as listener, open_store(data, neo4j) as store:
-        run_server(listener, Settings(data=data), store)
+        run_server(listener, Settings(data=data), store, neo4j_url=neo4j)
 
 
 def demo(

@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from backtrail_api.alerts import webhooks
+from backtrail_api.alerts import webhook_sender
 from tests.api.support import Intrusion, serving
 from tests.support.commands import eventually
 
@@ -70,7 +70,7 @@ def test_a_result_is_delivered_when_a_reader_resolves_the_alert_before_any_worke
 
 
 def test_a_redirect_is_not_followed_and_retries_end(api, monkeypatch):
-    monkeypatch.setattr(webhooks, "RETRY_SECONDS", (0,))
+    monkeypatch.setattr(webhook_sender, "RETRY_SECONDS", (0,))
     with receiver(307, 307) as (url, received):
         webhook = api.ok("POST", "webhooks", {"url": url})
         api.submit({"rule": "About nothing"})
