@@ -43,7 +43,7 @@ class Host:
 
     @cached_property
     def delta(self) -> int:
-        """How long a continuing flow can go unreported."""
+        """Returns the longest time for which a continuing flow can go unreported."""
         return max(run.writer.delta for run in self.runs)
 
     @cached_property
@@ -52,7 +52,7 @@ class Host:
         return sorted((starts | {since: offset for run in self.runs for since, offset in run.offsets}).items())
 
     def utc_offset(self, time: int) -> int:
-        """Not 0 only after the host's clock was set back, which stream time does not follow."""
+        """Returns UTC minus stream time. It is 0 until the host's clock is set back, since stream time never is."""
         before = bisect_left(self._offsets, (time + 1,))
         return self._offsets[before - 1][1] if before else 0
 
@@ -60,7 +60,7 @@ class Host:
         return time if time == OPEN else time + self.utc_offset(time)
 
     def from_utc(self, time: int) -> int:
-        """The latest stream time at which the host's clock showed this."""
+        """Returns the latest stream time at which the host's clock showed this."""
         return next((time - offset for since, offset in reversed(self._offsets) if since <= time - offset), time)
 
 
@@ -76,7 +76,7 @@ def load_hosts(store: Store, ids: Collection[str] | None = None) -> dict[str, Ho
 
 
 def hosts_named(store: Store, name: str) -> list[str]:
-    """The ids of the hosts that have had this name, or this id."""
+    """Returns the ids of the hosts that have had this name, or this id."""
     hosts = load_hosts(store)
     found = [
         host.id

@@ -14,7 +14,7 @@ from backtrail_graph.model.runs import LIVE, Run, run_key
 from backtrail_graph.model.types import OPEN, SECOND, Gap
 
 ORIGINS = [*sorted(LINEAGE), "load"]
-"""These edges go only with their process."""
+"""Edges of these operations are removed only with their process."""
 
 ROWS_PER_TRANSACTION = 2_000
 BUCKET = 60 * SECOND
@@ -26,15 +26,15 @@ class Pruner(Protocol):
     """What retention needs of a store. Each generator yields how many it removed, after each transaction."""
 
     def histogram(self) -> dict[int, int]:
-        """How many removable edges ended in each `BUCKET`, by the bucket's number."""
+        """Counts the removable edges that ended in each `BUCKET`, by the bucket's number."""
 
     def note(self, gaps: list[Gap], horizon: int) -> None:
-        """Puts these in the place of the live gaps, and removes the live findings, that lie before the horizon."""
+        """Replaces the live gaps before the horizon with these, and removes the live findings before it."""
 
     def flows(self, horizon: int) -> Iterator[int]: ...
 
     def processes(self, horizon: int) -> Iterator[int]:
-        """Those without a child, with their edges; then any parent that this leaves without one."""
+        """Removes old childless processes with their edges, and then the parents that this leaves childless."""
 
     def objects(self, horizon: int) -> Iterator[int]: ...
 
@@ -49,7 +49,7 @@ class Removed:
 
 
 def horizon_for_size(pruner: Pruner, most_edges: int) -> int:
-    """The earliest horizon that leaves at most that many removable edges."""
+    """Returns the earliest horizon that leaves at most that many removable edges."""
     kept = 0
     for bucket, edges in sorted(pruner.histogram().items(), reverse=True):
         kept += edges
@@ -59,7 +59,10 @@ def horizon_for_size(pruner: Pruner, most_edges: int) -> int:
 
 
 def expire(pruner: Pruner, runs: list[Run], horizon: int) -> Removed:
-    """It may be interrupted at any point: traces learn of the horizon first, and the next pass does the rest."""
+    """Removes the live data before the horizon.
+
+    It may be interrupted at any point: the gap is recorded first, and the next pass removes the rest.
+    """
     live = sorted((run for run in runs if run.dataset == LIVE), key=lambda run: run.last)
     hosts = sorted({run.writer.host for run in live if run.first < horizon})
     if not hosts:
@@ -71,7 +74,7 @@ def expire(pruner: Pruner, runs: list[Run], horizon: int) -> Removed:
 
 
 def _superseded(live: list[Run], horizon: int) -> list[str]:
-    """Each host keeps its last run before the horizon: that names it, and shows when its collector was down."""
+    """Returns the keys of the old runs, except each host's last, which names it and shows its collector's downtime."""
     old = [run for run in live if run.last < horizon]
     last = {run.writer.host: run for run in old}
     return [run_key(run.writer, LIVE) for run in old if run is not last[run.writer.host]]

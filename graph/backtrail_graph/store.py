@@ -1,4 +1,4 @@
-"""The one interface behind which SQLite and Neo4j stand."""
+"""The interface that the SQLite and Neo4j stores both implement."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
@@ -26,12 +26,12 @@ class Window(NamedTuple):
         return cls(node, high=bound) if direction is Direction.BACKWARD else cls(node, low=bound)
 
     def beyond(self, direction: Direction, edge: Edge) -> Self:
-        """The rest of the window, from this edge's time on."""
+        """Returns the part of the window that starts at this edge's time, for the next page."""
         return self._replace(high=edge.first) if direction is Direction.BACKWARD else self._replace(low=edge.last)
 
 
 class Match(NamedTuple):
-    """A node that a look-up found. Matches sort in the reverse of the order in which they are served."""
+    """A node that a look-up found. Look-ups return matches in descending order."""
 
     last_seen: Integer
     id: str
@@ -39,7 +39,7 @@ class Match(NamedTuple):
 
 class Occurrences(NamedTuple):
     nodes: int
-    earliest: int  # when one of those counted was first seen; OPEN for none
+    earliest: int  # when the earliest of the counted nodes was first seen; OPEN for none
 
 
 class Prevalence(NamedTuple):
@@ -50,27 +50,27 @@ class Prevalence(NamedTuple):
 
 
 class Store(ABC):
-    """Safe to share between threads, and to read while another process writes."""
+    """A graph store. Threads may share it, and it can be read while another process writes."""
 
     ledger: Ledger
 
     @abstractmethod
     def apply(self, updates: Sequence[Update], dataset: str = LIVE) -> int:
-        """Apply, in one transaction, the updates that this dataset has not had; return how many those were."""
+        """Applies the updates that are new to this dataset in one transaction, and returns their number."""
 
     @abstractmethod
     def edges(
         self, direction: Direction, windows: Sequence[Window], limit: int, *, farthest: bool = False
     ) -> list[list[Edge]]:
-        """Up to `limit` edges for each window: nearest to the trace's bound first, or else farthest first."""
+        """Returns up to `limit` edges for each window, nearest to the trace's bound first unless `farthest`."""
 
     @abstractmethod
     def degrees(self, direction: Direction, windows: Sequence[Window], cap: int) -> list[int]:
-        """How many edges each window holds, counting no further than `cap`."""
+        """Counts the edges in each window, up to `cap`."""
 
     @abstractmethod
     def nodes(self, ids: Collection[str]) -> dict[str, Node]:
-        """Those of the nodes that exist, with their names as they were recorded."""
+        """Returns the nodes that exist, with their names as recorded, before directory moves are applied."""
 
     @abstractmethod
     def lookup(
@@ -83,42 +83,43 @@ class Store(ABC):
         born_by: int = OPEN,
         after: Match | None = None,
     ) -> list[Match]:
-        """The nodes that have one of the values, last active first."""
+        """Finds the nodes that have one of the values, the most recently active first."""
 
     @abstractmethod
     def occurrences(self, key: Key, values: Sequence[Value], cap: int) -> list[Occurrences]:
-        """How many nodes have each value, counting no further than `cap`. Not for paths."""
+        """Counts the nodes that have each value, up to `cap`. The key may not be `Key.PATH`."""
 
     @abstractmethod
     def prevalence(self, key: Key, values: Collection[Value]) -> list[Prevalence]:
-        """For each host, how many nodes have one of the values, and when."""
+        """Counts the nodes on each host that have one of the values, and says when they were seen."""
 
     @abstractmethod
     def search(self, text: str, limit: int) -> list[Match]:
-        """The nodes whose path, command line or address contains the lower-case text, last active first."""
+        """Finds the nodes whose path, command line or address contains the lower-case text, the latest first."""
 
     @abstractmethod
     def moves(self, paths: Collection[bytes]) -> list[Move]:
-        """The directory moves from or to one of the paths."""
+        """Returns the directory moves from or to one of the paths."""
 
     @abstractmethod
-    def runs(self, hosts: Collection[str] | None = None) -> list[Run]: ...
+    def runs(self, hosts: Collection[str] | None = None) -> list[Run]:
+        """Returns the runs of these hosts, or of all hosts."""
 
     @abstractmethod
     def gaps(self, hosts: Collection[str], first: int, last: int) -> list[Gap]:
-        """The recorded gaps of these hosts that overlap the span."""
+        """Returns the recorded gaps of these hosts that overlap the span."""
 
     @abstractmethod
     def findings(self, noted_since: int) -> list[tuple[int, Finding]]:
-        """The findings stored at or after that wall-clock time, each with its own, oldest first."""
+        """Returns the findings stored since that wall-clock time, each with the time of storing, oldest first."""
 
     @abstractmethod
     def delete_dataset(self, dataset: str) -> None:
-        """Remove all that no other dataset has also reported."""
+        """Removes everything that only this dataset reported."""
 
     @abstractmethod
     def pruner(self) -> Pruner:
-        """The steps by which retention removes old live data."""
+        """Returns this store's implementation of the steps of retention."""
 
     @abstractmethod
     def close(self) -> None: ...

@@ -1,4 +1,4 @@
-"""What a store keeps beside the graph so that it can be trusted: keys, hashes, and the sealed frames themselves."""
+"""What a store keeps beside the graph: keys and values in namespaces, findings, measurements and sealed frames."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
@@ -16,22 +16,23 @@ class Entry(NamedTuple):
 class Ledger(ABC):
     @abstractmethod
     def put(self, shelf: str, entries: Mapping[str, str], *, replace: bool = True) -> None:
-        """Without `replace`, the first writer of a key wins."""
+        """Stores values by key. Without `replace`, a key that exists keeps its value."""
 
     @abstractmethod
-    def shelf(self, shelf: str) -> dict[str, str]: ...
+    def shelf(self, shelf: str) -> dict[str, str]:
+        """Returns all the values in a namespace, by key."""
 
     @abstractmethod
     def entries(self, keys: Collection[str]) -> list[Entry]:
-        """What any shelf holds under these keys."""
+        """Returns the entries with these keys, from every namespace."""
 
     @abstractmethod
     def shelves(self) -> dict[str, int]:
-        """How many entries each shelf holds."""
+        """Counts the entries in each namespace."""
 
     @abstractmethod
     def remove(self, shelf: str, key: str | None = None) -> int:
-        """Removes one entry or the whole shelf, and returns how many entries went."""
+        """Removes one entry or the whole namespace, and returns how many entries were removed."""
 
     def get(self, shelf: str, key: str) -> str | None:
         return next((entry.value for entry in self.entries([key]) if entry.shelf == shelf), None)
@@ -42,14 +43,15 @@ class Ledger(ABC):
 
     @abstractmethod
     def frames(self, host: str, origins: Collection[str], times: Collection[int]) -> list[bytes]:
-        """The sealed frames that edges name as their origin, and the first two that were cut after each time."""
+        """Returns the sealed frames with these origins, and the first two that were cut after each time."""
 
     @abstractmethod
-    def measurements(self, nodes: Collection[str]) -> list[Measurement]: ...
+    def measurements(self, nodes: Collection[str]) -> list[Measurement]:
+        """Returns every hash that was taken of these nodes."""
 
     @abstractmethod
     def sightings(self, hashes: Collection[str]) -> list[Measurement]:
-        """The measurements, on any host, that gave one of these hashes."""
+        """Returns the measurements, on any host, that gave one of these hashes."""
 
     @abstractmethod
     def expire(self, before: int) -> None:

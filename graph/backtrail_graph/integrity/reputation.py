@@ -10,7 +10,7 @@ from backtrail_graph.model.index_keys import digest
 from backtrail_graph.model.types import Node
 
 SETS = "sets"
-"""The shelf that lists the sets. Each has a shelf of hashes, GOOD or BAD plus its name, and a good one of PATHS."""
+"""The namespace that lists the sets. A set's hashes are in GOOD or BAD plus its name, a good set's paths in PATHS."""
 GOOD, BAD, PATHS = "good:", "bad:", "paths:"
 
 Verdict = Literal["known", "unknown", "changed", "bad"]
@@ -38,12 +38,12 @@ class Version(NamedTuple):
 
 
 def path_key(path: bytes) -> str:
-    """Packages still say /bin where the kernel says /usr/bin."""
+    """Returns a path's key without its /usr, since packages still say /bin where the kernel says /usr/bin."""
     return f"path {digest(_MERGED_USR.sub(b'', path))}"
 
 
 def judge(ledger: Ledger, versions: Collection[Version]) -> dict[Version, Standing]:
-    """Nothing is unknown until there is a known-good set."""
+    """Looks each version up in the hash sets. None is called unknown until there is a known-good set."""
     if not versions:
         return {}
     listed: defaultdict[str, list[Entry]] = defaultdict(list)
@@ -71,7 +71,7 @@ def why_bad(entry: Entry) -> str:
 
 
 def standings(ledger: Ledger, nodes: Iterable[Node]) -> dict[str, Standing]:
-    """A file stands as its worst version does, so that putting the original back hides nothing."""
+    """Gives each file the reputation of its worst version, so that putting the original back hides nothing."""
     hashed = {node.id: node for node in nodes if node.facts.sha256 or node.facts.measured}
     if not hashed:
         return {}

@@ -10,7 +10,7 @@ _MOST_DOUBTS = 50
 
 
 class Doubt(StrEnum):
-    """Why a frame with a good signature is still no proof. Each is what a holder of a later key could do."""
+    """Why a frame with a good signature is still no proof: someone who holds a later key could have made it."""
 
     LATE = "was sealed with the key of a later time: it was rewritten, or the host's clock was set back"
     FORKED = "does not follow from the frame before it: one of the two was replaced"
@@ -18,7 +18,7 @@ class Doubt(StrEnum):
 
 
 def doubt_about(seal: Seal, before: Seal | None) -> Doubt | None:
-    """`before` is the seal of the frame with the previous sequence number, if that is at hand."""
+    """Returns the seal's fault, if it has one. `before` is the previous frame's seal, if that is known."""
     if seal.late:
         return Doubt.LATE
     if before and seal.previous != before.digest:
@@ -30,6 +30,8 @@ def doubt_about(seal: Seal, before: Seal | None) -> Doubt | None:
 
 
 class Doubted(Struct):
+    """A span of frames whose seals have a fault."""
+
     kind: str  # a Doubt's name
     seq: int
     first: int
@@ -37,6 +39,8 @@ class Doubted(Struct):
 
 
 class Custody(Struct, omit_defaults=True):
+    """The state of a run's chain of seals. Its field names are stored."""
+
     unsealed: bool = False
     doubted: list[Doubted] = []
     newest: Seal | None = None

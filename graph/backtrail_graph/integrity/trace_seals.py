@@ -21,7 +21,7 @@ class Evidence(NamedTuple):
 
 
 def evidence_of(reader: Reader, nodes: Iterable[Node], edges: Iterable[Edge]) -> list[Evidence]:
-    """One entry for each host, judged by the runs that reported an edge or were recording at the time."""
+    """Returns each host's seal status, from the runs that reported an edge or were recording at the time."""
     by_id = {node.id: node for node in nodes}
     flows: defaultdict[str, list[Edge]] = defaultdict(list)
     for edge in edges:

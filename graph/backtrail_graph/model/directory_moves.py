@@ -24,7 +24,7 @@ def _moved(path: bytes, old: bytes, new: bytes) -> bytes | None:
 
 
 def former_paths(store: Store, paths: Iterable[bytes]) -> set[bytes]:
-    """The paths, and all under which a file that moves brought to one of them may have been recorded."""
+    """Returns the paths, and those that their files had before a directory above them was moved."""
     found = set(paths)
     fresh = set(found)
     for _ in range(_MOST_MOVES_IN_A_CHAIN):
@@ -37,7 +37,7 @@ def former_paths(store: Store, paths: Iterable[bytes]) -> set[bytes]:
 
 
 def resolve_names(store: Store, nodes: Iterable[Node]) -> None:
-    """Give each node the names that moves gave it, oldest first."""
+    """Adds to each node the names that directory moves gave it, and sorts its names oldest first."""
     recorded = [(node, node.names) for node in nodes if node.names]
     moves: set[Move] = set()
     asked: set[bytes] = set()

@@ -15,7 +15,7 @@ _PROTOCOLS = {"tcp": IPPROTO_TCP, "udp": IPPROTO_UDP}
 
 @lru_cache(maxsize=2**16)
 def canonical_ip(text: str) -> str:
-    """One spelling for each address; IPv4 through an IPv6 socket is IPv4. Raises ValueError for a non-address."""
+    """Returns an address's standard spelling, with IPv4-mapped IPv6 as IPv4. Raises ValueError for other text."""
     address = ipaddress.ip_address(text.partition("%")[0])
     return str(getattr(address, "ipv4_mapped", None) or address)
 
@@ -36,9 +36,9 @@ class FiveTuple(NamedTuple):
         return FiveTuple(self.protocol, self.remote_ip, self.remote_port, self.local_ip, self.local_port)
 
     def community_id(self) -> str:
-        """The Community ID with seed 0, which is the same at both ends.
+        """Returns the Community ID with seed 0, which is the same at both ends.
 
-        The `communityid` package took a third of ingest's time; the tests hold this to it.
+        The `communityid` package took a third of ingest's time; the tests compare this with it.
         """
         low, high = sorted([(_packed(self.local_ip), self.local_port), (_packed(self.remote_ip), self.remote_port)])
         ports = low[1].to_bytes(2) + high[1].to_bytes(2)
@@ -53,7 +53,7 @@ class FiveTuple(NamedTuple):
 def five_tuple(
     protocol: str | None, local_ip: str | None, local_port: int | None, remote_ip: str | None, remote_port: int | None
 ) -> FiveTuple | None:
-    """The tuple, if all five parts are known and can belong together."""
+    """Returns the tuple, or None unless all five parts are known and consistent."""
     if not (protocol and local_ip and local_port and remote_ip and remote_port) or protocol not in _PROTOCOLS:
         return None
     if (":" in local_ip) != (":" in remote_ip) or not (0 < local_port < 65536 and 0 < remote_port < 65536):

@@ -57,7 +57,7 @@ def session_of(node: Node) -> str | None:
 
 
 def keys_of(node: Node) -> list[int]:
-    """A digest for each of `NODE_KEYS`, in their order; 0 where the node has no such value."""
+    """Returns a digest for each of `NODE_KEYS`, in their order, with 0 where the node has no such value."""
     facts = node.facts
     values: tuple[Value | None, ...] = (facts.sha256 and facts.sha256.lower(),)
     if node.kind == "process":
@@ -73,7 +73,7 @@ def keys_of(node: Node) -> list[int]:
 
 
 def searchable(facts: Facts) -> str | None:
-    """The text in which a free search looks, besides a node's names."""
+    """Returns the text in which a free search looks, besides a node's names."""
     if facts.remote_ip:
         return f"{endpoint(facts.remote_ip, facts.remote_port)} {facts.dns or ''}".lower()
     words = [word for word in (facts.exe, facts.label, *(facts.argv or ())) if word]

@@ -11,7 +11,7 @@ from backtrail_graph.integrity.seal_status import Custody
 from backtrail_graph.model.types import SECOND, Gap, Update, Writer
 
 LIVE = ""
-"""The dataset of all that came through Kafka."""
+"""The name of the dataset that holds everything that came through Kafka."""
 
 _CLOCK_STEP = 1_000_000
 _SAME_STRETCH = 10 * SECOND
@@ -28,7 +28,7 @@ class Span(NamedTuple):
 
 
 def joined(spans: Iterable[Span]) -> list[Span]:
-    """The same batches in the fewest spans, in order."""
+    """Merges spans that overlap or adjoin, and returns them in order."""
     result: list[Span] = []
     for span in sorted(spans):
         if result and span.low <= result[-1].high + 1:
@@ -39,7 +39,7 @@ def joined(spans: Iterable[Span]) -> list[Span]:
 
 
 def _with_hidden(stretches: list[Gap], new: Gap) -> list[Gap]:
-    """A host at a low level hides something in every batch, so a run keeps a few long stretches, the latest last."""
+    """Merges a gap into a few long stretches, latest last. A host at a low level reports such a gap in every batch."""
     for old in stretches:
         if old.message == new.message and max(new.first - old.last, old.first - new.last) <= _SAME_STRETCH:
             return _with_hidden([other for other in stretches if other is not old], _spanning(old, new))
@@ -62,6 +62,8 @@ def run_key(writer: Writer, dataset: str) -> str:
 
 
 class Run(Struct):
+    """What one dataset has received from one start of a collector or an importer."""
+
     writer: Writer
     dataset: str
     spans: list[Span] = []

@@ -8,19 +8,19 @@ _ESCAPED_BYTE = re.compile(rb"\\x([0-9a-fA-F]{2})")
 
 
 def shown(raw: bytes) -> str:
-    r"""The bytes as text, with `\xNN` for each that is not UTF-8."""
+    r"""Decodes the bytes as text, with `\xNN` for each that is not UTF-8."""
     return raw.decode("utf-8", "backslashreplace")
 
 
 def readings(typed: str) -> list[bytes]:
-    r"""The bytes that a user may mean: the text as it is, and with each `\xNN` taken as one byte."""
+    r"""Returns the bytes that a user may mean: the text as it is, and with each `\xNN` taken as one byte."""
     literal = typed.encode("utf-8", "surrogateescape")
     unescaped = _ESCAPED_BYTE.sub(lambda match: bytes([int(match[1], 16)]), literal)
     return list(dict.fromkeys([literal, unescaped]))
 
 
 def visible(text: str) -> str:
-    """Spell out line breaks, terminal escapes and direction marks, so that text cannot act on what displays it."""
+    """Escapes line breaks, terminal escapes and direction marks, so that text cannot act on what displays it."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 

@@ -12,7 +12,7 @@ _UNITS = (("d", 86_400 * SECOND), ("h", 3_600 * SECOND), ("min", 60 * SECOND), (
 
 
 def parse_time(text: str) -> int:
-    """Nanoseconds since 1970. A time without a zone is UTC."""
+    """Parses a time into nanoseconds since 1970. A time without a zone is UTC."""
     try:
         moment = datetime.fromisoformat(text.strip().upper())
     except ValueError:
@@ -27,7 +27,7 @@ def parse_time(text: str) -> int:
 
 
 def parse_end(text: str) -> int:
-    """As `parse_time`, but a whole millisecond includes its own events: logs and the tree print no finer."""
+    """Parses the end of a span. A time in whole milliseconds, as logs print it, includes that millisecond."""
     fraction = _FRACTION.search(text)
     return parse_time(text) + (0 if fraction and len(fraction[1]) > 3 else 999_999)
 
@@ -38,7 +38,7 @@ def format_time(nanoseconds: int) -> str:
 
 
 def format_duration(nanoseconds: int) -> str:
-    """A rough length of time, such as `3 ms` or `9 d`."""
+    """Returns a rough length of time, such as `3 ms` or `9 d`."""
     for unit, size in _UNITS:
         if nanoseconds >= size:
             return f"{nanoseconds // size} {unit}"

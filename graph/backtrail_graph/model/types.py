@@ -1,4 +1,4 @@
-"""What the graph is made of. Times are nanoseconds of stream time; text from a host is bytes."""
+"""The types of the graph. Times are nanoseconds of stream time; text from a host is bytes."""
 
 from enum import StrEnum
 from typing import Annotated, Literal
@@ -15,7 +15,7 @@ NO_BATCH = -1
 """The `seq` of an update that ingest makes itself. It is always applied, and is no part of its writer's run."""
 
 Integer = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
-"""What both stores can hold."""
+"""An integer that both stores can hold."""
 
 
 class Kind(StrEnum):
@@ -118,7 +118,7 @@ class Node(Struct):
 
     @property
     def name(self) -> Name | None:
-        """The newest name that still holds, or else the last to go."""
+        """Returns the newest name that still holds, or else the one that was removed last."""
         return max(self.names, key=lambda name: (name.until, name.since, name.path), default=None)
 
     @property
@@ -146,11 +146,11 @@ class Edge(Struct, frozen=True, order=True, gc=False):
         return self.source, self.target, self.op, self.thread, self.first
 
     def near(self, direction: Direction) -> str:
-        """The end from which a trace in this direction takes the edge."""
+        """Returns the end from which a trace in this direction takes the edge."""
         return self.target if direction is Direction.BACKWARD else self.source
 
     def far(self, direction: Direction) -> str:
-        """The end that it then reaches."""
+        """Returns the end that a trace in this direction reaches through the edge."""
         return self.source if direction is Direction.BACKWARD else self.target
 
 

@@ -7,7 +7,7 @@ from backtrail_graph.store import Store
 
 
 def open_store(data: Path, neo4j_url: str | None = None) -> Store:
-    """Neo4j if a URL is given, else SQLite in the data folder."""
+    """Opens Neo4j if a URL is given, or else SQLite in the data folder, and migrates it if need be."""
     # Imported here because the Neo4j driver takes longer to load than most commands take to run.
     if neo4j_url:
         from backtrail_graph.stores.neo4j.store import Neo4jStore

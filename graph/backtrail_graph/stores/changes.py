@@ -14,7 +14,7 @@ from backtrail_graph.model.types import NO_BATCH, OPEN, Edge, Finding, Gap, Meas
 
 
 def owner_mark(dataset: str) -> str:
-    """Nodes and edges list the marks of the datasets that reported them, end to end, and go with the last one."""
+    """Returns a dataset's mark. A node or edge joins its datasets' marks in `owners`, and is deleted with the last."""
     return "*" if dataset == LIVE else f"<{blake2b(dataset.encode(), digest_size=6).hexdigest()}>"
 
 
@@ -23,7 +23,7 @@ def record_key(record: Move | Gap | Finding | Measurement, dataset: str) -> str:
 
 
 def later_end(old: int, new: int) -> int:
-    """A flow that has ended stays ended, whichever report comes first."""
+    """Merges two reports of a flow's end. A flow that has ended stays ended, whichever report comes first."""
     return min(old, new) if OPEN in (old, new) else max(old, new)
 
 
@@ -42,7 +42,7 @@ class Changes:
 
     @classmethod
     def of(cls, updates: Sequence[Update], dataset: str, known: dict[str, Run]) -> "Changes":
-        """What the updates add, given the runs as the store has them."""
+        """Collects what the updates add, skipping the batches that the stored runs already have."""
         changes = cls()
         for update in updates:
             key = run_key(update.writer, dataset)

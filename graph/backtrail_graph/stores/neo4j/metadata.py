@@ -1,4 +1,4 @@
-"""The ledger's nodes in the Neo4j store."""
+"""The metadata store in Neo4j."""
 
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence

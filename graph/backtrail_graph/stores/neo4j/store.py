@@ -74,7 +74,7 @@ def _run_migration_step(session: Session, statement: str) -> None:
 
 
 class Neo4jStore(Store):
-    """The user and password come from the URL, or from BACKTRAIL_NEO4J_USER and BACKTRAIL_NEO4J_PASSWORD."""
+    """A graph in Neo4j. Credentials come from the URL, or from BACKTRAIL_NEO4J_USER and BACKTRAIL_NEO4J_PASSWORD."""
 
     def __init__(self, url: str) -> None:
         self.ledger = Neo4jLedger(self._list, self._session)
@@ -125,7 +125,7 @@ class Neo4jStore(Store):
             raise UnreachableError(f"cannot reach Neo4j at {self._address}; is it running?") from error
 
     def _list(self, query: str, **parameters: Any) -> list[Any]:
-        """Run a query that returns one list: that crosses the driver much faster than a record for each item."""
+        """Runs a query that returns one list, which crosses the driver much faster than a record for each item."""
         with self._session() as session:
             result: list[Any] = session.run(Query(query, timeout=_READ_SECONDS), parameters).single(strict=True)[0]
             return result

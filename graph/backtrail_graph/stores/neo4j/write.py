@@ -68,7 +68,7 @@ CREATE (s)-[:FLOW {{{", ".join(f"{name}: {value}" for name, value in _STORED.ite
 
 
 def prefix(node_id: str) -> int:
-    """The 60 bits of an id by which the edge indexes know a node."""
+    """Returns the first 60 bits of a node's id, which stand for it in the edge indexes."""
     return int(node_id[:15], 16)
 
 
@@ -86,7 +86,7 @@ def apply(tx: ManagedTransaction, updates: Sequence[Update], dataset: str) -> in
 
 
 def _collected(tx: ManagedTransaction, query: str, **parameters: Any) -> list[Any]:
-    """One list in one record crosses the driver much faster than a record for each item."""
+    """Runs a query that returns one list, which crosses the driver much faster than a record for each item."""
     result: list[Any] = tx.run(query, parameters).single(strict=True)[0]
     return result
 

@@ -1,4 +1,4 @@
-"""The ledger's tables in the SQLite store."""
+"""The metadata store in SQLite."""
 
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence

@@ -71,7 +71,7 @@ class SqlitePruner:
             db.execute(f"DELETE FROM runs WHERE key {ANY_OF}", (as_json(keys),))
 
     def _sweep(self, step: Callable[[Connection, dict[str, int]], int], horizon: int) -> Iterator[int]:
-        """From the newest rows down, and over each range until the step finds no more."""
+        """Runs the step over ranges of nodes, newest first, and repeats a range until the step removes nothing."""
         high = self._row_below(OPEN)
         while high:
             rows = {"low": high - ROWS_PER_TRANSACTION, "high": high, "horizon": horizon}
