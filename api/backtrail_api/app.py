@@ -8,8 +8,8 @@ from importlib.metadata import version
 from fastapi import Depends, FastAPI
 
 from backtrail_api.alerts.enrichment import Results
-from backtrail_api.alerts.receiver import Desk
-from backtrail_api.alerts.webhook_sender import Courier
+from backtrail_api.alerts.receiver import AlertReceiver
+from backtrail_api.alerts.webhook_sender import WebhookSender
 from backtrail_api.alerts.worker_process import WorkerSupervisor
 from backtrail_api.auth.guard import guard
 from backtrail_api.auth.limits import BodyLimit, RateLimiter
@@ -43,7 +43,7 @@ _ROUTES = (session, oidc, graph, alerts, cases, exports, imports, integrity, con
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     database: Database = app.state.database
-    jobs = [Job("deliver", Courier(database).deliver_one, 0.25)]
+    jobs = [Job("deliver", WebhookSender(database).deliver_one, 0.25)]
     if database.settings.control_key:
         jobs.append(Job("publish", partial(renew, database), 10.0))
     with app.state.alert_worker.running(), running(jobs, count_background_error):
@@ -79,7 +79,7 @@ def create_app(database: Database, store: Store, neo4j_url: str | None = None) -
     state = app.state
     state.settings, state.database, state.store = settings, database, store
     state.limiter, state.results = RateLimiter(), Results(database, store)
-    state.desk, state.oidc = Desk(database), None
+    state.desk, state.oidc = AlertReceiver(database), None
     state.alert_worker = WorkerSupervisor(settings, neo4j_url, count_background_error)
     if settings.control_key:
         control_of(settings)  # so that a wrong setting stops the start, and not the first command

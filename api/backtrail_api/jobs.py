@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from backtrail_graph.errors import UnreachableError
+from backtrail_graph.errors import ServiceError
 
 STOP_SECONDS = 5.0
 """How long the jobs get to finish their steps. Work that is cut off comes due again when its lease ends."""
@@ -46,5 +46,5 @@ def _repeat(job: Job, stop: threading.Event, on_error: Callable[[str], None]) ->
             pause = 0 if job.step() else job.idle_seconds
         except Exception as error:
             on_error(job.name)
-            _log.error("%s: %s", job.name, error, exc_info=not isinstance(error, UnreachableError))
+            _log.error("%s: %s", job.name, error, exc_info=not isinstance(error, ServiceError))
             pause = _RETRY_SECONDS

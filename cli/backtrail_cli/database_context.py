@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from backtrail_cli.output.terminal import say
 from backtrail_graph.errors import BadInputError
-from backtrail_graph.model.text import visible
+from backtrail_graph.model.text import escape_controls
 
 if TYPE_CHECKING:
     from backtrail_api.database import Database
@@ -48,4 +48,4 @@ def record_change(database: "Database", action: str, target: str) -> None:
 
 def print_rows(rows: Iterable[tuple[str, ...]]) -> None:
     for row in rows:
-        print("\t".join(map(visible, row)).rstrip())
+        print("\t".join(map(escape_controls, row)).rstrip())

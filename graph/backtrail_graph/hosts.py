@@ -8,8 +8,8 @@ from functools import cached_property
 
 from backtrail_graph.errors import NoMatchError
 from backtrail_graph.model.runs import LIVE, Run
-from backtrail_graph.model.text import shown
-from backtrail_graph.model.types import OPEN, Writer
+from backtrail_graph.model.text import decode_escaped
+from backtrail_graph.model.types import TIME_MAX, Writer
 from backtrail_graph.store import Store
 
 
@@ -27,7 +27,7 @@ class Host:
 
     @property
     def name(self) -> str:
-        return shown(self.writer.name)
+        return decode_escaped(self.writer.name)
 
     @property
     def live(self) -> bool:
@@ -57,7 +57,7 @@ class Host:
         return self._offsets[before - 1][1] if before else 0
 
     def to_utc(self, time: int) -> int:
-        return time if time == OPEN else time + self.utc_offset(time)
+        return time if time == TIME_MAX else time + self.utc_offset(time)
 
     def from_utc(self, time: int) -> int:
         """Returns the latest stream time at which the host's clock showed this."""
@@ -81,7 +81,7 @@ def hosts_named(store: Store, name: str) -> list[str]:
     found = [
         host.id
         for host in hosts.values()
-        if name == host.id or any(shown(run.writer.name).lower() == name.lower() for run in host.runs)
+        if name == host.id or any(decode_escaped(run.writer.name).lower() == name.lower() for run in host.runs)
     ]
     if not found:
         known = ", ".join(sorted({host.name for host in hosts.values()})[:10]) or "none"

@@ -11,7 +11,7 @@ from typing import Protocol
 
 from backtrail_graph.model.operations import LINEAGE
 from backtrail_graph.model.runs import LIVE, Run, run_key
-from backtrail_graph.model.types import OPEN, SECOND, Gap
+from backtrail_graph.model.types import SECOND, TIME_MAX, Gap
 
 ORIGINS = [*sorted(LINEAGE), "load"]
 """Edges of these operations are removed only with their process."""
@@ -67,7 +67,9 @@ def expire(pruner: Pruner, runs: list[Run], horizon: int) -> Removed:
     hosts = sorted({run.writer.host for run in live if run.first < horizon})
     if not hosts:
         return Removed()
-    pruner.note([Gap(host, "retention", 1, -OPEN, horizon - 1, "older events were removed") for host in hosts], horizon)
+    pruner.note(
+        [Gap(host, "retention", 1, -TIME_MAX, horizon - 1, "older events were removed") for host in hosts], horizon
+    )
     removed = Removed(sum(pruner.flows(horizon)), sum(pruner.processes(horizon)), sum(pruner.objects(horizon)))
     pruner.forget_runs(_superseded(live, horizon))
     return removed

@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from typing import NamedTuple, Self
 
-from backtrail_graph.integrity.metadata_store import Ledger
+from backtrail_graph.integrity.metadata_store import MetadataStore
 from backtrail_graph.model.index_keys import Key, Value
 from backtrail_graph.model.runs import LIVE, Run
-from backtrail_graph.model.types import OPEN, Direction, Edge, Finding, Gap, Integer, Move, Node, Update
+from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Finding, Gap, Integer, Move, Node, Update
 from backtrail_graph.retention import Pruner
 
 
@@ -18,8 +18,8 @@ class Window(NamedTuple):
     """
 
     node: str
-    low: int = -OPEN
-    high: int = OPEN
+    low: int = -TIME_MAX
+    high: int = TIME_MAX
 
     @classmethod
     def within(cls, direction: Direction, node: str, bound: int) -> Self:
@@ -39,7 +39,7 @@ class Match(NamedTuple):
 
 class Occurrences(NamedTuple):
     nodes: int
-    earliest: int  # when the earliest of the counted nodes was first seen; OPEN for none
+    earliest: int  # when the earliest of the counted nodes was first seen; TIME_MAX for none
 
 
 class Prevalence(NamedTuple):
@@ -52,7 +52,7 @@ class Prevalence(NamedTuple):
 class Store(ABC):
     """A graph store. Threads may share it, and it can be read while another process writes."""
 
-    ledger: Ledger
+    metadata: MetadataStore
 
     @abstractmethod
     def apply(self, updates: Sequence[Update], dataset: str = LIVE) -> int:
@@ -80,7 +80,7 @@ class Store(ABC):
         limit: int,
         *,
         hosts: Collection[str] | None = None,
-        born_by: int = OPEN,
+        born_by: int = TIME_MAX,
         after: Match | None = None,
     ) -> list[Match]:
         """Finds the nodes that have one of the values, the most recently active first."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from backtrail_graph.model.types import OPEN, Direction, Edge, Node
+from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Node
 from backtrail_graph.ranking.view import Story, build_story
 from backtrail_graph.tracking.coverage import Omission, omissions
 from backtrail_graph.tracking.exact import track
@@ -76,4 +76,4 @@ def _spans(stepper: Stepper, bounds: Iterable[tuple[Location, Bound]]) -> dict[s
         host = stepper.reader.node(location.node).host
         latest[host] = max(latest.get(host, bound.time), bound.time)
     backward = stepper.direction is Direction.BACKWARD
-    return {host: (-OPEN, time) if backward else (-time, OPEN) for host, time in latest.items()}
+    return {host: (-TIME_MAX, time) if backward else (-time, TIME_MAX) for host, time in latest.items()}

@@ -8,7 +8,7 @@ from backtrail_graph.model.five_tuple import canonical_ip
 from backtrail_graph.model.operations import LINEAGE
 from backtrail_graph.model.origins import batch_origin
 from backtrail_graph.model.types import (
-    OPEN,
+    TIME_MAX,
     Edge,
     Facts,
     Finding,
@@ -73,8 +73,8 @@ class _Builder:
                 _KINDS[named.kind],
                 writer.host,
                 writer.boot,
-                OPEN,
-                -OPEN,
+                TIME_MAX,
+                -TIME_MAX,
                 Facts(pid=named.pid),
             )
             for index, named in enumerate(batch.objects)
@@ -84,7 +84,7 @@ class _Builder:
             writer, envelope.seq, envelope.base, envelope.until, envelope.utc_offset, envelope.final, envelope.blind
         )
         unknown = batch.unknown + self._add_events(batch)
-        self.update.nodes = [node for node in self._nodes.values() if node.first_seen != OPEN]
+        self.update.nodes = [node for node in self._nodes.values() if node.first_seen != TIME_MAX]
         self.update.gaps = [
             Gap(writer.host, "lost_events", loss.count, loss.first, loss.last, f"events were lost ({loss.reason})")
             for loss in envelope.lost
@@ -141,12 +141,12 @@ class _Builder:
     def _add_flow(self, flow: Flow) -> None:
         first = self._base + flow.first
         reported = first + (flow.span or 0)
-        if reported >= OPEN:
+        if reported >= TIME_MAX:
             raise ValueError("the flow ends past the last time that a store can hold")
         source, target = self._touch(flow.source, first, reported), self._touch(flow.target, first, reported)
         if flow.op in LINEAGE:
             target.facts.parent = source.id
-        last = OPEN if flow.span is None else reported
+        last = TIME_MAX if flow.span is None else reported
         detail, origin = flow.detail or "", flow.origin or self._origin
         self.update.edges.append(
             Edge(source.id, target.id, flow.op, first, last, flow.count, flow.thread, flow.inferred, detail, origin)

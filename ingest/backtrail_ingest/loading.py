@@ -26,7 +26,7 @@ class Loader:
         self.events = 0
         self._store = store
         self._dataset = dataset
-        self._admission = Admission(store.ledger, dataset)
+        self._admission = Admission(store.metadata, dataset)
         self.rejected = self._admission.rejected
         self._waiting: list[Update] = []
         self._waiting_events = 0
@@ -45,7 +45,7 @@ class Loader:
     def flush(self) -> None:
         if self._waiting:
             measured = [it for update in self._waiting for it in update.measurements]
-            if findings := bad_code(self._store.ledger, measured):
-                self._store.ledger.note(findings, self._dataset)
+            if findings := bad_code(self._store.metadata, measured):
+                self._store.metadata.note(findings, self._dataset)
             self.new_batches += self._store.apply(self._waiting, self._dataset)
         self._waiting, self._waiting_events = [], 0

@@ -1,4 +1,4 @@
-"""Live events of one's own processes, from the collector's monitor socket. docs/monitors.md is the manual.
+"""Live events of one's own processes, from the collector's monitor socket. docs/guides/monitors.md is the manual.
 
 with watch(["make"], events=["exec", "open"]) as monitor:
     for event in monitor:

@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from backtrail_graph.errors import BadInputError
-from backtrail_graph.integrity.reputation import Verdict, Version, judge
+from backtrail_graph.integrity.reputation import FileVersion, Verdict, version_reputations
 from backtrail_graph.model.types import Direction, Edge, Kind, Measurement, Node
 from backtrail_graph.store import Window
 from backtrail_graph.tracking.reader import Reader
@@ -33,12 +33,12 @@ def loaded_by(reader: Reader, process: Node) -> LoadedList:
         raise BadInputError("only a process loads code; select one, such as with pid: or exe:")
     loads, partial = _loads(reader, process)
     files = {file.id: file for file in reader.load(edge.source for edge in loads)}
-    history = sorted(reader.store.ledger.measurements(files), key=lambda it: it.at)
+    history = sorted(reader.store.metadata.measurements(files), key=lambda it: it.at)
     versions = {edge: _version_at(history, files[edge.source], edge.first) for edge in loads}
-    standings = judge(reader.store.ledger, set(filter(None, versions.values())))
-    rows: dict[tuple[str, Version | None], Loaded] = {}
+    reputations = version_reputations(reader.store.metadata, set(filter(None, versions.values())))
+    rows: dict[tuple[str, FileVersion | None], Loaded] = {}
     for edge, version in versions.items():
-        code, reason = (version and standings.get(version)) or (None, None)
+        code, reason = (version and reputations.get(version)) or (None, None)
         row = Loaded(
             file=node_view(reader, files[edge.source]),
             at=utc(reader.host(process.host), edge.first),
@@ -65,6 +65,6 @@ def _loads(reader: Reader, process: Node) -> tuple[list[Edge], bool]:
     return sorted(loads, key=lambda edge: edge.first), partial
 
 
-def _version_at(history: list[Measurement], file: Node, time: int) -> Version | None:
+def _version_at(history: list[Measurement], file: Node, time: int) -> FileVersion | None:
     hashes = [it.sha256 for it in history if it.node == file.id and it.at <= time]
-    return Version(hashes[-1], file.path, hashes[0] != hashes[-1]) if hashes and hashes[-1] else None
+    return FileVersion(hashes[-1], file.path, hashes[0] != hashes[-1]) if hashes and hashes[-1] else None

@@ -8,11 +8,11 @@ from typing import Any
 from msgspec.structs import asdict
 
 from backtrail_graph.hosts import Host, load_hosts
-from backtrail_graph.integrity.reputation import standings
+from backtrail_graph.integrity.reputation import file_reputations
 from backtrail_graph.model.five_tuple import own_tuple
-from backtrail_graph.model.text import short_name, shown
+from backtrail_graph.model.text import decode_escaped, short_name
 from backtrail_graph.model.times import format_time
-from backtrail_graph.model.types import OPEN, SECOND, Edge, Facts, Kind, Node
+from backtrail_graph.model.types import SECOND, TIME_MAX, Edge, Facts, Kind, Node
 from backtrail_graph.store import Store
 from backtrail_graph.tracking.coverage import Omission, holes
 from backtrail_graph.tracking.reader import Reader
@@ -28,7 +28,7 @@ _PLAIN_FACTS = (
 
 def utc(host: Host, moment: int | None) -> str | None:
     """None for a time that is unknown, or that stands for the beginning or the end."""
-    return None if moment is None or abs(moment) >= OPEN else format_time(host.to_utc(moment))
+    return None if moment is None or abs(moment) >= TIME_MAX else format_time(host.to_utc(moment))
 
 
 def node_view(reader: Reader, node: Node, **extra: Any) -> NodeView:
@@ -45,10 +45,10 @@ def node_view(reader: Reader, node: Node, **extra: Any) -> NodeView:
         started=utc(host, facts.started),
         ended=utc(host, facts.ended),
         placeholder=_is_placeholder(node) or None,
-        user=shown(facts.user) if facts.user else None,
-        cgroup=shown(facts.cgroup) if facts.cgroup else None,
-        paths=list(dict.fromkeys(shown(name.path) for name in node.names)) or None,
-        deleted=True if name and name.until != OPEN else None,
+        user=decode_escaped(facts.user) if facts.user else None,
+        cgroup=decode_escaped(facts.cgroup) if facts.cgroup else None,
+        paths=list(dict.fromkeys(decode_escaped(name.path) for name in node.names)) or None,
+        deleted=True if name and name.until != TIME_MAX else None,
         local=_endpoint(facts.local_ip, facts.local_port),
         remote=_endpoint(facts.remote_ip, facts.remote_port),
         nat_local=_endpoint(facts.nat_local_ip, facts.nat_local_port),
@@ -70,7 +70,9 @@ def node_views(reader: Reader, nodes: Iterable[Node]) -> list[NodeView]:
 
 
 def mark_code(reader: Reader, views: list[NodeView]) -> None:
-    found = standings(reader.store.ledger, reader.load(view.id for view in views if view.sha256 or view.measured))
+    found = file_reputations(
+        reader.store.metadata, reader.load(view.id for view in views if view.sha256 or view.measured)
+    )
     for view in views:
         view.code, view.code_reason = found.get(view.id, (None, None))
 
@@ -104,7 +106,7 @@ def host_views(store: Store) -> list[HostView]:
     hosts = load_hosts(store)
     gaps = [*store.gaps(list(hosts), 0, time.time_ns() * 2), *(gap for host in hosts.values() for gap in holes(host))]
 
-    attested = attestations(store.ledger)
+    attested = attestations(store.metadata)
 
     def total(host: Host, reason: str) -> int:
         return sum(gap.count for gap in gaps if gap.host == host.id and gap.reason == reason)
@@ -153,17 +155,17 @@ def _endpoint(ip: str | None, port: int | None) -> Endpoint | None:
 
 
 def _is_lossy(raw: bytes) -> bool:
-    return shown(raw).encode() != raw
+    return decode_escaped(raw).encode() != raw
 
 
 def _text(field: str, raw: bytes | None) -> dict[str, Any]:
     if raw is None:
         return {}
-    return {field: shown(raw), f"{field}_base64": b64encode(raw).decode() if _is_lossy(raw) else None}
+    return {field: decode_escaped(raw), f"{field}_base64": b64encode(raw).decode() if _is_lossy(raw) else None}
 
 
 def _arguments(facts: Facts) -> dict[str, Any]:
     if facts.argv is None:
         return {}
     exact = [b64encode(word).decode() for word in facts.argv] if any(map(_is_lossy, facts.argv)) else None
-    return {"argv": [shown(word) for word in facts.argv], "argv_base64": exact}
+    return {"argv": [decode_escaped(word) for word in facts.argv], "argv_base64": exact}

@@ -3,8 +3,8 @@
 from itertools import pairwise
 from statistics import median
 
-from backtrail_graph.integrity.trace_seals import evidence_of
-from backtrail_graph.model.text import short_name, shown
+from backtrail_graph.integrity.trace_seals import seals_of
+from backtrail_graph.model.text import decode_escaped, short_name
 from backtrail_graph.model.times import format_time
 from backtrail_graph.model.types import SECOND, Kind
 from backtrail_graph.ranking.entry_points import EntryPoint
@@ -29,7 +29,7 @@ def present_trace(reader: Reader, question: Question, trace: Trace) -> TraceView
         omitted=[omitted_view(reader, omission) for omission in trace.omitted],
         evidence=[
             SealView(host=it.host.name, status=it.status, message=it.message, key=it.key)
-            for it in evidence_of(reader, trace.nodes, trace.edges)
+            for it in seals_of(reader, trace.nodes, trace.edges)
         ],
     )
     mark_code(reader, view.nodes)
@@ -91,6 +91,6 @@ def _entry_view(reader: Reader, entry: EntryPoint) -> EntryPointView:
 
 def _impact_view(reader: Reader, item: Impact) -> ImpactView:
     node = item.node
-    name = shown(node.path) if node.path else short_name(node)
+    name = decode_escaped(node.path) if node.path else short_name(node)
     host = reader.host(node.host).name
     return ImpactView(node=node.id, name=name, host=host, actor=item.actor, category=item.category, reason=item.reason)

@@ -1,6 +1,6 @@
 import pytest
 
-from backtrail_graph.model.types import OPEN
+from backtrail_graph.model.types import TIME_MAX
 from tests.collector.guest import leak_in
 
 pytestmark = pytest.mark.guest
@@ -127,7 +127,7 @@ def test_a_mapping_ends_with_its_process(recording):
     nodes, _ = leak_in(recording, "system_v_shared_memory")
     (segment,) = (node for node in nodes if node.kind == "memory")
     ends = {node.facts.ended for node in nodes if node.kind == "process"}
-    assert OPEN not in ends
+    assert TIME_MAX not in ends
     assert {edge.last for edge in recording.edges_from(segment) + recording.edges_into(segment)} == ends
 
 

@@ -3,14 +3,14 @@ import stat
 
 import pytest
 
-from backtrail_graph.model.types import OPEN
+from backtrail_graph.model.types import TIME_MAX
 from tests.support.commands import Backtrail
 
 pytestmark = pytest.mark.guest
 
 
 def current_paths(node):
-    return {name.path for name in node.names if name.until == OPEN}
+    return {name.path for name in node.names if name.until == TIME_MAX}
 
 
 def changes(recording, selector):

@@ -4,7 +4,7 @@ import time
 import pytest
 
 from backtrail_graph.model.runs import LIVE
-from backtrail_graph.model.types import OPEN, SECOND
+from backtrail_graph.model.types import SECOND, TIME_MAX
 from backtrail_graph.retention import expire, horizon_for_size
 from backtrail_graph.stores import open_store
 from backtrail_ingest.builder import build
@@ -46,7 +46,7 @@ def test_a_long_lived_process_keeps_its_ancestry_and_the_rest_goes(any_store):
     assert not any_store.search("old", 10)
 
     cut_at(any_store, EPOCH + 6 * DAY * SECOND)
-    assert len(any_store.gaps([after.nodes[0].host], -OPEN, OPEN)) == 1
+    assert len(any_store.gaps([after.nodes[0].host], -TIME_MAX, TIME_MAX)) == 1
 
 
 def test_an_import_is_exempt_even_where_it_overlaps_live_data(any_store):

@@ -1,6 +1,6 @@
 """Enrolment, rejection, and what a trace then says of its evidence."""
 
-from backtrail_graph.integrity.trace_seals import evidence_of
+from backtrail_graph.integrity.trace_seals import seals_of
 from backtrail_graph.model.runs import LIVE
 from backtrail_graph.tracking.reader import Reader
 from backtrail_ingest.integrity.enrolment import enrolments
@@ -24,7 +24,7 @@ def load(store, frames, dataset=LIVE):
 
 def status(store, selector):
     trace = ask(store, "backward", selector, exact=True)
-    (evidence,) = evidence_of(Reader(store), trace.nodes, trace.edges)
+    (evidence,) = seals_of(Reader(store), trace.nodes, trace.edges)
     return evidence.status
 
 
@@ -44,7 +44,7 @@ def test_after_its_first_key_a_host_is_heard_under_no_other(any_store, host, str
     (run,) = any_store.runs()
     assert (run.writer.name, [span[:2] for span in run.spans]) == (b"web1", [(0, 5)])
     assert [finding.rule for _, finding in any_store.findings(0)] == ["forged_batch"] * 3
-    assert [it.key for it in enrolments(any_store.ledger).values()] == [host.key]
+    assert [it.key for it in enrolments(any_store.metadata).values()] == [host.key]
     assert status(any_store, "file:/tmp/dropped3") == "verified"
 
 
@@ -96,10 +96,10 @@ def test_frames_go_with_their_dataset_or_with_age(any_store, host):
     origins = [f"{batches[0].envelope.run.hex()[:8]}:{seq}" for seq in range(6)]
     load(any_store, frames)
     load(any_store, frames[:1], "import")
-    any_store.ledger.expire(batches[4].envelope.until)
-    assert set(any_store.ledger.frames(web1, origins, [])) == {frames[0], *frames[4:]}
+    any_store.metadata.expire(batches[4].envelope.until)
+    assert set(any_store.metadata.frames(web1, origins, [])) == {frames[0], *frames[4:]}
     any_store.delete_dataset("import")
-    assert set(any_store.ledger.frames(web1, origins, [])) == set(frames[4:])
+    assert set(any_store.metadata.frames(web1, origins, [])) == set(frames[4:])
 
 
 def test_an_upload_of_forged_batches_fails_as_the_command_does(host, stranger, tmp_path):

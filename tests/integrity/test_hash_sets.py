@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from backtrail_graph.errors import BadInputError
-from backtrail_graph.integrity.reputation import standings
+from backtrail_graph.integrity.reputation import file_reputations
 from backtrail_graph.tracking.find import find
 from backtrail_graph.tracking.reader import Reader
 from backtrail_graph.tracking.selectors import parse_selector
@@ -85,17 +85,17 @@ def test_files_are_known_unknown_changed_or_bad(any_store):
     load(any_store, scene)
 
     def verdicts():
-        found = standings(any_store.ledger, any_store.nodes(list(map(scene.id, files.values()))).values())
+        found = file_reputations(any_store.metadata, any_store.nodes(list(map(scene.id, files.values()))).values())
         return {name: found[scene.id(file)].verdict for name, file in files.items() if scene.id(file) in found}
 
     assert verdicts() == {"id": "changed", "busy": "unknown"}
     good = [Hashed(sha256(name), f"/bin/{name}".encode()) for name in ("ls", "ps", "id")]
-    add_hashes(any_store.ledger, "base", good, bad=False)
-    add_hashes(any_store.ledger, "feed", [Hashed(sha256("miner"), b"")], bad=True)
+    add_hashes(any_store.metadata, "base", good, bad=False)
+    add_hashes(any_store.metadata, "feed", [Hashed(sha256("miner"), b"")], bad=True)
     expected = {"ls": "known", "ps": "changed", "new": "unknown", "miner": "bad", "id": "changed", "busy": "unknown"}
     assert verdicts() == expected
-    assert hash_sets(any_store.ledger) == [("base", False, 3), ("feed", True, 1)]
-    remove_set(any_store.ledger, "base")
+    assert hash_sets(any_store.metadata) == [("base", False, 3), ("feed", True, 1)]
+    remove_set(any_store.metadata, "base")
     assert verdicts() == {"id": "changed", "busy": "unknown", "miner": "bad"}
 
 
@@ -105,7 +105,7 @@ def test_a_hash_finds_every_file_that_ever_had_it_and_a_bad_one_is_reported_once
     for content in "miner", "harmless":
         run(web, web.process("/bin/sh"), overwritten, content)
     load(any_store, web)
-    add_hashes(any_store.ledger, "feed", [Hashed(sha256("miner"), b"XMRig")], bad=True)
+    add_hashes(any_store.metadata, "feed", [Hashed(sha256("miner"), b"XMRig")], bad=True)
     for _ in range(2):
         run(db, db.process("/bin/sh"), later, "miner")
         load(any_store, db)
@@ -149,8 +149,8 @@ def test_a_replaced_system_library_becomes_the_first_entry_point(tmp_path, backt
 
 
 def test_a_good_set_is_exported_as_a_rule_that_only_reports(backtrail, store):
-    add_hashes(store.ledger, "base", [Hashed("ab" * 32, b"/usr/bin/true")], bad=False)
-    add_hashes(store.ledger, "miners", [Hashed("cd" * 32, b"")], bad=True)
+    add_hashes(store.metadata, "base", [Hashed("ab" * 32, b"/usr/bin/true")], bad=False)
+    add_hashes(store.metadata, "miners", [Hashed("cd" * 32, b"")], bad=True)
     (rule,) = parse_rules(b"enforce: true\n" + backtrail("hashes", "export", "base", "--rules").stdout.encode()).rules
     assert (rule.what.hashes, rule.enforced) == ({"ab" * 32}, False)
     assert "no known-good set" in backtrail("hashes", "export", "base", "miners", status=1).stderr

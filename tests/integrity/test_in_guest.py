@@ -102,21 +102,21 @@ class TestCollector:
 class TestAttestation:
     @pytest.fixture(autouse=True)
     def _enrol(self, with_tpm, store, monkeypatch):
-        self.shared, self.ledger, self.monkeypatch = with_tpm, store.ledger, monkeypatch
-        add_hashes(self.ledger, "image", read_hashes(with_tpm / "image.tar"), bad=False)
-        enrol_attestation_key(self.ledger, HOST, (with_tpm / "ak.pem").read_text())
+        self.shared, self.metadata, self.monkeypatch = with_tpm, store.metadata, monkeypatch
+        add_hashes(self.metadata, "image", read_hashes(with_tpm / "image.tar"), bad=False)
+        enrol_attestation_key(self.metadata, HOST, (with_tpm / "ak.pem").read_text())
 
     def ask(self, name):
         """The guest has already answered, so the nonce must turn out to be the one that it used."""
         self.monkeypatch.setattr(attestation.secrets, "token_hex", lambda _: NONCES[name])
-        issue_nonce(self.ledger, HOST)
+        issue_nonce(self.metadata, HOST)
 
     def file(self, name):
         return (self.shared / name).read_bytes()
 
     def answer(self, name, listed=None):
         entries = read_list(listed or self.file(f"{name}.binary"))
-        return attest(self.ledger, HOST, Proof(entries, self.file(f"{name}.quote"), self.file(f"{name}.signature")))
+        return attest(self.metadata, HOST, Proof(entries, self.file(f"{name}.quote"), self.file(f"{name}.signature")))
 
     def test_both_forms_of_the_list_are_the_same(self):
         text = self.file("violated.ascii")
@@ -145,7 +145,7 @@ class TestAttestation:
         host = backtrail("keys", "list").stdout.split()[1]
         backtrail("attest", "enrol", "guest", self.shared / "ak.pem")
         self.monkeypatch.setattr(attestation.secrets, "token_hex", lambda _: NONCES["replaced"])
-        issue_nonce(self.ledger, host)
+        issue_nonce(self.metadata, host)
         answer = [self.shared / f"replaced.{part}" for part in ("ascii", "quote", "signature")]
         with backtrail.serving() as client:
             assert client.get("hosts").json()["hosts"][0]["attestation"] == {"status": "unattested"}
@@ -165,7 +165,7 @@ class TestAttestation:
         assert "my_tool, was edited" in self.answer("replaced", edited).detail
 
     def test_a_violation_replays_and_is_an_offence(self):
-        add_hashes(self.ledger, "image", self.hashes_in("replaced.ascii"), bad=False)
+        add_hashes(self.metadata, "image", self.hashes_in("replaced.ascii"), bad=False)
         self.ask("violated")
         assert "/srv/app/settings, is a violation" in self.answer("violated").detail
 
@@ -175,4 +175,4 @@ class TestAttestation:
     def test_a_quote_with_another_signature_is_refused(self):
         self.ask("clean")
         proof = Proof(read_list(self.file("clean.ascii")), self.file("clean.quote"), self.file("replaced.signature"))
-        assert "not signed" in attest(self.ledger, HOST, proof).detail
+        assert "not signed" in attest(self.metadata, HOST, proof).detail

@@ -12,8 +12,8 @@ from backtrail_api.database import Database
 from backtrail_api.database.tables import StoredAlert
 from backtrail_graph.hosts import Host, hosts_of
 from backtrail_graph.model.runs import LIVE, Run, Span, run_key
-from backtrail_graph.model.text import short_name, shown
-from backtrail_graph.model.types import OPEN, SECOND, Finding, Kind, Node
+from backtrail_graph.model.text import decode_escaped, short_name
+from backtrail_graph.model.types import SECOND, TIME_MAX, Finding, Kind, Node
 from backtrail_graph.store import Store
 from backtrail_graph.tracking.reader import Reader
 from backtrail_query.alerts.model import OWN_SENSOR, Alert, NodeClue, Subject
@@ -52,7 +52,7 @@ class Watch:
         first = next((old.last for old in known if old.low == fresh[0].low), fresh[0].first)
         reach = _LIVE_REACH if run.dataset == LIVE else _IMPORT_REACH
         offsets = [0, *(offset for _, offset in run.offsets)]
-        return first + min(offsets) - reach, min(fresh[-1].last + max(offsets) + reach, OPEN)
+        return first + min(offsets) - reach, min(fresh[-1].last + max(offsets) + reach, TIME_MAX)
 
     def _wake(self, spans: list[tuple[int, int]]) -> None:
         merged: list[tuple[int, int]] = []
@@ -80,7 +80,7 @@ class Watch:
 def _reading(finding: Finding, host: Host | None, nodes: dict[str, Node]) -> Reading:
     """A finding can be about a batch that was refused, from a host that the graph therefore lacks."""
     at, name = (host.to_utc(finding.at), host.name) if host else (finding.at, finding.host)
-    subject = Subject(min(at, OPEN - 1), name, (NodeClue(finding.node),) if finding.node else ())
+    subject = Subject(min(at, TIME_MAX - 1), name, (NodeClue(finding.node),) if finding.node else ())
     raw = msgspec.json.encode(finding).decode()
     message = finding.message + _parties(nodes.get(finding.node), nodes.get(finding.target))
     rule, message = finding.rule[:LONGEST_TEXT], message[:LONGEST_TEXT]
@@ -94,7 +94,7 @@ def _parties(process: Node | None, target: Node | None) -> str:
     by = f", by {_with_pid(process)}"
     if target is process or target.kind is Kind.SOCKET:  # the decision itself gives the address
         return by
-    return f", on {shown(target.path) if target.path else _with_pid(target)}{by}"
+    return f", on {decode_escaped(target.path) if target.path else _with_pid(target)}{by}"
 
 
 def _with_pid(node: Node) -> str:

@@ -15,7 +15,7 @@ from backtrail_api.database import Database
 _PIECE = 100
 
 
-class Desk:
+class AlertReceiver:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._queue = CapacityLimiter(1)  # a crowd of senders waits here, and leaves the server its threads

@@ -21,7 +21,7 @@ _LEASE = 60 * SECOND
 _log = logging.getLogger(__name__)
 
 
-class Courier:
+class WebhookSender:
     """Makes the deliveries that are due. Each is leased first, so that one replica makes it."""
 
     def __init__(self, database: Database) -> None:

@@ -9,7 +9,7 @@ import networkx as nx
 
 from backtrail_api.exports.contents import ExportContents, description
 from backtrail_api.exports.templating import MARKUP
-from backtrail_graph.model.text import visible
+from backtrail_graph.model.text import escape_controls
 from backtrail_query.schemas import EdgeView, NodeView
 
 _WIDTH, _HEIGHT, _PITCH_X, _PITCH_Y, _MARGIN = 220, 44, 240, 88, 24
@@ -39,7 +39,8 @@ class _Line(NamedTuple):
 
 def svg(contents: ExportContents) -> str:
     starts = {frozen.trace.start for frozen in contents.evidence}
-    return draw(contents.title, list(contents.nodes().values()), contents.edges(), starts, contents.marks(), visible)
+    nodes = list(contents.nodes().values())
+    return draw(contents.title, nodes, contents.edges(), starts, contents.marks(), escape_controls)
 
 
 def draw(
@@ -107,7 +108,7 @@ def _line(source: _Card, target: _Card, edges: list[EdgeView]) -> _Line:
     x1, x2 = source.x + _WIDTH // 2 + aside, target.x + _WIDTH // 2 + aside
     y1, y2 = source.y + _HEIGHT * down, target.y + _HEIGHT * (not down)
     bend = 30 if down else -30
-    label = _cut(visible(", ".join(dict.fromkeys(edge.op for edge in edges))), 24)
+    label = _cut(escape_controls(", ".join(dict.fromkeys(edge.op for edge in edges))), 24)
     doubtful = all(edge.likely or edge.inferred for edge in edges)
     path = f"M{x1} {y1}C{x1} {y1 + bend} {x2} {y2 - bend} {x2} {y2}"
     return _Line(path, (x1 + x2) / 2, (y1 + y2) / 2 + 3, label, doubtful)

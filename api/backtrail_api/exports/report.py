@@ -11,7 +11,7 @@ from backtrail_api.exports.figure import draw
 from backtrail_api.exports.indicators import defanged, indicators
 from backtrail_api.exports.templating import MARKDOWN, MARKUP
 from backtrail_api.exports.timeline import events
-from backtrail_graph.model.text import visible
+from backtrail_graph.model.text import escape_controls
 
 _MAX_EVENTS = 2000
 _IMPACT = {
@@ -45,7 +45,7 @@ def _template_values(contents: ExportContents) -> dict[str, object]:
     nodes = contents.nodes().values()
     names = {node.dns for node in nodes if node.dns} | {node.remote.ip for node in nodes if node.remote}
     longest_first = sorted(names, key=len, reverse=True)
-    shown = cache(lambda value: defanged(visible("" if value is None else str(value)), longest_first))
+    shown = cache(lambda value: defanged(escape_controls("" if value is None else str(value)), longest_first))
     parts = [
         part._replace(
             heading=shown(part.heading),

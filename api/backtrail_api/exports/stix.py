@@ -7,7 +7,7 @@ import uuid
 
 from backtrail_api.exports.contents import ExportContents
 from backtrail_api.exports.indicators import Indicator, indicators
-from backtrail_graph.model.text import visible
+from backtrail_graph.model.text import escape_controls
 
 _NAMESPACE = uuid.UUID("5c0f6f0e-7a55-4b1c-9d0b-6f3a8f1b2e47")
 _PROPERTIES = {"domain": "domain-name:value", "sha256": "file:hashes.'SHA-256'", "command": "process:command_line"}
@@ -30,7 +30,7 @@ def bundle(contents: ExportContents) -> str:
             domain_object(
                 "indicator",
                 pattern,
-                name=visible(indicator.value),
+                name=escape_controls(indicator.value),
                 description=indicator.basis,
                 indicator_types=["malicious-activity" if indicator.confirmed else "anomalous-activity"],
                 pattern=pattern,
@@ -43,7 +43,7 @@ def bundle(contents: ExportContents) -> str:
         objects.append(domain_object("attack-pattern", technique, name=technique, external_references=[reference]))
     references, published = [one["id"] for one in objects], _milliseconds(contents.made)
     objects.append(
-        domain_object("report", "", name=visible(contents.title), published=published, object_refs=references)
+        domain_object("report", "", name=escape_controls(contents.title), published=published, object_refs=references)
     )
     return json.dumps({"type": "bundle", "id": f"bundle--{uuid.uuid4()}", "objects": objects}, indent=2)
 

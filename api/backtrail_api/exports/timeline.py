@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from backtrail_api.exports.contents import ExportContents, description
 from backtrail_graph.model.operations import DECISIONS, operation_of, target_acts
-from backtrail_graph.model.text import visible
+from backtrail_graph.model.text import escape_controls
 from backtrail_graph.model.times import parse_time
 from backtrail_query.schemas import EdgeView, NodeView
 
@@ -65,7 +65,7 @@ def csv_table(contents: ExportContents) -> str:
 
 
 def _cell(value: object) -> str:
-    text = "" if value is None else visible(str(value))
+    text = "" if value is None else escape_controls(str(value))
     return f"'{text}" if text.lstrip().startswith(tuple("=+-@\uff1d\uff0b\uff0d\uff20")) else text
 
 
@@ -80,10 +80,10 @@ def timesketch(contents: ExportContents) -> str:
 
 def _timesketch_row(event: TimelineRow) -> dict[str, object]:
     given = {name: value for name, value in event._asdict().items() if value and name not in ("time", "mark")}
-    return {name: visible(value) if isinstance(value, str) else value for name, value in given.items()} | {
+    return {name: escape_controls(value) if isinstance(value, str) else value for name, value in given.items()} | {
         "datetime": f"{event.time[:26]}+00:00",
         "timestamp": parse_time(event.time) // 1000,
-        "timestamp_desc": f"Backtrail {visible(event.kind)}",
+        "timestamp_desc": f"Backtrail {escape_controls(event.kind)}",
         "data_type": "backtrail:event",
         "tag": [event.mark] if event.mark else [],
     }

@@ -8,7 +8,7 @@ import typer
 from backtrail_cli.help import command_group
 from backtrail_cli.options import DEFAULT_DATA, Data, Json, Neo4j
 from backtrail_cli.output.terminal import print_json, say
-from backtrail_graph.model.text import visible
+from backtrail_graph.model.text import escape_controls
 from backtrail_graph.stores import open_store
 
 app = command_group("List and delete imports.", no_args_is_help=False)
@@ -36,7 +36,7 @@ def list_datasets(as_json: Json = False, data: Data = DEFAULT_DATA, neo4j: Neo4j
     for dataset in listed.datasets:
         span = f"{clock(dataset.first)[:19]} to {clock(dataset.last)[:19]}"
         columns = dataset.name, ", ".join(dataset.hosts), ", ".join(dataset.formats), f"{dataset.flows:,} flows", span
-        print(visible("  ".join(columns)))
+        print(escape_controls("  ".join(columns)))
 
 
 @app.command("delete")

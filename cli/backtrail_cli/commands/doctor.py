@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from backtrail_cli.options import DEFAULT_DATA, Data, Neo4j
-from backtrail_graph.model.text import visible
+from backtrail_graph.model.text import escape_controls
 
 
 def doctor(
@@ -23,6 +23,6 @@ def doctor(
 
     failed = False
     for subject, (verdict, message) in examine(data, neo4j, kafka, archive):
-        print(f"{verdict:<8}{subject:<10}{visible(message)}", flush=True)
+        print(f"{verdict:<8}{subject:<10}{escape_controls(message)}", flush=True)
         failed |= verdict is Verdict.FAILED
     raise typer.Exit(failed)

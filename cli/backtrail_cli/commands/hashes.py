@@ -10,7 +10,7 @@ from rich.text import Text
 from backtrail_cli import options as o
 from backtrail_cli.help import command_group
 from backtrail_cli.output.terminal import say
-from backtrail_graph.model.text import visible
+from backtrail_graph.model.text import escape_controls
 from backtrail_graph.stores import open_store
 
 if TYPE_CHECKING:
@@ -38,10 +38,10 @@ def add(
 
     hashed = [file for source in sources for file in read_hashes(source, root=root)]
     with open_store(data, neo4j) as store:
-        findings = add_hashes(store.ledger, name, hashed, bad=bad)
+        findings = add_hashes(store.metadata, name, hashed, bad=bad)
     say(f"added {len({file.sha256 for file in hashed}):,} hashes to {name}")
     for finding in findings:
-        print(visible(f"id:{finding.node}  {finding.message}"))
+        print(escape_controls(f"id:{finding.node}  {finding.message}"))
 
 
 @app.command("list")
@@ -50,7 +50,7 @@ def list_sets(data: o.Data = o.DEFAULT_DATA, neo4j: o.Neo4j = None) -> None:
     from backtrail_ingest.integrity.hash_sets import hash_sets
 
     with open_store(data, neo4j) as store:
-        for it in hash_sets(store.ledger):
+        for it in hash_sets(store.metadata):
             print(f"{'bad ' if it.bad else 'good'}  {it.hashes:9,}  {it.name}")
 
 
@@ -66,7 +66,7 @@ def export(
     from backtrail_ingest.rules.known_code import as_rules
 
     with open_store(data, neo4j) as store:
-        known = {sha256: name for name in names for sha256 in good_hashes(store.ledger, name)}
+        known = {sha256: name for name in names for sha256 in good_hashes(store.metadata, name)}
     print(as_rules(known) if rules else "".join(f"{it}  {known[it]}\n" for it in sorted(known)), end="")
 
 
@@ -76,7 +76,7 @@ def remove(name: Name, data: o.Data = o.DEFAULT_DATA, neo4j: o.Neo4j = None) -> 
     from backtrail_ingest.integrity.hash_sets import remove_set
 
     with open_store(data, neo4j) as store:
-        remove_set(store.ledger, name)
+        remove_set(store.metadata, name)
 
 
 def loaded(
@@ -97,4 +97,6 @@ def loaded(
 
 def _loaded_lines(found: "LoadedList") -> Iterator[Text]:
     for it in found.loaded:
-        yield Text(visible(f"{it.sha256 or 'not hashed':64}  {it.code or '':7}  {it.file.path or it.file.name}"))
+        yield Text(
+            escape_controls(f"{it.sha256 or 'not hashed':64}  {it.code or '':7}  {it.file.path or it.file.name}")
+        )

@@ -15,7 +15,7 @@ import typer
 from backtrail_cli.options import DEFAULT_DATA, Data, Neo4j
 from backtrail_cli.output.terminal import warn
 from backtrail_graph.errors import BadInputError
-from backtrail_graph.model.text import shown
+from backtrail_graph.model.text import decode_escaped
 from backtrail_graph.stores import open_store
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def import_files(
 
 def _printable(text: str) -> str:
     """Escapes the bytes of an argument that are not UTF-8."""
-    return shown(os.fsencode(text))
+    return decode_escaped(os.fsencode(text))
 
 
 def _stop_on_signal() -> threading.Event:

@@ -9,7 +9,7 @@ from backtrail_cli.daemon import Brokers, StatusListen, until_stopped
 from backtrail_cli.options import DEFAULT_DATA, Data, Neo4j
 from backtrail_cli.output.terminal import say
 from backtrail_graph.errors import BadInputError
-from backtrail_graph.model.text import visible
+from backtrail_graph.model.text import escape_controls
 from backtrail_graph.stores import open_store
 
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
@@ -78,7 +78,7 @@ def dead_letters(
     settings, count = KafkaSettings(kafka), 0
     create_topics(settings)
     for letter in DeadLetters(settings).waiting(replay=replay):
-        print(visible(f"host {letter.host}, {letter.origin}, {letter.size:,} bytes: {letter.reason}"))
+        print(escape_controls(f"host {letter.host}, {letter.origin}, {letter.size:,} bytes: {letter.reason}"))
         count += 1
     say(f"{count:,} {'sent again' if replay else 'waiting'}")
 

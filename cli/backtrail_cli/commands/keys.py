@@ -11,7 +11,7 @@ from backtrail_cli.help import command_group
 from backtrail_cli.output.terminal import say
 from backtrail_graph.errors import BadInputError
 from backtrail_graph.hosts import hosts_named, load_hosts
-from backtrail_graph.model.text import visible
+from backtrail_graph.model.text import escape_controls
 from backtrail_graph.store import Store
 from backtrail_graph.stores import open_store
 
@@ -25,8 +25,8 @@ def list_keys(data: o.Data = o.DEFAULT_DATA, neo4j: o.Neo4j = None) -> None:
 
     with open_store(data, neo4j) as store:
         hosts = load_hosts(store)
-        for host, enrolment in sorted(enrolments(store.ledger).items()):
-            print(enrolment.key, host, visible(hosts[host].name) if host in hosts else "(not seen yet)")
+        for host, enrolment in sorted(enrolments(store.metadata).items()):
+            print(enrolment.key, host, escape_controls(hosts[host].name) if host in hosts else "(not seen yet)")
 
 
 @app.command("enrol")
@@ -42,7 +42,7 @@ def enrol_key(
 
     wanted = enrolment.Enrolment(enrolment.parse_key(key), time.time_ns())
     with open_store(data, neo4j) as store:
-        held = enrolment.enrol(store.ledger, one_host(store, host), wanted, replace=replace)
+        held = enrolment.enrol(store.metadata, one_host(store, host), wanted, replace=replace)
     if held.key != wanted.key:
         raise BadInputError(f"{host} has enrolled {held.key}; add --replace to accept the new key instead")
     say(f"{host} is enrolled with {held.key}")

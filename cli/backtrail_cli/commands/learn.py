@@ -21,14 +21,14 @@ def learn(
 ) -> None:
     """Print a template of each periodic thread's loop, for the collector's loops.file."""
     from backtrail_cli.output.dry_run import replaying
-    from backtrail_graph.model.text import readings, shown
+    from backtrail_graph.model.text import byte_spellings, decode_escaped
     from backtrail_ingest.loops.learn import MAX_LOOPS, MAX_STEPS, MIN_ITERATIONS, as_templates, learn_loops
 
     with replaying(recordings) as replay:
         found = learn_loops(replay, slack / 100)
-    loops = [it for it in found if not program or it.process.facts.exe in readings(program)]
+    loops = [it for it in found if not program or it.process.facts.exe in byte_spellings(program)]
     if found and not loops:
-        others = ", ".join(sorted({shown(it.process.facts.exe or b"") for it in found}))
+        others = ", ".join(sorted({decode_escaped(it.process.facts.exe or b"") for it in found}))
         raise NoMatchError(f"no thread of {program} loops; by their real paths, these programs do: {others}")
     if not loops:
         wanted = f"up to {MAX_STEPS} flows more than {MIN_ITERATIONS} times"

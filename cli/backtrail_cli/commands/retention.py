@@ -50,6 +50,6 @@ def retention(
             warn("the last hour alone holds more than --max-edges, and is kept")
             horizon = now - SHORTEST
         removed = expire(pruner, store.runs(), horizon)
-        store.ledger.expire(horizon)
+        store.metadata.expire(horizon)
     counts = f"{removed.flows:,} flows, {removed.processes:,} processes and {removed.objects:,} other nodes"
     say(f"removed {counts}" + (f" from before {format_time(horizon)}" if horizon else ""))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from backtrail_cli import options as o
-from backtrail_graph.model.text import visible
+from backtrail_graph.model.text import escape_controls
 from backtrail_graph.stores import open_store
 
 if TYPE_CHECKING:
@@ -35,14 +35,14 @@ def verify(
     own: dict[str, str] = {}
     if enrolled:
         with open_store(data, neo4j) as store:
-            own = {host: it.key for host, it in enrolment.enrolments(store.ledger).items()}
+            own = {host: it.key for host, it in enrolment.enrolments(store.metadata).items()}
     pins = (lambda host: [*given, own.get(host, "")]) if given or enrolled else None
     report = verification.verify(files, pins, excerpt=excerpt)
     if as_json:
         listed = {"runs": [run._asdict() for run in report.runs], "faults": [it._asdict() for it in report.faults]}
         print(json.dumps({"verified": not report.faults} | vars(report) | listed, indent=2))
     else:
-        print("\n".join(map(visible, _report_lines(report))))
+        print("\n".join(map(escape_controls, _report_lines(report))))
     raise typer.Exit(1 if report.faults else 0)
 
 

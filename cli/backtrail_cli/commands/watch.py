@@ -15,7 +15,7 @@ import typer
 from backtrail_cli import options as o
 from backtrail_cli.output.terminal import warn
 from backtrail_graph.errors import BadInputError
-from backtrail_graph.model.text import shown, visible
+from backtrail_graph.model.text import decode_escaped, escape_controls
 from backtrail_graph.model.times import format_time
 from backtrail_ingest import monitoring
 
@@ -97,7 +97,7 @@ def _as_json(event: monitoring.Event) -> str:
         view["time"] = format_time(event.time)
     for key, raw in ("path", event.path), ("data", event.data):
         if raw is not None:
-            view[key] = shown(raw)
+            view[key] = decode_escaped(raw)
             if view[key].encode() != raw:
                 view[f"{key}_base64"] = b64encode(raw).decode()
     return json.dumps(view)
@@ -110,9 +110,9 @@ def _as_line(event: monitoring.Event) -> str:
         event.rule,
         f"{event.event:8}",
         event.count and f"{event.count:,}",
-        event.path and shown(event.path),
+        event.path and decode_escaped(event.path),
         event.detail,
         event.size is not None and f"{event.size:,} bytes",
         event.data and repr(event.data)[1:],
     )
-    return visible("  ".join(part for part in parts if isinstance(part, str) and part).rstrip())
+    return escape_controls("  ".join(part for part in parts if isinstance(part, str) and part).rstrip())

@@ -11,7 +11,7 @@ from rich.text import Text
 from backtrail_cli.output.labels import clock, label
 from backtrail_cli.output.terminal import warn
 from backtrail_graph.errors import BadInputError
-from backtrail_graph.model.text import visible
+from backtrail_graph.model.text import escape_controls
 from backtrail_graph.stores import open_store
 from backtrail_graph.tracking.reader import Reader
 from backtrail_ingest.logs.sources import batches_of, sources_of
@@ -84,7 +84,7 @@ def trial_lines(trial: TrialView) -> Iterator[Text]:
             caution = ", but it is not enforced" if rule.then == "deny" and not rule.enforced else ""
             yield Text(f"{rule.name}: {rule.count:,} to {rule.then}{caution}", "bold")
         for it in rule.matches:
-            deed = visible(f"  {it.op} {it.detail}".rstrip() + "  ")
+            deed = escape_controls(f"  {it.op} {it.detail}".rstrip() + "  ")
             target = label(it.target) if it.target.id != it.process.id else ""
             process = label(it.process, with_host=with_host)
             yield Text.assemble((f"  {clock(it.time)}  ", "dim"), process, (deed, "bold"), target)
@@ -92,7 +92,7 @@ def trial_lines(trial: TrialView) -> Iterator[Text]:
             yield Text(f"  and {rule.count - len(rule.matches):,} more", "dim")
     hidden = trial.hidden_by_level + sum(rule.hidden for rule in trial.rules)
     yield Text(f"\nOf {trial.operations:,} operations, {hidden:,} would go unrecorded at level {trial.level}.")
-    yield from (Text(visible(f"Note: {caveat}."), "dim") for caveat in trial.caveats)
+    yield from (Text(escape_controls(f"Note: {caveat}."), "dim") for caveat in trial.caveats)
 
 
 def _batches(paths: list[Path]) -> Iterator[Batch]:

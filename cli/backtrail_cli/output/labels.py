@@ -4,7 +4,7 @@ import shlex
 
 from rich.text import Text
 
-from backtrail_graph.model.text import endpoint, visible
+from backtrail_graph.model.text import endpoint, escape_controls
 from backtrail_query.schemas import NodeView
 
 _STYLES = {"process": "bold green", "file": "cyan", "socket": "magenta", "group": "yellow"}
@@ -20,8 +20,8 @@ def label(node: NodeView, *, with_host: bool = False) -> Text:
     title, notes = _title(node), _notes(node)
     if with_host:
         notes.append(f"on {node.host}")
-    text = Text(visible(title), _STYLES.get(node.kind, "blue"))
-    return Text.assemble(text, (f"  {visible(', '.join(notes))}" if notes else "", "dim"))
+    text = Text(escape_controls(title), _STYLES.get(node.kind, "blue"))
+    return Text.assemble(text, (f"  {escape_controls(', '.join(notes))}" if notes else "", "dim"))
 
 
 def _title(node: NodeView) -> str:

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from backtrail_cli.output.labels import clock, label
-from backtrail_graph.model.text import visible
+from backtrail_graph.model.text import escape_controls
 from backtrail_query.schemas import HopCounts, NodeList, OmittedView, PrevalenceView, Subgraph
 
 
 def node_lines(found: NodeList | Subgraph) -> Iterator[Text]:
     for node in found.nodes:
-        context = visible(f", {node.security_label}") if node.security_label else ""
+        context = escape_controls(f", {node.security_label}") if node.security_label else ""
         yield Text.assemble(f"id:{node.id}  {clock(node.last_seen)}  ", label(node, with_host=True), (context, "dim"))
 
 
@@ -25,7 +25,7 @@ def flow_lines(graph: Subgraph) -> Iterator[Text]:
     with_host = len({node.host_id for node in graph.nodes}) > 1
     labels = {node.id: label(node, with_host=with_host) for node in graph.nodes}
     for edge in graph.edges:
-        arrow = visible(f"  ─{edge.op}{' (inferred)' if edge.inferred else ''}→  ")
+        arrow = escape_controls(f"  ─{edge.op}{' (inferred)' if edge.inferred else ''}→  ")
         yield Text.assemble((clock(edge.first), "dim"), "  ", labels[edge.source], arrow, labels[edge.target])
     yield from omitted_lines(graph.omitted)
 
@@ -33,13 +33,13 @@ def flow_lines(graph: Subgraph) -> Iterator[Text]:
 def count_lines(hop: HopCounts) -> Iterator[Text]:
     yield label(hop.node, with_host=True)
     for row in hop.counts:
-        yield Text(visible(f"{row.count:8,}{'+' if hop.partial else ''}  {row.op}  {row.kind}"))
+        yield Text(escape_controls(f"{row.count:8,}{'+' if hop.partial else ''}  {row.op}  {row.kind}"))
 
 
 def prevalence_lines(found: PrevalenceView) -> Iterator[Text]:
     yield Text(f"on {len(found.hosts):,} of {found.known_hosts:,} hosts")
     for row in found.hosts:
-        yield Text(f"{row.count:8,}  {clock(row.first)} to {clock(row.last)}  {visible(row.host)}")
+        yield Text(f"{row.count:8,}  {clock(row.first)} to {clock(row.last)}  {escape_controls(row.host)}")
 
 
 def omitted_lines(omissions: list[OmittedView]) -> Iterator[Text]:
@@ -49,4 +49,4 @@ def omitted_lines(omissions: list[OmittedView]) -> Iterator[Text]:
         where = f"{it.host}: " if it.host else ""
         count = f" [{it.count:,}]" if it.count else ""
         span = f" ({clock(it.first) or 'the beginning'} to {clock(it.last) or 'now'})" if it.first or it.last else ""
-        yield Text(visible(f"  {where}{it.message}{count}{span}"))
+        yield Text(escape_controls(f"  {where}{it.message}{count}{span}"))

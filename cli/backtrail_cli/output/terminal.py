@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 from rich.text import Text
 
-from backtrail_graph.model.text import visible
+from backtrail_graph.model.text import escape_controls
 
 if TYPE_CHECKING:
     from pydantic import BaseModel
@@ -34,7 +34,7 @@ def print_json(view: "BaseModel") -> None:
 
 
 def say(message: str) -> None:
-    print(visible(message), file=sys.stderr, flush=True)
+    print(escape_controls(message), file=sys.stderr, flush=True)
 
 
 def warn(message: str) -> None:

@@ -8,7 +8,7 @@ from rich.text import Text
 from backtrail_cli.output.labels import clock, label
 from backtrail_cli.output.listings import omitted_lines
 from backtrail_graph.model.operations import DECISIONS, operation_of, target_acts
-from backtrail_graph.model.text import visible
+from backtrail_graph.model.text import escape_controls
 from backtrail_query.schemas import EdgeView, NodeView, TraceView
 
 _DEEPEST_INDENT = 40  # a longer chain goes on at this depth, so that the output stays linear in the trace's size
@@ -25,25 +25,25 @@ def trace_lines(trace: TraceView) -> Iterator[Text]:
     if trace.entry_points or trace.further_entry_points:
         yield Text("\nEntry points", "bold")
     for entry in trace.entry_points:
-        yield Text(visible(f"  {entry.score:.2f}  {entry.reason}"))
+        yield Text(escape_controls(f"  {entry.score:.2f}  {entry.reason}"))
     if further := len(trace.further_entry_points):
         yield Text(f"  {further} less likely; --entries N shows the best N", "dim")
     if trace.impact:
         yield Text("\nImpact", "bold")
     for item in trace.impact:
         where = f" on {item.host}" if with_host else ""
-        yield Text(visible(f"  {item.category.replace('_', ' '):14}{item.name}{where}: {item.reason}"))
+        yield Text(escape_controls(f"  {item.category.replace('_', ' '):14}{item.name}{where}: {item.reason}"))
     yield from omitted_lines(trace.omitted)
     yield Text()
     for seal in trace.evidence:
-        yield Text(visible(f"{seal.host}: {seal.message}"), "bold red" if seal.status == "failed" else "dim")
+        yield Text(escape_controls(f"{seal.host}: {seal.message}"), "bold red" if seal.status == "failed" else "dim")
 
 
 def _link(trace: TraceView, source: NodeView, edges: list[EdgeView]) -> Text:
     backward = trace.direction == "backward"
     verbs = dict.fromkeys(_verb(edge, source, backward) for edge in edges)
     doubt = "likely " if any(edge.likely for edge in edges) else "inferred: " if all(e.inferred for e in edges) else ""
-    return Text.assemble((clock(edges[0].first)[11:], "dim"), visible(f" {doubt}{', '.join(verbs)}"))
+    return Text.assemble((clock(edges[0].first)[11:], "dim"), escape_controls(f" {doubt}{', '.join(verbs)}"))
 
 
 def _verb(edge: EdgeView, source: NodeView, backward: bool) -> str:

@@ -1,4 +1,4 @@
-// Reads the templates that `backtrail learn` writes. docs/loops.md has the format.
+// Reads the templates that `backtrail learn` writes. docs/guides/loops.md has the format.
 #pragma once
 
 #include "config/config.h"

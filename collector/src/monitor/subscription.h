@@ -1,4 +1,4 @@
-// What a user's monitor asks for, as docs/monitors.md defines it, and the one policy that serves all monitors.
+// What a user's monitor asks for, as docs/guides/monitors.md defines it, and the one policy that serves all monitors.
 #pragma once
 
 #include "config/config.h"

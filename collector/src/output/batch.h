@@ -1,4 +1,4 @@
-// The objects and events of one batch, as docs/stream.md defines them. Times are those of the boot-time clock.
+// The objects and events of one batch, as docs/reference/stream.md defines them. Times are those of the boot-time clock.
 #pragma once
 
 #include "core/buffer.h"

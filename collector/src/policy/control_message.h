@@ -1,4 +1,4 @@
-// The signed messages of the control topic, as docs/rules.md defines them.
+// The signed messages of the control topic, as docs/reference/rules.md defines them.
 #pragma once
 
 #include <sodium.h>

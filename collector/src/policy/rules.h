@@ -1,4 +1,4 @@
-// The rule language of docs/rules.md, compiled to a policy. No file that a rule names is touched here.
+// The rule language of docs/reference/rules.md, compiled to a policy. No file that a rule names is touched here.
 #pragma once
 
 #include <sodium.h>

@@ -1,4 +1,4 @@
-// Chains and signs the frames of one run, as docs/stream.md defines.
+// Chains and signs the frames of one run, as docs/reference/stream.md defines.
 #pragma once
 
 #include "seal/keys.h"

@@ -7,35 +7,35 @@ from typing import NamedTuple
 from backtrail_graph.model.types import Finding, Measurement
 
 
-class Entry(NamedTuple):
-    shelf: str
+class MetadataEntry(NamedTuple):
+    namespace: str
     key: str
     value: str
 
 
-class Ledger(ABC):
+class MetadataStore(ABC):
     @abstractmethod
-    def put(self, shelf: str, entries: Mapping[str, str], *, replace: bool = True) -> None:
+    def put(self, namespace: str, entries: Mapping[str, str], *, replace: bool = True) -> None:
         """Stores values by key. Without `replace`, a key that exists keeps its value."""
 
     @abstractmethod
-    def shelf(self, shelf: str) -> dict[str, str]:
+    def namespace(self, namespace: str) -> dict[str, str]:
         """Returns all the values in a namespace, by key."""
 
     @abstractmethod
-    def entries(self, keys: Collection[str]) -> list[Entry]:
+    def entries(self, keys: Collection[str]) -> list[MetadataEntry]:
         """Returns the entries with these keys, from every namespace."""
 
     @abstractmethod
-    def shelves(self) -> dict[str, int]:
+    def namespace_sizes(self) -> dict[str, int]:
         """Counts the entries in each namespace."""
 
     @abstractmethod
-    def remove(self, shelf: str, key: str | None = None) -> int:
+    def remove(self, namespace: str, key: str | None = None) -> int:
         """Removes one entry or the whole namespace, and returns how many entries were removed."""
 
-    def get(self, shelf: str, key: str) -> str | None:
-        return next((entry.value for entry in self.entries([key]) if entry.shelf == shelf), None)
+    def get(self, namespace: str, key: str) -> str | None:
+        return next((entry.value for entry in self.entries([key]) if entry.namespace == namespace), None)
 
     @abstractmethod
     def note(self, findings: Sequence[Finding], dataset: str) -> None:

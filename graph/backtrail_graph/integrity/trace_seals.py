@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from backtrail_graph.hosts import Host
-from backtrail_graph.integrity.seal_status import Doubt
+from backtrail_graph.integrity.seal_status import SealFault
 from backtrail_graph.model.origins import run_of, short_run
 from backtrail_graph.model.types import Edge, Node
 from backtrail_graph.tracking.reader import Reader
@@ -13,14 +13,14 @@ from backtrail_graph.tracking.reader import Reader
 Status = Literal["verified", "unsealed", "failed"]
 
 
-class Evidence(NamedTuple):
+class HostSeals(NamedTuple):
     host: Host
     status: Status
     message: str
     key: str | None = None
 
 
-def evidence_of(reader: Reader, nodes: Iterable[Node], edges: Iterable[Edge]) -> list[Evidence]:
+def seals_of(reader: Reader, nodes: Iterable[Node], edges: Iterable[Edge]) -> list[HostSeals]:
     """Returns each host's seal status, from the runs that reported an edge or were recording at the time."""
     by_id = {node.id: node for node in nodes}
     flows: defaultdict[str, list[Edge]] = defaultdict(list)
@@ -29,7 +29,7 @@ def evidence_of(reader: Reader, nodes: Iterable[Node], edges: Iterable[Edge]) ->
             flows[end.host].append(edge)
     seen = {node.host: node.first_seen for node in by_id.values()}
     return [
-        _judge(
+        _host_seals(
             reader.host(host),
             {run_of(edge.origin) for edge in flows[host]},
             min((edge.first for edge in flows[host]), default=moment),
@@ -39,7 +39,7 @@ def evidence_of(reader: Reader, nodes: Iterable[Node], edges: Iterable[Edge]) ->
     ]
 
 
-def _judge(host: Host, reporters: set[str], first: int, last: int) -> Evidence:
+def _host_seals(host: Host, reporters: set[str], first: int, last: int) -> HostSeals:
     runs = [
         run for run in host.runs if short_run(run.writer.run) in reporters or (run.first <= last and run.last >= first)
     ] or host.runs
@@ -48,9 +48,9 @@ def _judge(host: Host, reporters: set[str], first: int, last: int) -> Evidence:
         for doubted in run.custody.doubted:
             if doubted.first <= last and doubted.last >= first:
                 frame = f"frame {doubted.seq} of run {short_run(run.writer.run)}"
-                return Evidence(host, "failed", f"evidence did not verify: {frame} {Doubt[doubted.kind]}", key)
+                return HostSeals(host, "failed", f"evidence did not verify: {frame} {SealFault[doubted.kind]}", key)
     if not key:
-        return Evidence(host, "unsealed", "evidence is unsealed: nothing shows that it was not edited")
+        return HostSeals(host, "unsealed", "evidence is unsealed: nothing shows that it was not edited")
     if any(run.custody.unsealed for run in runs):
-        return Evidence(host, "unsealed", "evidence is partly unsealed: that part may have been edited", key)
-    return Evidence(host, "verified", f"evidence verified: sealed under the host's key {key[:16]}", key)
+        return HostSeals(host, "unsealed", "evidence is partly unsealed: that part may have been edited", key)
+    return HostSeals(host, "verified", f"evidence verified: sealed under the host's key {key[:16]}", key)

@@ -8,7 +8,7 @@ from functools import lru_cache
 from hashlib import blake2b
 
 from backtrail_graph.model.five_tuple import nat_tuple, own_tuple
-from backtrail_graph.model.text import endpoint, shown
+from backtrail_graph.model.text import decode_escaped, endpoint
 from backtrail_graph.model.types import Facts, Node
 
 CONTAINER_PREFIX = 12
@@ -77,4 +77,4 @@ def searchable(facts: Facts) -> str | None:
     if facts.remote_ip:
         return f"{endpoint(facts.remote_ip, facts.remote_port)} {facts.dns or ''}".lower()
     words = [word for word in (facts.exe, facts.label, *(facts.argv or ())) if word]
-    return shown(b" ".join(words)[:_SEARCHABLE_LENGTH]).lower() or None
+    return decode_escaped(b" ".join(words)[:_SEARCHABLE_LENGTH]).lower() or None

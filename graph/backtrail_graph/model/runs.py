@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from backtrail_graph.integrity.seal_status import Custody
+from backtrail_graph.integrity.seal_status import SealChain
 from backtrail_graph.model.types import SECOND, Gap, Update, Writer
 
 LIVE = ""
@@ -72,7 +72,7 @@ class Run(Struct):
     final: bool = False
     flows: int = 0
     applied_at: int = 0  # by ingest's clock
-    custody: Custody = field(default_factory=Custody)
+    custody: SealChain = field(default_factory=SealChain)
     hidden: list[Gap] = []
 
     @property

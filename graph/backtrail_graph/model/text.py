@@ -7,19 +7,19 @@ from backtrail_graph.model.types import Kind, Node
 _ESCAPED_BYTE = re.compile(rb"\\x([0-9a-fA-F]{2})")
 
 
-def shown(raw: bytes) -> str:
+def decode_escaped(raw: bytes) -> str:
     r"""Decodes the bytes as text, with `\xNN` for each that is not UTF-8."""
     return raw.decode("utf-8", "backslashreplace")
 
 
-def readings(typed: str) -> list[bytes]:
+def byte_spellings(typed: str) -> list[bytes]:
     r"""Returns the bytes that a user may mean: the text as it is, and with each `\xNN` taken as one byte."""
     literal = typed.encode("utf-8", "surrogateescape")
     unescaped = _ESCAPED_BYTE.sub(lambda match: bytes([int(match[1], 16)]), literal)
     return list(dict.fromkeys([literal, unescaped]))
 
 
-def visible(text: str) -> str:
+def escape_controls(text: str) -> str:
     """Escapes line breaks, terminal escapes and direction marks, so that text cannot act on what displays it."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
@@ -38,9 +38,9 @@ def short_name(node: Node) -> str:
     facts = node.facts
     if node.kind is Kind.PROCESS:
         program = facts.exe or facts.comm or (facts.argv[0] if facts.argv else None)
-        return shown(basename(program)) if program else f"pid {facts.pid or '?'}"
+        return decode_escaped(basename(program)) if program else f"pid {facts.pid or '?'}"
     if facts.remote_ip:
         return endpoint(facts.remote_ip, facts.remote_port)
     if path := node.path:
-        return shown(basename(path))
-    return shown(facts.label) if facts.label else f"{facts.protocol or ''} {node.kind}".strip()
+        return decode_escaped(basename(path))
+    return decode_escaped(facts.label) if facts.label else f"{facts.protocol or ''} {node.kind}".strip()

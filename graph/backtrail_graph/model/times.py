@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 
 from backtrail_graph.errors import BadInputError
-from backtrail_graph.model.types import OPEN, SECOND
+from backtrail_graph.model.types import SECOND, TIME_MAX
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _FRACTION = re.compile(r"(?<=\d\d)[.,](\d+)")
@@ -21,7 +21,7 @@ def parse_time(text: str) -> int:
     fraction = _FRACTION.search(text)
     nanoseconds = (whole - _EPOCH) // timedelta(seconds=1) * SECOND
     nanoseconds += int(fraction[1][:9].ljust(9, "0")) if fraction else 0
-    if not 0 <= nanoseconds < OPEN - SECOND:
+    if not 0 <= nanoseconds < TIME_MAX - SECOND:
         raise BadInputError(f"{text!r} is outside the years 1970 to 2262")
     return nanoseconds
 

@@ -8,7 +8,7 @@ from msgspec.structs import asdict, replace
 
 SECOND = 1_000_000_000
 
-OPEN = 2**63 - 1
+TIME_MAX = 2**63 - 1
 """The `last` of a flow that has not ended, and the bound of a trace that starts at the end."""
 
 NO_BATCH = -1
@@ -36,7 +36,7 @@ class Direction(StrEnum):
 
 
 class Facts(Struct, omit_defaults=True, gc=False):
-    """What a source has said about a node; docs/stream.md explains each field."""
+    """What a source has said about a node; docs/reference/stream.md explains each field."""
 
     pid: Integer | None = None
     parent: str | None = None  # the id of the image that forked or became this one; set by the builder
@@ -103,7 +103,7 @@ class Name(Struct, gc=False):
 
     @property
     def until(self) -> int:
-        return self.gone if self.gone and self.gone >= self.seen else OPEN
+        return self.gone if self.gone and self.gone >= self.seen else TIME_MAX
 
 
 class Node(Struct):

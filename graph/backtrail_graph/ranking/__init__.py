@@ -1,1 +1,1 @@
-"""Makes the default answer: the few dozen nodes that explain an event. docs/ranking.md gives the method."""
+"""Makes the default answer: the few dozen nodes that explain an event. docs/concepts/ranking.md gives the method."""

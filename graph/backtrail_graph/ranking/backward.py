@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from backtrail_graph.model.operations import DECISIONS, LINEAGE, METADATA
-from backtrail_graph.model.types import OPEN, SECOND, Direction, Edge, Kind, Node
+from backtrail_graph.model.types import SECOND, TIME_MAX, Direction, Edge, Kind, Node
 from backtrail_graph.ranking import path_classes
 from backtrail_graph.ranking.scorer import Expansion, Scorer
 from backtrail_graph.ranking.visits import Choice, Neighbour, Visit, shares
@@ -116,7 +116,7 @@ class BackwardScorer(Scorer):
         links = [link for link in links if link not in lookups]
         if len(links) <= room:
             return choices + [Choice(link.steps[0], 0.98) for link in links]
-        now = visit.bound.time if visit.bound.time < OPEN else links[0].time
+        now = visit.bound.time if visit.bound.time < TIME_MAX else links[0].time
         open_now = {link.node for link in links if self.reader.node(link.node).last_seen > now}
 
         def salience(link: Neighbour) -> float:

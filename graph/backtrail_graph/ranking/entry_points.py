@@ -4,7 +4,7 @@ import ipaddress
 from typing import NamedTuple
 
 from backtrail_graph.model.operations import LINEAGE
-from backtrail_graph.model.text import short_name, shown
+from backtrail_graph.model.text import decode_escaped, short_name
 from backtrail_graph.model.times import format_duration
 from backtrail_graph.model.types import Kind, Node
 from backtrail_graph.ranking import path_classes
@@ -128,12 +128,16 @@ def _local(found: SearchResult, visit: Visit) -> EntryPoint | None:
         return None
     user = found.node(visit.parent.node)
     if suspect := found.rarity.suspicion(node):
-        reason = f"{short_name(user)} ran {shown(node.path or b'')}, which is {suspect.verdict}: {suspect.reason}"
+        reason = (
+            f"{short_name(user)} ran {decode_escaped(node.path or b'')}, which is {suspect.verdict}: {suspect.reason}"
+        )
         return EntryPoint(visit, visit.weight * _SUSPECT_CODE[suspect.verdict], reason)
     if path_classes.system_file(node):
         return None
     ran = visit.op == "load" or (path_classes.is_named_by(user, node) and visit.parent.op in LINEAGE)
-    reason = f"{shown(node.path or b'')} was already there, and {short_name(user)} {'ran' if ran else 'read'} it"
+    reason = (
+        f"{decode_escaped(node.path or b'')} was already there, and {short_name(user)} {'ran' if ran else 'read'} it"
+    )
     return EntryPoint(
         visit,
         visit.weight * (0.4 if ran else 0.3 if path_classes.is_secret(node) else 0.25) * found.rarity.of(node),
@@ -157,7 +161,7 @@ def _begins_login(found: SearchResult, process: Node) -> bool:
 
 def _user(process: Node) -> str:
     facts = process.facts
-    return shown(facts.user) if facts.user and facts.uid == facts.login_uid else f"user {facts.login_uid}"
+    return decode_escaped(facts.user) if facts.user and facts.uid == facts.login_uid else f"user {facts.login_uid}"
 
 
 def _doing(found: SearchResult, visit: Visit) -> str:

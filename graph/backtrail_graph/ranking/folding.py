@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from hashlib import blake2b
 
 from backtrail_graph.model.index_keys import command_of
-from backtrail_graph.model.text import endpoint, short_name, shown
+from backtrail_graph.model.text import decode_escaped, endpoint, short_name
 from backtrail_graph.model.types import Direction, Kind, Node
 from backtrail_graph.ranking import path_classes
 from backtrail_graph.ranking.search import SearchResult
@@ -107,7 +107,7 @@ def _siblings(files: list[Node], fewest: int, noun: str) -> Iterator[Fold]:
         for parts, node in below:
             if len(parts) > depth + 1:
                 folders[parts[depth]].append((parts, node))
-        folder = shown(b"/".join(below[0][0][:depth])) + "/"
+        folder = decode_escaped(b"/".join(below[0][0][:depth])) + "/"
         # What lies below /home or /var has too little in common to be one.
         if depth > 2 and len(direct) + len(folders) >= _FEWEST_SIBLINGS:
             yield Fold(f"{noun} {host} {folder}", Kind.FILE, f"{noun} under {folder}", [node for _, node in below])

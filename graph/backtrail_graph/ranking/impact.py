@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from backtrail_graph.model.operations import DECISIONS
 from backtrail_graph.model.text import short_name
-from backtrail_graph.model.types import OPEN, Direction, Kind, Node
+from backtrail_graph.model.types import TIME_MAX, Direction, Kind, Node
 from backtrail_graph.ranking import path_classes
 from backtrail_graph.ranking.search import SearchResult
 from backtrail_graph.ranking.visits import Visit
@@ -93,7 +93,7 @@ def _remains(file: Node) -> bool:
     lasting = path_classes.persistence(file) or not (
         path_classes.system_file(file) is path_classes.SystemFile.SYSTEM or path_classes.is_shared_state(file)
     )
-    return file.kind is Kind.FILE and file.name is not None and file.name.until == OPEN and bool(lasting)
+    return file.kind is Kind.FILE and file.name is not None and file.name.until == TIME_MAX and bool(lasting)
 
 
 def _sent(found: SearchResult, actor: Node, socket: Node, sent: bool) -> str:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from backtrail_graph.integrity.reputation import Standing, standings
+from backtrail_graph.integrity.reputation import Reputation, file_reputations
 from backtrail_graph.model.index_keys import Key, command_of
-from backtrail_graph.model.types import OPEN, Direction, Kind, Node
+from backtrail_graph.model.types import TIME_MAX, Direction, Kind, Node
 from backtrail_graph.store import Occurrences, Store, Window
 
 COMMON = 32
 
-_UNKNOWN = Occurrences(1, OPEN)
+_UNKNOWN = Occurrences(1, TIME_MAX)
 
 
 class Rarity:
@@ -18,7 +18,7 @@ class Rarity:
         self._commands: dict[bytes, Occurrences] = {}
         self._reads: dict[str, int] = {}
         self._first_changed: dict[str, int] = {}
-        self._standings: dict[str, Standing | None] = {}
+        self._standings: dict[str, Reputation | None] = {}
 
     def load_commands(self, nodes: Iterable[Node]) -> None:
         if wanted := list({command for node in nodes if (command := command_of(node.facts))} - self._commands.keys()):
@@ -33,14 +33,14 @@ class Rarity:
         if wanted := list({file.id for file in files} - self._first_changed.keys()):
             pages = self._store.edges(Direction.BACKWARD, [Window(node) for node in wanted], 1, farthest=True)
             self._first_changed |= {
-                node: page[0].first if page else OPEN for node, page in zip(wanted, pages, strict=True)
+                node: page[0].first if page else TIME_MAX for node, page in zip(wanted, pages, strict=True)
             }
 
     def load_standings(self, files: Iterable[Node]) -> None:
         wanted = {file.id: file for file in files if file.id not in self._standings}
-        self._standings |= dict.fromkeys(wanted) | standings(self._store.ledger, wanted.values())
+        self._standings |= dict.fromkeys(wanted) | file_reputations(self._store.metadata, wanted.values())
 
-    def suspicion(self, file: Node) -> Standing | None:
+    def suspicion(self, file: Node) -> Reputation | None:
         """What the hash sets hold against a file, which its folder and its many readers then do not excuse."""
         standing = self._standings.get(file.id)
         return standing if standing and standing.verdict != "known" else None
@@ -58,7 +58,7 @@ class Rarity:
 
     def was_there(self, node: Node, time: int) -> bool:
         """Whether this is a file that nothing in the record had changed by then."""
-        return node.id in self._first_changed and self._first_changed[node.id] > min(time, OPEN - 1)
+        return node.id in self._first_changed and self._first_changed[node.id] > min(time, TIME_MAX - 1)
 
     def _runs(self, process: Node) -> Occurrences:
         return self._commands.get(command_of(process.facts) or b"", _UNKNOWN)

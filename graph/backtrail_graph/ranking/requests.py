@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from backtrail_graph.model.types import OPEN, Direction, Edge, Kind
+from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Kind
 from backtrail_graph.ranking import path_classes
 from backtrail_graph.ranking.scorer import Expansion
 from backtrail_graph.ranking.visits import Choice, Neighbour, Visit, main_step
@@ -72,7 +72,7 @@ def _request(reader: Reader, expansion: Expansion, heard: list[Edge]) -> Request
     current = candidates[0]
     turns = [edge.first for edge in own if edge.source != current]
     turns += [client.first_seen for client in answered]
-    until = min((turn for turn in turns if turn > now), default=OPEN)
+    until = min((turn for turn in turns if turn > now), default=TIME_MAX)
     lasted = visit.edge.last + (reader.host(cause.host).delta if visit.edge.count > 1 else 0)
     held_until = max(lasted, reader.node(current).last_seen)
     return Request(current, visit.thread, now, until, held_until, {link.node for link in served})

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from backtrail_graph.model.operations import LINEAGE
-from backtrail_graph.model.types import OPEN, Direction, Edge, Kind
+from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Kind
 from backtrail_graph.ranking import path_classes
 from backtrail_graph.ranking.folding import Fold, folds, remainders
 from backtrail_graph.ranking.search import SearchResult
@@ -55,7 +55,7 @@ def interest(found: SearchResult, visit: Visit) -> float:
         return 0.2
     if path_classes.is_shared_state(node) and visit.op == "write":
         return 0.5
-    scratch = node.name and node.name.until != OPEN and visit.op == "create" and not found.neighbours(node.id)
+    scratch = node.name and node.name.until != TIME_MAX and visit.op == "create" and not found.neighbours(node.id)
     return 0.5 if scratch else 1.0
 
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from backtrail_graph.model.origins import batch_origin
 from backtrail_graph.model.runs import LIVE, Run, run_key
-from backtrail_graph.model.types import NO_BATCH, OPEN, Edge, Finding, Gap, Measurement, Move, Node, Update
+from backtrail_graph.model.types import NO_BATCH, TIME_MAX, Edge, Finding, Gap, Measurement, Move, Node, Update
 
 
 def owner_mark(dataset: str) -> str:
@@ -24,7 +24,7 @@ def record_key(record: Move | Gap | Finding | Measurement, dataset: str) -> str:
 
 def later_end(old: int, new: int) -> int:
     """Merges two reports of a flow's end. A flow that has ended stays ended, whichever report comes first."""
-    return min(old, new) if OPEN in (old, new) else max(old, new)
+    return min(old, new) if TIME_MAX in (old, new) else max(old, new)
 
 
 @dataclass

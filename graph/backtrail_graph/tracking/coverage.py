@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from backtrail_graph.hosts import Host
 from backtrail_graph.model.runs import LIVE, Run, Span, joined
-from backtrail_graph.model.types import OPEN, SECOND, Gap
+from backtrail_graph.model.types import SECOND, TIME_MAX, Gap
 from backtrail_graph.tracking.reader import Reader
 
 SILENCE = 15 * SECOND
@@ -28,7 +28,7 @@ class Omission:
 def omissions(reader: Reader, spans: Mapping[str, tuple[int, int]]) -> list[Omission]:
     """Return the gaps that overlap each host's span of time, one entry for each host and cause."""
     earliest, latest = min(first for first, _ in spans.values()), max(last for _, last in spans.values())
-    gaps = reader.store.gaps(list(spans), max(earliest, -OPEN), min(latest, OPEN))
+    gaps = reader.store.gaps(list(spans), max(earliest, -TIME_MAX), min(latest, TIME_MAX))
     gaps += [gap for host in spans for gap in holes(reader.host(host))]
     grouped: defaultdict[tuple[str, str, str], list[Gap]] = defaultdict(list)
     for gap in gaps:
@@ -48,7 +48,7 @@ def holes(host: Host) -> Iterator[Gap]:
     by_run: defaultdict[str, list[Run]] = defaultdict(list)
     for run in host.runs:
         by_run[run.writer.run].append(run)
-        yield from (Gap(host.id, "not_logged", 0, -OPEN, OPEN, note) for note in run.blind)
+        yield from (Gap(host.id, "not_logged", 0, -TIME_MAX, TIME_MAX, note) for note in run.blind)
     watched = []
     for copies in by_run.values():
         spans = joined(span for run in copies for span in run.spans)
@@ -64,7 +64,7 @@ def holes(host: Host) -> Iterator[Gap]:
 
 
 def _missing_batches(host: Host, spans: list[Span]) -> Iterator[Gap]:
-    for before, after in pairwise([Span(-1, -1, -OPEN, -OPEN), *spans]):
+    for before, after in pairwise([Span(-1, -1, -TIME_MAX, -TIME_MAX), *spans]):
         if missing := after.low - before.high - 1:
             yield Gap(host.id, "missing_batches", missing, before.last, after.first, "batches never arrived")
 
@@ -73,8 +73,8 @@ def _open_end(host: Host, newest: list[Run]) -> Iterator[Gap]:
     final = any(run.final for run in newest)
     if any(run.dataset == LIVE for run in newest):
         if final:
-            yield Gap(host.id, "collector_down", 1, host.last, OPEN, "the collector has stopped")
+            yield Gap(host.id, "collector_down", 1, host.last, TIME_MAX, "the collector has stopped")
         elif time.time_ns() - host.to_utc(host.last) > SILENCE:
-            yield Gap(host.id, "ingest_lag", 1, host.last, OPEN, "nothing newer has arrived yet")
+            yield Gap(host.id, "ingest_lag", 1, host.last, TIME_MAX, "nothing newer has arrived yet")
     elif not final and host.writer.source == "collector":
-        yield Gap(host.id, "missing_batches", 1, host.last, OPEN, "the recording ends without a clean stop")
+        yield Gap(host.id, "missing_batches", 1, host.last, TIME_MAX, "the recording ends without a clean stop")

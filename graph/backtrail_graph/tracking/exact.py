@@ -5,7 +5,7 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from backtrail_graph.model.types import OPEN, Edge, Node
+from backtrail_graph.model.types import TIME_MAX, Edge, Node
 from backtrail_graph.tracking.filters import Filters
 from backtrail_graph.tracking.steps import Bound, Location, Step, Stepper
 
@@ -49,7 +49,7 @@ def track(
     at: int | None,
     filters: Filters,
     *,
-    max_nodes: int = OPEN,
+    max_nodes: int = TIME_MAX,
     goals: Container[str] = (),
 ) -> Reach:
     """Return all that the start reaches. A location is expanded again whenever its bound rises."""
@@ -93,7 +93,7 @@ class _EdgeCache:
     def __init__(self, stepper: Stepper) -> None:
         self.of: defaultdict[str, list[Edge]] = defaultdict(list)
         self._stepper = stepper
-        self._fetched_to: defaultdict[str, int] = defaultdict(lambda: -OPEN - 1)
+        self._fetched_to: defaultdict[str, int] = defaultdict(lambda: -TIME_MAX - 1)
 
     def load(self, frontier: dict[Location, Bound]) -> None:
         wanted: dict[str, int] = {}

@@ -8,7 +8,7 @@ from backtrail_graph.hosts import hosts_named
 from backtrail_graph.model.directory_moves import former_paths
 from backtrail_graph.model.index_keys import Key, Value
 from backtrail_graph.model.times import format_time
-from backtrail_graph.model.types import OPEN, Direction, Name, Node
+from backtrail_graph.model.types import TIME_MAX, Direction, Name, Node
 from backtrail_graph.store import Match, Prevalence, Window
 from backtrail_graph.tracking.reader import Reader
 from backtrail_graph.tracking.selectors import Selector
@@ -32,7 +32,7 @@ def find(
     limit: int,
     *,
     hosts: Collection[str] | None = None,
-    born_by: int = OPEN,
+    born_by: int = TIME_MAX,
     after: Match | None = None,
 ) -> Page:
     """Return a page of the selector's matches, the most recently active first."""
@@ -75,7 +75,7 @@ def choose_start(
 ) -> Start:
     """Return the match that was last active at or before `at`."""
     hosts = hosts_named(reader.store, host) if host else None
-    page = find(reader, selector, _CANDIDATES, hosts=hosts, born_by=OPEN if at is None else at)
+    page = find(reader, selector, _CANDIDATES, hosts=hosts, born_by=TIME_MAX if at is None else at)
     if page.nodes:
         node = _last_active(reader, page.nodes, selector, at)
     else:
@@ -120,13 +120,13 @@ def _last_active(reader: Reader, nodes: list[Node], selector: Selector, at: int 
         inflows = reader.store.edges(Direction.BACKWARD, windows, 1)
         outflows = reader.store.edges(Direction.FORWARD, windows, 1, farthest=True)
         for window, inflow, outflow in zip(windows, inflows, outflows, strict=True):
-            ends = [edge.first if edge.last == OPEN else min(edge.last, at) for edge in inflow + outflow]
+            ends = [edge.first if edge.last == TIME_MAX else min(edge.last, at) for edge in inflow + outflow]
             active[window.node] = max(ends, default=reader.node(window.node).first_seen)
 
     def recency(node: Node) -> tuple[int, int, int, str]:
         # A file counts as active under a name only while it bore that name.
         names = _selected_names(node, selector) if selector.kind == "file" else []
-        held_until = max((name.until if at is None or name.since <= at else 0 for name in names), default=OPEN)
+        held_until = max((name.until if at is None or name.since <= at else 0 for name in names), default=TIME_MAX)
         return min(active[node.id], held_until), held_until, node.first_seen, node.id
 
     return max(nodes, key=recency)

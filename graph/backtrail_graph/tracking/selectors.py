@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from backtrail_graph.errors import BadInputError
 from backtrail_graph.model.five_tuple import canonical_ip, five_tuple
 from backtrail_graph.model.index_keys import CONTAINER_PREFIX, Key, Value
-from backtrail_graph.model.text import endpoint, readings
+from backtrail_graph.model.text import byte_spellings, endpoint
 
 MAX_LENGTH = 20_000
 """A path of 4,096 bytes still fits when each is written as an escape."""
@@ -60,7 +60,9 @@ def _matching(pattern: str, text: str) -> str:
 
 def _paths(text: str) -> list[Value]:
     return list(
-        dict.fromkeys(form for path in readings(_matching(".+", text)) for form in (path, posixpath.normpath(path)))
+        dict.fromkeys(
+            form for path in byte_spellings(_matching(".+", text)) for form in (path, posixpath.normpath(path))
+        )
     )
 
 

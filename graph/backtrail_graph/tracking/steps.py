@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from backtrail_graph.model.operations import DECISIONS
-from backtrail_graph.model.types import OPEN, Direction, Edge, Kind, Node
+from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Kind, Node
 from backtrail_graph.store import Window
 from backtrail_graph.tracking.joins import Joiner
 from backtrail_graph.tracking.reader import Reader
@@ -60,7 +60,7 @@ class Stepper:
         return (edge.first, edge.last) if self._backward else (-edge.last, -edge.first)
 
     def start(self, node: Node, at: int | None) -> dict[Location, Bound]:
-        time, self._start = OPEN, node.id
+        time, self._start = TIME_MAX, node.id
         if at is not None:
             host = self.reader.host(node.host)
             # A flow that went on at that time was reported at most Δ before it.
@@ -68,9 +68,9 @@ class Stepper:
         sides = (False, True) if node.kind is Kind.SOCKET else (False,)
         return {Location(node.id, on_wire): Bound(time, time) for on_wire in sides}
 
-    def window(self, node: str, time: int, after: int = -OPEN - 1) -> Window:
+    def window(self, node: str, time: int, after: int = -TIME_MAX - 1) -> Window:
         """Return the window of the edges that a bound of `time` admits and one of `after` does not."""
-        low, high = max(after + 1, -OPEN), max(min(time, OPEN), -OPEN)
+        low, high = max(after + 1, -TIME_MAX), max(min(time, TIME_MAX), -TIME_MAX)
         return Window(node, low, high) if self._backward else Window(node, -high, -low)
 
     def steps(self, location: Location, bound: Bound, edges: Iterable[Edge]) -> Iterator[Step]:

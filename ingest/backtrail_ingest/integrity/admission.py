@@ -5,8 +5,8 @@ import time
 from collections import Counter
 from functools import cached_property
 
-from backtrail_graph.integrity.metadata_store import Ledger
-from backtrail_graph.integrity.seal_status import Doubt
+from backtrail_graph.integrity.metadata_store import MetadataStore
+from backtrail_graph.integrity.seal_status import SealFault
 from backtrail_graph.model.runs import LIVE
 from backtrail_graph.model.types import SECOND, Finding, Seal, Update
 from backtrail_ingest.integrity.enrolment import Enrolment, enrol, enrolments
@@ -21,14 +21,14 @@ log = logging.getLogger(__name__)
 class Admission:
     """Checks batches against enrolled keys. It caches them, so keep it no longer than one import or one poll."""
 
-    def __init__(self, ledger: Ledger, dataset: str) -> None:
+    def __init__(self, metadata: MetadataStore, dataset: str) -> None:
         self.rejected: Counter[str] = Counter()
-        self._ledger = ledger
+        self._metadata = metadata
         self._dataset = dataset
 
     @cached_property
     def _enrolled(self) -> dict[str, Enrolment]:
-        return enrolments(self._ledger)
+        return enrolments(self._metadata)
 
     def admits(self, batch: Batch, update: Update) -> bool:
         """Returns whether the batch is authentic. If so, the update gets its seal; if not, a finding is raised."""
@@ -38,7 +38,7 @@ class Admission:
             self._reject(update.writer.host, str(error))
             return False
         if update.seal and update.seal.late:
-            update.findings.append(_finding(update.writer.host, "seal_doubted", f"A batch {Doubt.LATE}"))
+            update.findings.append(_finding(update.writer.host, "seal_doubted", f"A batch {SealFault.LATE}"))
         return True
 
     def _check(self, batch: Batch) -> Seal | None:
@@ -49,7 +49,7 @@ class Admission:
                 raise ForgedError("it is unsealed, and the host has enrolled a key")
             return None
         if not enrolled:
-            enrolled = self._enrolled[host] = enrol(self._ledger, host, Enrolment(seal.key, batch.envelope.until))
+            enrolled = self._enrolled[host] = enrol(self._metadata, host, Enrolment(seal.key, batch.envelope.until))
         if seal.key != enrolled.key:
             raise ForgedError("it is sealed under another key than the host has enrolled")
         return seal
@@ -62,7 +62,7 @@ class Admission:
         message = f"rejected a batch in the name of host {host}: {cause}"
         self.rejected[message] += 1
         if self.rejected[message] == 1:
-            self._ledger.note([_finding(host, "forged_batch", f"A batch was rejected: {cause}")], self._dataset)
+            self._metadata.note([_finding(host, "forged_batch", f"A batch was rejected: {cause}")], self._dataset)
             if self._dataset == LIVE:
                 log.warning("%s", message)
 

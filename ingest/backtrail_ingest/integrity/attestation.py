@@ -9,10 +9,10 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from backtrail_graph.errors import BadInputError
-from backtrail_graph.integrity.metadata_store import Ledger
-from backtrail_graph.integrity.reputation import GOOD, SETS, Version, judge
+from backtrail_graph.integrity.metadata_store import MetadataStore
+from backtrail_graph.integrity.reputation import GOOD, SETS, FileVersion, version_reputations
 from backtrail_graph.model.runs import LIVE
-from backtrail_graph.model.text import shown
+from backtrail_graph.model.text import decode_escaped
 from backtrail_graph.model.types import SECOND, Finding
 from backtrail_ingest.integrity.ima import ImaEntry, replay
 from backtrail_ingest.integrity.quotes import is_signed, read_quote
@@ -36,48 +36,48 @@ class Proof(NamedTuple):
     signature: bytes
 
 
-def enrol_attestation_key(ledger: Ledger, host: str, pem: str) -> None:
+def enrol_attestation_key(metadata: MetadataStore, host: str, pem: str) -> None:
     if "-----BEGIN PUBLIC KEY-----" not in pem:
         raise BadInputError("that is not a public key in PEM; write it with `tpm2_createak --format pem`")
-    ledger.put(_KEYS, {host: pem[pem.index("-----BEGIN") :]})
+    metadata.put(_KEYS, {host: pem[pem.index("-----BEGIN") :]})
 
 
-def issue_nonce(ledger: Ledger, host: str) -> str:
+def issue_nonce(metadata: MetadataStore, host: str) -> str:
     """Returns a new nonce for the host, which replaces any unanswered one."""
     nonce = secrets.token_hex(20)
-    ledger.put(_NONCES, {host: f"{nonce} {time.time_ns() + NONCE_LIFE}"})
+    metadata.put(_NONCES, {host: f"{nonce} {time.time_ns() + NONCE_LIFE}"})
     return nonce
 
 
-def attestations(ledger: Ledger) -> dict[str, Attestation]:
-    return {host: msgspec.json.decode(body, type=Attestation) for host, body in ledger.shelf(_VERDICTS).items()}
+def attestations(metadata: MetadataStore) -> dict[str, Attestation]:
+    return {host: msgspec.json.decode(body, type=Attestation) for host, body in metadata.namespace(_VERDICTS).items()}
 
 
-def attest(ledger: Ledger, host: str, proof: Proof) -> Attestation:
+def attest(metadata: MetadataStore, host: str, proof: Proof) -> Attestation:
     """Checks the proof, stores and returns the verdict, and raises a finding unless the host is trusted."""
-    key = ledger.get(_KEYS, host)
+    key = metadata.get(_KEYS, host)
     if not key:
         raise BadInputError("this host has no attestation key; enrol it with `backtrail attest enrol`")
-    if not any(name.startswith(GOOD) for name in ledger.shelf(SETS)):
+    if not any(name.startswith(GOOD) for name in metadata.namespace(SETS)):
         raise BadInputError("there is no known-good set to judge by; add one with `backtrail hashes add`")
     fault = (
-        _fault_in_quote(ledger, host, key, proof)
+        _fault_in_quote(metadata, host, key, proof)
         or _fault_in_list(proof)
-        or _first_untrusted_file(ledger, proof.entries)
+        or _first_untrusted_file(metadata, proof.entries)
     )
     detail = fault or f"the TPM vouches for the IMA list, and all {len(proof.entries) - 1:,} files in it are known"
     verdict = Attestation("untrusted" if fault else "trusted", detail, time.time_ns())
-    ledger.put(_VERDICTS, {host: msgspec.json.encode(verdict).decode()})
+    metadata.put(_VERDICTS, {host: msgspec.json.encode(verdict).decode()})
     if fault:
-        ledger.note([Finding(host, verdict.at, "", "attestation_failed", f"Attestation failed: {fault}")], LIVE)
+        metadata.note([Finding(host, verdict.at, "", "attestation_failed", f"Attestation failed: {fault}")], LIVE)
     return verdict
 
 
-def _fault_in_quote(ledger: Ledger, host: str, key: str, proof: Proof) -> str | None:
+def _fault_in_quote(metadata: MetadataStore, host: str, key: str, proof: Proof) -> str | None:
     if not is_signed(proof.quote, proof.signature, key):
         return "the quote is not signed by this host's attestation key"
-    nonce, _, expiry = (ledger.get(_NONCES, host) or "").partition(" ")
-    if not nonce or nonce != read_quote(proof.quote).nonce or not ledger.remove(_NONCES, host):
+    nonce, _, expiry = (metadata.get(_NONCES, host) or "").partition(" ")
+    if not nonce or nonce != read_quote(proof.quote).nonce or not metadata.remove(_NONCES, host):
         return "the quote is a replay: its nonce is not the one that is waiting for an answer"
     return "the quote came too late: its nonce had expired" if time.time_ns() > int(expiry) else None
 
@@ -93,20 +93,20 @@ def _fault_in_list(proof: Proof) -> str | None:
     return "the kernel has measured no file: it has no IMA policy" if last.number == 1 else None
 
 
-def _first_untrusted_file(ledger: Ledger, entries: Sequence[ImaEntry]) -> str | None:
+def _first_untrusted_file(metadata: MetadataStore, entries: Sequence[ImaEntry]) -> str | None:
     """Describes the first measured file that is not known to be good. The boot aggregate is not checked."""
     files = entries[1:] if entries[0].path == b"boot_aggregate" else entries
-    standings = judge(ledger, {Version(entry.digest, entry.path) for entry in files})
+    reputations = version_reputations(metadata, {FileVersion(entry.digest, entry.path) for entry in files})
     for entry in files:
         if entry.is_violation:
             return f"{_describe(entry)} is a violation: the file was open for writing while it was read"
         if entry.algorithm != "sha256":
             return f"{_describe(entry)} has no SHA-256; boot the host with ima_hash=sha256"
-        verdict, reason = standings[Version(entry.digest, entry.path)]
+        verdict, reason = reputations[FileVersion(entry.digest, entry.path)]
         if verdict != "known":
             return f"{_describe(entry)} is {verdict}: {reason} (SHA-256 {entry.digest})"
     return None
 
 
 def _describe(entry: ImaEntry) -> str:
-    return f"entry {entry.number}, {shown(entry.path)[:300]},"
+    return f"entry {entry.number}, {decode_escaped(entry.path)[:300]},"

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from backtrail_graph.errors import BadInputError
-from backtrail_graph.integrity.metadata_store import Ledger
+from backtrail_graph.integrity.metadata_store import MetadataStore
 
 _NAMESPACE = "keys"
 _LONGEST_KEY_FILE = 1024
@@ -17,14 +17,14 @@ class Enrolment(msgspec.Struct):
     since: int  # stream time; what the host recorded before this need not be sealed
 
 
-def enrolments(ledger: Ledger) -> dict[str, Enrolment]:
-    return {host: msgspec.json.decode(body, type=Enrolment) for host, body in ledger.shelf(_NAMESPACE).items()}
+def enrolments(metadata: MetadataStore) -> dict[str, Enrolment]:
+    return {host: msgspec.json.decode(body, type=Enrolment) for host, body in metadata.namespace(_NAMESPACE).items()}
 
 
-def enrol(ledger: Ledger, host: str, enrolment: Enrolment, *, replace: bool = False) -> Enrolment:
+def enrol(metadata: MetadataStore, host: str, enrolment: Enrolment, *, replace: bool = False) -> Enrolment:
     """Enrols a key and returns the enrolment in force. Without `replace`, an existing enrolment is kept."""
-    ledger.put(_NAMESPACE, {host: msgspec.json.encode(enrolment).decode()}, replace=replace)
-    return msgspec.json.decode(ledger.get(_NAMESPACE, host) or "", type=Enrolment)
+    metadata.put(_NAMESPACE, {host: msgspec.json.encode(enrolment).decode()}, replace=replace)
+    return msgspec.json.decode(metadata.get(_NAMESPACE, host) or "", type=Enrolment)
 
 
 def parse_key(given: str) -> str:

@@ -12,7 +12,7 @@ def excerpt(store: Store, node_ids: Collection[str], origins: Collection[str]) -
     for node in store.nodes(node_ids).values():
         moments = node.first_seen, node.facts.ended, *(time for name in node.names for time in (name.since, name.gone))
         times.setdefault(node.host, set()).update(filter(None, moments))
-    return [frame for host, own in times.items() for frame in store.ledger.frames(host, origins, own)]
+    return [frame for host, own in times.items() for frame in store.metadata.frames(host, origins, own)]
 
 
 def as_recording(frames: Iterable[bytes]) -> bytes:

@@ -1,4 +1,4 @@
-"""Checks the seal of one frame, which needs nothing but the frame. docs/stream.md defines it."""
+"""Checks the seal of one frame, which needs nothing but the frame. docs/reference/stream.md defines it."""
 
 import struct
 from functools import lru_cache

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from backtrail_graph.errors import BadInputError
-from backtrail_graph.integrity.seal_status import doubt_about
-from backtrail_graph.model.text import shown
+from backtrail_graph.integrity.seal_status import seal_fault
+from backtrail_graph.model.text import decode_escaped
 from backtrail_graph.model.times import format_time
 from backtrail_graph.model.types import Seal
 from backtrail_ingest.integrity.seals import ForgedError, check_seal
@@ -179,7 +179,7 @@ class _Verifier:
                 lost = f"frame {due} was" if seq == due + 1 else f"frames {due} to {seq - 1} were"
                 self._fault(frame.position, "dropped", f"{lost} dropped before {frame}")
             before = seen.get(seq - 1)
-            if frame.seal and (doubt := doubt_about(frame.seal, before.seal if before else None)):
+            if frame.seal and (doubt := seal_fault(frame.seal, before.seal if before else None)):
                 self._fault(frame.position, doubt.name.lower(), f"{frame} {doubt}")
             newest = frame if seq >= due else newest
         if newest and not newest.envelope.final and not self._excerpt:
@@ -191,4 +191,6 @@ def _run_report(frames: list[FrameSummary]) -> RunReport:
     first, last = frames[0].envelope, max(frames, key=lambda frame: frame.envelope.seq).envelope
     key = next((frame.seal.key for frame in frames if frame.seal), None)
     times = format_time(first.until), format_time(last.until)
-    return RunReport(shown(first.name), first.host.hex(), first.run.hex(), key, len(frames), *times, last.final)
+    return RunReport(
+        decode_escaped(first.name), first.host.hex(), first.run.hex(), key, len(frames), *times, last.final
+    )

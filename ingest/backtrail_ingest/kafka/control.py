@@ -1,4 +1,4 @@
-"""Signs and sends what collectors read on the control topic. docs/rules.md has the format."""
+"""Signs and sends what collectors read on the control topic. docs/reference/rules.md has the format."""
 
 import re
 from collections.abc import Iterable

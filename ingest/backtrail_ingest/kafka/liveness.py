@@ -39,7 +39,7 @@ class LivenessMonitor:
         self._next_check = time.monotonic() + self._timeout / _CHECKS_PER_TIMEOUT
         silent = {_finding(host) for host in live_hosts(self._store) if self._is_silent(host)}
         if fresh := silent - self._raised:
-            self._store.ledger.note(list(fresh), LIVE)
+            self._store.metadata.note(list(fresh), LIVE)
         self._raised = silent
         SILENT_HOSTS.set(len(silent))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from backtrail_graph.errors import NoMatchError
 from backtrail_graph.model.runs import LIVE, Run
-from backtrail_graph.model.text import shown
+from backtrail_graph.model.text import decode_escaped
 from backtrail_graph.store import Store
 
 
@@ -34,7 +34,7 @@ def _dataset(name: str, runs: list[Run]) -> Dataset:
     flows = {(r.writer.host, r.writer.source, r.first): r.flows for r in sorted(runs, key=lambda run: run.flows)}
     return Dataset(
         name,
-        sorted({shown(run.writer.name) for run in runs}),
+        sorted({decode_escaped(run.writer.name) for run in runs}),
         sorted({run.writer.source for run in runs}),
         sum(flows.values()),
         min(run.first for run in runs),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from backtrail_graph.model.types import OPEN
+from backtrail_graph.model.types import TIME_MAX
 
 _EXAMPLES = 5
 _MOST_REASONS = 50
@@ -25,7 +25,7 @@ class Report:
     batches: int = 0
     new_batches: int = 0
     rejected: int = 0  # batches that failed the check of their seals
-    first: int = OPEN
+    first: int = TIME_MAX
     last: int = 0
     formats: list[str] = field(default_factory=list)
     hosts: list[str] = field(default_factory=list)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from backtrail_graph.errors import BadInputError
-from backtrail_graph.model.text import shown
+from backtrail_graph.model.text import decode_escaped
 from backtrail_ingest.logs.file_parser import FileParser
 from backtrail_ingest.logs.formats.base import LogEvent, Options
 from backtrail_ingest.logs.formats.tracee import Tracee
@@ -71,9 +71,11 @@ def sources_of(paths: Iterable[Path]) -> list[Source]:
             if not (files := sorted(file for file in path.rglob("*") if file.is_file())):
                 raise BadInputError(f"{path} holds no files")
             for file in files:
-                sources.setdefault(file.resolve(), Source(shown(bytes(file)), file, chosen=False))
+                sources.setdefault(file.resolve(), Source(decode_escaped(bytes(file)), file, chosen=False))
         else:
-            sources[path.resolve()] = Source("stdin", None) if str(path) == "-" else Source(shown(bytes(path)), path)
+            sources[path.resolve()] = (
+                Source("stdin", None) if str(path) == "-" else Source(decode_escaped(bytes(path)), path)
+            )
     return list(sources.values())
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from backtrail_graph.errors import BadInputError
 from backtrail_graph.hosts import load_hosts
-from backtrail_graph.model.types import OPEN, SECOND, Kind
+from backtrail_graph.model.types import SECOND, TIME_MAX, Kind
 from backtrail_graph.tracking.coverage import omissions
 from backtrail_ingest.integrity.hash_sources import read_hashes
 from backtrail_ingest.rules.language import Document, Rule
@@ -105,5 +105,5 @@ def _caveats(document: Document, replay: Replay) -> Iterator[str]:
         code = {it.target.id: it.target.facts for it in replay.operations() if it.op in ("exec", "load")}
         if unhashed := sum(not (facts.sha256 or facts.measured) for facts in code.values()):
             yield f"{unhashed:,} of {len(code):,} programs and libraries were not hashed, and are taken as known"
-    for omission in omissions(replay.reader, dict.fromkeys(load_hosts(replay.reader.store), (-OPEN, OPEN))):
+    for omission in omissions(replay.reader, dict.fromkeys(load_hosts(replay.reader.store), (-TIME_MAX, TIME_MAX))):
         yield f"not in the recording of {replay.reader.host(omission.host or '').name}: {omission.message}"

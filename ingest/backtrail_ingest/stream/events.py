@@ -1,4 +1,4 @@
-"""The stream's types, as docs/stream.md defines them. Events name objects by their index in the batch."""
+"""The stream's types, as docs/reference/stream.md defines them. Events name objects by their index in the batch."""
 
 from enum import IntEnum
 from typing import Annotated

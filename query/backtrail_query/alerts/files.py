@@ -2,8 +2,8 @@
 
 from backtrail_graph.model.directory_moves import former_paths
 from backtrail_graph.model.index_keys import Key
-from backtrail_graph.model.text import readings
-from backtrail_graph.model.types import OPEN, Direction, Node
+from backtrail_graph.model.text import byte_spellings
+from backtrail_graph.model.types import TIME_MAX, Direction, Node
 from backtrail_graph.store import Window
 from backtrail_query.alerts.model import FileClue
 from backtrail_query.alerts.search import TOLERANCE, Candidate, Search, timing
@@ -11,11 +11,11 @@ from backtrail_query.alerts.search import TOLERANCE, Candidate, Search, timing
 
 def find_files(search: Search, clue: FileClue) -> list[Candidate]:
     hosts = search.named or None
-    paths = former_paths(search.reader.store, readings(clue.path)) if clue.path else []
+    paths = former_paths(search.reader.store, byte_spellings(clue.path)) if clue.path else []
     nodes = search.nearby(Key.PATH, paths, hosts, TOLERANCE)
     nodes += search.nearby(Key.SHA256, [clue.sha256] if clue.sha256 else [], hosts, TOLERANCE)
     nodes = list({node.id: node for node in nodes if node.kind in ("file", "memory", "pipe")}.values())
-    windows = [Window(node.id, high=min(search.time_on(node.host) + TOLERANCE, OPEN)) for node in nodes]
+    windows = [Window(node.id, high=min(search.time_on(node.host) + TOLERANCE, TIME_MAX)) for node in nodes]
     changes = search.reader.store.edges(Direction.BACKWARD, windows, 1)
     found = (
         _judge(search, clue, node, min(edges[0].last, node.last_seen) if edges else node.last_seen)
@@ -25,7 +25,7 @@ def find_files(search: Search, clue: FileClue) -> list[Candidate]:
 
 
 def _judge(search: Search, clue: FileClue, node: Node, changed: int) -> Candidate | None:
-    names = [name for name in node.names if clue.path and name.path in readings(clue.path)]
+    names = [name for name in node.names if clue.path and name.path in byte_spellings(clue.path)]
     same_hash = bool(clue.sha256) and (node.facts.sha256 or "").lower() == clue.sha256
     distance = search.distance(node, changed, changed)
     at = search.time_on(node.host)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from backtrail_graph.model.index_keys import CONTAINER_PREFIX, Key
-from backtrail_graph.model.text import basename, readings, shown
+from backtrail_graph.model.text import basename, byte_spellings, decode_escaped
 from backtrail_graph.model.types import SECOND, Kind, Node
 from backtrail_graph.tracking.find import images_of
 from backtrail_query.alerts.model import ProcessClue
@@ -49,7 +49,7 @@ def _look_ups(search: Search, clue: ProcessClue, hosts: list[str], actors: set[s
         yield search.nearby(Key.PID, [clue.pid], hosts, TOLERANCE)
         return
     guesses = [f"{folder}/{clue.name}" for folder in _FOLDERS] if clue.name else []
-    programs = [raw for path in filter(None, (clue.exe, *guesses)) for raw in readings(path)]
+    programs = [raw for path in filter(None, (clue.exe, *guesses)) for raw in byte_spellings(path)]
     words = clue.arguments.split(" ") if clue.arguments else []
     commands = ["\0".join([first, *words]) for first in filter(None, (clue.name, clue.exe, *guesses))]
     yield [
@@ -145,15 +145,17 @@ def _same(claimed: object, recorded: object) -> bool | None:
 def _same_program(clue: ProcessClue, node: Node) -> bool | None:
     """Sensors differ on whether they follow links, and name a script either by itself or by its interpreter."""
     facts = node.facts
-    names = [shown(basename(name)).lstrip("-") for name in (facts.exe, facts.comm, *(facts.argv or ())[:1]) if name]
+    names = [
+        decode_escaped(basename(name)).lstrip("-") for name in (facts.exe, facts.comm, *(facts.argv or ())[:1]) if name
+    ]
     if not names or not (clue.exe or clue.name):
         return None
     if clue.exe:
-        if facts.exe and _merged(shown(facts.exe)) == _merged(clue.exe):
+        if facts.exe and _merged(decode_escaped(facts.exe)) == _merged(clue.exe):
             return True
         elsewhere = facts.exe and clue.exe.rpartition("/")[2] == names[0] and not clue.pid
         return not elsewhere and clue.exe.rpartition("/")[2] in names
-    names += [shown(basename(word)) for word in (facts.argv or ())[1:2]]
+    names += [decode_escaped(basename(word)) for word in (facts.argv or ())[1:2]]
     return any(name[:_KERNEL_NAME] == (clue.name or "")[:_KERNEL_NAME] for name in names)
 
 
@@ -167,9 +169,9 @@ def _same_arguments(clue: ProcessClue, node: Node) -> bool | None:
         return None
     claimed = " ".join(clue.arguments.split())
     # The kernel puts a script's interpreter before its arguments, and each side may have looked before or after.
-    script = [shown(basename(word))[:_KERNEL_NAME] == clue.name for word in argv[:2]]
+    script = [decode_escaped(basename(word))[:_KERNEL_NAME] == clue.name for word in argv[:2]]
     starts = [1, *([0] if script[0] else []), *([2] if any(script[1:]) else [])]
-    for recorded in (" ".join(shown(b" ".join(argv[start:])).split()) for start in starts):
+    for recorded in (" ".join(decode_escaped(b" ".join(argv[start:])).split()) for start in starts):
         cut_by_sensor = len(claimed) > _LONG_ARGUMENTS and recorded.startswith(claimed)
         if recorded == claimed or cut_by_sensor or (node.facts.truncated and claimed.startswith(recorded)):
             return True

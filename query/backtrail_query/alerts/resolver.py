@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from backtrail_graph.hosts import Host, load_hosts
-from backtrail_graph.model.text import endpoint, shown
+from backtrail_graph.model.text import decode_escaped, endpoint
 from backtrail_graph.model.times import format_time
-from backtrail_graph.model.types import OPEN, SECOND, Direction, Kind, Node
+from backtrail_graph.model.types import SECOND, TIME_MAX, Direction, Kind, Node
 from backtrail_graph.store import Window
 from backtrail_graph.tracking.joins import MAX_SKEW
 from backtrail_graph.tracking.reader import Reader
@@ -67,7 +67,8 @@ class Resolver:
         """By the whole name if any host has had it, and else without the domain."""
         wanted = self._aliases.get((name or "").lower(), name or "").lower().rstrip(".")
         names = {
-            host.id: {host.id, *(shown(run.writer.name).lower() for run in host.runs)} for host in self._hosts.values()
+            host.id: {host.id, *(decode_escaped(run.writer.name).lower() for run in host.runs)}
+            for host in self._hosts.values()
         }
         return [host for host, own in names.items() if wanted in own] or [
             host
@@ -156,7 +157,7 @@ def _trace_times(search: Search, best: Candidate) -> tuple[int, int]:
     elif node.kind is Kind.FILE:  # a scan may report a change long after its first effects
         (changes,) = search.reader.store.edges(Direction.BACKWARD, [Window(node.id, high=backward)], 1)
         forward = min([forward, *(change.first for change in changes)])
-    return min(backward, OPEN - 1), forward
+    return min(backward, TIME_MAX - 1), forward
 
 
 def _unmatched(search: Search, patient: bool) -> Resolution:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from backtrail_graph.hosts import Host
 from backtrail_graph.model.index_keys import Key, Value
 from backtrail_graph.model.times import format_duration
-from backtrail_graph.model.types import OPEN, SECOND, Direction, Edge, Node
+from backtrail_graph.model.types import SECOND, TIME_MAX, Direction, Edge, Node
 from backtrail_graph.store import Window
 from backtrail_graph.tracking.reader import Reader
 from backtrail_query.alerts.model import Subject
@@ -57,9 +57,9 @@ class Search(NamedTuple):
         if not values or not times:
             return []
         lookup = self.reader.store.lookup
-        matches = lookup(key, values, _MOST, hosts=hosts, born_by=min(max(times) + slack, OPEN))
+        matches = lookup(key, values, _MOST, hosts=hosts, born_by=min(max(times) + slack, TIME_MAX))
         if len(matches) == _MOST:  # those born just after the alert may have crowded the others out
-            matches += lookup(key, values, _MOST, hosts=hosts, born_by=min(max(times) + SECOND // 100, OPEN))
+            matches += lookup(key, values, _MOST, hosts=hosts, born_by=min(max(times) + SECOND // 100, TIME_MAX))
         return self.known([match.id for match in matches])
 
     def known(self, ids: list[str]) -> list[Node]:
@@ -69,7 +69,7 @@ class Search(NamedTuple):
     def flows(self, node: Node, direction: Direction) -> list[Edge]:
         """Some of the node's flows around the alert's time."""
         at = self.time_on(node.host)
-        window = Window(node.id, max(at - self.subject.delay - TOLERANCE, -OPEN), min(at + TOLERANCE, OPEN))
+        window = Window(node.id, max(at - self.subject.delay - TOLERANCE, -TIME_MAX), min(at + TOLERANCE, TIME_MAX))
         return self.reader.store.edges(direction, [window], _MOST)[0]
 
 

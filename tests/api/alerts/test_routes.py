@@ -129,6 +129,6 @@ def test_a_finding_becomes_one_alert_however_often_the_server_starts(tmp_path):
         (alert,) = eventually(lambda: queue(api, quality="exact"))
     assert (alert["rule"], alert["host"], alert["match"]["node"]) == ("denied", "web1", scene.id(scene.curl))
     with serving(tmp_path) as api:
-        api.store.ledger.note([Finding("a host that was refused", EPOCH, "", "forged", "")], "")
+        api.store.metadata.note([Finding("a host that was refused", EPOCH, "", "forged", "")], "")
         eventually(lambda: queue(api, q="forged"))
         assert [row["count"] for row in queue(api)] == [1, 1]

@@ -14,7 +14,7 @@ import stix2
 from markdown_it import MarkdownIt
 
 from backtrail_api.exports.formats import FORMATS
-from backtrail_graph.model.text import visible
+from backtrail_graph.model.text import escape_controls
 from tests.api.support import HOSTILE, Intrusion, serving
 
 DROPPED = f"/tmp/{HOSTILE}"
@@ -73,12 +73,12 @@ def test_masking_can_be_turned_off_and_the_report_says_so(api):
 def test_a_report_is_complete_inert_and_defanged(api, format):
     page = as_html(api, format)
     headings = [unescape(heading) for heading in re.findall(r"<h[12]>(.*?)</h[12]>", page)]
-    assert headings[0] == visible(HOSTILE)
+    assert headings[0] == escape_controls(HOSTILE)
     assert [heading for heading in headings[1:] if not heading.startswith("Evidence")] == [
         *("Summary", "Alerts", "To clean up", "Indicators", "Timeline", "Manifest")
     ]
     cells = {unescape(cell) for cell in re.findall(r"<td[^>]*>(.*?)</td>", page)}
-    assert {visible(DROPPED), "198[.]51[.]100[.]23", "evil[.]example", "203[.]0[.]113[.]66"} <= cells
+    assert {escape_controls(DROPPED), "198[.]51[.]100[.]23", "evil[.]example", "203[.]0[.]113[.]66"} <= cells
     assert hashlib.sha256(api.get("cases/1/evidence/1/file").content).hexdigest() in cells
     assert "hxxp://evil[.]example/x" in page
     assert not re.search(r"<(script|a|link|hr|ol|img src=x)\b|evil\.example|198\.51", page)
@@ -87,13 +87,13 @@ def test_a_report_is_complete_inert_and_defanged(api, format):
 
 def test_svg_is_well_formed_and_names_the_nodes(api):
     root = ElementTree.fromstring(export(api, "svg"))
-    assert visible(DROPPED) in {title.text for title in root.iterfind(".//{*}title")}
+    assert escape_controls(DROPPED) in {title.text for title in root.iterfind(".//{*}title")}
     assert {"nginx", "dash", "curl"} <= {text.text for text in root.iterfind(".//{*}text")}
 
 
 def test_csv_is_in_order_and_has_no_formula(api):
     rows = list(csv.DictReader(io.StringIO(export(api, "csv"))))
-    assert (rows[0]["host"], rows[0]["message"]) == ("'@vpn", f"'{visible(HOSTILE)}")
+    assert (rows[0]["host"], rows[0]["message"]) == ("'@vpn", f"'{escape_controls(HOSTILE)}")
     assert [row["time"] for row in rows] == sorted(row["time"] for row in rows)
     assert not [cell for row in rows for cell in row.values() if cell.startswith(tuple("=+-@"))]
 
@@ -101,8 +101,8 @@ def test_csv_is_in_order_and_has_no_formula(api):
 def test_graphml_loads_with_the_path_from_entry_to_file(api):
     graph = nx.parse_graphml(export(api, "graphml"))
     ids = {data["description"]: node for node, data in graph.nodes(data=True)}
-    assert nx.has_path(graph, ids["203.0.113.66:40000"], ids[visible(DROPPED)])
-    assert graph.nodes[ids[visible(DROPPED)]]["mark"] == "malicious"
+    assert nx.has_path(graph, ids["203.0.113.66:40000"], ids[escape_controls(DROPPED)])
+    assert graph.nodes[ids[escape_controls(DROPPED)]]["mark"] == "malicious"
 
 
 def test_stix_passes_its_library_and_keeps_its_ids(api):

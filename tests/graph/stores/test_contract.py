@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from backtrail_graph.model.index_keys import Key
 from backtrail_graph.model.runs import LIVE
-from backtrail_graph.model.types import OPEN, Direction, Facts
+from backtrail_graph.model.types import TIME_MAX, Direction, Facts
 from backtrail_graph.store import Window
 from backtrail_graph.stores import open_store
 from backtrail_ingest.builder import build, node_id
@@ -99,7 +99,7 @@ def test_look_ups_page_by_last_activity(any_store):
     rest = any_store.lookup(Key.EXE, [b"/usr/bin/curl"], 3, hosts=web1, after=first[-1])
     assert [match.id for match in first + rest] == [scene.id(run) for run in reversed(runs)]
     assert len(any_store.lookup(Key.EXE, [b"/usr/bin/curl"], 9, born_by=EPOCH + 1000 * MS)) == 2
-    assert any_store.occurrences(Key.EXE, [b"/bin/none", b"/usr/bin/curl"], 9) == [(0, OPEN), (6, EPOCH)]
+    assert any_store.occurrences(Key.EXE, [b"/bin/none", b"/usr/bin/curl"], 9) == [(0, TIME_MAX), (6, EPOCH)]
     assert any_store.occurrences(Key.EXE, [b"/usr/bin/curl"], 4)[0].nodes == 4
     assert sorted(row.nodes for row in any_store.prevalence(Key.EXE, [b"/usr/bin/curl"])) == [1, 5]
 
@@ -121,8 +121,8 @@ def test_gaps_findings_and_moves_are_kept(any_store):
     scene.batcher.move(EPOCH, b"/old", b"/new")
     scene.into(any_store)
     hosts = [scene.batcher.envelope.host.hex()]
-    assert [gap.count for gap in any_store.gaps(hosts, EPOCH + 10, OPEN)] == [4]
-    assert any_store.gaps(hosts, EPOCH + 11, OPEN) == []
+    assert [gap.count for gap in any_store.gaps(hosts, EPOCH + 10, TIME_MAX)] == [4]
+    assert any_store.gaps(hosts, EPOCH + 11, TIME_MAX) == []
     ((noted, finding),) = any_store.findings(0)
     assert (finding.node, finding.rule) == (scene.id(process), "pivots")
     assert any_store.findings(noted + 1) == []

@@ -53,7 +53,7 @@ def test_a_migration_that_was_killed_is_finished_by_the_next_start(tmp_path, url
     assert process.exitcode == -signal.SIGKILL
     monkeypatch.setattr(migrations, "MIGRATIONS", [*MIGRATIONS, ADD_ENTRY])
     with open_store(tmp_path, url) as store:
-        assert set(store.ledger.shelf("test")) == {"first", "second"}
+        assert set(store.metadata.namespace("test")) == {"first", "second"}
 
 
 def test_several_starts_may_migrate_at_once_and_an_older_version_is_then_refused(tmp_path, url, monkeypatch):
@@ -61,7 +61,7 @@ def test_several_starts_may_migrate_at_once_and_an_older_version_is_then_refused
         patch.setattr(migrations, "MIGRATIONS", [*MIGRATIONS, ADD_ENTRY])
         for store in pool.map(lambda _: open_store(tmp_path, url), range(4)):
             with store:
-                assert store.ledger.shelves() == {"test": 2}
+                assert store.metadata.namespace_sizes() == {"test": 2}
     with pytest.raises(BadInputError, match=f"written by a newer Backtrail \\(schema {NEXT};"):
         open_store(tmp_path, url)
 

@@ -1,4 +1,4 @@
-"""Backtrail's own format, for any sensor that can write a little JSON. docs/ids.md describes it."""
+"""Backtrail's own format, for any sensor that can write a little JSON. docs/guides/ids.md describes it."""
 
 import time
 

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from backtrail_api.fields import TECHNIQUE, nanoseconds, storable
 from backtrail_graph.model.five_tuple import canonical_ip
-from backtrail_graph.model.types import OPEN
+from backtrail_graph.model.types import TIME_MAX
 from backtrail_query.alerts.model import End, FlowClue
 
 _UNSET = (None, "", "<NA>", "N/A")
@@ -24,7 +24,7 @@ def _moment(value: Any) -> int:
         return nanoseconds(text[:100])
     # The unit is the one that puts the time before 2262; no two units do so for any date after April 1970.
     count = Decimal(text)
-    moment = next((int(count * unit) for unit in (10**9, 10**6, 10**3, 1) if count * unit < OPEN), None)
+    moment = next((int(count * unit) for unit in (10**9, 10**6, 10**3, 1) if count * unit < TIME_MAX), None)
     if moment is None:
         raise ValueError(f"{text} is after the year 2262")
     return moment

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from neo4j import Session
 
-from backtrail_graph.integrity.metadata_store import Entry, Ledger
+from backtrail_graph.integrity.metadata_store import MetadataEntry, MetadataStore
 from backtrail_graph.model.index_keys import digest
 from backtrail_graph.model.runs import LIVE
 from backtrail_graph.model.types import Finding, Measurement
@@ -17,7 +17,7 @@ from backtrail_graph.stores.changes import record_key
 _ROWS_PER_TRANSACTION = 10_000
 
 
-class Neo4jLedger(Ledger):
+class Neo4jMetadata(MetadataStore):
     def __init__(self, listed: Callable[..., Any], session: Callable[[], AbstractContextManager[Session]]) -> None:
         self._list = listed
         self._session = session
@@ -33,23 +33,29 @@ class Neo4jLedger(Ledger):
             query = f"{match} CALL (n) {{ DELETE n }} IN TRANSACTIONS OF {_ROWS_PER_TRANSACTION} ROWS"
             return session.run(query, parameters).consume().counters.nodes_deleted
 
-    def put(self, shelf: str, entries: Mapping[str, str], *, replace: bool = True) -> None:
-        query = f"""UNWIND $rows AS row MERGE (n:Entry {{key: row[0], shelf: $shelf}})
+    def put(self, namespace: str, entries: Mapping[str, str], *, replace: bool = True) -> None:
+        query = f"""UNWIND $rows AS row MERGE (n:MetadataEntry {{key: row[0], shelf: $shelf}})
             {"" if replace else "ON CREATE"} SET n.value = row[1]"""
-        self._write(query, [[key, value] for key, value in entries.items()], shelf=shelf)
+        self._write(query, [[key, value] for key, value in entries.items()], shelf=namespace)
 
-    def shelf(self, shelf: str) -> dict[str, str]:
-        return dict(self._list("MATCH (n:Entry {shelf: $shelf}) RETURN collect([n.key, n.value])", shelf=shelf))
+    def namespace(self, namespace: str) -> dict[str, str]:
+        return dict(
+            self._list("MATCH (n:MetadataEntry {shelf: $shelf}) RETURN collect([n.key, n.value])", shelf=namespace)
+        )
 
-    def entries(self, keys: Collection[str]) -> list[Entry]:
-        query = "MATCH (n:Entry) WHERE n.key IN $keys RETURN collect([n.shelf, n.key, n.value])"
-        return [Entry(*row) for row in self._list(query, keys=list(keys))]
+    def entries(self, keys: Collection[str]) -> list[MetadataEntry]:
+        query = "MATCH (n:MetadataEntry) WHERE n.key IN $keys RETURN collect([n.shelf, n.key, n.value])"
+        return [MetadataEntry(*row) for row in self._list(query, keys=list(keys))]
 
-    def shelves(self) -> dict[str, int]:
-        return dict(self._list("MATCH (n:Entry) WITH n.shelf AS shelf, count(*) AS size RETURN collect([shelf, size])"))
+    def namespace_sizes(self) -> dict[str, int]:
+        return dict(
+            self._list("MATCH (n:MetadataEntry) WITH n.shelf AS shelf, count(*) AS size RETURN collect([shelf, size])")
+        )
 
-    def remove(self, shelf: str, key: str | None = None) -> int:
-        return self._delete("MATCH (n:Entry {shelf: $shelf}) WHERE $key IS NULL OR n.key = $key", shelf=shelf, key=key)
+    def remove(self, namespace: str, key: str | None = None) -> int:
+        return self._delete(
+            "MATCH (n:MetadataEntry {shelf: $shelf}) WHERE $key IS NULL OR n.key = $key", shelf=namespace, key=key
+        )
 
     def note(self, findings: Sequence[Finding], dataset: str) -> None:
         query = """UNWIND $rows AS row MERGE (n:Finding {key: row[0]})

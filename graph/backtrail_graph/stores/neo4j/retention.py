@@ -9,7 +9,7 @@ from neo4j import ManagedTransaction, Session
 
 from backtrail_graph.model.operations import LINEAGE
 from backtrail_graph.model.runs import LIVE
-from backtrail_graph.model.types import OPEN, Gap
+from backtrail_graph.model.types import TIME_MAX, Gap
 from backtrail_graph.retention import BUCKET, ORIGINS, ROWS_PER_TRANSACTION
 from backtrail_graph.stores.changes import owner_mark, record_key
 from backtrail_graph.stores.neo4j.write import prefix
@@ -53,7 +53,7 @@ class Neo4jPruner:
         self._session = session
 
     def histogram(self) -> dict[int, int]:
-        query = f"""MATCH ()-[e:FLOW]->() WHERE e.last < {OPEN} AND e.owners = $mark AND NOT e.op IN $origins
+        query = f"""MATCH ()-[e:FLOW]->() WHERE e.last < {TIME_MAX} AND e.owners = $mark AND NOT e.op IN $origins
             WITH e.last / {BUCKET} AS bucket, count(*) AS edges RETURN collect([bucket, edges])"""
         return dict(self._run(query))
 

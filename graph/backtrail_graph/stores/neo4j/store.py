@@ -14,13 +14,13 @@ from neo4j.exceptions import AuthError, ConfigurationError, DriverError, Neo4jEr
 from backtrail_graph.errors import BadInputError, RefusedError, UnreachableError
 from backtrail_graph.model.index_keys import Key, Value, digest
 from backtrail_graph.model.runs import LIVE, Run
-from backtrail_graph.model.types import OPEN, Direction, Edge, Facts, Finding, Gap, Kind, Move, Name, Node, Update
+from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Facts, Finding, Gap, Kind, Move, Name, Node, Update
 from backtrail_graph.store import Match, Occurrences, Prevalence, Store, Window
 from backtrail_graph.stores.changes import owner_mark
 from backtrail_graph.stores.edge_rows import DEFAULTS, PROPERTIES, edge_of
 from backtrail_graph.stores.migrations import pending
 from backtrail_graph.stores.neo4j import write
-from backtrail_graph.stores.neo4j.metadata import Neo4jLedger
+from backtrail_graph.stores.neo4j.metadata import Neo4jMetadata
 from backtrail_graph.stores.neo4j.retention import Neo4jPruner
 from backtrail_graph.stores.neo4j.write import prefix
 
@@ -77,7 +77,7 @@ class Neo4jStore(Store):
     """A graph in Neo4j. Credentials come from the URL, or from BACKTRAIL_NEO4J_USER and BACKTRAIL_NEO4J_PASSWORD."""
 
     def __init__(self, url: str) -> None:
-        self.ledger = Neo4jLedger(self._list, self._session)
+        self.metadata = Neo4jMetadata(self._list, self._session)
         try:
             parts = urlsplit(url)
             self._address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
@@ -207,7 +207,7 @@ class Neo4jStore(Store):
         limit: int,
         *,
         hosts: Collection[str] | None = None,
-        born_by: int = OPEN,
+        born_by: int = TIME_MAX,
         after: Match | None = None,
     ) -> list[Match]:
         return self._matches(
@@ -216,7 +216,7 @@ class Neo4jStore(Store):
             digests=[digest(value) for value in values],
             hosts=None if hosts is None else list(hosts),
             born_by=born_by,
-            after=list(after or Match(OPEN, "")),
+            after=list(after or Match(TIME_MAX, "")),
             limit=limit,
         )
 
@@ -238,7 +238,7 @@ class Neo4jStore(Store):
         rows = self._list(
             f"""UNWIND $digests AS digest CALL (digest) {{
                 MATCH (n:Node {{by_{key}: digest}}) WITH n LIMIT $cap
-                RETURN count(n) AS nodes, coalesce(min(n.first_seen), {OPEN}) AS earliest
+                RETURN count(n) AS nodes, coalesce(min(n.first_seen), {TIME_MAX}) AS earliest
             }} RETURN collect([nodes, earliest])""",
             digests=[digest(value) for value in values],
             cap=cap,

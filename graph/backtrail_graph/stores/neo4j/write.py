@@ -8,8 +8,8 @@ from neo4j import ManagedTransaction
 
 from backtrail_graph.model.index_keys import NODE_KEYS, digest, keys_of, searchable
 from backtrail_graph.model.runs import Run, run_key
-from backtrail_graph.model.text import shown
-from backtrail_graph.model.types import OPEN, Edge, Node, Update
+from backtrail_graph.model.text import decode_escaped
+from backtrail_graph.model.types import TIME_MAX, Edge, Node, Update
 from backtrail_graph.stores.changes import Changes, owner_mark, record_key
 from backtrail_graph.stores.edge_rows import DEFAULTS, PROPERTIES, properties_of
 
@@ -49,7 +49,8 @@ UNWIND $rows AS row
 MATCH ()-[e:FLOW]->() USING INDEX e:FLOW(target, first)
 WHERE {" AND ".join(f"e.{name} = {_EDGE[name]}" for name in ("target", "first", "source", "op", "thread"))}
 WITH e, {", ".join(f"{_EDGE[name]} AS new_{name}" for name in ("last", "count"))}, {_EDGE["number"]} AS number
-SET e.last = CASE WHEN e.last = {OPEN} OR (new_last <> {OPEN} AND new_last > e.last) THEN new_last ELSE e.last END,
+SET e.last = CASE WHEN e.last = {TIME_MAX} OR (new_last <> {TIME_MAX} AND new_last > e.last)
+        THEN new_last ELSE e.last END,
     e.count = CASE WHEN new_count > coalesce(e.count, 1) THEN new_count ELSE e.count END,
     e.owners = CASE WHEN e.owners CONTAINS $mark THEN e.owners ELSE e.owners + $mark END
 RETURN collect(number)
@@ -114,7 +115,16 @@ def _write_nodes(tx: ManagedTransaction, nodes: list[Node], known: dict[str, str
     ]
     elements = known | dict(_collected(tx, _CREATE_NODES, rows=new))
     names = [
-        [elements[node.id], digest(m.path), m.namespace, m.path, shown(m.path).lower(), m.since, m.seen, m.gone]
+        [
+            elements[node.id],
+            digest(m.path),
+            m.namespace,
+            m.path,
+            decode_escaped(m.path).lower(),
+            m.since,
+            m.seen,
+            m.gone,
+        ]
         for node in nodes
         for m in node.names
     ]

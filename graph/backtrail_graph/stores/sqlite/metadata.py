@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from sqlite3 import Connection
 from typing import Any
 
-from backtrail_graph.integrity.metadata_store import Entry, Ledger
+from backtrail_graph.integrity.metadata_store import MetadataEntry, MetadataStore
 from backtrail_graph.model.index_keys import digest
 from backtrail_graph.model.runs import LIVE
 from backtrail_graph.model.types import Finding, Measurement
@@ -14,32 +14,32 @@ from backtrail_graph.stores.changes import record_key
 from backtrail_graph.stores.sqlite.write import ANY_OF, as_json
 
 
-class SqliteLedger(Ledger):
+class SqliteMetadata(MetadataStore):
     def __init__(
         self, rows: Callable[..., list[Any]], transaction: Callable[[], AbstractContextManager[Connection]]
     ) -> None:
         self._rows = rows
         self._transaction = transaction
 
-    def put(self, shelf: str, entries: Mapping[str, str], *, replace: bool = True) -> None:
+    def put(self, namespace: str, entries: Mapping[str, str], *, replace: bool = True) -> None:
         with self._transaction() as db:
             statement = f"INSERT OR {'REPLACE' if replace else 'IGNORE'} INTO entries VALUES (?, ?, ?)"
-            db.executemany(statement, ((shelf, key, value) for key, value in entries.items()))
+            db.executemany(statement, ((namespace, key, value) for key, value in entries.items()))
 
-    def shelf(self, shelf: str) -> dict[str, str]:
-        return dict(self._rows("SELECT key, value FROM entries WHERE shelf = ?", shelf))
+    def namespace(self, namespace: str) -> dict[str, str]:
+        return dict(self._rows("SELECT key, value FROM entries WHERE shelf = ?", namespace))
 
-    def entries(self, keys: Collection[str]) -> list[Entry]:
+    def entries(self, keys: Collection[str]) -> list[MetadataEntry]:
         rows = self._rows(f"SELECT shelf, key, value FROM entries WHERE key {ANY_OF}", as_json(list(keys)))
-        return [Entry(*row) for row in rows]
+        return [MetadataEntry(*row) for row in rows]
 
-    def shelves(self) -> dict[str, int]:
+    def namespace_sizes(self) -> dict[str, int]:
         return dict(self._rows("SELECT shelf, count(*) FROM entries GROUP BY shelf"))
 
-    def remove(self, shelf: str, key: str | None = None) -> int:
+    def remove(self, namespace: str, key: str | None = None) -> int:
         with self._transaction() as db:
             return db.execute(
-                "DELETE FROM entries WHERE shelf = ?1 AND (?2 IS NULL OR key = ?2)", (shelf, key)
+                "DELETE FROM entries WHERE shelf = ?1 AND (?2 IS NULL OR key = ?2)", (namespace, key)
             ).rowcount
 
     def note(self, findings: Sequence[Finding], dataset: str) -> None:

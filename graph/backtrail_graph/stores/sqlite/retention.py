@@ -7,7 +7,7 @@ from sqlite3 import Connection
 
 from backtrail_graph.model.operations import LINEAGE
 from backtrail_graph.model.runs import LIVE
-from backtrail_graph.model.types import OPEN, Gap
+from backtrail_graph.model.types import TIME_MAX, Gap
 from backtrail_graph.retention import BUCKET, ORIGINS, ROWS_PER_TRANSACTION
 from backtrail_graph.stores.changes import owner_mark, record_key
 from backtrail_graph.stores.sqlite.write import ANY_OF, as_json
@@ -42,7 +42,7 @@ class SqlitePruner:
         self._busy = 0.0
 
     def histogram(self) -> dict[int, int]:
-        query = f"SELECT last / {BUCKET}, count(*) FROM edges WHERE last < {OPEN} AND {_REMOVABLE} GROUP BY 1"
+        query = f"SELECT last / {BUCKET}, count(*) FROM edges WHERE last < {TIME_MAX} AND {_REMOVABLE} GROUP BY 1"
         with self._connection() as db:
             return dict(db.execute(query))
 
@@ -72,7 +72,7 @@ class SqlitePruner:
 
     def _sweep(self, step: Callable[[Connection, dict[str, int]], int], horizon: int) -> Iterator[int]:
         """Runs the step over ranges of nodes, newest first, and repeats a range until the step removes nothing."""
-        high = self._row_below(OPEN)
+        high = self._row_below(TIME_MAX)
         while high:
             rows = {"low": high - ROWS_PER_TRANSACTION, "high": high, "horizon": horizon}
             with self._transaction() as db:

@@ -12,13 +12,13 @@ import msgspec
 from backtrail_graph.errors import RefusedError, UnreachableError
 from backtrail_graph.model.index_keys import Key, Value, digest
 from backtrail_graph.model.runs import LIVE, Run
-from backtrail_graph.model.types import OPEN, Direction, Edge, Facts, Finding, Gap, Kind, Move, Name, Node, Update
+from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Facts, Finding, Gap, Kind, Move, Name, Node, Update
 from backtrail_graph.store import Match, Occurrences, Prevalence, Store, Window
 from backtrail_graph.stores import create_private
 from backtrail_graph.stores.edge_rows import PROPERTIES, edge_of
 from backtrail_graph.stores.migrations import pending
 from backtrail_graph.stores.sqlite import write
-from backtrail_graph.stores.sqlite.metadata import SqliteLedger
+from backtrail_graph.stores.sqlite.metadata import SqliteMetadata
 from backtrail_graph.stores.sqlite.retention import SqlitePruner
 from backtrail_graph.stores.sqlite.write import ANY_OF, as_json
 
@@ -48,7 +48,7 @@ def _in_window(direction: Direction) -> str:
 class SqliteStore(Store):
     def __init__(self, path: Path) -> None:
         self._path = path
-        self.ledger = SqliteLedger(self._rows, self._transaction)
+        self.metadata = SqliteMetadata(self._rows, self._transaction)
         self._idle: SimpleQueue[sqlite3.Connection] = SimpleQueue()
         create_private(path)
         self._migrate()
@@ -143,7 +143,7 @@ class SqliteStore(Store):
         limit: int,
         *,
         hosts: Collection[str] | None = None,
-        born_by: int = OPEN,
+        born_by: int = TIME_MAX,
         after: Match | None = None,
     ) -> list[Match]:
         rows = self._rows(
@@ -154,13 +154,13 @@ class SqliteStore(Store):
             hosts is None,
             as_json(list(hosts or ())),
             born_by,
-            *(after or Match(OPEN, "")),
+            *(after or Match(TIME_MAX, "")),
             limit,
         )
         return [Match(*row) for row in rows]
 
     def occurrences(self, key: Key, values: Sequence[Value], cap: int) -> list[Occurrences]:
-        query = f"""SELECT count(*), coalesce(min(first_seen), {OPEN})
+        query = f"""SELECT count(*), coalesce(min(first_seen), {TIME_MAX})
             FROM (SELECT first_seen FROM nodes WHERE {key} = ? LIMIT ?)"""
         with self._connection() as db:
             return [Occurrences(*db.execute(query, (digest(value), cap)).fetchone()) for value in values]

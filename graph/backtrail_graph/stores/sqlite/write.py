@@ -7,8 +7,8 @@ import msgspec
 
 from backtrail_graph.model.index_keys import NODE_KEYS, digest, keys_of, searchable
 from backtrail_graph.model.runs import Run, run_key
-from backtrail_graph.model.text import shown
-from backtrail_graph.model.types import OPEN, Facts, Node, Update
+from backtrail_graph.model.text import decode_escaped
+from backtrail_graph.model.types import TIME_MAX, Facts, Node, Update
 from backtrail_graph.stores.changes import Changes, owner_mark, record_key
 from backtrail_graph.stores.edge_rows import PROPERTIES, properties_of
 
@@ -46,7 +46,7 @@ INSERT INTO names VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
 _UPSERT_EDGE = f"""
 INSERT INTO edges (source, target, {", ".join(PROPERTIES)}, owners) VALUES (?, ?, {"?, " * len(PROPERTIES)} ?)
 ON CONFLICT DO UPDATE SET
-    last = iif({OPEN} IN (last, excluded.last), min(last, excluded.last), max(last, excluded.last)),
+    last = iif({TIME_MAX} IN (last, excluded.last), min(last, excluded.last), max(last, excluded.last)),
     count = max(count, excluded.count), {_OWNERS}
 """
 
@@ -139,5 +139,5 @@ def _description(node: Node) -> tuple[int | str, ...]:
 def _name_rows(nodes: Iterable[Node], row_of: dict[str, int]) -> Iterable[tuple[int | bytes | str, ...]]:
     for node in nodes:
         for name in node.names:
-            text = shown(name.path).lower()
+            text = decode_escaped(name.path).lower()
             yield row_of[node.id], digest(name.path), name.namespace, name.path, text, name.since, name.seen, name.gone

@@ -6,7 +6,7 @@ so where the store already has logs of the host, it is asked first.
 
 from backtrail_graph.model.index_keys import Key
 from backtrail_graph.model.runs import Run
-from backtrail_graph.model.types import OPEN, SECOND, Node
+from backtrail_graph.model.types import SECOND, TIME_MAX, Node
 from backtrail_graph.store import Store
 from backtrail_ingest.logs.calls import MILLISECOND
 
@@ -34,7 +34,7 @@ class ExistingNodes:
         if born:
             found = next((node for node in nodes if _same_call(node.facts.started, at)), None)
         else:
-            live = (n for n in nodes if n.boot == self.boot and n.first_seen <= at <= (n.facts.ended or OPEN))
+            live = (n for n in nodes if n.boot == self.boot and n.first_seen <= at <= (n.facts.ended or TIME_MAX))
             found = max(live, key=lambda node: node.first_seen, default=None)
         if found is None:
             later = [
