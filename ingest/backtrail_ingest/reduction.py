@@ -1,8 +1,8 @@
 """The reduction stage that all importers share: it folds repeated flows into runs.
 
-It follows the kernel's rules (docs/development/architecture.md), but can go back to a run and lengthen it. So `last` and `count`
-are exact, Δ is 0, and whatever the order of its input, no path is lost. For no path to be gained either, feed it calls
-in the order in which they returned, and of a call that reads and writes, the read first.
+It follows the kernel's rules (docs/development/architecture.md), but can go back to a run and lengthen it. So `last`
+and `count` are exact, Δ is 0, and whatever the order of its input, no path is lost. For no path to be gained either,
+feed it calls in the order in which they returned, and of a call that reads and writes, the read first.
 """
 
 from collections.abc import Callable
