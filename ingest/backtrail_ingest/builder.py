@@ -56,7 +56,16 @@ def build(batch: Batch) -> Update:
 def _writer(envelope: Envelope) -> Writer:
     ids = envelope.host.hex(), envelope.boot.hex(), envelope.run.hex()
     software = envelope.source, envelope.version, envelope.kernel
-    return Writer(*ids, envelope.name, envelope.site, *software, envelope.delta, envelope.rules, envelope.groups)
+    return Writer(
+        *ids,
+        envelope.name,
+        envelope.site,
+        *software,
+        envelope.delta,
+        envelope.rules,
+        envelope.groups,
+        envelope.addresses,
+    )
 
 
 class _Builder:
@@ -147,10 +156,8 @@ class _Builder:
         if flow.op in LINEAGE:
             target.facts.parent = source.id
         last = TIME_MAX if flow.span is None else reported
-        detail, origin = flow.detail or "", flow.origin or self._origin
-        self.update.edges.append(
-            Edge(source.id, target.id, flow.op, first, last, flow.count, flow.thread, flow.inferred, detail, origin)
-        )
+        basis = flow.inferred, flow.detail or "", flow.origin or self._origin, flow.from_command, flow.attempted
+        self.update.edges.append(Edge(source.id, target.id, flow.op, first, last, flow.count, flow.thread, *basis))
 
     def _describe(self, description: Description) -> None:
         facts = description.facts

@@ -52,6 +52,10 @@ OPERATIONS = {
     "copy_up": Operation(Actor.SOURCE, OperationClass.DATA, "was copied up to", "copied up from"),
     "connect": Operation(Actor.SOURCE, OperationClass.CONNECTION, "connected to", "opened by"),
     "accept": Operation(Actor.TARGET, OperationClass.CONNECTION, "accepted", "accepted by"),
+    "login": Operation(Actor.SOURCE, OperationClass.CONNECTION, "signed in to", "signed in from"),
+    "login_failed": Operation(
+        Actor.SOURCE, OperationClass.CONNECTION, "failed to sign in to", "refused a sign-in from"
+    ),
     "create": Operation(Actor.SOURCE, OperationClass.NAMING, "created", "created by"),
     "rename": Operation(Actor.SOURCE, OperationClass.NAMING, "renamed", "renamed by"),
     "link": Operation(Actor.SOURCE, OperationClass.NAMING, "linked", "linked by"),
@@ -85,6 +89,7 @@ LINEAGE = _stored_in(OperationClass.LINEAGE)
 NAMING = _stored_in(OperationClass.NAMING)
 METADATA = _stored_in(OperationClass.METADATA)
 DECISIONS = _stored_in(OperationClass.DECISION)
+SIGN_INS = frozenset({"login", "login_failed"})
 
 
 def operation_of(op: str, *, then_exec: bool | None = None) -> Operation:

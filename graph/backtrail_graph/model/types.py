@@ -64,6 +64,7 @@ class Facts(Struct, omit_defaults=True, gc=False):
     pod: str | None = None
     pod_namespace: str | None = None
     pod_labels: list[str] | None = None
+    audit_keys: list[str] | None = None
 
     mode: Integer | None = None
     inode: Integer | None = None
@@ -83,6 +84,9 @@ class Facts(Struct, omit_defaults=True, gc=False):
     nat_remote_port: Integer | None = None
     netns: Integer | None = None
     dns: str | None = None
+
+    account: bytes | None = None
+    auth_method: str | None = None
 
     label: bytes | None = None
     security_label: str | None = None
@@ -140,6 +144,8 @@ class Edge(Struct, frozen=True, order=True, gc=False):
     inferred: bool = False
     detail: str = ""
     origin: str = ""
+    from_command: bool = False  # it is inferred from a command line
+    attempted: bool = False  # and no record confirms that it took effect
 
     @property
     def key(self) -> tuple[str, str, str, int, int]:
@@ -211,6 +217,7 @@ class Writer(Struct, frozen=True):
     delta: int = SECOND
     rules: RulesInForce | None = None
     groups: tuple[str, ...] | None = None  # None unless it listens to the control topic
+    addresses: tuple[str, ...] = ()  # the host's own, as its log shows them or the user gave them
 
 
 class Measurement(Struct, frozen=True):

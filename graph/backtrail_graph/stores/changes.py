@@ -75,5 +75,8 @@ class Changes:
         for edge in update.edges:
             if (seen := self.edges.setdefault(edge.key, edge)) is not edge:
                 self.edges[edge.key] = replace(
-                    seen, last=later_end(seen.last, edge.last), count=max(seen.count, edge.count)
+                    seen,
+                    last=later_end(seen.last, edge.last),
+                    count=max(seen.count, edge.count),
+                    attempted=seen.attempted and edge.attempted,
                 )

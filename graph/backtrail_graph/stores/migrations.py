@@ -34,6 +34,13 @@ MIGRATIONS = [
             "CREATE UNIQUE INDEX measurements_by_node ON measurements (node, at, sha256, host, dataset)",
         ),
     ),
+    Migration(
+        3,
+        sqlite=(
+            "ALTER TABLE edges ADD COLUMN from_command INTEGER NOT NULL DEFAULT 0",
+            "ALTER TABLE edges ADD COLUMN attempted INTEGER NOT NULL DEFAULT 0",
+        ),
+    ),
 ]
 
 

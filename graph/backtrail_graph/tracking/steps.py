@@ -6,13 +6,13 @@ It is written for backward traces. A forward trace is a backward one in negated 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from backtrail_graph.model.operations import DECISIONS
+from backtrail_graph.model.operations import DECISIONS, SIGN_INS
 from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Kind, Node
 from backtrail_graph.store import Window
 from backtrail_graph.tracking.joins import Joiner
 from backtrail_graph.tracking.reader import Reader
 
-_ONTO_THE_WIRE = {Direction.BACKWARD: ("receive", "accept"), Direction.FORWARD: ("send", "connect")}
+_ONTO_THE_WIRE = {Direction.BACKWARD: ("receive", "accept", *SIGN_INS), Direction.FORWARD: ("send", "connect")}
 
 
 class Location(NamedTuple):

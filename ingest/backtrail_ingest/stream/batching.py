@@ -45,6 +45,8 @@ class Batcher:
         inferred: bool = False,
         detail: str | None = None,
         origin: str | None = None,
+        from_command: bool = False,
+        attempted: bool = False,
     ) -> Flow:
         """Adds a flow and returns it; it may be changed until its batch is emitted. An open flow has no `last`."""
         # This is `_make_room` and `_index` written out, since an import spends a tenth of its time here.
@@ -57,7 +59,8 @@ class Batcher:
             envelope.until = end
         tail, head = objects.setdefault(source, len(objects)), objects.setdefault(target, len(objects))
         span = None if last is None else last - first
-        flow = Flow(op, tail, head, first - envelope.base, span, count, thread, inferred, detail, origin)
+        start = first - envelope.base
+        flow = Flow(op, tail, head, start, span, count, thread, inferred, detail, origin, from_command, attempted)
         self._events.append(flow)
         return flow
 

@@ -47,6 +47,8 @@ class Flow(Struct, tag=0, array_like=True, gc=False):
     inferred: bool = False
     detail: str | None = None
     origin: str | None = None
+    from_command: bool = False
+    attempted: bool = False
 
 
 class Description(Struct, tag=1, array_like=True, gc=False):
@@ -162,6 +164,7 @@ class Envelope(Struct, omit_defaults=True):
     hidden: list[Loss] = []
     rules: RulesInForce | None = None
     groups: tuple[str, ...] | None = None
+    addresses: tuple[str, ...] = ()
 
 
 class Batch(Struct):

@@ -48,10 +48,12 @@ _UPDATE_EDGES = f"""
 UNWIND $rows AS row
 MATCH ()-[e:FLOW]->() USING INDEX e:FLOW(target, first)
 WHERE {" AND ".join(f"e.{name} = {_EDGE[name]}" for name in ("target", "first", "source", "op", "thread"))}
-WITH e, {", ".join(f"{_EDGE[name]} AS new_{name}" for name in ("last", "count"))}, {_EDGE["number"]} AS number
+WITH e, {", ".join(f"{_EDGE[name]} AS new_{name}" for name in ("last", "count", "attempted"))},
+    {_EDGE["number"]} AS number
 SET e.last = CASE WHEN e.last = {TIME_MAX} OR (new_last <> {TIME_MAX} AND new_last > e.last)
         THEN new_last ELSE e.last END,
     e.count = CASE WHEN new_count > coalesce(e.count, 1) THEN new_count ELSE e.count END,
+    e.attempted = CASE WHEN new_attempted THEN e.attempted END,
     e.owners = CASE WHEN e.owners CONTAINS $mark THEN e.owners ELSE e.owners + $mark END
 RETURN collect(number)
 """

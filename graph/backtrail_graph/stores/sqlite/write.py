@@ -47,7 +47,7 @@ _UPSERT_EDGE = f"""
 INSERT INTO edges (source, target, {", ".join(PROPERTIES)}, owners) VALUES (?, ?, {"?, " * len(PROPERTIES)} ?)
 ON CONFLICT DO UPDATE SET
     last = iif({TIME_MAX} IN (last, excluded.last), min(last, excluded.last), max(last, excluded.last)),
-    count = max(count, excluded.count), {_OWNERS}
+    count = max(count, excluded.count), attempted = min(attempted, excluded.attempted), {_OWNERS}
 """
 
 

@@ -24,8 +24,15 @@ def _id(text: str) -> bytes:
 class HostReconstructor:
     """Reconstructs one host from one log, across its reboots."""
 
-    def __init__(self, host: str, source: str, emit: Callable[[Batch], None], earlier: EarlierImports | None) -> None:
-        self.coverage = LogCoverage()
+    def __init__(
+        self,
+        host: str,
+        source: str,
+        emit: Callable[[Batch], None],
+        earlier: EarlierImports | None,
+        addresses: tuple[str, ...] = (),
+    ) -> None:
+        self.coverage = LogCoverage(addresses)
         self._host, self._source, self._emit, self._earlier = host, source, emit, earlier
         self.calls = 0
         self._files: dict[ScopedPath, File] = {}  # they outlive a boot
@@ -158,4 +165,5 @@ class _Boot:
     def flush(self, *, blind: bool, final: bool = False) -> None:
         batcher, source = self.batcher, self.batcher.envelope.source
         batcher.envelope.blind = [f"{note} ({source})" for note in self._coverage.blind_spots()] if blind else []
+        batcher.envelope.addresses = self._coverage.addresses()
         batcher.flush(final=final)

@@ -12,12 +12,13 @@ _FILES = (Action.OPEN, Action.READ, Action.WRITE)
 class LogCoverage:
     """The kinds of call that a log has been seen to record."""
 
-    def __init__(self) -> None:
+    def __init__(self, addresses: tuple[str, ...] = ()) -> None:
         # Rules often watch only those who have logged in, so each login is judged apart.
         self._seen: set[tuple[Action, int | None]] = set()
         self._actions: set[Action] = set()
         self._best: set[Action] = set()
-        self._local_ips: set[str] = set()
+        self._given_ips = addresses
+        self._local_ips = set(addresses)
         self.forks_ahead: dict[int | None, Call] = {}  # by child
         self.unknown_descriptors = False
         self.evicted = False
@@ -43,6 +44,10 @@ class LogCoverage:
 
     def is_local(self, ip: str) -> bool:
         return ip in self._local_ips
+
+    def addresses(self) -> tuple[str, ...]:
+        """Returns the host's own addresses."""
+        return self._given_ips
 
     def blind_spots(self) -> Iterator[str]:
         """Yields a sentence for each kind of activity that the log cannot show."""
