@@ -8,7 +8,7 @@ from backtrail_ingest.logs.formats.audit import Audit
 from backtrail_ingest.logs.formats.auditbeat import Auditbeat
 from backtrail_ingest.logs.formats.auoms import Auoms
 from backtrail_ingest.logs.formats.ausearch import Ausearch
-from backtrail_ingest.logs.formats.base import Format, LogEvent, Options
+from backtrail_ingest.logs.formats.base import Format, LogEvent, LogFile, Options
 from backtrail_ingest.logs.formats.laurel import Laurel
 from backtrail_ingest.logs.formats.sysdig import Sysdig
 from backtrail_ingest.logs.formats.syslog import is_syslog, syslog_host
@@ -45,9 +45,9 @@ class FileParser:
         self.name = name
         self._options, self._report = options, report
         self._entries: list[LogEvent] = []
-        label = name.rpartition("/")[2]
+        file = LogFile(name, name.rpartition("/")[2])
         kinds = [FORMATS[options.format]] if options.format else FORMATS.values()
-        self._formats = [kind(label, self._entries, options, report) for kind in kinds]
+        self._formats = [kind(file, self._entries, options, report) for kind in kinds]
         self._documents = Documents()
         self._current: Format | None = None
         self._early_faults: list[tuple[str, int]] = []  # faults from before the first known line

@@ -119,7 +119,7 @@ class Importer:
                 raise BadInputError(f"the logs name more than {_MOST_HOSTS:,} hosts; --host gives them one")
             if not self.options.host and not named:
                 self.report.warn(f"the log names no host, so it is called {NO_HOST!r}; --host gives it a name")
-            reconstructor = HostReconstructor(host, format, self._rebuilt, self._earlier)
+            reconstructor = HostReconstructor(host, format, self._rebuilt, self._earlier, self.options.addresses)
             self._tracks[key] = (
                 SerialOrder(reconstructor.take, self.report) if of_audit else TimeOrder(reconstructor.take),
                 reconstructor,

@@ -1,12 +1,13 @@
 """The interface of a format. One instance parses one file, and may keep state from line to line."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from typing import ClassVar
 
 from backtrail_ingest.logs.audit.event import AuditEvent
 from backtrail_ingest.logs.calls import Call
+from backtrail_ingest.logs.clock import Clock
 from backtrail_ingest.logs.formats.values import Document
 from backtrail_ingest.logs.report import Report
 
@@ -20,6 +21,16 @@ class Options:
     strict: bool = False
     day_first: bool = False  # of dates that `ausearch -i` printed
     day: date | None = None  # of a log that has only times of day
+    addresses: tuple[str, ...] = ()  # the host's own
+
+
+@dataclass(frozen=True)
+class LogFile:
+    """What a format may know of the file that it parses."""
+
+    path: str  # with that of any archive that holds it
+    label: str  # the short name that origins give it
+    clock: Clock = field(default_factory=Clock)
 
 
 class Format:
@@ -28,8 +39,10 @@ class Format:
     name: ClassVar[str]
     title: ClassVar[str]
 
-    def __init__(self, file: str, entries: list[LogEvent], options: Options, report: Report) -> None:
-        self.file = file
+    def __init__(self, file: LogFile, entries: list[LogEvent], options: Options, report: Report) -> None:
+        self.file = file.label
+        self.path = file.path
+        self.clock = file.clock
         self.entries = entries
         self.options = options
         self.report = report

@@ -9,7 +9,7 @@ from datetime import date
 from backtrail_graph.model.types import SECOND
 from backtrail_ingest.logs import calls
 from backtrail_ingest.logs.calls import Action, Actor, Call
-from backtrail_ingest.logs.formats.base import Format, LogEvent, Options
+from backtrail_ingest.logs.formats.base import Format, LogEvent, LogFile, Options
 from backtrail_ingest.logs.formats.sysdig_calls import HANDLERS, Fields, number_of, path_of
 from backtrail_ingest.logs.formats.values import (
     decimal_time,
@@ -34,7 +34,7 @@ class Sysdig(Format):
     name = "sysdig"
     title = "sysdig text"
 
-    def __init__(self, file: str, entries: list[LogEvent], options: Options, report: Report) -> None:
+    def __init__(self, file: LogFile, entries: list[LogEvent], options: Options, report: Report) -> None:
         super().__init__(file, entries, options, report)
         self._entered: dict[tuple[bytes, bytes], dict[int, bytes]] = {}  # by id and call, then by time
         self._process_of: dict[int, int] = {}  # by thread

@@ -10,7 +10,7 @@ from typing import Any
 
 from backtrail_ingest.logs import calls
 from backtrail_ingest.logs.calls import Action, Actor, Call, Ends, FileRef
-from backtrail_ingest.logs.formats.base import Format, LogEvent, Options
+from backtrail_ingest.logs.formats.base import Format, LogEvent, LogFile, Options
 from backtrail_ingest.logs.formats.values import (
     Document,
     address,
@@ -66,7 +66,7 @@ class Tetragon(Format):
     name = "tetragon"
     title = "Tetragon"
 
-    def __init__(self, file: str, entries: list[LogEvent], options: Options, report: Report) -> None:
+    def __init__(self, file: LogFile, entries: list[LogEvent], options: Options, report: Report) -> None:
         super().__init__(file, entries, options, report)
         self._announced: dict[object, Actor] = {}
 

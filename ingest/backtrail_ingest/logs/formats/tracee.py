@@ -6,7 +6,7 @@ from typing import Any
 from backtrail_graph.model.types import SECOND
 from backtrail_ingest.logs import calls
 from backtrail_ingest.logs.calls import Action, Actor, Call, FileRef
-from backtrail_ingest.logs.formats.base import Format, LogEvent, Options
+from backtrail_ingest.logs.formats.base import Format, LogEvent, LogFile, Options
 from backtrail_ingest.logs.formats.tracee_calls import HANDLERS, RESULT
 from backtrail_ingest.logs.formats.values import (
     Document,
@@ -29,7 +29,7 @@ class Tracee(Format):
     name = "tracee"
     title = "Tracee"
 
-    def __init__(self, file: str, entries: list[LogEvent], options: Options, report: Report) -> None:
+    def __init__(self, file: LogFile, entries: list[LogEvent], options: Options, report: Report) -> None:
         super().__init__(file, entries, options, report)
         self._opened: dict[int, FileRef] = {}  # by thread
 
