@@ -21,7 +21,7 @@ class Buffer(ctypes.Structure):
 
 
 def build_library(folder):
-    names = ("seal/seal", "seal/keys", "seal/signing", "core/state", "core/support", "core/buffer")
+    names = ("seal/seal", "seal/keys", "core/state", "core/support", "core/buffer")
     sources = [ROOT / f"collector/src/{name}.c" for name in names]
     flags = ["-shared", "-fPIC", "-D_GNU_SOURCE", f"-I{ROOT}/collector/src", f"-I{ROOT}/collector/include"]
     subprocess.run(["gcc", *flags, *sources, "-lsodium", "-o", folder / "seal.so"], check=True)
@@ -51,16 +51,14 @@ class Sealer:
         seal = self.library.seal_open(bytes(self.folder), envelope.host, ctypes.c_uint64(envelope.until))
         return seal and ctypes.c_void_p(seal)
 
-    def seal(self, batches, *, prepared=False):
+    def seal(self, batches):
         """One run of the collector."""
         seal = self.open(batches[0].envelope)
-        frames = [self._frame(seal, batch, prepared=prepared) for batch in batches]
+        frames = [self._frame(seal, batch) for batch in batches]
         self.library.seal_free(seal)
         return frames
 
-    def _frame(self, seal, batch, *, prepared=False):
-        if prepared:
-            self.library.seal_prepare(seal, ctypes.c_uint64(batch.envelope.base))
+    def _frame(self, seal, batch):
         plain = encode_frame(batch)
         room = ctypes.create_string_buffer(plain[:6] + struct.pack("<H", SEAL_SIZE) + plain[8:], len(plain) + 1024)
         frame = Buffer(ctypes.addressof(room), len(plain), len(room))

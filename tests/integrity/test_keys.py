@@ -45,14 +45,6 @@ def test_a_run_crosses_the_end_of_every_level(host, write):
     assert verify([write(frames)]).faults == []
 
 
-def test_a_signature_that_was_begun_beforehand_verifies_and_its_nonce_serves_once(host, write):
-    batches = intrusion(200, seconds=1)
-    frames = host.seal(batches, prepared=True)
-    assert verify([write(frames)]).faults == []
-    again = host.seal(batches[-1:], prepared=True) + host.seal(batches[-1:], prepared=True)
-    assert len({frame[-64:-32] for frame in frames + again}) == 202
-
-
 @pytest.mark.parametrize("periods", [1, 128])
 def test_old_secrets_are_overwritten_in_the_file_that_held_them(host, tmp_path, periods):
     host.seal(intrusion(1))

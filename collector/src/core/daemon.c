@@ -252,17 +252,6 @@ static bool work(struct daemon *daemon)
     return drained;
 }
 
-// A deviation must not wait for its seal. Returns how long the reader may sleep.
-static uint64_t get_ready(struct daemon *daemon)
-{
-    const struct stream *stream = daemon->stream;
-    uint64_t pause = stream->urgent ? URGENT_INTERVAL : POLL_INTERVAL;
-    if (!daemon->config->loops.file || !daemon->writer.seal)
-        return pause;
-    uint64_t prepared_for = seal_prepare(daemon->writer.seal, now_ns() + stream->batch.clock_offset);
-    return prepared_for < pause ? prepared_for : pause;
-}
-
 static bool spawn(struct daemon *daemon, char *const command[])
 {
     sigset_t none;
@@ -329,7 +318,8 @@ static void serve(struct daemon *daemon, int signals)
     while (!should_stop(daemon, signals)) {
         struct epoll_event ready[2];
         if (work(daemon))
-            epoll_wait(events, ready, LENGTH(ready), (int)((get_ready(daemon) + MILLISECOND - 1) / MILLISECOND));
+            epoll_wait(events, ready, LENGTH(ready),
+                       (daemon->stream->urgent ? URGENT_INTERVAL : POLL_INTERVAL) / MILLISECOND);
     }
     close(events);
 }

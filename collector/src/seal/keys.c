@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "core/state.h"
-#include "seal/signing.h"
 
 #define SECRET_FILE "seal-secret"
 #define PUBLIC_FILE "seal-key"
@@ -33,7 +32,6 @@ static_assert(sizeof(struct secrets) <= SECTOR_SIZE, "a crash cannot tear the se
 struct keys {
     struct saved_keys saved;
     uint8_t signing_key[crypto_sign_SECRETKEYBYTES];
-    struct nonce nonce;
     char *path;
     int folder; // locked around each use of the file, which two collectors may share
 };
@@ -254,12 +252,7 @@ struct key_path keys_path(const struct keys *keys)
     return path;
 }
 
-void keys_prepare(struct keys *keys)
-{
-    nonce_prepare(&keys->nonce);
-}
-
 void keys_sign(struct keys *keys, struct bytes message, uint8_t signature[crypto_sign_BYTES])
 {
-    sign(signature, message, keys->signing_key, &keys->nonce);
+    crypto_sign_detached(signature, NULL, message.data, message.size, keys->signing_key);
 }

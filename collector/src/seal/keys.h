@@ -34,6 +34,4 @@ void keys_advance(struct keys *keys, uint64_t time);
 
 struct key_path keys_path(const struct keys *keys);
 
-// Makes the next signature quick.
-void keys_prepare(struct keys *keys);
 void keys_sign(struct keys *keys, struct bytes message, uint8_t signature[crypto_sign_BYTES]);

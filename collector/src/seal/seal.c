@@ -25,14 +25,6 @@ void seal_free(struct seal *seal)
     free(seal);
 }
 
-uint64_t seal_prepare(struct seal *seal, uint64_t time)
-{
-    const uint64_t period = UINT64_C(1) << PERIOD_SHIFT;
-    keys_advance(seal->keys, time);
-    keys_prepare(seal->keys);
-    return period - (time % period);
-}
-
 static void digest_frame(uint8_t digest[DIGEST_SIZE], struct bytes frame)
 {
     crypto_generichash_state state;

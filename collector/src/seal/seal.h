@@ -9,9 +9,6 @@ enum { DIGEST_SIZE = crypto_generichash_BYTES, SEAL_SIZE = sizeof(struct key_pat
 struct seal *seal_open(const char *state_folder, const uint8_t host[ID_SIZE], uint64_t time);
 void seal_free(struct seal *seal);
 
-// Does now what it can of the next seal's work. Returns for how long that holds good.
-uint64_t seal_prepare(struct seal *seal, uint64_t time);
-
 // Appends the seal to a frame that is otherwise complete but for its checksum.
 // A frame that could not be delivered leaves the chain when its sequence number is used again.
 void seal_frame(struct seal *seal, struct buffer *frame, uint64_t sequence, uint64_t until);
