@@ -19,7 +19,7 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("name", ["commands.md", "settings.md"])
+@pytest.mark.parametrize("name", ["commands.md", "settings.md", "collector-settings.md"])
 def test_a_generated_reference_is_current_and_explains_every_row(name):
     text = references.pages()[name]
     assert (references.FOLDER / name).read_text() == text, "run `python -m tools.references`"

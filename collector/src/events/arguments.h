@@ -3,7 +3,7 @@
 
 #include <regex.h>
 
-#include "core/buffer.h"
+#include "output/pack.h"
 
 enum { MAX_MASKS = 32 };
 

@@ -1,7 +1,8 @@
-// The objects and events of one batch, as docs/reference/stream.md defines them. Times are those of the boot-time clock.
+// The objects and events of one batch, as docs/reference/stream.md defines them. Times are those of the boot-time
+// clock.
 #pragma once
 
-#include "core/buffer.h"
+#include "output/pack.h"
 #include "records.h"
 
 enum { BATCH_OBJECT_SLOTS = 1 << 15, CAUSE_SIZE = sizeof "rule:" + RULE_NAME_SIZE };
