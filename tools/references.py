@@ -1,6 +1,7 @@
 """Generates the manual's command and settings references from the code. Usage: python -m tools.references"""
 
 import inspect
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,17 @@ from backtrail_ingest.kafka.settings import KafkaSettings
 FOLDER = Path(__file__).parents[1] / "docs/reference"
 
 _NOTICE = "<!-- `python -m tools.references` generates this page from the code. -->"
+_COLLECTOR_SETTINGS = Path(__file__).parents[1] / "collector/src/config/settings.h"
 _COMMON_OPTIONS = {"--data", "--neo4j"}
 
 
 def pages() -> dict[str, str]:
     """Returns the text of each generated page, by its file's name."""
-    return {"commands.md": _page(_commands()), "settings.md": _page(_settings())}
+    return {
+        "commands.md": _page(_commands()),
+        "settings.md": _page(_settings()),
+        "collector-settings.md": _page(_collector_settings()),
+    }
 
 
 def _page(blocks: Iterable[str]) -> str:
@@ -109,6 +115,24 @@ def _option_variable_rows() -> list[tuple[str, ...]]:
             if it.envvar and it.param_type_name == "option":
                 rows.setdefault(it.envvar, (f"`{it.envvar}`", f"`{it.opts[0]}`", _option_default(it), it.help or ""))
     return sorted(rows.values())
+
+
+def _collector_settings() -> Iterator[str]:
+    yield "# The collector's settings"
+    yield (
+        "Settings come from `--config FILE` (YAML), then the environment, then the options; the later wins. A key's\n"
+        "variable is `BACKTRAIL_COLLECTOR_` and the key in capitals with `_` for `.`, such as\n"
+        "`BACKTRAIL_COLLECTOR_KAFKA_SASL_PASSWORD`. An error in the file gives its line."
+    )
+    yield _table(("Key", "Default", "Meaning"), _collector_setting_rows())
+    yield "`level`, `enforce`, `cpu_budget` and `rules` come only from the file. [Rules](rules.md) explains them."
+
+
+def _collector_setting_rows() -> Iterator[tuple[str, ...]]:
+    joined = re.sub(r'"\s+"', "", _COLLECTOR_SETTINGS.read_text())  # as the compiler joins adjacent literals
+    for entry in joined.split("\nSETTING(")[1:]:
+        key, *default, meaning = re.findall(r'"([^"]*)"', entry)
+        yield f"`{key}`", _default("".join(default)), meaning
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-# /usr/share/doc/backtrail-collector/collector.md explains every setting.
+# /usr/share/doc/backtrail-collector/collector-settings.md explains every setting.
 
 kafka:
   brokers: localhost:9092

@@ -208,50 +208,10 @@ static bool takes_list(const struct setting *setting)
     return setting->parse == parse_groups || setting->parse == parse_users || setting->parse == parse_events;
 }
 
-#define FIELD(name) offsetof(struct config, name)
 static const struct setting settings[] = {
-    {"output", parse_text, FIELD(output), NULL},
-    {"state_dir", parse_needed_text, FIELD(state_dir), "/var/lib/backtrail-collector"},
-    {"host_name", parse_text, FIELD(host_name), NULL},
-    {"site", parse_ascii, FIELD(site), NULL},
-    {"listen", parse_text, FIELD(listen), NULL},
-    {"host_root", parse_text, FIELD(host_root), NULL},
-    {"passwd_file", parse_needed_text, FIELD(passwd_file), "/etc/passwd"},
-    {"pod_logs", parse_needed_text, FIELD(pod_logs), "/var/log/pods"},
-    {"ring_size", parse_ring_size, FIELD(ring_size), "8MiB"},
-    {"spool_size", parse_spool_size, FIELD(spool_size), "1GiB"},
-    {"repeat_interval", parse_interval, FIELD(repeat_interval), "1s"},
-    {"seal", parse_flag, FIELD(seal), "true"},
-    {"security_labels", parse_flag, FIELD(security_labels), "true"},
-    {"mask", parse_mask, FIELD(masks), NULL},
-    {"mute_cgroup", parse_cgroup, FIELD(mute_cgroup), NULL},
-    {"measure.enabled", parse_flag, FIELD(measure.enabled), "true"},
-    {"measure.largest", parse_spool_size, FIELD(measure.largest), "256MiB"},
-    {"measure.files", parse_file_count, FIELD(measure.files), "16384"},
-    {"measure.also", parse_text, FIELD(measure.also), NULL},
-    {"loops.file", parse_text, FIELD(loops.file), NULL},
-    {"loops.learn", parse_text, FIELD(loops.learn), NULL},
-    {"reader.priority", parse_priority, FIELD(reader.priority), NULL},
-    {"reader.cpu", parse_cpu, FIELD(reader.cpu), NULL},
-    {"control.key", parse_key, FIELD(control.key), NULL},
-    {"control.groups", parse_groups, FIELD(control.groups), NULL},
-    {"control.topic", parse_needed_text, FIELD(control.topic), "backtrail.control"},
-    {"monitors.socket", parse_socket, FIELD(monitors.socket), NULL},
-    {"monitors.users", parse_users, FIELD(monitors.users), NULL},
-    {"monitors.events", parse_events, FIELD(monitors.events), NULL},
-    {"monitors.data", parse_data_size, FIELD(monitors.data), "256"},
-    {"monitors.refusing", parse_flag, FIELD(monitors.refusing), "true"},
-    {"monitors.per_user", parse_monitor_count, FIELD(monitors.per_user), "4"},
-    {"monitors.buffer", parse_ring_size, FIELD(monitors.buffer), "1MiB"},
-    {"kafka.brokers", parse_text, FIELD(kafka.brokers), NULL},
-    {"kafka.topic", parse_needed_text, FIELD(kafka.topic), "backtrail.events"},
-    {"kafka.tls.enabled", parse_flag, FIELD(kafka.tls), NULL},
-    {"kafka.tls.ca_file", parse_text, FIELD(kafka.ca_file), NULL},
-    {"kafka.tls.certificate_file", parse_text, FIELD(kafka.certificate_file), NULL},
-    {"kafka.tls.key_file", parse_text, FIELD(kafka.key_file), NULL},
-    {"kafka.sasl.mechanism", parse_mechanism, FIELD(kafka.mechanism), NULL},
-    {"kafka.sasl.username", parse_text, FIELD(kafka.username), NULL},
-    {"kafka.sasl.password", parse_text, FIELD(kafka.password), NULL},
+#define SETTING(key, parse, field, default_value, meaning) {key, parse, offsetof(struct config, field), default_value},
+#include "config/settings.h"
+#undef SETTING
 };
 
 static void *field_of(struct config *config, const struct setting *setting)

@@ -1,4 +1,4 @@
-// Settings, from a YAML file and the environment. docs/guides/collector.md explains each.
+// Settings, from a YAML file and the environment. settings.h lists and explains them.
 #pragma once
 
 #include <stdio.h>
