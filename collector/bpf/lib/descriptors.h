@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
-// Says which node an open file stands for.
+// Maps an open file to its node in the graph.
 #pragma once
 
 #include "policy/filter.h"
 
-// When each pseudo-terminal was made, by the address of its slave: its index and inode number are soon used again.
+// Holds when each pseudo-terminal was created, by its slave's address, since its index and inode number are soon
+// reused.
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, 8192);
@@ -46,8 +47,8 @@ static __always_inline bool may_be_terminal(__u32 device)
     return major == TTYAUX_MAJOR || major == PTY_SLAVE_MAJOR;
 }
 
-// False for sockets, which have hooks of their own, and for what holds no data or has no inode to itself (eventfd).
-// Also false if the rules hide `op`, as they never do a load.
+// Returns false for sockets, which have their own hooks, and for files with no data or no inode of their own (eventfd).
+// It also returns false if the rules hide `op`. Rules never hide a load.
 static __always_inline bool file_endpoint(struct endpoint *endpoint, struct file *file, enum op op)
 {
     bool writing = op == OP_WRITE;

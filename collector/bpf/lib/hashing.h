@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
-// Hashes a file, once for each version of it. Only a program that may sleep can.
+// Hashes a file, once for each version of it. Only a sleepable program can call this.
 #pragma once
 
 #include "lib/measured_files.h"
@@ -48,7 +48,7 @@ static __always_inline bool has_writer(const struct node *node, struct file *fil
     return file->f_mode & FMODE_WRITE || BPF_CORE_READ(real, i_writecount.counter) > 0;
 }
 
-// The entry is made before the file is read, so that a writer who comes and goes meanwhile takes it away.
+// The entry is added before the file is read, so that a writer who opens the file during hashing invalidates it.
 static __always_inline void find_or_add_measurement(struct measurement *found, const struct object_key *key,
                                                     __u64 attributes)
 {
@@ -102,7 +102,7 @@ static __noinline void measure_file(struct file *file, __u64 attributes, __u64 s
         measurement.result = hash(&measurement, &node, file);
     if (measurement.reported != epoch + 1) {
         bool reported = report_measurement(&measurement, key);
-        // A memfd is born open for writing, and nothing says when that ends.
+        // A memfd is open for writing from its creation, and no hook says when that ends, so its hash is not cached.
         bool lasts = measurement.result == MEASURED_TOO_LARGE ||
                      (measurement.result == MEASURED_CLEAN && key->kind == KIND_FILE);
         if (!lasts && key->kind != KIND_FILE)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
-// Says which node an inode is, and describes it on first use: descriptors can be inherited, passed, or older than us.
+// Maps an inode to its node. A node is described on first use and not on open, since a descriptor can be inherited,
+// passed, or older than the collector.
 #pragma once
 
 #include "lib/labels.h"
@@ -66,7 +67,8 @@ static __always_inline struct layers layers_of(__u64 overlay_inode)
     return (struct layers){pointer_at(after), pointer_at(layers + 2)};
 }
 
-// overlayfs opens the files of its layers too: off the books, or through a mount that is in no namespace.
+// Returns whether overlayfs opened this file in one of its layers. Such a file is not counted in the system's open
+// files, or lies on a mount that is in no namespace.
 static __always_inline bool is_overlay_internal(struct file *file)
 {
     if (file->f_mode & FMODE_NOACCOUNT)
@@ -103,7 +105,7 @@ static __always_inline void find_node(struct node *node, struct inode *inode)
     }
 }
 
-// Names the file. With an `op`, also says that the current process did that to it.
+// Reports the file's name. With an `op`, the record also says that the current process did that to the file.
 __noinline int submit_file(const struct file_identity *file, const struct path_ref *where, enum op op, __u32 flags)
 {
     if (!file || !where)

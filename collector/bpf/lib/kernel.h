@@ -280,5 +280,6 @@ static __always_inline void *pointer_at(const void *address)
     return pointer;
 }
 
-// Always 0, but the verifier cannot know. A count that starts here does not make it follow a loop round by round.
+// This is always 0, but the verifier cannot know that. A count that starts here does not make it follow a loop round by
+// round.
 __u64 unknown_zero;

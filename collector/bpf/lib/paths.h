@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
-// Spells out paths. bpf_d_path is not allowed in most of our hooks, and its "(deleted)" is ambiguous.
+// Writes paths into records. bpf_d_path is not allowed in most of our hooks, and its "(deleted)" is ambiguous.
 #pragma once
 
 #include "lib/ring.h"
@@ -20,7 +20,7 @@ static __always_inline struct path_ref path_ref_of(const struct path *path)
     return (struct path_ref){address_of(path->mnt), address_of(path->dentry)};
 }
 
-// Where no hook has the mount, a file is named through its file system's first.
+// Where a hook has no mount, the file is named through its file system's oldest mount.
 static __always_inline struct path_ref path_ref_via_first_mount(struct dentry *dentry)
 {
     __u64 mount = 0;

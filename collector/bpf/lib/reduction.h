@@ -15,7 +15,7 @@ __u64 epoch;
 
 enum { VERSIONS = 1 << 16, RUNS = 1 << 16, DESCRIPTIONS = 1 << 16, TENTATIVE_WRITES = 1 << 12, NAT_LAYERS = 3 };
 
-// The top of a version counts the calls that are filling the node right now.
+// The top bits of a version count the calls, such as splice, that are writing into the node right now.
 #define FILLING (1ULL << 48)
 
 // The repeats of one flow. `stamp` binds the flow to its source's version in one word, which cannot tear.
@@ -53,7 +53,7 @@ enum endpoint_flag {
     ENDPOINT_IP = 1 << 1,
 };
 
-// What a process reads or writes.
+// An object that a process reads or writes, with what reduction needs to know about it.
 struct endpoint {
     struct object_key key;
     __u64 id;         // tells it from all others while it is in use
@@ -74,7 +74,7 @@ static __always_inline __u64 inode_version_slot(__u64 number)
     return mix(0, number);
 }
 
-// Boxes go by what a hook has at hand, since sharing one does no harm.
+// A slot is chosen by what every hook has at hand. Objects that share one only cause extra reports.
 static __always_inline __u64 version_slot_of(const struct object_key *key)
 {
     if (key->kind == KIND_PROCESS)
@@ -149,7 +149,7 @@ static __always_inline void raise_target(struct task_struct *task, const struct 
 {
     __u64 before = raise_version(endpoint->write_slot);
     if (endpoint->read_slot == endpoint->write_slot) {
-        // A thread's own write is no news to it, or writing and reading one file in turn would never settle.
+        // A thread's own write does not make its next read new. Otherwise writes and reads in turn would never repeat.
         __u64 name = flow_id(task, endpoint->id, OP_READ);
         __sync_val_compare_and_swap(&runs[name % RUNS].stamp, name + before, name + before + 1);
     } else if (translating && endpoint->flags & ENDPOINT_IP) {
@@ -209,7 +209,7 @@ __noinline int report_flow(const struct endpoint *endpoint, const struct report 
     return 0;
 }
 
-// Fills in what a report needs, and returns whether none is due.
+// Fills in `report`, and returns whether the flow is a repeat that need not be reported yet.
 static __always_inline bool is_duplicate(struct report *report, __u64 id, __u64 read_slot, bool lasting_inflow)
 {
     struct task_struct *task = bpf_get_current_task_btf();

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
-// The way out of the kernel: the ring, the count of what it refused, and room to build long records.
+// The ring buffer to the daemon, its loss counters, and scratch buffers in which long records are built.
 #pragma once
 
 #include "lib/kernel.h"
@@ -86,7 +86,7 @@ struct {
     __type(value, struct scratch);
 } scratch_buffers SEC(".maps");
 
-// Returns the index of the draft, or one that names none.
+// Returns the index of a free scratch buffer, or -1 if all are in use.
 __noinline int claim_scratch(void)
 {
     __u32 own = bpf_get_smp_processor_id();

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
-// Says which node a socket is, and describes it on first use.
+// Maps a socket to its node, and describes it on first use.
 #pragma once
 
 #include "policy/filter.h"

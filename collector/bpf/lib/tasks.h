@@ -18,7 +18,7 @@ enum {
     PIDS_PER_WORD = 32 / PROCESS_FLAG_BITS
 };
 
-// Room for every possible pid: a trait, unlike a cache entry, must never be evicted.
+// This has room for every possible pid, since a flag must never be evicted.
 static __u32 process_flags[PID_MAX_LIMIT / PIDS_PER_WORD];
 
 static __always_inline __u32 *process_flag_word(__u32 pid)
@@ -68,7 +68,7 @@ static __always_inline bool watched(void)
     return !(process_flags_of(bpf_get_current_task_btf()->tgid) & PROCESS_UNWATCHED);
 }
 
-// The set was two words and became one; the bytes are the same.
+// The capability set is two 32-bit words before Linux 6.3 and one 64-bit word since, with the same bytes.
 static __always_inline __u64 permitted(const struct cred *cred)
 {
     return *(__u64 *)((void *)cred + bpf_core_field_offset(cred->cap_permitted));

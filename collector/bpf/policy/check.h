@@ -32,7 +32,7 @@ struct policy_check {
     bool past;       // it can no longer be refused
 };
 
-// False, and cheap, if no rule that decides about this kind of operation applies to the current process.
+// Returns false, quickly, if no rule that decides about this kind of operation applies to the current process.
 static __always_inline bool check_begin2(struct policy_check *check, enum about about, enum about also, enum op op)
 {
     __u32 slot = active_slot[served_owner % OWNERS] - 1;
@@ -63,7 +63,7 @@ static __always_inline const struct policy *policy_of(const struct policy_check 
     return policy_in(check->query.slot);
 }
 
-// Leaves the rules whose paths cover the file.
+// Narrows the check's rules to those whose paths cover the file, and returns whether any is left.
 static __always_inline bool match_path(struct policy_check *check, struct path_ref where, struct inode *inode)
 {
     check->where = where;

@@ -28,8 +28,8 @@ struct search {
     __u32 slot, deepest;
 };
 
-// A bind mount is no way out from under a folder: the climb follows each file system to its own root, and only then
-// goes on from where it is mounted.
+// A bind mount must not lead out from under a rule's folder, so the climb follows each file system to its own root, and
+// only then goes on from where it is mounted.
 static long visit_folder(__u32 step, struct search *search)
 {
     struct dentry *dentry = search->dentry;
@@ -57,7 +57,7 @@ __noinline int search_folders(struct query *query, __u64 vfsmount, __u64 dentry)
         return 0;
     const struct policy *policy = policy_in(query->slot);
     struct search search = {NULL, NULL, query->rules, unknown_zero, query->slot, query->deepest};
-    // Nor is an overlay: the file in its layer is asked about first.
+    // An overlay must not lead out from under a rule either, so the file in its layer is checked first.
     struct inode *inode = BPF_CORE_READ((struct dentry *)dentry, d_inode);
     if (BPF_CORE_READ(inode, i_sb, s_magic) == OVERLAYFS_SUPER_MAGIC) {
         struct layers layers = layers_of((__u64)inode);
@@ -67,7 +67,7 @@ __noinline int search_folders(struct query *query, __u64 vfsmount, __u64 dentry)
     search.mount = vfsmount ? (void *)(vfsmount - bpf_core_field_offset(struct mount, mnt)) : NULL;
     search.dentry = (void *)dentry;
     bpf_loop(MAX_PATH_DEPTH, visit_folder, &search, 0);
-    // Nor is a path too deep to climb.
+    // A path that is too deep to climb is presumed to match every rule but those that ignore.
     __u64 presumed = search.dentry ? ~policy->then[THEN_IGNORE] : policy->everywhere;
     query->rules = search.matched | (search.undecided & presumed);
     return 0;

@@ -19,10 +19,10 @@ struct policy policies[POLICY_SLOTS];
 // One more than the slot in force, or 0 for no rules. A program reads it once, and so sees one policy throughout.
 volatile __u32 active_slot[OWNERS];
 
-// Raised with each escalation, to have every standing worked out afresh.
+// Each escalation raises this, which invalidates every process's cached policy.
 __u64 escalations;
 
-// The daemon sets this to the same once all of them have run out.
+// The daemon sets this to `escalations` once all of them have expired.
 __u64 expired_escalations;
 
 struct {
@@ -39,7 +39,7 @@ struct {
         });
 } marks SEC(".maps");
 
-// By pid. A process keeps its heritage when its parent is gone, so it cannot shed it by forking twice.
+// Holds what each process has inherited, by pid. An orphan keeps its entry, so a double fork does not escape a rule.
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);

@@ -63,7 +63,7 @@ __noinline int report_decisions(const struct policy_check *check)
     return 0;
 }
 
-// Returns whether the same was not already decided within Δ.
+// Returns false if the same decision was already reported within Δ.
 __noinline int is_fresh_decision(const struct policy_check *check, __u64 rule)
 {
     if (!check)
@@ -95,7 +95,7 @@ static __always_inline struct inherited_state *inherited_state_of(__u32 pid)
     return inherited;
 }
 
-// Returns whether this is news: an escalation is prolonged at most twice a second.
+// Returns whether the escalation began or was prolonged, which it is at most twice a second.
 __noinline int escalate(__u32 pid, __u64 span)
 {
     const __u64 least_gain = 500000000;
@@ -111,7 +111,8 @@ __noinline int escalate(__u32 pid, __u64 span)
     return true;
 }
 
-// Leaves the rules whose decision is to be reported. Returns the error number with which to refuse, or 0.
+// Narrows the check's rules to those whose decision is to be reported. Returns the error number with which to refuse,
+// or 0.
 __noinline int decide(struct policy_check *check)
 {
     if (!check)

@@ -2,7 +2,7 @@
 // Changes to a file's names and attributes, and mounts.
 //
 // The path_* hooks know the mount, but come before the change can still be refused; the vfs_* functions know the
-// outcome, but by their return the old name is gone. A note carries one to the other.
+// outcome, but by their return the old name is gone. A per-thread note carries the path from the first to the second.
 
 #include "lib/measured_files.h"
 #include "policy/filter.h"

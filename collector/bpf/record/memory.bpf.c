@@ -143,7 +143,7 @@ int BPF_PROG(access_allowed, struct task_struct *target, unsigned int mode)
     return 0;
 }
 
-// What these four calls share has too many arguments for a trampoline on 6.1.
+// The function that these four calls share has too many arguments for a trampoline on 6.1.
 SEC("fexit/__x64_sys_process_vm_readv")
 int BPF_PROG(process_vm_readv_returns)
 {

@@ -10,7 +10,8 @@ static __always_inline int acted_on(struct task_struct *target, enum op op, __u6
     return report_action(&process, op, 0, value);
 }
 
-// We are last in the chain, so every other check has passed. `on_behalf` is set when the kernel sends for someone.
+// BPF is the last security module, so every other check has passed. `on_behalf` is set when the kernel sends for
+// someone.
 SEC("lsm/task_kill")
 int BPF_PROG(signal_allowed, struct task_struct *target, void *info, int signal, const struct cred *on_behalf)
 {
@@ -32,7 +33,7 @@ int BPF_PROG(ptrace_attached, struct task_struct *target)
     return succeeded(ctx) ? acted_on(target, OP_PTRACE, 0) : 0;
 }
 
-// Something that a process does to itself. Nothing flows, so no version is raised.
+// Reports something that a process does to itself. Nothing flows, so no version is raised.
 static __always_inline void report_own_action(enum op op, const char *text, __u64 first, __u64 second)
 {
     struct object_key self = current_process();

@@ -4,11 +4,11 @@
 
 #include "lib/inodes.h"
 
-// Spelt as a path is in a record.
+// This is encoded as paths in records are.
 const volatile __u8 muted_cgroup[MUTED_CGROUP_LIMIT];
 const volatile __u32 muted_cgroup_size;
 
-// The draft ends with a cgroup's path, whose top comes last.
+// The scratch buffer must end with the cgroup's path, whose topmost component comes last.
 __noinline int lies_in_muted_cgroup(const struct scratch *scratch)
 {
     if (!scratch || !muted_cgroup_size || scratch->process.cgroup.size < muted_cgroup_size)
@@ -154,7 +154,7 @@ int BPF_PROG(executed, struct task_struct *task, int old_pid, struct linux_binpr
     return 0;
 }
 
-// Fires for each thread, and the leader may go first. Two last threads can both get here; the daemon heeds one.
+// Fires for each thread, and the leader may go first. If two last threads both get here, the daemon ignores the second.
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(exited, struct task_struct *task)
 {
@@ -173,7 +173,7 @@ int find_processes(struct bpf_iter__task *ctx)
     struct task_struct *task = ctx->task;
     if (!task || task->flags & PF_KTHREAD || !task->mm)
         return 0;
-    // Another thread speaks for the process only if its leader has exited.
+    // A thread other than the leader reports the process only if its leader has exited.
     if (task->pid != task->tgid && task->group_leader->mm)
         return 0;
     report_process(task, OP_NONE, process_key(task->real_parent));

@@ -72,7 +72,7 @@ static void describe_writer(struct daemon *daemon)
         daemon->writer.groups = config->control.groups ? config->control.groups : "";
 }
 
-// Returns the status to exit with, if it cannot.
+// Starts recording. Returns 0, or the status to exit with.
 static int start(struct daemon *daemon, struct sink sink, uint64_t clock_offset)
 {
     const struct config *config = daemon->config;
@@ -118,7 +118,7 @@ static void count_losses(struct daemon *daemon)
     daemon->counted = after;
 }
 
-// This takes a system call for each hook, which is too much for each tick.
+// This takes a system call for each hook, so it runs less often than a tick.
 static void count_skipped_hooks(struct daemon *daemon)
 {
     uint64_t since = daemon->skipped_at;
@@ -128,7 +128,7 @@ static void count_skipped_hooks(struct daemon *daemon)
     daemon->skipped = skipped;
 }
 
-// Placeholders get their descriptions, and nodes that retention has aged out come back.
+// Describes every node again, for readers that lost its first description or have aged it out.
 static void refresh(struct daemon *daemon, uint64_t now)
 {
     uint64_t interval = daemon->needs_refresh ? HEARTBEAT_INTERVAL : REFRESH_INTERVAL;
@@ -343,7 +343,7 @@ static void finish(struct daemon *daemon)
             log_error("%" PRIu64 " events were lost (%s)", stream->lost[reason], loss_names[reason]);
 }
 
-// Before any thread starts, so that all inherit the mask.
+// This must run before any thread starts, so that all inherit the signal mask.
 static int catch_signals(void)
 {
     sigset_t signals;
@@ -409,7 +409,7 @@ int check(struct config *config)
         return EXIT_BAD_INPUT;
     describe_writer(&daemon);
     daemon.probes = probes_load(config, &daemon.writer);
-    // A check refuses nothing, and takes no orders.
+    // A check denies nothing, and reads no published rules.
     config->rules->enforce = config->control.key.given = false;
     int failure = daemon.probes ? start(&daemon, (struct sink){discard, NULL}, 0) : EXIT_CANNOT_RUN;
     if (!failure) {

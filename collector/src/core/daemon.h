@@ -1,4 +1,4 @@
-// The collector's life: start, read the ring until told to stop, flush.
+// The collector's main loop: it starts the programs, reads the ring until it is told to stop, and flushes.
 #pragma once
 
 #include "config/config.h"

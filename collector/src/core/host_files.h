@@ -3,13 +3,13 @@
 
 #include <stdbool.h>
 
-// Before any thread starts. Null stands for our own root; the text must last.
+// Call this before any thread starts. Null stands for the collector's own root. The text is not copied.
 void use_host_root(const char *folder);
 
 // Says what is wrong before it returns false.
 bool host_root_is_mounted(void);
 
-// Each returns a descriptor that only stands for the file: nothing is opened.
+// Each returns an O_PATH descriptor, so the file itself is not opened.
 int open_path(const char *path, bool follow_links);
 int open_path_below(int folder, const char *path);
 

@@ -51,7 +51,7 @@ static void choose_programs(struct probes *probes, const struct btf *types)
 {
     struct bpf_program *program = NULL;
     bpf_object__for_each_program (program, probes->bpf->obj) {
-        // The judges load these when rules need them.
+        // The policy loader loads these when rules need them.
         if (strncmp(bpf_program__name(program), "rule_", strlen("rule_")) == 0) {
             bpf_program__set_autoload(program, false);
             continue;

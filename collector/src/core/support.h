@@ -22,7 +22,7 @@ struct bytes {
 // Writes one line to standard error, and returns false so that a failing function can end with it.
 __attribute__((format(printf, 1, 2))) bool log_error(const char *format, ...);
 
-// Both are about this thread alone.
+// These return the calling thread's last message, and keep its messages out of the log.
 const char *last_error(void);
 void log_silence_thread(void);
 

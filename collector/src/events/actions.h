@@ -1,4 +1,4 @@
-// Puts the particulars of an action into words.
+// Formats an action's detail, such as a signal's name or a set of namespaces.
 #pragma once
 
 #include "output/batch.h"

@@ -8,7 +8,7 @@
 
 static const char *const outcome_names[OUTCOMES] = {"denied", "would_deny", "alert", "escalated", "recorded"};
 
-// The attempt's socket may never be used, and so never be described otherwise.
+// A refused socket may never be used, so nothing else would describe it.
 static void describe_socket(struct network *network, struct batch *batch, const struct decision_record *record,
                             char *detail)
 {

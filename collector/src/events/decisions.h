@@ -1,4 +1,4 @@
-// What rules decided becomes decision and level events.
+// Translates the rules' decisions into decision and level events.
 #pragma once
 
 #include "events/network.h"

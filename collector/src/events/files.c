@@ -42,7 +42,7 @@ bool files_add(struct files *files, struct batch *batch, const struct file_recor
     uint64_t at = record->header.time;
     struct bytes path = buffer_bytes(&files->path);
     if (key->kind == KIND_FILE) {
-        // A file that came and went within this batch has been described.
+        // A file that was created and removed within this batch has already been described.
         if (record->header.op != OP_UNLINK || !batch_names(batch, key))
             describe(batch, &record->file, at, &record->path);
         batch_add_name(batch, key, at, path, record->header.flags & FLAG_GONE, record->path.mount_namespace);
@@ -64,7 +64,7 @@ static void add_renaming(struct batch *batch, const struct rename_record *record
     batch_add_edge(batch, &record->header, OP_RENAME, &record->actor, &file->key, NULL);
 }
 
-// Moves apply one after another, so two directories trade places by way of a name that no file can have.
+// Readers apply moves in order, so two directories are exchanged by way of a temporary name that no file can have.
 static void add_exchange(struct batch *batch, const struct rename_record *record, struct bytes one, struct bytes other)
 {
     const struct bytes aside = {(const uint8_t *)"/\0", 2};

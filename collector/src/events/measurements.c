@@ -49,7 +49,7 @@ static void request(const char *path, bool follow_links)
     close(file);
 }
 
-// Whoever opened it may since have put a link at that path.
+// Links are not followed, since whoever opened the file may have put one at its path.
 void measurements_request_opened(struct bytes path)
 {
     char *text = check_alloc(strndup((const char *)path.data, path.size));

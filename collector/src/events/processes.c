@@ -158,7 +158,7 @@ static void describe(const struct processes *processes, struct batch *batch, con
     if (record->ns_pid != process->pid)
         pack_uint32(put(facts, "ns_pid"), record->ns_pid);
 
-    // Of a process found running we know when it was forked, but not when it last called exec.
+    // For a process that was already running, the time of its fork is known but not that of its last exec.
     bool found = record->header.op == OP_NONE;
     pack_uint64(put(facts, "started"), (found ? record->process.number : record->header.time) + batch->clock_offset);
     if (found && record->process.number < processes->recording_since)
@@ -245,7 +245,7 @@ bool processes_add(struct processes *processes, struct batch *batch, const struc
 
     struct process *process = find_pid(processes, record->process.generation);
     if (process && op == OP_NONE && same_object(&process->record.process, &record->process)) {
-        // Known already, unless it was forked by a process that we had not yet found.
+        // The process is known already, unless its parent had not been found when it was forked.
         if (!process->exe.size) {
             set_program(processes, process, record, rest);
             describe(processes, batch, process, at);

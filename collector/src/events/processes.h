@@ -27,5 +27,5 @@ void processes_change_user(struct processes *processes, struct batch *batch, con
 // The image that the pid now runs, or null.
 const struct object_key *processes_living(const struct processes *processes, uint32_t pid);
 
-// For readers that have lost, or aged out, the first description.
+// Describes every living process again, for readers that have lost or aged out its first description.
 void processes_describe_all(struct processes *processes, struct stream *stream, uint64_t now);

@@ -10,14 +10,14 @@
 // A path whose beginning is missing has no leading slash. Returns false if the bytes are no path.
 bool take_path(struct bytes *rest, const struct path_info *info, struct buffer *path);
 
-// The reverse, for an absolute path: writes as many bytes as it has.
+// Encodes an absolute path as the kernel's records do. It writes as many bytes as the path has.
 void reverse_path(uint8_t *components, const char *path);
 
 // Copies a string of at most `capacity` bytes, writing each byte that is not printable ASCII as \xNN.
 // `out` needs room for four bytes for each, and a terminator.
 void escape_text(char *out, const char *text, size_t capacity);
 
-// Whether it can name a rule or a group.
+// Returns whether the text is a valid name for a rule or a group.
 bool is_plain_name(const char *text);
 
 // Whether `list`, which commas divide and which may be null, holds the name.

@@ -29,5 +29,5 @@ void translator_free(struct translator *translator);
 // Takes any bytes, aligned as the ring aligns them. A malformed record is counted as lost.
 void translate(struct translator *translator, const void *record, size_t size);
 
-// Lets go of the writes that began before `before`.
+// Adds the held writes that began before `before` to the batch.
 void translator_release(struct translator *translator, uint64_t before);

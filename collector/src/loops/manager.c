@@ -64,7 +64,7 @@ void loop_manager_install(struct loop_manager *manager, struct probes *probes)
     }
 }
 
-// The thread may be writing to its slot, which has held still if two copies in a row agree.
+// The thread may be writing to its slot, so the slot is copied until two copies in a row agree.
 static bool read_follower(int table, uint32_t slot, struct loop_thread *loop_thread)
 {
     struct loop_thread again = {};

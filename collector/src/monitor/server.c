@@ -41,7 +41,7 @@ struct monitors {
     for (struct client *name = (monitors)->clients; name < (monitors)->clients + MAX_MONITORS; name++)
 // NOLINTEND(bugprone-macro-parentheses)
 
-// Edge-triggered, and nameless: each wake-up looks at every client.
+// The events carry no data, since each wake-up looks at every client.
 static void watch_descriptor(struct monitors *monitors, int file, uint32_t events)
 {
     epoll_ctl(monitors->events, EPOLL_CTL_ADD, file, &(struct epoll_event){.events = events | EPOLLET});
@@ -103,7 +103,7 @@ static bool accept_client(struct monitors *monitors)
     return true;
 }
 
-// A monitor sends one line, and after that only its leaving is news.
+// A monitor sends one line. Anything that can be read after that means that it is leaving.
 static void read_client(struct client *client)
 {
     char text[MAX_REQUEST_SIZE + 1];
@@ -180,7 +180,7 @@ static void prune_cycles(struct monitors *monitors, struct client *new_client)
     }
 }
 
-// The policy for those that are served, and a newcomer if there is one. Null if that one's request is no good.
+// Compiles one policy for the active clients and `new_client`, which may be null. Returns null if its request is bad.
 static struct rules *compile(struct monitors *monitors, struct client *new_client)
 {
     struct rules *rules = rules_new();
@@ -221,7 +221,7 @@ static void start_client(struct monitors *monitors, struct client *client)
     watch_descriptor(monitors, stream->ring_map, EPOLLIN);
 }
 
-// A place is given again only when no program can still be writing the last user's events to it.
+// A client's slot is reused only when no program can still be writing the last user's events to it.
 static void remove_leaving_clients(struct monitors *monitors)
 {
     bool any = false;

@@ -22,5 +22,5 @@ void monitor_stream_send_error(struct monitor_stream *stream, const char *messag
 
 enum pumped { PUMPED_ALL, PUMPED_SOME, PUMPED_SOCKET_FULL, PUMPED_DISCONNECTED };
 
-// Sends a share of what waits.
+// Sends at most one batch of the events that wait in the ring.
 enum pumped monitor_stream_pump(struct monitor_stream *stream, const struct monitor_counters *counters);

@@ -5,7 +5,7 @@
 
 enum { MAX_REQUEST_SIZE = 8192, MAX_MONITOR_RULES = 8 };
 
-// Those from the path on are an event's particulars.
+// The fields from WANT_PATH on are packed by `put_details`.
 enum event_field { WANT_TIME, WANT_PID, WANT_THREAD, WANT_RULE, WANT_PATH, WANT_DETAIL, WANT_SIZE, WANT_DATA, WANTS };
 
 struct request {
@@ -33,5 +33,6 @@ struct request {
 // The event's bit, or 0 if there is none of that name.
 uint64_t monitored_event(const char *name);
 
-// Adds the request to `rules`, as the monitor `index`. False once it has said what is wrong; `rules` is then spoilt.
+// Adds the request to `rules`, as the monitor `index`. On an error it logs the cause and returns false, and `rules`
+// must then be thrown away.
 bool request_compile(struct request *request, const struct monitors_config *config, struct rules *rules, size_t index);

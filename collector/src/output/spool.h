@@ -23,7 +23,7 @@ bool spool_nearly_full(const struct spool *spool);
 // The next frame of the oldest segment, valid until the next call; empty at the segment's end.
 struct bytes spool_take(struct spool *spool);
 
-// Settles all frames taken so far: they are gone for good, or else will be taken again.
+// Drops the frames taken so far if Kafka has acknowledged them. Otherwise they will be taken again.
 void spool_settle(struct spool *spool, bool acknowledged);
 
 uint64_t spool_backlog(const struct spool *spool);

@@ -1,4 +1,4 @@
-// Cuts batches into frames, and keeps the account of what was lost.
+// Encodes batches as frames, and counts what was lost.
 #pragma once
 
 #include <zstd.h>

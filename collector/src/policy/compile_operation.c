@@ -26,7 +26,7 @@ static bool read_set_mode(struct rule_reader *reader, const yaml_node_t *node)
     return read_values(reader, node, "set_mode", read_mode, NULL);
 }
 
-// The root is no inode: it covers containers too, and files that are in no folder.
+// A rule on "/" marks no inode, because it must also cover containers and files that are in no folder.
 static bool read_path(struct rule_reader *reader, const yaml_node_t *node, const char *text, void *excepted)
 {
     struct rules *rules = reader->rules;

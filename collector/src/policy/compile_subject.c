@@ -26,7 +26,7 @@ enum key {
 static const char *const keys[] = {"uid",      "euid",      "gid", "egid", "pid", "exe",
                                    "child_of", "container", "all", "any",  "not", NULL};
 
-// Where to go on from a part of `who`. Compiling the part leaves its own start in `start`.
+// The tests to jump to after a part of `who`. Compiling the part stores its first test in `start`.
 struct jumps {
     uint16_t pass, fail, start;
     enum fact fact;

@@ -14,7 +14,7 @@ struct control_message {
     struct bytes body;
 };
 
-// Who reads the orders.
+// The collector that reads the messages.
 struct recipient {
     const uint8_t *key, *host;
     const char *groups; // separated by commas, or null

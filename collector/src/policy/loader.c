@@ -104,7 +104,7 @@ static bool has_hook(const struct btf *types, const struct bpf_program *program)
     return btf__find_by_name_kind(types, function, BTF_KIND_FUNC) > 0;
 }
 
-// A second copy of the object, with other programs and the same maps.
+// Loads these groups' programs from a second copy of the object, which shares the first one's maps.
 static bool load(struct loader *loader, unsigned groups)
 {
     for (enum group group = 0; group < GROUPS; group++)
@@ -304,7 +304,7 @@ static bool switch_policy(struct loader *loader, struct rules *rules)
     return true;
 }
 
-// Heritages are only right while every fork is seen, so that group stays.
+// Inherited state is right only while every fork is seen, so that group stays attached.
 static void detach_unneeded(struct loader *loader)
 {
     detach(loader, ~(groups_for(loader->rules) | 1U << GROUP_INHERIT));

@@ -9,7 +9,7 @@ struct loader;
 struct loader *loader_open(struct probes *probes, enum owner owner, struct stream *stream);
 void loader_free(struct loader *loader);
 
-// Takes `rules` over. Every operation is judged wholly by the old rules or wholly by these. If they cannot be put in
+// Takes `rules` over. Every operation is checked wholly by the old rules or wholly by these. If they cannot be put in
 // force, it says why and the old ones stay.
 bool loader_install(struct loader *loader, struct rules *rules);
 

@@ -19,8 +19,8 @@ struct policy_manager {
     struct control control;
     struct recipient recipient;
     char *saved_message_path; // its path
-    uint64_t issued;          // of the last order about rules that was obeyed
-    uint64_t refused_issue;   // and of the last that could not be
+    uint64_t issued;          // the time of the last published rules that were applied
+    uint64_t refused_issue;   // the time of the last that were refused
     uint64_t logged_at;
 
     enum level level;
@@ -52,7 +52,7 @@ static bool activate(struct policy_manager *manager, struct rules *rules, bool p
         strcpy(reported->version, rules->version);
     manager->level = rules->policy.level;
     manager->cpu_percent = rules->cpu_percent;
-    // Loading rules is no part of what the budget is for.
+    // The time taken to load rules does not count against the budget.
     manager->budget.since = 0;
     announce_level(manager, "rules");
     if (manager->started)
@@ -92,7 +92,7 @@ static void escalate(struct policy_manager *manager, const struct control_messag
     struct batch *batch = &manager->stream->batch;
     const struct object_key *process = processes_living(manager->processes, parsed->pid);
     uint64_t span = parsed->expires - utc < MAX_ESCALATION ? parsed->expires - utc : MAX_ESCALATION;
-    // One that was forked later only has the same pid.
+    // A process that was forked later is another one with the same pid.
     if (!process || process->number + batch->clock_offset > parsed->started) {
         log_error("process %" PRIu64 " has ended, and is not escalated", parsed->pid);
         return;
@@ -130,7 +130,7 @@ void policy_manager_poll(struct policy_manager *manager)
         handle_message(manager, message);
 }
 
-// The saved order counts although it has expired, but not under another key or in other groups.
+// The saved message still applies after it has expired, but not under another key or in other groups.
 static bool resume_published_rules(struct policy_manager *manager)
 {
     uint8_t *saved = check_alloc(malloc(MAX_FRAME));
@@ -183,7 +183,7 @@ bool policy_manager_start(struct policy_manager *manager)
 void policy_manager_tick(struct policy_manager *manager)
 {
     loader_tick(manager->loader);
-    // This thread's alone, or users could lower the level with their monitors.
+    // Only this thread's time counts. Otherwise users could lower the level with their monitors.
     uint64_t cpu = manager->cpu_percent ? clock_ns(CLOCK_THREAD_CPUTIME_ID) : 0;
     if (budget_review(&manager->budget, manager->cpu_percent, clock_ns(CLOCK_BOOTTIME), cpu)) {
         loader_lower_level(manager->loader, manager->budget.lowered);

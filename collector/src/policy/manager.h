@@ -9,13 +9,13 @@ struct policy_manager;
 struct policy_manager *policy_manager_open(struct config *config, struct probes *probes, struct translator *translator);
 void policy_manager_free(struct policy_manager *manager);
 
-// Once the recording programs are attached.
+// Attaches the rules' programs. Call it once the recording programs are attached.
 bool policy_manager_start(struct policy_manager *manager);
 
 // Reads the config file's rules again.
 void policy_manager_reload(struct policy_manager *manager);
 
-// Carries out what has come over the control topic.
+// Applies the messages that have arrived on the control topic.
 void policy_manager_poll(struct policy_manager *manager);
 
 void policy_manager_tick(struct policy_manager *manager);

@@ -3,7 +3,7 @@
 
 #include "policy/rules.h"
 
-// How the kernel knows an open file.
+// A callback that returns the key by which the kernel knows an open file.
 struct identifier {
     struct mark_key (*identify)(void *context, int file);
     void *context;

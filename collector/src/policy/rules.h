@@ -58,5 +58,5 @@ struct rules *rules_parse(struct bytes raw, const char *name);
 // Reads the 64 hex digits at the start of `text`.
 bool parse_hash(const char *text, struct mark_key *key);
 
-// Whether they change anything.
+// Returns whether the rules change anything.
 bool rules_are_needed(const struct rules *rules);
