@@ -27,6 +27,7 @@ from backtrail_api.routes import (
     exports,
     graph,
     imports,
+    incidents,
     integrity,
     oidc,
     probes,
@@ -37,7 +38,7 @@ from backtrail_graph.store import Store
 
 PREFIX = "/api/v1"
 
-_ROUTES = (session, oidc, graph, alerts, cases, exports, imports, integrity, control, admin)
+_ROUTES = (session, oidc, graph, alerts, incidents, cases, exports, imports, integrity, control, admin)
 
 
 @asynccontextmanager

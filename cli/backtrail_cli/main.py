@@ -17,6 +17,7 @@ from backtrail_cli.commands import (
     doctor,
     hashes,
     importing,
+    incidents,
     ingest,
     keys,
     learn,
@@ -41,6 +42,7 @@ SECTIONS: Sections = {
         "serve": serve.serve,
     },
     "For analysts: investigating": {
+        "incidents": incidents.incidents,
         "find": query.find,
         "trace": trace.trace,
         "hop": query.hop,

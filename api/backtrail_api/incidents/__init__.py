@@ -1,0 +1,1 @@
+"""What only the server does with incidents: cases, webhooks, and taking in IDS alerts."""

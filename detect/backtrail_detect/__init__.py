@@ -1,0 +1,1 @@
+"""Finds intrusions in the graph: rules give detections, and connected detections form incidents."""

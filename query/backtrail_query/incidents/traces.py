@@ -1,0 +1,53 @@
+"""Traces from an incident, for its entry points, its impact and its graph."""
+
+from backtrail_detect.incidents import narrative
+from backtrail_detect.incidents.incident import Incident
+from backtrail_detect.model import OriginKind
+from backtrail_graph.model.text import short_name
+from backtrail_graph.model.types import Direction
+from backtrail_graph.trace import Question
+from backtrail_graph.tracking.reader import Reader
+from backtrail_graph.tracking.selectors import parse_selector
+from backtrail_query.schemas import EntryPointView, ImpactView, Subgraph, TraceView
+from backtrail_query.serializers import node_views
+from backtrail_query.service import trace_view
+
+_MOST_STARTS = 8
+_ORIGIN_SCORE = 0.5
+
+
+def origins(reader: Reader, incident: Incident) -> list[EntryPointView]:
+    """Returns the connection on which the incident's first request or login arrived, if that was recorded."""
+    ties = narrative.opening(incident).detection.ties
+    reason = "its login came from here" if ties.origin is OriginKind.LOGIN else "its first request came from here"
+    return [
+        EntryPointView(node=socket.id, name=short_name(socket), score=_ORIGIN_SCORE, reason=reason)
+        for socket in reader.load([ties.entry])
+    ]
+
+
+def entry_points(reader: Reader, incident: Incident) -> list[EntryPointView]:
+    return [entry for view in _traces(reader, incident, Direction.BACKWARD) for entry in view.entry_points]
+
+
+def story(reader: Reader, incident: Incident) -> tuple[list[EntryPointView], list[ImpactView], Subgraph]:
+    """Returns the entry points, the impact, and one graph that holds the causes, the detections and the effects."""
+    views = [view for direction in Direction for view in _traces(reader, incident, direction)]
+    named = (it for sentence in narrative.account(reader, incident) for it in sentence.nodes)
+    nodes = [*node_views(reader, reader.load(named)), *(node for view in views for node in view.nodes)]
+    graph = Subgraph(
+        nodes=list({node.id: node for node in nodes}.values()),
+        edges=list({(it.source, it.target, it.op, it.first): it for view in views for it in view.edges}.values()),
+        omitted=list({it.model_dump_json(): it for view in views for it in view.omitted}.values()),
+    )
+    impact = {(item.node, item.category): item for view in views for item in view.impact}
+    return [entry for view in views for entry in view.entry_points], list(impact.values()), graph
+
+
+def _traces(reader: Reader, incident: Incident, direction: Direction) -> list[TraceView]:
+    if direction is Direction.BACKWARD:
+        starts = [narrative.opening(incident).detection.node]
+    else:
+        starts = [it.detection.ties.root for it in sorted(incident.sightings, key=lambda it: -it.weight)]
+    recorded = reader.load(starts)[:_MOST_STARTS]
+    return [trace_view(reader, Question(parse_selector(f"id:{node.id}"), direction)) for node in recorded]
