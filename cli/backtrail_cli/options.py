@@ -21,14 +21,12 @@ Neo4j = Annotated[
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, as the REST API gives it.")]
-Select = Annotated[
-    str,
-    typer.Argument(
-        metavar="SELECTOR",
-        help="file:PATH, exe:PATH, pid:N, ip:ADDRESS[:PORT], sha256:HEX, alert:ID, id:ID, flow:, community:, "
-        "container: or dns:",
-    ),
-]
+_SELECTORS = (
+    "file:PATH, exe:PATH, cmd:TEXT, pid:N, ip:ADDRESS[:PORT], dns:NAME, sha256:HEX, user:, session:, host:, key:, "
+    "alert:, incident:, id:, flow:, community: or container:"
+)
+Select = Annotated[str, typer.Argument(metavar="SELECTOR", help=_SELECTORS)]
+Selectors = Annotated[list[str], typer.Argument(metavar="SELECTOR...", help=_SELECTORS)]
 HostName = Annotated[str | None, typer.Option("--host", metavar="NAME", help="Match on this host only.")]
 At = Annotated[
     str | None, typer.Option("--at", metavar="TIME", help="Start at this time, such as 2026-01-21T10:34:02Z.")

@@ -1,13 +1,13 @@
 """The interface that the SQLite and Neo4j stores both implement."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, Self
 
 from backtrail_graph.integrity.metadata_store import MetadataStore
 from backtrail_graph.model.index_keys import Key, Value
 from backtrail_graph.model.runs import LIVE, Run
-from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Finding, Gap, Integer, Move, Node, Update
+from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Finding, Gap, Integer, Kind, Move, Node, Update
 from backtrail_graph.retention import Pruner
 
 
@@ -35,6 +35,14 @@ class Match(NamedTuple):
 
     last_seen: Integer
     id: str
+
+
+class Scan(NamedTuple):
+    """The nodes to find by reading through all of them. Each part that is given must hold."""
+
+    kind: Kind | None = None
+    text: str = ""  # in lower case, within a path, command line or address; a long command line always passes
+    facts: Mapping[str, Sequence[Value]] = {}  # one of these fields has, or lists, one of its values
 
 
 class Occurrences(NamedTuple):
@@ -94,8 +102,16 @@ class Store(ABC):
         """Counts the nodes on each host that have one of the values, and says when they were seen."""
 
     @abstractmethod
-    def search(self, text: str, limit: int) -> list[Match]:
-        """Finds the nodes whose path, command line or address contains the lower-case text, the latest first."""
+    def scan(
+        self,
+        scan: Scan,
+        limit: int,
+        *,
+        hosts: Collection[str] | None = None,
+        born_by: int = TIME_MAX,
+        after: Match | None = None,
+    ) -> list[Match]:
+        """Finds the nodes that pass the scan, the most recently active first."""
 
     @abstractmethod
     def moves(self, paths: Collection[bytes]) -> list[Move]:

@@ -1,4 +1,4 @@
-"""Answers a trace question: picks the start, tracks from it, and says what the answer leaves out."""
+"""Answers a trace question: picks the starts, tracks from them, and says what the answer leaves out."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -8,10 +8,13 @@ from backtrail_graph.ranking.view import Story, build_story
 from backtrail_graph.tracking.coverage import Omission, omissions
 from backtrail_graph.tracking.exact import track
 from backtrail_graph.tracking.filters import Filters
-from backtrail_graph.tracking.find import choose_start
 from backtrail_graph.tracking.reader import Reader
 from backtrail_graph.tracking.selectors import Selector
+from backtrail_graph.tracking.starts import choose_starts
 from backtrail_graph.tracking.steps import Bound, Location, Stepper
+
+MOST_STARTS = 5_000
+"""The default view starts from this many of the latest matches."""
 
 
 @dataclass(frozen=True)
@@ -23,11 +26,12 @@ class Question:
     exact: bool = False
     filters: Filters = field(default_factory=Filters)
     entries: int = 1  # how many of the best entry points the default view must hold
+    every: bool | None = None  # whether to start from every match; by default the selector decides
 
 
 @dataclass
 class Trace:
-    start: Node
+    starts: list[Node]  # the match that was last active comes first
     other_matches: int
     nodes: list[Node]
     edges: list[Edge]
@@ -35,17 +39,23 @@ class Trace:
     omitted: list[Omission]
     story: Story | None = None  # unless the trace is exact
 
+    @property
+    def start(self) -> Node:
+        return self.starts[0]
+
 
 def trace(reader: Reader, question: Question) -> Trace:
-    start, others = choose_start(reader, question.selector, question.direction, question.at, question.host)
+    every = question.selector.names_many if question.every is None else question.every
+    most = 1 if not every else TIME_MAX if question.exact else MOST_STARTS
+    starts, others = choose_starts(reader, question.selector, question.direction, question.at, question.host, most)
     stepper = Stepper(reader, question.direction)
     if question.exact:
-        reach = track(stepper, start, question.at, question.filters)
+        reach = track(stepper, starts, question.at, question.filters)
         story, nodes, bounds = None, reader.load(reach.nodes), list(reach.bounds.items())
         edges = sorted(reach.edges.values(), key=lambda edge: (edge.first, edge))
         cut = _search_limits(reach.unexplored, reach.filtered)
     else:
-        story = build_story(stepper, start, question.at, question.filters, question.entries)
+        story = build_story(stepper, starts, question.at, question.filters, question.entries)
         nodes, edges, found = story.nodes, story.edges, story.found
         visits = (visit for node in nodes for visit in (found.best[node.id], found.wires.get(node.id)) if visit)
         bounds = [(visit.location, visit.bound) for visit in visits]
@@ -59,7 +69,7 @@ def trace(reader: Reader, question: Question) -> Trace:
     blind_spots = {socket.id for socket in wires if stepper.joiner.is_blind_spot(socket)}
     cut.append(Omission("unmonitored_peer", len(blind_spots), "connections lead to a peer that is not monitored"))
     omitted = [omission for omission in cut if omission.count] + omissions(reader, _spans(stepper, bounds))
-    return Trace(start, others, nodes, edges, blind_spots, omitted, story)
+    return Trace(starts, others, nodes, edges, blind_spots, omitted, story)
 
 
 def _search_limits(unexplored: set[str], filtered: set[str]) -> list[Omission]:

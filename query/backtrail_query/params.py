@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from backtrail_graph.model.times import parse_end, parse_time
 from backtrail_graph.model.types import Direction, Node
 from backtrail_graph.store import Window
-from backtrail_graph.tracking.find import choose_start
 from backtrail_graph.tracking.reader import Reader
-from backtrail_graph.tracking.selectors import Selector, parse_selector
+from backtrail_graph.tracking.selectors import Selector, any_of, parse_selector
+from backtrail_graph.tracking.starts import choose_starts
 from backtrail_graph.tracking.steps import Stepper
 
 AlertLookup = Callable[[str, Direction], tuple[str, int]]
@@ -23,17 +23,25 @@ class Subject:
     alerts: AlertLookup
     at: str | None = None
     host: str | None = None
+    also: tuple[str, ...] = ()  # further selectors
 
     def parse(self, direction: Direction = Direction.BACKWARD) -> tuple[Selector, int | None]:
         at = (parse_end if direction is Direction.BACKWARD else parse_time)(self.at) if self.at else None
-        if not self.select.startswith("alert:"):
-            return parse_selector(self.select), at
-        node, alerted = self.alerts(self.select, direction)
-        return parse_selector(f"id:{node}"), alerted if at is None else at
+        selectors, times = zip(*(self._parse_one(text, direction) for text in (self.select, *self.also)), strict=True)
+        if at is None and None not in times:
+            at = max(times) if direction is Direction.BACKWARD else min(times)
+        return any_of(selectors), at
+
+    def _parse_one(self, text: str, direction: Direction) -> tuple[Selector, int | None]:
+        """Returns the selector, and the time from which to trace if it implies one."""
+        if not text.startswith("alert:"):
+            return parse_selector(text), None
+        node, alerted = self.alerts(text, direction)
+        return parse_selector(f"id:{node}"), alerted
 
     def node(self, reader: Reader, direction: Direction = Direction.BACKWARD) -> Node:
         selector, at = self.parse(direction)
-        return choose_start(reader, selector, direction, at, self.host).node
+        return choose_starts(reader, selector, direction, at, self.host, most=1).nodes[0]
 
     def window(self, reader: Reader, direction: Direction) -> Window:
         """The edges that a trace could take from it."""

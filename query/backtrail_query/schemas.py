@@ -81,6 +81,7 @@ class NodeView(BaseModel):
     blind_spot: bool | None = absent("The other end of this socket is not monitored")
 
     score: float | None = absent("Relevance to the start, from 0 to 1; absent with all=true")
+    why: str | None = absent("Why it is in the view; absent with all=true")
     hidden: int | None = absent("How many of its neighbours the view neither shows nor folds")
     count: int | None = absent("How many nodes a group holds")
     partial: bool | None = absent("The group holds more than were counted")
@@ -97,6 +98,8 @@ class EdgeView(BaseModel):
     count: int = Field(description="A lower bound, since repeats are dropped")
     thread: int | None = absent()
     inferred: bool | None = absent("Deduced, not seen")
+    from_command: bool | None = absent("Deduced from a command line")
+    attempted: bool | None = absent("Nothing confirms that it succeeded")
     likely: bool | None = absent("The best of several possible causes")
     then_exec: bool | None = absent("This `fork` also stands for the exec that followed it")
     detail: str | None = absent("A mode, a signal, the basis of a join, or a rule and what was tried")
@@ -115,7 +118,14 @@ class ImpactView(BaseModel):
     name: str
     host: str
     actor: str | None = absent("The process that did it")
-    category: str = Field(description="secret_read, file_left, persistence, process_alive or data_sent")
+    category: str = Field(
+        description="secret_read, privilege_gained, persistence, damaged, data_sent, downloaded, code_run, "
+        "file_left, process_alive or shared_state"
+    )
+    count: int | None = absent("The item stands for this many, of which `node` is one; all=true lists each")
+    technique: str | None = absent("The ATT&CK technique of the place in which a file lies")
+    inferred: bool | None = absent("Deduced, not seen")
+    attempted: bool | None = absent("A command line states it, and nothing confirms it")
     reason: str
 
 
@@ -126,6 +136,7 @@ class OmittedView(BaseModel):
     host: str | None = absent()
     first: str | None = absent()
     last: str | None = absent()
+    minor: bool | None = absent("It is unlikely to change this answer")
 
 
 class SealView(BaseModel):
@@ -142,9 +153,10 @@ class NodeList(BaseModel):
 
 class TraceView(BaseModel):
     start: str
+    starts: list[str] = Field(default=[], description="Every node from which the trace starts; some may be in groups")
     direction: str
     at: str | None = absent()
-    other_matches: int = Field(description="How many other nodes the selector matched")
+    other_matches: int = Field(description="How many nodes the selector matched besides the starts")
     nodes: list[NodeView]
     edges: list[EdgeView]
     entry_points: list[EntryPointView] = Field(description="Those in the view, best first")

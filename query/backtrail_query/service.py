@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import islice
 
 from backtrail_graph.errors import NoMatchError
 from backtrail_graph.hosts import hosts_named, load_hosts
@@ -13,17 +14,18 @@ from backtrail_graph.trace import Question, trace
 from backtrail_graph.tracking import hops, lineage
 from backtrail_graph.tracking.coverage import Omission
 from backtrail_graph.tracking.filters import Filters
-from backtrail_graph.tracking.find import find, prevalence
+from backtrail_graph.tracking.find import find, prevalence, search
 from backtrail_graph.tracking.paths import find_path
 from backtrail_graph.tracking.reader import Reader
-from backtrail_graph.tracking.selectors import parse_selector
+from backtrail_graph.tracking.selectors import by_ids
+from backtrail_graph.tracking.starts import choose_starts
 from backtrail_query.pagination import read_cursor, write_cursor
 from backtrail_query.params import Subject
 from backtrail_query.schemas import HopCount, HopCounts, NodeList, Occurrence, PrevalenceView, Subgraph, TraceView
 from backtrail_query.serializers import edge_view, node_view, node_views, omitted_view
 from backtrail_query.trace_serializers import present_trace
 
-_MOST_SOURCES = 1_000
+_MOST_ENDS = 100_000
 
 
 def find_nodes(reader: Reader, subject: Subject, limit: int, cursor: str | None = None) -> NodeList:
@@ -33,15 +35,19 @@ def find_nodes(reader: Reader, subject: Subject, limit: int, cursor: str | None 
 
 
 def search_nodes(reader: Reader, text: str, limit: int) -> NodeList:
-    matches = reader.store.search(text.strip().lower(), limit)
-    return NodeList(nodes=node_views(reader, reader.load(match.id for match in matches)))
+    return NodeList(nodes=node_views(reader, list(islice(search(reader, text), limit))))
 
 
 def question_about(
-    subject: Subject, direction: Direction, filters: Filters, exact: bool = False, entries: int = 1
+    subject: Subject,
+    direction: Direction,
+    filters: Filters,
+    exact: bool = False,
+    entries: int = 1,
+    every: bool | None = None,
 ) -> Question:
     selector, at = subject.parse(direction)
-    return Question(selector, direction, at, subject.host, exact, filters, entries)
+    return Question(selector, direction, at, subject.host, exact, filters, entries, every)
 
 
 def trace_view(reader: Reader, question: Question) -> TraceView:
@@ -81,14 +87,15 @@ def hop_page(
 
 
 def path_between(reader: Reader, source: Subject, target: Subject, filters: Filters) -> Subgraph:
-    """Any match of the source will do: an address, say, matches each of its connections."""
+    """Any match of each end will do: an address, say, matches each of its connections."""
     hosts = hosts_named(reader.store, source.host) if source.host else None
-    sources = find(reader, source.parse()[0], _MOST_SOURCES, hosts=hosts).nodes
+    sources = find(reader, source.parse()[0], _MOST_ENDS, hosts=hosts).nodes
     if not sources:
         raise NoMatchError(f"nothing matches {source.select!r}")
-    end = target.node(reader)
-    edges = find_path(reader, sources, end, target.parse()[1], filters)
-    return _subgraph(reader, reader.load([*(edge.source for edge in edges), end.id]), edges)
+    selector, at = target.parse()
+    targets = choose_starts(reader, selector, Direction.BACKWARD, at, target.host, _MOST_ENDS).nodes
+    start, edges = find_path(reader, sources, targets, at, filters)
+    return _subgraph(reader, reader.load([start, *(edge.target for edge in edges)]), edges)
 
 
 def ancestry(reader: Reader, subject: Subject) -> Subgraph:
@@ -107,8 +114,9 @@ def session_commands(reader: Reader, subject: Subject) -> Subgraph:
 
 
 def timeline(reader: Reader, subject: Subject, filters: Filters, exact: bool = False) -> Subgraph:
-    """The causes and the effects of one node, as one list of flows in order of time."""
-    pinned = parse_selector(f"id:{subject.node(reader).id}")
+    """The causes and the effects of the subject, as one list of flows in order of time."""
+    selector = subject.parse()[0]
+    pinned = selector if selector.names_many else by_ids([subject.node(reader).id], selector.text)
     questions = (replace(question_about(subject, way, filters, exact), selector=pinned) for way in Direction)
     views = [trace_view(reader, question) for question in questions]
     nodes = {node.id: node for view in views for node in view.nodes}

@@ -19,6 +19,7 @@ from backtrail_query.serializers import edge_view, mark_code, node_view, omitted
 def present_trace(reader: Reader, question: Question, trace: Trace) -> TraceView:
     view = TraceView(
         start=trace.start.id,
+        starts=[node.id for node in trace.starts],
         direction=question.direction,
         at=None if question.at is None else format_time(question.at),
         other_matches=trace.other_matches,

@@ -6,6 +6,7 @@ import pytest
 from backtrail_graph.model.runs import LIVE
 from backtrail_graph.model.types import SECOND, TIME_MAX
 from backtrail_graph.retention import expire, horizon_for_size
+from backtrail_graph.store import Scan
 from backtrail_graph.stores import open_store
 from backtrail_ingest.builder import build
 from bench.workload import BusyHost
@@ -43,7 +44,7 @@ def test_a_long_lived_process_keeps_its_ancestry_and_the_rest_goes(any_store):
     assert {node.id for node in after.nodes} >= {scene.id(it) for it in (init, login, daemon, program, shared, log)}
     assert len(after.nodes) == len(before) - 1
     assert [it.last for it in after.omitted if it.reason == "retention"] == [EPOCH + 5 * DAY * SECOND - 1]
-    assert not any_store.search("old", 10)
+    assert not any_store.scan(Scan(text="old"), 10)
 
     cut_at(any_store, EPOCH + 6 * DAY * SECOND)
     assert len(any_store.gaps([after.nodes[0].host], -TIME_MAX, TIME_MAX)) == 1

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query
 
 from backtrail_api.dependencies import GraphReader
-from backtrail_api.routes.parameters import Alerts, Exact, Filtered, HostName, Limit, Selected, Time
+from backtrail_api.routes.parameters import Alerts, Exact, Filtered, HostName, Limit, Selected, SelectedTogether, Time
 from backtrail_graph.model.types import Direction, Kind
 from backtrail_graph.trace import Question
 from backtrail_query import service
@@ -18,12 +18,13 @@ router = APIRouter(tags=["graph"])
 
 def _question(
     direction: Direction,
-    subject: Selected,
+    subject: SelectedTogether,
     filters: Filtered,
     exact: Exact = False,
     entries: Annotated[int, Query(ge=0, le=20, description="Show at least this many of the best entry points")] = 1,
+    every: Annotated[bool | None, Query(description="Start from every match, or from the last alone")] = None,
 ) -> Question:
-    return service.question_about(subject, direction, filters, exact, entries)
+    return service.question_about(subject, direction, filters, exact, entries, every)
 
 
 Asked = Annotated[Question, Depends(_question)]
@@ -39,7 +40,7 @@ def find_nodes(reader: GraphReader, subject: Selected, limit: Limit = 200, curso
 def search_nodes(
     reader: GraphReader, q: Annotated[str, Query(min_length=1, max_length=1000)], limit: Limit = 50
 ) -> NodeList:
-    """The nodes whose path, command line or address contains the text, last active first."""
+    """The nodes that the text names as a hash, pid, user, host or audit key, or as part of a name or address."""
     return service.search_nodes(reader, q, limit)
 
 
@@ -83,7 +84,7 @@ def find_path(
     alerts: Alerts,
     filters: Filtered,
     source: Annotated[str, Query(alias="from", description="A selector for the cause; any of its matches will do")],
-    target: Annotated[str, Query(alias="to", description="A selector for the effect")],
+    target: Annotated[str, Query(alias="to", description="A selector for the effect; any of its matches will do")],
     at: Time = None,
     host: HostName = None,
 ) -> Subgraph:

@@ -33,6 +33,17 @@ def _subject(
     return Subject(select, alerts, at, host)
 
 
+def _subjects(
+    alerts: Alerts,
+    select: Annotated[
+        list[str], Query(min_length=1, max_length=1000, description="A selector; several give one story")
+    ],
+    at: Time = None,
+    host: HostName = None,
+) -> Subject:
+    return Subject(select[0], alerts, at, host, tuple(select[1:]))
+
+
 def _filters(
     since: Time = None,
     until: Time = None,
@@ -43,4 +54,5 @@ def _filters(
 
 
 Selected = Annotated[Subject, Depends(_subject)]
+SelectedTogether = Annotated[Subject, Depends(_subjects)]
 Filtered = Annotated[Filters, Depends(_filters)]

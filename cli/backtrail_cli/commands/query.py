@@ -60,7 +60,7 @@ def hop(
 
 def path(
     source: Annotated[str, typer.Argument(metavar="FROM", help="A selector for the cause; any match will do.")],
-    target: Annotated[str, typer.Argument(metavar="TO", help="A selector for the effect, as --at and --host pick it.")],
+    target: Annotated[str, typer.Argument(metavar="TO", help="A selector for the effect; --at and --host narrow it.")],
     at: o.At = None,
     host: o.HostName = None,
     since: o.Since = None,

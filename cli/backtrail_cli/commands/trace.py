@@ -1,5 +1,6 @@
 """`backtrail trace` follows causes backward or effects forward."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -11,9 +12,13 @@ from backtrail_graph.tracking.filters import Filters
 
 def trace(
     direction: o.TraceDirection,
-    selector: o.Select,
+    selectors: o.Selectors,
     at: o.At = None,
     host: o.HostName = None,
+    every: Annotated[
+        bool | None,
+        typer.Option("--every/--last", help="Start from every match, or from the last alone."),
+    ] = None,
     exact: o.Exact = False,
     since: o.Since = None,
     until: o.Until = None,
@@ -34,12 +39,13 @@ def trace(
     from backtrail_query import service
 
     filters = Filters.parse(since, until, depth, exclude)
-    with asking(data, neo4j, selector, at, host, exact) as (reader, subject):
-        question = service.question_about(subject, direction, filters, exact, entries)
+    with asking(data, neo4j, selectors[0], at, host, exact) as (reader, subject):
+        subject = replace(subject, also=tuple(selectors[1:]))
+        question = service.question_about(subject, direction, filters, exact, entries, every)
         if group:
             show(service.group_page(reader, question, group, limit, cursor), as_json, listings.node_lines)
             return
         view = service.trace_view(reader, question)
     if view.other_matches:
-        say(f"{view.other_matches:,} more match; `backtrail find` lists them, and --at, --host or id: picks another")
+        say(f"{view.other_matches:,} more match; `backtrail find` lists them; choose with --every, --at or --host")
     show(view, as_json, trace_lines)

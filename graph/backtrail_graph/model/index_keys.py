@@ -16,6 +16,9 @@ CONTAINER_PREFIX = 12
 
 _SEARCHABLE_LENGTH = 1024
 
+MAYBE_CUT = _SEARCHABLE_LENGTH // 4
+"""A searchable text of this many characters may be only the start of a command line."""
+
 Value = bytes | str | int
 
 

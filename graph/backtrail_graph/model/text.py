@@ -5,6 +5,8 @@ import re
 from backtrail_graph.model.types import Kind, Node
 
 _ESCAPED_BYTE = re.compile(rb"\\x([0-9a-fA-F]{2})")
+_QUOTES = ('""', "''", "``", "\u201c\u201d", "\u2018\u2019")
+_DEFANGED = re.compile(r" ?[\[({](?:(\.|://|:|/)|dot)[\])}] ?|\\\.", re.IGNORECASE)
 
 
 def decode_escaped(raw: bytes) -> str:
@@ -44,3 +46,14 @@ def short_name(node: Node) -> str:
     if path := node.path:
         return decode_escaped(basename(path))
     return decode_escaped(facts.label) if facts.label else f"{facts.protocol or ''} {node.kind}".strip()
+
+
+def unquote(pasted: str) -> str:
+    """Removes the spaces around pasted text, and a pair of quotes around it."""
+    text = pasted.strip().strip("\u200b\ufeff")
+    return text[1:-1].strip() if len(text) > 1 and text[0] + text[-1] in _QUOTES else text
+
+
+def refang(indicator: str) -> str:
+    """Restores an address or a name that a report has made unclickable, as in `example[.]org`."""
+    return _DEFANGED.sub(lambda match: match[1] or ".", indicator)

@@ -4,17 +4,20 @@ import re
 from datetime import UTC, datetime, timedelta
 
 from backtrail_graph.errors import BadInputError
+from backtrail_graph.model.text import unquote
 from backtrail_graph.model.types import SECOND, TIME_MAX
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _FRACTION = re.compile(r"(?<=\d\d)[.,](\d+)")
+_FRACTION_OF_SECONDS = re.compile(r"(\d\d:\d\d:\d\d|[T ]\d{6})[.,]\d")
+_AUDIT_STAMP = re.compile(r"(?:(?:MSG=)?AUDIT\()?(\d{9,10})(?:\.\d+)?(?::\d+)?\)?:?")
 _UNITS = (("d", 86_400 * SECOND), ("h", 3_600 * SECOND), ("min", 60 * SECOND), ("s", SECOND), ("ms", 1_000_000))
 
 
 def parse_time(text: str) -> int:
-    """Parses a time into nanoseconds since 1970. A time without a zone is UTC."""
+    """Parses an RFC 3339 time or an audit stamp into nanoseconds since 1970. A time without a zone is UTC."""
     try:
-        moment = datetime.fromisoformat(text.strip().upper())
+        moment = _moment(unquote(text).upper().removesuffix("UTC").rstrip())
     except ValueError:
         raise BadInputError(f"{text!r} is not a time; write it like 2026-01-21T10:34:02Z") from None
     whole = moment.replace(microsecond=0, tzinfo=moment.tzinfo or UTC)
@@ -24,6 +27,14 @@ def parse_time(text: str) -> int:
     if not 0 <= nanoseconds < TIME_MAX - SECOND:
         raise BadInputError(f"{text!r} is outside the years 1970 to 2262")
     return nanoseconds
+
+
+def _moment(text: str) -> datetime:
+    if stamp := _AUDIT_STAMP.fullmatch(text):
+        return _EPOCH + timedelta(seconds=int(stamp[1]))
+    if _FRACTION.search(text) and not _FRACTION_OF_SECONDS.search(text):
+        raise ValueError(text)  # Python reads 10.34 as a fraction of a second past ten
+    return datetime.fromisoformat(text)
 
 
 def parse_end(text: str) -> int:

@@ -51,6 +51,7 @@ def _outermost_first(found: SearchResult, inbound: list[EntryPoint]) -> list[Ent
     paths.add_edges_from(
         (visit.parent.node, visit.node) for entry in inbound for visit in entry.visit.path() if visit.parent
     )
+    paths.add_edges_from((found.start.id, start.id) for start in found.starts[1:])
     tree: nx.DiGraph[str] = nx.DiGraph()
     tree.add_nodes_from(paths)
     tree.add_edges_from((above, node) for node, above in nx.immediate_dominators(paths, found.start.id).items())

@@ -31,7 +31,7 @@ class SearchResult:
 
     stepper: Stepper
     rarity: Rarity
-    start: Node
+    starts: list[Node]
     best: dict[str, Visit] = field(default_factory=dict)  # the most believed path to each node that was weighed
     wires: dict[str, Visit] = field(default_factory=dict)  # the same, to sockets on their way to the peer
     edges: defaultdict[str, dict[Edge, None]] = field(default_factory=lambda: defaultdict(dict))  # by their near end
@@ -44,6 +44,10 @@ class SearchResult:
     def direction(self) -> Direction:
         return self.stepper.direction
 
+    @property
+    def start(self) -> Node:
+        return self.starts[0]
+
     def node(self, node_id: str) -> Node:
         return self.stepper.reader.node(node_id)
 
@@ -51,26 +55,27 @@ class SearchResult:
         return list(dict.fromkeys(edge.far(self.direction) for edge in self.edges.get(node_id, ())))
 
 
-def search(stepper: Stepper, start: Node, at: int | None, filters: Filters) -> SearchResult:
-    return _Search(stepper, start, filters).run(at)
+def search(stepper: Stepper, starts: list[Node], at: int | None, filters: Filters) -> SearchResult:
+    return _Search(stepper, starts, filters).run(at)
 
 
 class _Search:
-    def __init__(self, stepper: Stepper, start: Node, filters: Filters) -> None:
+    def __init__(self, stepper: Stepper, starts: list[Node], filters: Filters) -> None:
         self._stepper = stepper
         self._reader = stepper.reader
         self._filters = filters
         self._scorer = (BackwardScorer if stepper.direction is Direction.BACKWARD else ForwardScorer)(self._reader)
         self._sampler = Sampler(self._reader.store, stepper.direction)
-        self._found = SearchResult(stepper, self._scorer.rarity, start)
+        self._found = SearchResult(stepper, self._scorer.rarity, starts)
         self._waiting: list[tuple[float, int, Visit]] = []
         self._order = count()
         self._expanded: defaultdict[Location, list[Visit]] = defaultdict(list)
         self._visits = self._weak_visits = 0
 
     def run(self, at: int | None) -> SearchResult:
-        for location, bound in self._stepper.start(self._found.start, at).items():
-            self._arrive(Visit(location, bound, 1.0))
+        for start in self._found.starts:
+            for location, bound in self._stepper.start(start, at).items():
+                self._arrive(Visit(location, bound, 1.0))
         while not self._reader.deadline.passed and (visits := self._next_round()):
             self._expand(visits)
         self._found.unexplored |= {visit.node for _, _, visit in self._waiting if visit.location not in self._expanded}

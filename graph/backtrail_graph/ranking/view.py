@@ -42,9 +42,9 @@ class Story:
     unlisted_impact: int = 0
 
 
-def build_story(stepper: Stepper, start: Node, at: int | None, filters: Filters, entries: int = 1) -> Story:
+def build_story(stepper: Stepper, starts: list[Node], at: int | None, filters: Filters, entries: int = 1) -> Story:
     """The view holds at least that many of the best entry points."""
-    found = search(stepper, start, at, filters)
+    found = search(stepper, starts, at, filters)
     backward = stepper.direction is Direction.BACKWARD
     ranked = entry_points(found) if backward else []
     chosen = select(
@@ -117,6 +117,8 @@ def _merged(edges: Iterable[Edge]) -> Edge:
         count=sum(edge.count for edge in run),
         thread=first.thread if all(edge.thread == first.thread for edge in rest) else 0,
         inferred=all(edge.inferred for edge in run),
+        from_command=all(edge.from_command for edge in run),
+        attempted=all(edge.attempted for edge in run),
     )
 
 

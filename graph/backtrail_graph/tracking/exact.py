@@ -1,7 +1,7 @@
 """Exact tracking: every node and edge on a time-respecting path from the start."""
 
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -45,16 +45,16 @@ class Reach:
 
 def track(
     stepper: Stepper,
-    start: Node,
+    starts: Iterable[Node],
     at: int | None,
     filters: Filters,
     *,
     max_nodes: int = TIME_MAX,
     goals: Container[str] = (),
 ) -> Reach:
-    """Return all that the start reaches. A location is expanded again whenever its bound rises."""
+    """Return all that the starts reach. A location is expanded again whenever its bound rises."""
     reader = stepper.reader
-    reach = Reach(stepper.start(start, at))
+    reach = Reach({location: bound for start in starts for location, bound in stepper.start(start, at).items()})
     edges = _EdgeCache(stepper)
     frontier = dict(reach.bounds)
     depth = 0

@@ -1,29 +1,31 @@
-"""Finds the nodes that a selector names, and the one from which a trace starts."""
+"""Finds the nodes that a selector names."""
 
-from collections.abc import Collection
+import heapq
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import chain, groupby, islice
 from typing import NamedTuple
 
 from backtrail_graph.errors import BadInputError, NoMatchError
 from backtrail_graph.hosts import hosts_named
 from backtrail_graph.model.directory_moves import former_paths
 from backtrail_graph.model.index_keys import Key, Value
-from backtrail_graph.model.times import format_time
-from backtrail_graph.model.types import TIME_MAX, Direction, Name, Node
-from backtrail_graph.store import Match, Prevalence, Window
+from backtrail_graph.model.text import byte_spellings, refang, unquote
+from backtrail_graph.model.types import TIME_MAX, Kind, Name, Node
+from backtrail_graph.store import Match, Prevalence, Scan
 from backtrail_graph.tracking.reader import Reader
-from backtrail_graph.tracking.selectors import Selector
+from backtrail_graph.tracking.selectors import Pattern, Selector, containing, parse_selector
 
-_CANDIDATES = 200
+_FIRST_BATCH = 256
+_LARGEST_BATCH = 65_536
+_MOST_IMAGES = 10_000
+_USER_SAMPLE = 2_000  # processes from which a name's user id on each host is learned
 
 
 class Page(NamedTuple):
     nodes: list[Node]
     next: Match | None
-
-
-class Start(NamedTuple):
-    node: Node
-    others: int  # how many more nodes the selector matched
 
 
 def find(
@@ -36,68 +38,79 @@ def find(
     after: Match | None = None,
 ) -> Page:
     """Return a page of the selector's matches, the most recently active first."""
-    if not selector.keys:
-        nodes = reader.load(map(str, selector.values))
-        return Page([node for node in nodes if hosts is None or node.host in hosts], None)
-    values = stored_values(reader, selector)
-    matches = {
-        match
-        for key in selector.keys
-        for match in reader.store.lookup(key, values, limit + 1, hosts=hosts, born_by=born_by, after=after)
-    }
-    page = sorted(matches, reverse=True)[:limit]
-    nodes = reader.load(match.id for match in page)
-    if selector.kind == "file":
-        nodes = [node for node in nodes if _selected_names(node, selector)]
-    return Page(nodes, page[-1] if len(matches) > limit else None)
+    nodes = list(islice(matches(reader, selector, hosts=hosts, born_by=born_by, after=after), limit + 1))
+    return Page(nodes[:limit], _position(nodes[limit - 1]) if len(nodes) > limit else None)
 
 
-def stored_values(reader: Reader, selector: Selector) -> Collection[Value]:
-    if selector.kind == "file":
-        return former_paths(reader.store, (value for value in selector.values if isinstance(value, bytes)))
-    return selector.values
+def matches(
+    reader: Reader,
+    selector: Selector,
+    *,
+    hosts: Collection[str] | None = None,
+    born_by: int = TIME_MAX,
+    after: Match | None = None,
+) -> Iterator[Node]:
+    """Yield the selector's matches, the most recently active first, until the deadline."""
+    if selector.parts:
+        return _merged([matches(reader, it, hosts=hosts, born_by=born_by, after=after) for it in selector.parts])
+    if selector.kind == "host":
+        hosts = [host for host in hosts_named(reader.store, str(selector.values[0])) if hosts is None or host in hosts]
+    selector = _resolved(reader, selector)
+    if not selector.keys and not selector.patterns:
+        nodes = sorted(reader.load(map(str, selector.values)), key=_position, reverse=True)
+        return (it for it in nodes if (hosts is None or it.host in hosts) and (not after or _position(it) < after))
+
+    def looked_up(born_by: int, after: Match | None) -> Iterator[Node]:
+        values = _stored_values(reader, selector)
+        lookups = (partial(reader.store.lookup, key, values, hosts=hosts, born_by=born_by) for key in selector.keys)
+        nodes = _merged([_batches(reader, lookup, after) for lookup in lookups])
+        return (node for node in nodes if selector.kind != "file" or selected_names(node, selector))
+
+    def scanned(pattern: Pattern, born_by: int, after: Match | None) -> Iterator[Node]:
+        scan = partial(reader.store.scan, pattern.scan, hosts=hosts, born_by=born_by)
+        return filter(pattern.accepts, _batches(reader, scan, after))
+
+    ways: list[Callable[[int, Match | None], Iterator[Node]]] = [looked_up] if selector.keys else []
+    ways += [partial(scanned, pattern) for pattern in selector.patterns]
+    return next((way for way in ways[:-1] if any(way(TIME_MAX, None))), ways[-1])(born_by, after)
+
+
+def search(reader: Reader, text: str) -> Iterator[Node]:
+    """Yield what a bare word may mean: a hash, a pid, part of a name or address, an audit key, a user or a host."""
+    text, seen = text.strip(), set()
+    bare = unquote(text)
+    parts = [containing(it) for it in dict.fromkeys((text, bare, refang(bare))) if it]
+
+    def selected(*kinds: str) -> Iterator[Node]:
+        for kind in kinds:
+            with suppress(BadInputError, NoMatchError):
+                yield from matches(reader, parse_selector(f"{kind}:{bare}"))
+
+    named = (node for part in parts for node in matches(reader, part))
+    for node in chain(selected("sha256", "pid"), named, selected("ip", "dns", "key", "user", "host")):
+        if node.id not in seen:
+            seen.add(node.id)
+            yield node
 
 
 def prevalence(reader: Reader, selector: Selector) -> list[Prevalence]:
     """Return how many nodes match on each host and when, the host with the most matches first."""
-    if not selector.keys:
+    if selector.kind == "id":
         raise BadInputError("an id names one node; ask about its path, program, hash or peer")
-    values = stored_values(reader, selector)
+    values = _stored_values(reader, selector)
+    rows = [row for key in selector.keys for row in reader.store.prevalence(key, values)]
     by_host: dict[str, Prevalence] = {}
-    for row in (row for key in selector.keys for row in reader.store.prevalence(key, values)):
+    for row in rows or (Prevalence(it.host, 1, it.first_seen, it.last_seen) for it in matches(reader, selector)):
         host, nodes, first, last = by_host.get(row.host, row._replace(nodes=0))
         by_host[host] = Prevalence(host, nodes + row.nodes, min(first, row.first), max(last, row.last))
     return sorted(by_host.values(), key=lambda row: (-row.nodes, row.host))
-
-
-def choose_start(
-    reader: Reader, selector: Selector, direction: Direction, at: int | None = None, host: str | None = None
-) -> Start:
-    """Return the match that was last active at or before `at`."""
-    hosts = hosts_named(reader.store, host) if host else None
-    page = find(reader, selector, _CANDIDATES, hosts=hosts, born_by=TIME_MAX if at is None else at)
-    if page.nodes:
-        node = _last_active(reader, page.nodes, selector, at)
-    else:
-        page = find(reader, selector, _CANDIDATES, hosts=hosts) if at is not None else page
-        if not page.nodes or at is None:
-            raise NoMatchError(f"nothing matches {selector.text!r}" + (f" on {host}" if host else ""))
-        node = min(page.nodes, key=lambda node: node.first_seen)
-        # A forward trace may start before the node is first seen, since a file can exist long before its first use.
-        if direction is Direction.BACKWARD:
-            raise NoMatchError(f"{selector.text!r} is first seen at {format_time(node.first_seen)}, after that time")
-    chosen = [node]
-    if selector.kind == "pid":
-        chosen = [image for image in images_of(reader, node) if image is node or at is None or image.first_seen <= at]
-    others = (_count(reader, selector, hosts) if page.next else len(page.nodes)) - len(chosen)
-    return Start(chosen[-1 if direction is Direction.BACKWARD else 0], max(others, 0))
 
 
 def images_of(reader: Reader, image: Node) -> list[Node]:
     """Return the images of the programs that one process ran in turn, oldest first."""
     if image.facts.pid is None:
         return [image]
-    matches = reader.store.lookup(Key.PID, [image.facts.pid], _CANDIDATES * 50, hosts=[image.host])
+    matches = reader.store.lookup(Key.PID, [image.facts.pid], _MOST_IMAGES, hosts=[image.host])
     same_pid = {node.id: node for node in reader.load(match.id for match in matches)}
     successor = {node.facts.parent: node for node in same_pid.values()}
     images = {image.id: image}
@@ -109,28 +122,60 @@ def images_of(reader: Reader, image: Node) -> list[Node]:
     return list(images.values())
 
 
-def _selected_names(node: Node, selector: Selector) -> list[Name]:
+def selected_names(node: Node, selector: Selector) -> list[Name]:
     return [name for name in node.names if name.path in selector.values]
 
 
-def _last_active(reader: Reader, nodes: list[Node], selector: Selector, at: int | None) -> Node:
-    active = {node.id: node.last_seen for node in nodes}
-    if at is not None and len(nodes) > 1:
-        windows = [Window(node.id, high=at) for node in nodes if node.last_seen > at]
-        inflows = reader.store.edges(Direction.BACKWARD, windows, 1)
-        outflows = reader.store.edges(Direction.FORWARD, windows, 1, farthest=True)
-        for window, inflow, outflow in zip(windows, inflows, outflows, strict=True):
-            ends = [edge.first if edge.last == TIME_MAX else min(edge.last, at) for edge in inflow + outflow]
-            active[window.node] = max(ends, default=reader.node(window.node).first_seen)
-
-    def recency(node: Node) -> tuple[int, int, int, str]:
-        # A file counts as active under a name only while it bore that name.
-        names = _selected_names(node, selector) if selector.kind == "file" else []
-        held_until = max((name.until if at is None or name.since <= at else 0 for name in names), default=TIME_MAX)
-        return min(active[node.id], held_until), held_until, node.first_seen, node.id
-
-    return max(nodes, key=recency)
+def _stored_values(reader: Reader, selector: Selector) -> Collection[Value]:
+    if selector.kind == "file":
+        return former_paths(reader.store, (value for value in selector.values if isinstance(value, bytes)))
+    return selector.values
 
 
-def _count(reader: Reader, selector: Selector, hosts: Collection[str] | None) -> int:
-    return sum(row.nodes for row in prevalence(reader, selector) if hosts is None or row.host in hosts)
+def _resolved(reader: Reader, selector: Selector) -> Selector:
+    """Return the look-up or scan for a selector whose meaning depends on what the graph holds."""
+    text, kind = selector.text, selector.kind
+    if kind == "host":
+        return Selector(text, kind, patterns=[Pattern(Scan(), bool)])
+    if kind == "user":
+        return Selector(text, kind, patterns=[_processes_of(reader, str(selector.values[0]))])
+    if kind != "session":
+        return selector
+    number = str(selector.values[0])
+    sessions = [number] if "/" in number else [f"{r.writer.host}/{r.writer.boot}/{number}" for r in reader.store.runs()]
+    return Selector(text, kind, (Key.SESSION,), sessions)
+
+
+def _processes_of(reader: Reader, user: str) -> Pattern:
+    """Return the pattern of the processes that ran as a user or in the user's logins, even after sudo."""
+    if user == "root" or (user.isascii() and user.isdigit() and len(user) <= 10):
+        uids = [0 if user == "root" else int(user)]
+        return Pattern(Scan(Kind.PROCESS, facts={"uid": uids, "login_uid": uids}), bool)
+    names = byte_spellings(user)
+    named = reader.load(match.id for match in reader.store.scan(Scan(facts={"user": names}), _USER_SAMPLE))
+    accounts = {(process.host, process.facts.uid) for process in named if process.facts.uid is not None}
+    uids = sorted({uid for _, uid in accounts})
+
+    def accepts(process: Node) -> bool:
+        facts = process.facts
+        return facts.user in names or any((process.host, uid) in accounts for uid in (facts.uid, facts.login_uid))
+
+    return Pattern(Scan(Kind.PROCESS, facts={"user": names, "uid": uids, "login_uid": uids}), accepts)
+
+
+def _batches(reader: Reader, fetch: Callable[..., list[Match]], after: Match | None) -> Iterator[Node]:
+    size = _FIRST_BATCH
+    while True:
+        batch = fetch(size, after=after)
+        yield from reader.load(match.id for match in batch)
+        if len(batch) < size or reader.deadline.passed:
+            return
+        after, size = batch[-1], min(size * 8, _LARGEST_BATCH)
+
+
+def _merged(streams: list[Iterator[Node]]) -> Iterator[Node]:
+    return (next(same) for _, same in groupby(heapq.merge(*streams, key=_position, reverse=True), _position))
+
+
+def _position(node: Node) -> Match:
+    return Match(node.last_seen, node.id)

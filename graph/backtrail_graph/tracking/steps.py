@@ -50,7 +50,7 @@ class Stepper:
         self.direction = direction
         self.joiner = Joiner(reader)
         self._backward = direction is Direction.BACKWARD
-        self._start = ""
+        self._starts: set[str] = set()
 
     def signed(self, time: int) -> int:
         """Convert between stream time and the trace's time, which a forward trace negates."""
@@ -60,7 +60,8 @@ class Stepper:
         return (edge.first, edge.last) if self._backward else (-edge.last, -edge.first)
 
     def start(self, node: Node, at: int | None) -> dict[Location, Bound]:
-        time, self._start = TIME_MAX, node.id
+        time = TIME_MAX
+        self._starts.add(node.id)
         if at is not None:
             host = self.reader.host(node.host)
             # A flow that went on at that time was reported at most Δ before it.
@@ -84,7 +85,7 @@ class Stepper:
                 reached = Location(edge.far(self.direction), edge.op in onto_the_wire)
                 if edge.op in DECISIONS:
                     # An attempt is an effect of the process, but no cause of what its target went on to do.
-                    if self._backward and location.node not in (self._start, edge.source):
+                    if self._backward and location.node != edge.source and location.node not in self._starts:
                         continue
                     reached = Location(reached.node, only_tried=not self._backward)
                 yield Step(edge, reached, Bound(min(last, bound.time), min(last, bound.strict), bound.slack))

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from backtrail_graph.model.index_keys import CONTAINER_PREFIX, Key
 from backtrail_graph.model.text import basename, byte_spellings, decode_escaped
 from backtrail_graph.model.types import SECOND, Kind, Node
-from backtrail_graph.tracking.find import images_of
+from backtrail_graph.tracking.find import find, images_of
+from backtrail_graph.tracking.selectors import containing
 from backtrail_query.alerts.model import ProcessClue
 from backtrail_query.alerts.search import TOLERANCE, Candidate, Search, timing
 
@@ -61,7 +62,7 @@ def _look_ups(search: Search, clue: ProcessClue, hosts: list[str], actors: set[s
     # A name without a path may be a script's, or a link's. This look-up reads every node.
     if clue.name and not clue.exe and hosts:
         text = max(clue.name, clue.arguments or "", key=len).lower()[:_LONG_ARGUMENTS]
-        matches = search.reader.store.search(text, 500)
+        matches = find(search.reader, containing(text), 500).nodes
         yield [node for node in search.known([match.id for match in matches]) if node.host in hosts]
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from backtrail_graph.model.index_keys import Key
 from backtrail_graph.model.runs import LIVE
 from backtrail_graph.model.types import TIME_MAX, Direction, Facts
-from backtrail_graph.store import Window
+from backtrail_graph.store import Scan, Window
 from backtrail_graph.stores import open_store
 from backtrail_ingest.builder import build, node_id
 from backtrail_ingest.reduction import Reducer
@@ -108,9 +108,9 @@ def test_search_takes_its_text_literally(any_store):
     scene = Scene()
     hostile, plain = scene.file(HOSTILE), scene.process("/usr/bin/Curl", "-O")
     scene.into(any_store)
-    assert [match.id for match in any_store.search("%_", 9)] == [scene.id(hostile)]
-    assert [match.id for match in any_store.search("curl -o", 9)] == [scene.id(plain)]
-    assert any_store.search("' or ''='", 9) == []
+    assert [match.id for match in any_store.scan(Scan(text="%_"), 9)] == [scene.id(hostile)]
+    assert [match.id for match in any_store.scan(Scan(text="curl -o"), 9)] == [scene.id(plain)]
+    assert any_store.scan(Scan(text="' or ''='"), 9) == []
 
 
 def test_gaps_findings_and_moves_are_kept(any_store):

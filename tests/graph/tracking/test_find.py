@@ -1,7 +1,9 @@
 import pytest
 
 from backtrail_graph.errors import BadInputError, NoMatchError
-from backtrail_graph.tracking.selectors import parse_selector
+from backtrail_graph.tracking.find import find, search
+from backtrail_graph.tracking.reader import Reader
+from backtrail_graph.tracking.selectors import any_of, parse_selector
 from tests.support.scene import EPOCH, Scene, ask
 
 
@@ -66,6 +68,12 @@ def test_a_file_is_found_under_its_folders_new_name(any_store):
         "ip:192.0.2.7:443",
         "ip:[::ffff:192.0.2.7]:443",
         "dns:Example.ORG.",
+        "dns:example[.]org",
+        "dns:hxxps[://]example(dot)org/payload.sh",
+        "IP: 192[.]0[.]2[.]7 ",
+        "ip:192.0.2.0/25",
+        '"ip:192.0.2.7"',
+        "ip:\u201c192.0.2.7:443\u201d",
         "flow:tcp/192.0.2.1:5000-192.0.2.7:443",
         "flow:192.0.2.7:443->192.0.2.1:5000",
     ],
@@ -117,3 +125,65 @@ def test_a_host_narrows_the_match(store):
 def test_a_bad_selector_is_named(text):
     with pytest.raises(BadInputError, match="selector"):
         parse_selector(text)
+
+
+def test_each_selector_and_bare_word_finds_its_nodes(any_store):
+    scene = Scene()
+    login = {"login_uid": 1000, "session": 7}
+    named = {
+        "shell": scene.process("/bin/bash", uid=1000, user=b"ann", pid=412, **login),
+        "curl": scene.process("/usr/bin/curl", "x" * 2000, "-o", "/tmp/A[1].sh", uid=0, audit_keys=["net"], **login),
+        "cron": scene.process("/usr/sbin/cron", "curl", uid=0),
+        "script": scene.file("/tmp/A[1].sh", sha256="ab" * 32),
+        "star": scene.file("/srv/*"),
+        "page": scene.file("/srv/page"),
+    }
+    named["peer"] = scene.connect(named["curl"], ("192.0.2.1", 5000), ("203.0.113.9", 443))
+    scene.into(any_store)
+    selected = {
+        "user:ann": "shell curl",
+        "user:1000": "shell curl",
+        "user:root": "curl cron",
+        "user:nobody": "",
+        "session:7": "shell curl",
+        "host:web1": " ".join(named),
+        "key:net": "curl",
+        "exe:curl": "curl",
+        "exe:/usr/*": "curl cron",
+        "cmd:-o /tmp/a": "curl",
+        "cmd:curl*.sh": "curl",
+        "file:/tmp/A[1].*": "script",
+        "file: '/tmp/A[1].sh'": "script",
+        "file:/srv/*": "star",
+        "ip:203.0.112.0/23": "peer",
+        "ip:203.0.113.128/25": "",
+    }
+    for text, expected in selected.items():
+        found = find(Reader(any_store), parse_selector(text), 99).nodes
+        assert {node.id for node in found} == {scene.id(named[name]) for name in expected.split()}, text
+    searched = {"412": "shell", "AB" * 32: "script", "ann": "shell curl", "net": "curl", "203[.]0.113.9": "peer"}
+    for text, expected in searched.items():
+        found = search(Reader(any_store), text)
+        assert {node.id for node in found} == {scene.id(named[name]) for name in expected.split()}, text
+
+
+def test_pages_of_several_selectors_hold_each_match_once(store):
+    scene = Scene()
+    processes = [scene.process("/bin/sh", f"job-{number}") for number in range(600)]
+    scene.into(store)
+    selector, found, after = any_of([parse_selector("exe:/bin/sh"), parse_selector("cmd:job-1")]), [], None
+    while not found or after:
+        nodes, after = find(Reader(store), selector, 270, after=after)
+        found += [node.id for node in nodes]
+    assert sorted(found) == sorted(map(scene.id, processes))
+
+
+def test_an_address_starts_from_all_its_connections(store):
+    scene = Scene()
+    curl = scene.process("/bin/curl")
+    sockets = [scene.connect(curl, ("192.0.2.1", port), ("192.0.2.7", 443)) for port in (5000, 5001, 5002)]
+    scene.into(store)
+    found = ask(store, "backward", "ip:192.0.2.7")
+    assert (found.start.id, found.other_matches) == (scene.id(sockets[-1]), 0)
+    assert {node.id for node in found.starts} == set(map(scene.id, sockets))
+    assert start(store, "ip:192.0.2.7", every=False) == (scene.id(sockets[-1]), 2)

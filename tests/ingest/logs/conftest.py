@@ -7,7 +7,7 @@ import pytest
 
 from backtrail_graph.model.text import endpoint
 from backtrail_graph.model.types import Direction, Kind
-from backtrail_graph.store import Window
+from backtrail_graph.store import Scan, Window
 from backtrail_graph.stores import open_store
 from backtrail_graph.tracking.find import find
 from backtrail_graph.tracking.reader import Reader
@@ -64,7 +64,7 @@ class Graph:
     def everything(self):
         """The ids of all nodes, and the keys of all edges."""
         nodes, edges = set(), set()
-        fresh = {match.id for match in self.store.search("", 10**6)}
+        fresh = {match.id for match in self.store.scan(Scan(), 10**6)}
         while fresh:
             nodes |= fresh
             found = [e for way in Direction for es in self.store.edges(way, [*map(Window, fresh)], 10**6) for e in es]

@@ -12,10 +12,10 @@ from neo4j import GraphDatabase, Query, Session
 from neo4j.exceptions import AuthError, ConfigurationError, DriverError, Neo4jError
 
 from backtrail_graph.errors import BadInputError, RefusedError, UnreachableError
-from backtrail_graph.model.index_keys import Key, Value, digest
+from backtrail_graph.model.index_keys import MAYBE_CUT, Key, Value, digest
 from backtrail_graph.model.runs import LIVE, Run
 from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Facts, Finding, Gap, Kind, Move, Name, Node, Update
-from backtrail_graph.store import Match, Occurrences, Prevalence, Store, Window
+from backtrail_graph.store import Match, Occurrences, Prevalence, Scan, Store, Window
 from backtrail_graph.stores.changes import owner_mark
 from backtrail_graph.stores.edge_rows import DEFAULTS, PROPERTIES, edge_of
 from backtrail_graph.stores.migrations import pending
@@ -210,29 +210,42 @@ class Neo4jStore(Store):
         born_by: int = TIME_MAX,
         after: Match | None = None,
     ) -> list[Match]:
-        return self._matches(
-            f"""{_having(key)} WHERE ($hosts IS NULL OR n.host IN $hosts) AND n.first_seen <= $born_by
-            AND [n.last_seen, n.id] < $after""",
-            digests=[digest(value) for value in values],
+        digests = [digest(value) for value in values]
+        return self._matches(_having(key), limit, hosts, born_by, after, digests=digests)
+
+    def scan(
+        self,
+        scan: Scan,
+        limit: int,
+        *,
+        hosts: Collection[str] | None = None,
+        born_by: int = TIME_MAX,
+        after: Match | None = None,
+    ) -> list[Match]:
+        having_text = f"""CALL () {{
+            MATCH (n:Node) WHERE n.text CONTAINS $text OR size(n.text) >= {MAYBE_CUT} RETURN n
+            UNION MATCH (m:Name) WHERE m.text CONTAINS $text MATCH (n)-[:NAMED]->(m) RETURN n }}"""
+        match = f"""{having_text if scan.text else "MATCH (n:Node)"} WITH n WHERE ($kind IS NULL OR n.kind = $kind)
+            AND ($facts = [] OR any(fact IN $facts WHERE any(value IN [] + n[fact[0]] WHERE value IN fact[1])))
+            WITH n"""
+        facts = msgspec.to_builtins([[name, list(values)] for name, values in scan.facts.items()])
+        kind = scan.kind and scan.kind.value
+        return self._matches(match, limit, hosts, born_by, after, text=scan.text, kind=kind, facts=facts)
+
+    def _matches(
+        self, match: str, limit: int, hosts: Collection[str] | None, born_by: int, after: Match | None, **values: Any
+    ) -> list[Match]:
+        rows = self._list(
+            f"""{match} WHERE ($hosts IS NULL OR n.host IN $hosts) AND n.first_seen <= $born_by
+            AND [n.last_seen, n.id] < $after
+            WITH n ORDER BY n.last_seen DESC, n.id DESC LIMIT $limit RETURN collect([n.last_seen, n.id])""",
             hosts=None if hosts is None else list(hosts),
             born_by=born_by,
             after=list(after or Match(TIME_MAX, "")),
             limit=limit,
+            **values,
         )
-
-    def search(self, text: str, limit: int) -> list[Match]:
-        return self._matches(
-            """CALL () {
-                MATCH (n:Node) WHERE n.text CONTAINS $text RETURN n
-                UNION MATCH (m:Name) WHERE m.text CONTAINS $text MATCH (n)-[:NAMED]->(m) RETURN n
-            }""",
-            text=text,
-            limit=limit,
-        )
-
-    def _matches(self, match: str, **parameters: Any) -> list[Match]:
-        query = f"{match} WITH n ORDER BY n.last_seen DESC, n.id DESC LIMIT $limit RETURN collect([n.last_seen, n.id])"
-        return [Match(*row) for row in self._list(query, **parameters)]
+        return [Match(*row) for row in rows]
 
     def occurrences(self, key: Key, values: Sequence[Value], cap: int) -> list[Occurrences]:
         rows = self._list(

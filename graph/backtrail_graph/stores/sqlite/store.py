@@ -10,10 +10,10 @@ from typing import Any, TypeVar
 import msgspec
 
 from backtrail_graph.errors import RefusedError, UnreachableError
-from backtrail_graph.model.index_keys import Key, Value, digest
+from backtrail_graph.model.index_keys import MAYBE_CUT, Key, Value, digest
 from backtrail_graph.model.runs import LIVE, Run
 from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Facts, Finding, Gap, Kind, Move, Name, Node, Update
-from backtrail_graph.store import Match, Occurrences, Prevalence, Store, Window
+from backtrail_graph.store import Match, Occurrences, Prevalence, Scan, Store, Window
 from backtrail_graph.stores import create_private
 from backtrail_graph.stores.edge_rows import PROPERTIES, edge_of
 from backtrail_graph.stores.migrations import pending
@@ -146,15 +146,45 @@ class SqliteStore(Store):
         born_by: int = TIME_MAX,
         after: Match | None = None,
     ) -> list[Match]:
+        digests = as_json([digest(value) for value in values])
+        return self._matches({_having(key): [digests]}, limit, hosts, born_by, after)
+
+    def scan(
+        self,
+        scan: Scan,
+        limit: int,
+        *,
+        hosts: Collection[str] | None = None,
+        born_by: int = TIME_MAX,
+        after: Match | None = None,
+    ) -> list[Match]:
+        conditions: dict[str, list[object]] = {"kind = ?": [scan.kind]} if scan.kind else {}
+        if scan.text:
+            named = "n IN (SELECT node FROM names WHERE instr(names.text, ?))"
+            conditions[f"instr(text, ?) OR length(text) >= {MAYBE_CUT} OR {named}"] = [scan.text, scan.text]
+        if scan.facts:
+            has = f"EXISTS (SELECT 1 FROM json_each(facts, ?) WHERE value {ANY_OF})"
+            conditions[" OR ".join([has] * len(scan.facts))] = [
+                parameter for name, values in scan.facts.items() for parameter in (f"$.{name}", as_json(values))
+            ]
+        return self._matches(conditions, limit, hosts, born_by, after)
+
+    def _matches(
+        self,
+        conditions: dict[str, list[object]],
+        limit: int,
+        hosts: Collection[str] | None,
+        born_by: int,
+        after: Match | None,
+    ) -> list[Match]:
+        """Returns a page of the nodes that meet all the conditions, each of which comes with its parameters."""
+        conditions["first_seen <= ? AND (last_seen, id) < (?, ?)"] = [born_by, *(after or Match(TIME_MAX, ""))]
+        if hosts is not None:
+            conditions[f"host {ANY_OF}"] = [as_json(list(hosts))]
         rows = self._rows(
-            f"""SELECT last_seen, id FROM nodes
-            WHERE {_having(key)} AND (? OR host {ANY_OF}) AND first_seen <= ? AND (last_seen, id) < (?, ?)
+            f"""SELECT last_seen, id FROM nodes WHERE {" AND ".join(f"({it})" for it in conditions)}
             ORDER BY last_seen DESC, id DESC LIMIT ?""",
-            as_json([digest(value) for value in values]),
-            hosts is None,
-            as_json(list(hosts or ())),
-            born_by,
-            *(after or Match(TIME_MAX, "")),
+            *(parameter for parameters in conditions.values() for parameter in parameters),
             limit,
         )
         return [Match(*row) for row in rows]
@@ -171,16 +201,6 @@ class SqliteStore(Store):
             as_json([digest(value) for value in values]),
         )
         return [Prevalence(*row) for row in rows]
-
-    def search(self, text: str, limit: int) -> list[Match]:
-        rows = self._rows(
-            """SELECT last_seen, id FROM nodes
-            WHERE instr(text, ?1) OR n IN (SELECT node FROM names WHERE instr(names.text, ?1))
-            ORDER BY last_seen DESC, id DESC LIMIT ?2""",
-            text,
-            limit,
-        )
-        return [Match(*row) for row in rows]
 
     def moves(self, paths: Collection[bytes]) -> list[Move]:
         digests = as_json([digest(path) for path in paths])

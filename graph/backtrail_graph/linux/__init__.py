@@ -1,0 +1,1 @@
+"""What files and programs are for, by the conventions of Linux. The record can overrule each convention."""
