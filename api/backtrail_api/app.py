@@ -11,6 +11,7 @@ from backtrail_api.alerts.enrichment import Results
 from backtrail_api.alerts.receiver import AlertReceiver
 from backtrail_api.alerts.webhook_sender import WebhookSender
 from backtrail_api.alerts.worker_process import WorkerSupervisor
+from backtrail_api.auth import tokens
 from backtrail_api.auth.guard import guard
 from backtrail_api.auth.limits import BodyLimit, RateLimiter
 from backtrail_api.control import control_of
@@ -44,7 +45,7 @@ _ROUTES = (session, oidc, graph, alerts, incidents, cases, exports, imports, int
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     database: Database = app.state.database
-    jobs = [Job("deliver", WebhookSender(database).deliver_one, 0.25)]
+    jobs = [Job("deliver", app.state.webhook_sender.deliver_one, 0.25)]
     if database.settings.control_key:
         jobs.append(Job("publish", partial(renew, database), 10.0))
     with app.state.alert_worker.running(), running(jobs, count_background_error):
@@ -77,10 +78,13 @@ def routes_only() -> FastAPI:
 def create_app(database: Database, store: Store, neo4j_url: str | None = None) -> FastAPI:
     """Builds the application. `neo4j_url` is the store's, if it has one, so that the alert worker can open it too."""
     app, settings = routes_only(), database.settings
+    if settings.token:
+        tokens.require_strong(settings.token.get_secret_value())
     state = app.state
     state.settings, state.database, state.store = settings, database, store
     state.limiter, state.results = RateLimiter(), Results(database, store)
     state.desk, state.oidc = AlertReceiver(database), None
+    state.webhook_sender = WebhookSender(database)
     state.alert_worker = WorkerSupervisor(settings, neo4j_url, count_background_error)
     if settings.control_key:
         control_of(settings)  # so that a wrong setting stops the start, and not the first command

@@ -10,6 +10,9 @@ from backtrail_graph.model.times import format_time, parse_time
 TECHNIQUE = r"^T[0-9]{4}(\.[0-9]{3})?$"
 """An ATT&CK id."""
 
+NAME = r"^[A-Za-z0-9][A-Za-z0-9._@+-]*$"
+"""The name of an account or a token."""
+
 LOCAL_LINK = r"^/([^/\\\s]\S*)?$"
 """A path and query that no browser takes for another site's address."""
 

@@ -9,12 +9,22 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
+from backtrail_api.field_errors import FieldError, field_error
 from backtrail_api.fields import storable
 from backtrail_graph.errors import BacktrailError, BadInputError, ConflictError, NoMatchError, RefusedError
+from backtrail_query.schemas import absent
 
 MEDIA_TYPE = "application/problem+json"
 
-_STATUS = ((NoMatchError, 404), (ConflictError, 409), (BadInputError, 400), (RefusedError, 502), (BacktrailError, 503))
+_STATUS = (
+    (NoMatchError, 404),
+    (ConflictError, 409),
+    (BadInputError, 400),
+    (RefusedError, 502),
+    (BacktrailError, 503),
+    (RequestValidationError, 422),
+)
+_MOST_FIELD_ERRORS = 20
 
 
 class Problem(BaseModel):
@@ -22,6 +32,15 @@ class Problem(BaseModel):
     title: str
     status: int
     detail: str
+    errors: list[FieldError] | None = absent("The fields at fault, if they are known")
+
+
+class BadFieldError(BadInputError):
+    """One field of the request has a value that cannot be used."""
+
+    def __init__(self, field: str, message: str) -> None:
+        super().__init__(f"{field}: {message}")
+        self.fault = FieldError(field=field, message=message)
 
 
 def problem(status: int, detail: str, headers: Mapping[str, str] | None = None, **more: object) -> JSONResponse:
@@ -29,10 +48,20 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None, 
     return JSONResponse(body.model_dump() | more, status, headers, MEDIA_TYPE)
 
 
+def status_of(error: Exception) -> int:
+    if isinstance(error, HTTPException):
+        return error.status_code
+    return next((status for kind, status in _STATUS if isinstance(error, kind)), 500)
+
+
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(BacktrailError)
     async def _ours(_: Request, error: BacktrailError) -> JSONResponse:
-        return problem(next(status for kind, status in _STATUS if isinstance(error, kind)), str(error))
+        return problem(status_of(error), str(error))
+
+    @app.exception_handler(BadFieldError)
+    async def _bad_field(_: Request, error: BadFieldError) -> JSONResponse:
+        return problem(400, str(error), errors=[error.fault.model_dump()])
 
     @app.exception_handler(HTTPException)
     async def _http(_: Request, error: HTTPException) -> JSONResponse:
@@ -40,8 +69,9 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def _invalid(_: Request, error: RequestValidationError) -> JSONResponse:
-        faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:20])
-        return problem(422, "; ".join(faults))
+        faults = [field_error(fault) for fault in error.errors()[:_MOST_FIELD_ERRORS]]
+        detail = " ".join(f"{fault.field}: {fault.message}" if fault.field else fault.message for fault in faults)
+        return problem(422, detail, errors=[fault.model_dump() for fault in faults])
 
     @app.exception_handler(Exception)
     async def _unforeseen(_: Request, error: Exception) -> JSONResponse:

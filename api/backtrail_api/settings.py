@@ -20,7 +20,7 @@ class Settings(BaseSettings):
     """PostgreSQL for alerts, cases and accounts, as `postgresql://USER:PASSWORD@HOST/NAME` with any of libpq's
     parameters, such as `?sslmode=verify-full`. Without it they are in SQLite, in the data folder."""
     token: SecretStr | None = None
-    """An admin's token. Changing it ends its sessions."""
+    """An admin's token, of at least 16 characters that repeat no pattern. Changing it ends its sessions."""
     public_url: HttpUrl | None = None
     """What links begin with, in place of the listening address. With `https`, cookies are `Secure`."""
     query_seconds: float = 10
@@ -33,7 +33,8 @@ class Settings(BaseSettings):
     alert_posts_per_minute: PositiveInt = 120_000
     """The limit for each caller."""
     sign_ins_per_minute: PositiveInt = 10
-    """The limit of failed attempts for one account. One address may make five times as many attempts."""
+    """The limit of failed attempts for one account, and of wrong tokens from one address. One address may try five
+    times as many passwords."""
 
     oidc_issuer: HttpUrl | None = None
     """The OpenID Connect provider, for single sign-on."""

@@ -227,6 +227,7 @@ class HostView(BaseModel):
     lag_seconds: float | None = absent("How long its newest batch took to reach the graph")
     lost_events: int
     missing_batches: int
+    gaps: list[OmittedView] = Field(default=[], description="Every known hole in its record, one entry for each cause")
     seal_key: str | None = absent("The key under which its newest batches were sealed")
     attestation: AttestationView
     rules: HostRules | None = absent("Absent while the host has no rules and records everything")

@@ -2,6 +2,7 @@
 
 import time
 from base64 import b64encode
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,7 +13,7 @@ from backtrail_graph.integrity.reputation import file_reputations
 from backtrail_graph.model.five_tuple import own_tuple
 from backtrail_graph.model.text import decode_escaped, short_name
 from backtrail_graph.model.times import format_time
-from backtrail_graph.model.types import SECOND, TIME_MAX, Edge, Facts, Kind, Node
+from backtrail_graph.model.types import SECOND, TIME_MAX, Edge, Facts, Gap, Kind, Node
 from backtrail_graph.store import Store
 from backtrail_graph.tracking.coverage import Omission, holes
 from backtrail_graph.tracking.reader import Reader
@@ -127,12 +128,29 @@ def host_views(store: Store) -> list[HostView]:
             lag_seconds=max(host.runs[-1].applied_at - host.to_utc(host.last), 0) / SECOND if host.live else None,
             lost_events=total(host, "lost_events"),
             missing_batches=total(host, "missing_batches"),
+            gaps=_host_gaps(host, [gap for gap in gaps if gap.host == host.id]),
             seal_key=seal.key if (seal := host.runs[-1].custody.newest) else None,
             attestation=_attestation(attested.get(host.id)),
             rules=HostRules(**asdict(host.writer.rules)) if host.writer.rules else None,
             groups=None if host.writer.groups is None else list(host.writer.groups),
         )
         for host in sorted(hosts.values(), key=lambda host: (host.name, host.id))
+    ]
+
+
+def _host_gaps(host: Host, gaps: list[Gap]) -> list[OmittedView]:
+    causes: defaultdict[tuple[str, str], list[Gap]] = defaultdict(list)
+    for gap in gaps:
+        causes[gap.reason, gap.message].append(gap)
+    return [
+        OmittedView(
+            reason=reason,
+            count=sum(gap.count for gap in alike),
+            message=message,
+            first=utc(host, min(gap.first for gap in alike)),
+            last=utc(host, max(gap.last for gap in alike)),
+        )
+        for (reason, message), alike in sorted(causes.items())
     ]
 
 

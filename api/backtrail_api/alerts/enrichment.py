@@ -7,11 +7,12 @@ from collections.abc import Sequence
 import msgspec
 from sqlalchemy import update
 
-from backtrail_api.alerts import queue
+from backtrail_api.alerts import queue, stale_matches
+from backtrail_api.alerts.repository import host_column
 from backtrail_api.alerts.schemas import AlertView, Explanation
 from backtrail_api.database import Database
 from backtrail_api.database.tables import StoredAlert
-from backtrail_graph.errors import NoMatchError, UnreachableError
+from backtrail_graph.errors import BadInputError, NoMatchError, UnreachableError
 from backtrail_graph.model.times import parse_time
 from backtrail_graph.model.types import SECOND, Direction
 from backtrail_graph.store import Store
@@ -43,8 +44,23 @@ class Results:
     def resolved(self, alert_id: str) -> StoredAlert:
         with self.database.reading() as session:
             row = queue.stored(session, alert_id)
+        stale_matches.reopen(self.database, self.store, [row])
         self.resolve([row], due=time.time_ns())  # a worker must still tell the webhooks
         return row
+
+    def choose(self, alert_id: str, node: str, analyst: str) -> None:
+        """Makes one of the candidates the match. No later event changes it."""
+        self.resolved(alert_id)
+        with self.database.writing("alerts") as session:
+            row = queue.stored(session, alert_id)
+            match = MatchView.model_validate(row.match)
+            if node not in match.times:
+                raise BadInputError(f"{node!r} is not one of this alert's candidates")
+            match.candidates.sort(key=lambda candidate: candidate.id != node)
+            match.node, match.chosen_by = node, analyst
+            match.at, match.since = match.times[node].at, match.times[node].since
+            row.match, row.node, row.host = match.model_dump(), node, host_column(match.candidates[0].host)
+            row.final, row.explanation, row.explained, row.due = True, None, None, time.time_ns()
 
     def resolve(self, rows: Sequence[StoredAlert], **on_change: int) -> None:
         """Brings the rows' matches up to date, in the database and in place."""
@@ -56,7 +72,7 @@ class Results:
             subject = msgspec.json.decode(row.subject, type=Subject)
             resolution = self._resolution(resolver, row, subject)
             match = match_view(reader, resolution)
-            if row.node and not match.node and not self.store.nodes([row.node]):
+            if row.node and not match.node and stale_matches.has_expired(self.store, row):
                 continue  # retention has taken the evidence, which does not make the match wrong
             change: dict[str, object] = {
                 "match": match.model_dump(),
@@ -64,7 +80,7 @@ class Results:
                 "node": match.node,
                 "final": resolution.final,
             }
-            change["host"] = match.candidates[0].host if match.candidates else subject.host
+            change["host"] = host_column(match.candidates[0].host if match.candidates else subject.host)
             if any(getattr(row, column) != value for column, value in change.items()):
                 changes.append((row, change | {"explanation": None, "explained": None} | on_change))
         if changes:

@@ -5,6 +5,7 @@ from itertools import islice
 import msgspec
 from sqlalchemy import or_, update
 
+from backtrail_api.alerts import stale_matches
 from backtrail_api.alerts.parser import Reading
 from backtrail_api.alerts.repository import store_alerts
 from backtrail_api.alerts.sensors.record import LONGEST_TEXT
@@ -30,6 +31,7 @@ class Watch:
         self._database = database
         self._store = store
         self._spans: dict[str, list[Span]] = {}
+        self._has_looked = False
         self._noted = 0
         self._recent: set[Finding] = set()
 
@@ -38,6 +40,9 @@ class Watch:
         runs = self._store.runs()
         self._raise(noted, hosts_of(runs))
         spans = {run_key(run.writer, run.dataset): run.spans for run in runs}
+        if not self._has_looked or self._spans.keys() - spans.keys():
+            stale_matches.reopen_all(self._database, self._store)
+            self._has_looked = True
         if spans != self._spans:
             self._wake(sorted(filter(None, map(self._news, runs))))
             self._spans = spans

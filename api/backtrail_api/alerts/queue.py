@@ -4,24 +4,30 @@ from typing import Annotated, Any, cast
 
 from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, func, or_, select, update
-from sqlalchemy.orm import Session, defer
+from sqlalchemy.orm import InstrumentedAttribute, Session, defer
 
-from backtrail_api.alerts.schemas import AlertList, AlertSummary, Status, Triage
+from backtrail_api.alerts import search
+from backtrail_api.alerts.schemas import AlertFilters, AlertList, AlertSummary, BulkTriage, CloseReason, Status, Triage
 from backtrail_api.database import Database
-from backtrail_api.database.pagination import CURSOR, page
-from backtrail_api.database.tables import StoredAlert
-from backtrail_api.fields import Serial
+from backtrail_api.database.pagination import CURSOR, page_of_keys
+from backtrail_api.database.tables import AlertText, StoredAlert
+from backtrail_api.fields import Serial, storable
+from backtrail_api.search import words
 from backtrail_graph.errors import NoMatchError
 from backtrail_graph.model.times import format_time
 from backtrail_query.alerts.model import Quality, Severity
 from backtrail_query.alerts.schemas import MatchView
 
+_MOST_VALUES = 2000
+
 NOBODY = "-"
 SUMMARIES = select(StoredAlert).options(*map(defer, (StoredAlert.raw, StoredAlert.subject, StoredAlert.explanation)))
 
 
-class AlertQuery(BaseModel):
-    q: str | None = Field(None, max_length=1000, description="Text in the rule, the message or the host; or an id")
+class AlertFilter(BaseModel):
+    q: str | None = Field(
+        None, max_length=1000, description="Words in the rule, message, host, sensor, addresses or paths; or an id"
+    )
     status: list[Status] = []
     severity: list[Severity] = []
     quality: list[Quality] = []
@@ -30,37 +36,56 @@ class AlertQuery(BaseModel):
     host: str | None = None
     case: Serial | None = None
     storm: str | None = Field(None, description="List every alert of this storm")
-    cursor: Annotated[str | None, Field(pattern=CURSOR)] = None
-    limit: int = Field(100, ge=1, le=1000)
 
     def conditions(self) -> list[ColumnElement[bool]]:
         alert = StoredAlert
         found = [alert.storm == self.storm if self.storm else alert.leads.is_(True)]
         among = ((alert.status, self.status), (alert.severity, self.severity), (alert.quality, self.quality))
         found += [column.in_(values) for column, values in among if values]
-        equal: tuple[tuple[Any, object], ...] = (
-            (alert.sensor, self.sensor),
-            (alert.host, self.host),
-            (alert.case_id, self.case),
-        )
-        found += [column == value for column, value in equal if value]
+        named = ((alert.sensor, self.sensor), (alert.host, self.host))
+        found += [func.lower(column) == func.lower(storable(name)) for column, name in named if name]
+        if self.case:
+            found.append(alert.case_id == self.case)
         if self.owner:
             found.append(alert.owner == (None if self.owner == NOBODY else self.owner))
-        if text := (self.q or "").strip():
-            inside = (column.icontains(text, autoescape=True) for column in (alert.rule, alert.message, alert.host))
-            # A storm is found by any of its alerts.
-            hit = or_(alert.id == text, *inside)
-            found.append(hit if self.storm else alert.id.in_(select(alert.storm).where(hit).correlate(None)))
-        return found
+        return found + [self._holds(word) for word in words(self.q)]
+
+    def _holds(self, word: str) -> ColumnElement[bool]:
+        """Returns the condition that a row holds the word. A storm is found by any of its alerts."""
+        alert, storms = StoredAlert, search.storms_with(word)
+        on_host = alert.host.icontains(word, autoescape=True)
+        if self.storm:
+            members = storms.filter_by(storm=self.storm).with_only_columns(AlertText.serial)
+            return or_(alert.id == word, on_host, alert.serial.in_(members))
+        return or_(on_host, alert.id.in_(storms.union_all(select(alert.storm).filter_by(id=word).correlate(None))))
+
+
+class AlertQuery(AlertFilter):
+    cursor: Annotated[str | None, Field(pattern=CURSOR)] = None
+    limit: int = Field(100, ge=1, le=1000)
 
 
 def listing(database: Database, query: AlertQuery) -> AlertList:
-    conditions = query.conditions()
+    if query.q:
+        search.index_all(database)
+    matching = select(StoredAlert.serial).where(*query.conditions())
     with database.reading() as session:
-        rows, cursor = page(session, SUMMARIES.where(*conditions), StoredAlert.serial, query.cursor, query.limit)
-        total = session.scalar(select(func.count()).select_from(StoredAlert).where(*conditions)) or 0
-    summaries = [summary(row, database.settings.origin) for row in rows]
+        # The page is chosen from the index, and only its own rows are read.
+        serials, cursor = page_of_keys(session, matching, StoredAlert.serial, query.cursor, query.limit)
+        rows = session.scalars(SUMMARIES.where(StoredAlert.serial.in_(serials)).order_by(StoredAlert.serial.desc()))
+        summaries = [summary(row, database.settings.origin) for row in rows]
+        is_whole = not (cursor or query.cursor)
+        total = len(serials) if is_whole else session.scalar(matching.with_only_columns(func.count())) or 0
     return AlertList(alerts=summaries, total=total, next_cursor=cursor)
+
+
+def filters(database: Database) -> AlertFilters:
+    def values(column: InstrumentedAttribute[Any]) -> list[str]:
+        distinct = select(column).where(StoredAlert.leads.is_(True), column.is_not(None)).distinct()
+        return sorted(session.scalars(distinct.limit(_MOST_VALUES)), key=str.lower)
+
+    with database.reading() as session:
+        return AlertFilters(sensors=values(StoredAlert.sensor), hosts=values(StoredAlert.host))
 
 
 def stored(session: Session, alert_id: str) -> StoredAlert:
@@ -75,11 +100,29 @@ def with_its_storm(alert_id: str) -> ColumnElement[bool]:
 
 
 def triage(database: Database, alert_id: str, change: Triage) -> AlertSummary:
-    values = change.model_dump(exclude_unset=True, exclude={"status"} if change.status is None else set())
     with database.writing("alerts") as session:
-        if values:
-            session.execute(update(StoredAlert).where(with_its_storm(alert_id)).values(values))
+        _apply(session, with_its_storm(alert_id), change)
         return summary(stored(session, alert_id), database.settings.origin)
+
+
+def triage_all(database: Database, wanted: AlertFilter, change: BulkTriage) -> int:
+    """Changes every row that the filters leave, with its storm, and returns how many rows those are."""
+    if wanted.q:
+        search.index_all(database)
+    with database.writing("alerts") as session:
+        seen = StoredAlert.serial <= stored(session, change.newest).serial
+        ids = select(StoredAlert.id).where(seen, *wanted.conditions()).correlate(None)
+        count = session.scalar(ids.with_only_columns(func.count())) or 0
+        _apply(session, (StoredAlert.id if wanted.storm else StoredAlert.storm).in_(ids), change)
+    return count
+
+
+def _apply(session: Session, where: ColumnElement[bool], change: Triage) -> None:
+    values = change.model_dump(include={"owner"}, exclude_unset=True)
+    if change.status:
+        values |= {"status": change.status, "close_reason": change.close_reason}
+    if values:
+        session.connection().execute(update(StoredAlert).where(where).values(values))
 
 
 def summary(row: StoredAlert, origin: str) -> AlertSummary:
@@ -94,6 +137,7 @@ def summary(row: StoredAlert, origin: str) -> AlertSummary:
         host=row.host,
         techniques=row.techniques,
         status=cast(Status, row.status),
+        close_reason=cast(CloseReason, row.close_reason) if row.status == "closed" else None,
         owner=row.owner,
         case=row.case_id,
         storm=row.storm,

@@ -17,12 +17,13 @@ from backtrail_query.alerts.model import Alert
 from backtrail_query.alerts.schemas import MatchView
 
 STORM_GAP = 300 * SECOND
-"""An alert joins an open storm of its kind if it comes no later than this after the storm's last."""
+"""An alert joins an open storm of its kind and severity if it comes no later than this after the storm's last."""
 
+_LONGEST_HOST = 200
 _UNRESOLVED = MatchView(quality="pending", reasons=["it has not been looked up yet"]).model_dump()
 _TABLE = StoredAlert.metadata.tables["alerts"]
 _STORED = select(StoredAlert.id).where(StoredAlert.id.in_(bindparam("ids")))
-_STORMS = select(*_TABLE.c["id", "kind", "at", "last_at", "count", "status", "owner", "case_id"]).where(
+_STORMS = select(*_TABLE.c["id", "kind", "severity", "at", "last_at", "count", "status", "owner", "case_id"]).where(
     StoredAlert.kind.in_(bindparam("kinds")), StoredAlert.last_at >= bindparam("since"), StoredAlert.status != "closed"
 )
 _GROW = update(_TABLE).filter_by(id=bindparam("leader")).values(count=bindparam("size"), last_at=bindparam("last"))
@@ -48,14 +49,19 @@ def store_alerts(database: Database, readings: Sequence[Reading]) -> list[Receip
     return receipts
 
 
+def host_column(name: str | None) -> str | None:
+    """Returns a host's name, cut to what an index entry can hold."""
+    return name and name[:_LONGEST_HOST]
+
+
 def _insert_in_storms(session: Session, rows: list[Row]) -> None:
     wanted = {"kinds": list({row["kind"] for row in rows}), "since": min(row["at"] for row in rows) - STORM_GAP}
-    storms: dict[str, list[Row]] = {}
+    storms: dict[tuple[str, str], list[Row]] = {}
     for stored in session.execute(_STORMS, wanted).mappings():
-        storms.setdefault(stored["kind"], []).append(dict(stored))
+        storms.setdefault((stored["kind"], stored["severity"]), []).append(dict(stored))
     grown = {}
     for row in rows:
-        alike = storms.setdefault(row["kind"], [])
+        alike = storms.setdefault((row["kind"], row["severity"]), [])
         leader = next((one for one in alike if one["at"] - STORM_GAP <= row["at"] <= one["last_at"] + STORM_GAP), None)
         if leader is None:
             alike.append(row)
@@ -80,7 +86,7 @@ def _row(alert: Alert, raw: str) -> Row:
         "severity": alert.severity,
         "at": alert.subject.at,
         "received": now,
-        "host": alert.subject.host,
+        "host": host_column(alert.subject.host),
         "techniques": alert.techniques,
         "subject": msgspec.json.encode(alert.subject),
         "raw": raw,

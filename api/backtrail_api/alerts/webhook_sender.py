@@ -1,21 +1,26 @@
 """Posts the queued deliveries to their webhooks, signed as standardwebhooks.com describes."""
 
+import json
 import logging
 import time
 from datetime import UTC, datetime
 
 import httpx2
 from sqlalchemy import delete, select, update
+from sqlalchemy.orm import Session
 from standardwebhooks import Webhook as Signer
 
 from backtrail_api import metrics
+from backtrail_api.alerts import webhooks
+from backtrail_api.alerts.schemas import AttemptView
 from backtrail_api.database import Database
-from backtrail_api.database.tables import Delivery, Webhook
+from backtrail_api.database.tables import Attempt, Delivery, Webhook
 from backtrail_graph.model.types import SECOND
 
 RETRY_SECONDS = (1, 5, 30, 120, 600, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600)
 
 _TIMEOUT_SECONDS = 10
+_ATTEMPTS_KEPT = 20
 _LEASE = 60 * SECOND
 
 _log = logging.getLogger(__name__)
@@ -50,6 +55,16 @@ class WebhookSender:
         self._record(webhook, delivery, error)
         return True
 
+    def send_test(self, webhook_id: str) -> AttemptView:
+        """Posts a test event at once. It is not retried."""
+        with self._database.reading() as session:
+            webhook = webhooks.stored(session, webhook_id)
+        delivery = webhooks.trial_delivery()
+        error = self._post(webhook, delivery)
+        with self._database.writing("deliveries") as session:
+            attempt = _note_attempt(session, webhook, delivery, error)
+        return webhooks.attempt_view(attempt)
+
     def _post(self, webhook: Webhook, delivery: Delivery) -> str | None:
         self._client = self._client or httpx2.Client(timeout=_TIMEOUT_SECONDS)
         now = datetime.now(UTC)
@@ -72,9 +87,20 @@ class WebhookSender:
         if error and not retry:
             _log.warning("gave up a delivery to webhook %s: %s", webhook.id, error)
         with self._database.writing("deliveries") as session:
-            session.execute(update(Webhook).filter_by(id=webhook.id).values(last_error=error))
+            _note_attempt(session, webhook, delivery, error)
             if error:
                 due = time.time_ns() + retry[0] * SECOND if retry else None
                 session.execute(update(Delivery).filter_by(id=delivery.id).values(due=due))
             else:
                 session.execute(delete(Delivery).filter_by(id=delivery.id))
+
+
+def _note_attempt(session: Session, webhook: Webhook, delivery: Delivery, error: str | None) -> Attempt:
+    event = json.loads(delivery.body)["type"]
+    attempt = Attempt(webhook=webhook.id, at=time.time_ns(), delivery=delivery.id, event=event, error=error)
+    noted = session.connection().execute(update(Webhook).filter_by(id=webhook.id).values(last_error=error))
+    if noted.rowcount:  # the webhook may have been deleted during the post
+        session.add(attempt)
+        kept = select(Attempt.id).filter_by(webhook=webhook.id).order_by(Attempt.id.desc()).limit(_ATTEMPTS_KEPT)
+        session.execute(delete(Attempt).filter_by(webhook=webhook.id).where(Attempt.id.not_in(kept)))
+    return attempt

@@ -9,9 +9,9 @@ from pydantic import BaseModel
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from backtrail_api.alerts.schemas import AlertView, IssuedWebhook, WebhookView
+from backtrail_api.alerts.schemas import AlertView, AttemptView, IssuedWebhook, WebhookView
 from backtrail_api.database import Database
-from backtrail_api.database.tables import Delivery, Webhook
+from backtrail_api.database.tables import Attempt, Delivery, Webhook
 from backtrail_graph.errors import NoMatchError
 from backtrail_graph.model.times import format_time
 
@@ -19,7 +19,7 @@ from backtrail_graph.model.times import format_time
 class _Event(BaseModel):
     type: str
     timestamp: str
-    data: AlertView
+    data: AlertView | None
 
 
 def create(database: Database, url: str) -> IssuedWebhook:
@@ -37,10 +37,26 @@ def listing(database: Database) -> list[WebhookView]:
 
 def remove(database: Database, webhook_id: str) -> None:
     with database.writing("alerts") as session:
-        webhook = session.get(Webhook, webhook_id)
-        if not webhook:
-            raise NoMatchError(f"there is no webhook with the id {webhook_id!r}")
-        session.delete(webhook)
+        session.delete(stored(session, webhook_id))
+
+
+def stored(session: Session, webhook_id: str) -> Webhook:
+    webhook = session.get(Webhook, webhook_id)
+    if not webhook:
+        raise NoMatchError(f"there is no webhook with the id {webhook_id!r}")
+    return webhook
+
+
+def trial_delivery() -> Delivery:
+    """Returns a delivery that holds no alert, for testing a receiver."""
+    body = _Event(type="webhook.test", timestamp=format_time(time.time_ns()), data=None).model_dump_json()
+    return Delivery(id=f"msg_{secrets.token_hex(12)}", body=body)
+
+
+def attempt_view(attempt: Attempt) -> AttemptView:
+    return AttemptView(
+        time=format_time(attempt.at), delivery=attempt.delivery, event=attempt.event, error=attempt.error
+    )
 
 
 def any_exist(database: Database) -> bool:
@@ -61,6 +77,7 @@ def _view(session: Session, webhook: Webhook) -> WebhookView:
     total, waiting = session.execute(
         select(func.count(), func.count(Delivery.due)).where(Delivery.webhook == webhook.id)
     ).one()
+    attempts = session.scalars(select(Attempt).filter_by(webhook=webhook.id).order_by(Attempt.id.desc()))
     password = urlsplit(webhook.url).password
     return WebhookView(
         id=webhook.id,
@@ -69,4 +86,5 @@ def _view(session: Session, webhook: Webhook) -> WebhookView:
         waiting=waiting,
         failed=total - waiting,
         last_error=webhook.last_error,
+        attempts=[attempt_view(attempt) for attempt in attempts],
     )

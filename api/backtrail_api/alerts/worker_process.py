@@ -13,7 +13,9 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
+from backtrail_api.alerts import search
 from backtrail_api.alerts.enrichment import Results
 from backtrail_api.alerts.findings_poller import Watch
 from backtrail_api.alerts.worker import Worker
@@ -95,6 +97,7 @@ def _work_until_the_server_ends() -> None:
         jobs = [
             Job("watch", Watch(database, store).look, 1.0),
             Job("resolve", Worker(Results(database, store), escalator.consider).work, 0.25),
+            Job("index", partial(search.index_some, database), 1.0),
         ]
         if settings.control_key:
             jobs.append(Job("escalate", escalator.work, 0.1))

@@ -11,6 +11,7 @@ from sqlalchemy import delete, select
 
 from backtrail_api.auth.policy import Caller
 from backtrail_api.auth.schemas import AccountChange, AccountView, NewAccount, Role
+from backtrail_api.auth.tokens import ADMIN
 from backtrail_api.database import Database
 from backtrail_api.database.tables import Account, BrowserSession
 from backtrail_api.fields import storable, time_or_none
@@ -22,6 +23,8 @@ _HASHING = threading.Semaphore(2)  # each hash takes 64 MiB
 
 
 def create(database: Database, new: NewAccount) -> AccountView:
+    if new.name.lower() == ADMIN.name:
+        raise ConflictError("the name admin stands for the server's own token in the audit trail; choose another")
     account = Account(name=new.name.lower(), role=new.role, password_hash=_hash(new.password))
     with database.writing("accounts") as session:
         if session.get(Account, account.name):
@@ -80,7 +83,7 @@ def authenticate_oidc(database: Database, subject: str, name: str, role: Role) -
     with database.writing("accounts") as session:
         account = session.scalar(select(Account).filter_by(subject=subject))
         if not account:
-            taken = name == "admin" or session.get(Account, name) is not None
+            taken = name == ADMIN.name or session.get(Account, name) is not None
             account = Account(name=f"{name}-{secrets.token_hex(3)}" if taken else name, subject=subject)
             session.add(account)
         account.role = role

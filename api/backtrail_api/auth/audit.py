@@ -1,38 +1,75 @@
-"""Writes and lists the audit trail. No route changes or removes an entry."""
+"""Writes and lists the audit trail. No route removes an entry, or changes it once its request has ended."""
 
-from sqlalchemy import insert, select
+from collections.abc import Sequence
+from typing import Annotated
 
-from backtrail_api.auth.schemas import AuditEntry, AuditList
+from pydantic import BaseModel, Field
+from sqlalchemy import func, or_, select, update
+
+from backtrail_api.auth.schemas import AuditEntry, AuditFilters, AuditList
 from backtrail_api.database import Database
-from backtrail_api.database.pagination import page
+from backtrail_api.database.pagination import CURSOR, page
 from backtrail_api.database.tables import AuditRow
+from backtrail_api.fields import storable
+from backtrail_api.search import words
 from backtrail_graph.model.times import format_time
 
 _MAX_TARGET_LENGTH = 25_000
 
 
-def record(database: Database, actor: str, address: str, action: str, target: str, *, allowed: bool = True) -> None:
-    row = {"actor": actor, "address": address, "action": action, "target": target[:_MAX_TARGET_LENGTH]}
+class AuditQuery(BaseModel):
+    q: str | None = Field(None, max_length=1000, description="Words in any column")
+    actor: str | None = None
+    action: str | None = Field(None, description="An operation id, or a part of one")
+    cursor: Annotated[str | None, Field(pattern=CURSOR, description="The previous page's next_cursor")] = None
+    limit: int = Field(100, ge=1, le=1000)
+
+
+def record(database: Database, actor: str, address: str, action: str, target: str, *, allowed: bool = True) -> int:
+    """Adds an entry, and returns its id."""
+    row = AuditRow(actor=actor, address=address, action=action, target=target[:_MAX_TARGET_LENGTH], allowed=allowed)
     with database.writing() as session:
-        session.execute(insert(AuditRow), row | {"allowed": allowed})
+        session.add(row)
+    return row.id
 
 
-def listing(database: Database, actor: str | None, action: str | None, cursor: str | None, limit: int) -> AuditList:
-    query = select(AuditRow).filter_by(
-        **{name: value for name, value in (("actor", actor), ("action", action)) if value}
-    )
+def record_failure(database: Database, entries: Sequence[int], status: int) -> None:
+    """Notes on a request's entries that it did not succeed."""
+    outcome = {"allowed": False} if status == 403 else {"failure": status}
+    with database.writing() as session:
+        session.execute(update(AuditRow).where(AuditRow.id.in_(entries), AuditRow.allowed).values(outcome))
+
+
+def listing(database: Database, wanted: AuditQuery) -> AuditList:
+    query = select(AuditRow)
+    if wanted.actor:
+        query = query.where(func.lower(AuditRow.actor) == func.lower(storable(wanted.actor)))
+    if wanted.action:
+        query = query.where(AuditRow.action.icontains(wanted.action, autoescape=True))
+    for word in words(wanted.q):
+        columns = (AuditRow.actor, AuditRow.address, AuditRow.action, AuditRow.target)
+        query = query.where(or_(*(column.icontains(word, autoescape=True) for column in columns)))
     with database.reading() as session:
-        rows, next_cursor = page(session, query, AuditRow.id, cursor, limit)
-    entries = [
-        AuditEntry(
-            id=row.id,
-            time=format_time(row.at),
-            actor=row.actor,
-            address=row.address,
-            action=row.action,
-            target=row.target,
-            allowed=row.allowed,
-        )
-        for row in rows
-    ]
-    return AuditList(entries=entries, next_cursor=next_cursor)
+        rows, next_cursor = page(session, query, AuditRow.id, wanted.cursor, wanted.limit)
+    return AuditList(entries=[_entry(row) for row in rows], next_cursor=next_cursor)
+
+
+def filters(database: Database) -> AuditFilters:
+    with database.reading() as session:
+        # A refused sign-in's actor is whatever was typed.
+        actors = session.scalars(select(AuditRow.actor).where(AuditRow.allowed).distinct())
+        actions = session.scalars(select(AuditRow.action).distinct())
+        return AuditFilters(actors=sorted(actors), actions=sorted(actions))
+
+
+def _entry(row: AuditRow) -> AuditEntry:
+    return AuditEntry(
+        id=row.id,
+        time=format_time(row.at),
+        actor=row.actor,
+        address=row.address,
+        action=row.action,
+        target=row.target,
+        allowed=row.allowed,
+        failure=row.failure,
+    )

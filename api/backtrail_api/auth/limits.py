@@ -21,8 +21,12 @@ class RateLimiter:
     def count(self, per_minute: int, what: str, *key: str) -> None:
         """Counts one request under the key, and raises 429 if that exceeds the limit."""
         if not self._limiter.hit(RateLimitItemPerMinute(per_minute), what, *key):
-            detail = f"more than {per_minute:,} {what} in a minute; wait and try again"
-            raise HTTPException(429, detail, {"Retry-After": "60"})
+            raise _too_many(per_minute, what)
+
+    def require_room(self, per_minute: int, what: str, *key: str) -> None:
+        """Raises 429 if the key has reached the limit, and counts nothing."""
+        if not self._limiter.test(RateLimitItemPerMinute(per_minute), what, *key):
+            raise _too_many(per_minute, what)
 
     def reset(self, per_minute: int, what: str, *key: str) -> None:
         self._limiter.clear(RateLimitItemPerMinute(per_minute), what, *key)
@@ -30,6 +34,10 @@ class RateLimiter:
     def is_first(self, minutes: int, *key: str) -> bool:
         """Tells whether this is the key's first use in the current period."""
         return self._limiter.hit(RateLimitItemPerMinute(1, minutes), *key)
+
+
+def _too_many(per_minute: int, what: str) -> HTTPException:
+    return HTTPException(429, f"more than {per_minute:,} {what} in a minute; wait and try again", {"Retry-After": "60"})
 
 
 def too_large(limit: int) -> HTTPException:

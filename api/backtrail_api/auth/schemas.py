@@ -4,12 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field
 
-from backtrail_api.fields import Body, Line
+from backtrail_api.fields import NAME, Body, Line
 from backtrail_query.schemas import absent
 
 Role = Literal["viewer", "analyst", "admin"]
 Scope = Literal["sensor", "viewer", "analyst", "admin"]
-Name = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._@+-]*$", max_length=100)]
+Name = Annotated[str, Field(pattern=NAME, max_length=100)]
 Password = Annotated[str, Field(min_length=12, max_length=1000)]
 
 
@@ -26,6 +26,7 @@ class SessionView(BaseModel):
     name: str
     role: Scope
     has_password: bool = Field(description="A local account, whose password its owner can change")
+    token: str | None = absent("The id of the API token that opened the session")
 
 
 class SignInMethods(BaseModel):
@@ -100,6 +101,14 @@ class AuditEntry(BaseModel):
     action: str = Field(description="The route's operation id")
     target: str = Field(description="The path and query, or what a change was about")
     allowed: bool
+    failure: int | None = absent("The HTTP status of a request that was allowed and then failed")
+
+
+class AuditFilters(BaseModel):
+    """The values that the audit trail's filters can take."""
+
+    actors: list[str]
+    actions: list[str]
 
 
 class AuditList(BaseModel):

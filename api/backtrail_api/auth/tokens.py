@@ -12,7 +12,7 @@ from backtrail_api.auth.schemas import IssuedToken, Scope, TokenView
 from backtrail_api.database import Database
 from backtrail_api.database.tables import Account, Token
 from backtrail_api.fields import storable, time_or_none
-from backtrail_graph.errors import NoMatchError
+from backtrail_graph.errors import BadInputError, NoMatchError
 from backtrail_graph.model.times import format_time
 from backtrail_graph.model.types import SECOND
 
@@ -20,11 +20,23 @@ ADMIN = Caller("admin", "admin")
 """The caller that BACKTRAIL_TOKEN authenticates."""
 
 _SERVE = "backtrail serve"
+_SHORTEST = 16
+_FEWEST_DISTINCT = 6
 
 
 def digest(secret: str) -> str:
     """Returns the stored form of a secret. A fast hash is enough, since secrets hold 256 random bits."""
     return hashlib.sha256(storable(secret).encode()).hexdigest()
+
+
+def require_strong(secret: str) -> None:
+    """Refuses a BACKTRAIL_TOKEN that is short or repetitive."""
+    repeats_itself = secret in (secret * 2)[1:-1]
+    if len(secret) < _SHORTEST or len(set(secret)) < _FEWEST_DISTINCT or repeats_itself:
+        raise BadInputError(
+            f"BACKTRAIL_TOKEN is easy to guess: it needs at least {_SHORTEST} characters that do not repeat a pattern; "
+            "`openssl rand -hex 32` makes a good one"
+        )
 
 
 def issue(database: Database, name: str, scope: Scope, by: str, hours: float | None = None) -> IssuedToken:

@@ -1,9 +1,10 @@
 """Applies changes to a case. Concurrent changes to different fields are merged; a second to one field is refused."""
 
+import time
 from collections.abc import Sequence
 from typing import get_args
 
-from sqlalchemy import func, update
+from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from backtrail_api.alerts import queue
@@ -11,22 +12,49 @@ from backtrail_api.auth.policy import Caller, require_author
 from backtrail_api.cases.records import editing
 from backtrail_api.cases.schemas import CaseChange, NewCase, NewNote, NoteChange
 from backtrail_api.database import Database
-from backtrail_api.database.tables import Case, Note, StoredAlert
-from backtrail_graph.errors import BadInputError, ConflictError, NoMatchError
+from backtrail_api.database.tables import Case, Evidence, Note, StoredAlert
+from backtrail_api.problems import BadFieldError
+from backtrail_graph.errors import ConflictError, NoMatchError
 from backtrail_query.alerts.model import Severity
 
+_CLOSE_REASONS = {"malicious": "resolved", "benign": "benign", "false_positive": "false_positive"}
+"""Why a case's alerts are closed with it, by its verdict."""
 
-def open_case(database: Database, new: NewCase, author: str) -> int:
+
+def open_case(
+    database: Database, new: NewCase, author: str, evidence: Evidence | None = None, key: str | None = None
+) -> int:
+    """Opens a case and returns its id. A retry under the same key returns the case that the first try opened."""
     with database.writing("alerts") as session:
+        earlier = select(Case.id).filter_by(idempotency_key=key, created_by=author, deleted=None)
+        if key and (case_id := session.scalar(earlier)):
+            return case_id
         alerts = [queue.stored(session, alert_id) for alert_id in new.alerts]
         if not (new.title or alerts):
-            raise BadInputError("title: a case needs a title or an alert")
+            raise BadFieldError("title", "A case needs a title or an alert.")
         severity = max((alert.severity for alert in alerts), key=get_args(Severity).index, default="medium")
         case = Case(title=new.title or alerts[0].rule[:300], severity=severity, owner=author, created_by=author)
+        case.idempotency_key = key
         session.add(case)
         session.flush()
         _attach(session, case, new.alerts)
+        if evidence:
+            evidence.case_id = case.id
+            session.add(evidence)
         return case.id
+
+
+def delete_case(database: Database, case_id: int, caller: Caller) -> None:
+    """Removes a case's text, notes and evidence. Its alerts stay in the queue."""
+    with editing(database, case_id) as (session, case):
+        require_author(caller, case.created_by)
+        for part in (Note, Evidence):
+            for author in session.scalars(select(part.author).filter_by(case_id=case_id).distinct()).all():
+                require_author(caller, author)
+            session.execute(delete(part).filter_by(case_id=case_id))
+        _update_alerts(session, case, case_id=None)
+        case.title = case.summary = case.root_cause = case.impact = case.actions = case.questions = ""
+        case.deleted = time.time_ns()
 
 
 def change(database: Database, case_id: int, wanted: CaseChange) -> None:
@@ -44,7 +72,9 @@ def change(database: Database, case_id: int, wanted: CaseChange) -> None:
         if "owner" in values:
             _update_alerts(session, case, owner=values["owner"])
         if "status" in values and "closed" in (case.status, values["status"]):
-            _update_alerts(session, case, status="closed" if values["status"] == "closed" else "investigating")
+            status = "closed" if values["status"] == "closed" else "investigating"
+            reason = _CLOSE_REASONS.get(values.get("verdict", case.verdict))
+            _update_alerts(session, case, status=status, close_reason=reason)
         for field, value in values.items():
             setattr(case, field, value)
 

@@ -4,6 +4,7 @@ import hashlib
 import time
 from functools import partial
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from backtrail_api.alerts.selector import alert_start
@@ -28,8 +29,13 @@ _MAX_EDGES_PER_ADDED_NODE = 1000
 def freeze(database: Database, reader: Reader, snapshot: Snapshot, author: str) -> Evidence:
     """Runs the snapshot's trace and returns it as evidence that belongs to no case yet."""
     trace = _run_trace(database, reader, snapshot.query)
-    _add_nodes(reader, trace, [*snapshot.added, *snapshot.marks])
+    _add_nodes(reader, trace, snapshot.added)
     _hide_nodes(trace, set(snapshot.hidden) - {trace.start})
+    # A mark may have been made in another view, on a node that this one does not hold.
+    held = {node.id for node in trace.nodes}
+    snapshot = snapshot.model_copy(
+        update={"marks": {node: mark for node, mark in snapshot.marks.items() if node in held}}
+    )
     content = Frozen(snapshot=snapshot, trace=trace).model_dump_json(ensure_ascii=True).encode()
     start = next(node for node in trace.nodes if node.id == trace.start)
     return Evidence(
@@ -44,9 +50,11 @@ def freeze(database: Database, reader: Reader, snapshot: Snapshot, author: str) 
 
 
 def add_to_case(database: Database, case_id: int, evidence: Evidence) -> None:
+    """Adds the evidence, unless the case has the very same already, as after a retry."""
     with editing(database, case_id) as (session, _):
-        evidence.case_id = case_id
-        session.add(evidence)
+        if not session.scalar(select(Evidence.id).filter_by(case_id=case_id, sha256=evidence.sha256)):
+            evidence.case_id = case_id
+            session.add(evidence)
 
 
 def delete(database: Database, case_id: int, evidence_id: int, caller: Caller) -> None:
@@ -77,13 +85,20 @@ def compare(database: Database, reader: Reader, frozen: Frozen) -> Comparison:
     left_then, left_now = _left_behind(frozen.trace), _left_behind(today)
     current = {node.id: node for node in node_views(reader, reader.load([*before, *left_then, *left_now]))}
     was_there = left_then | {node.id for node in before.values() if not _is_gone(node)}
+    added = {*frozen.snapshot.added, *frozen.snapshot.marks}
+    then, now = _named_by(frozen.trace), _named_by(today)
     return Comparison(
         trace=today,
-        appeared=[node for node in after.values() if node.id not in {*before, *frozen.snapshot.hidden}],
-        disappeared=[node for node in before.values() if node.id not in {*after, *frozen.snapshot.added}],
+        appeared=[node for node in after.values() if node.id not in {*then, *frozen.snapshot.hidden}],
+        disappeared=[node for node in before.values() if node.id not in {*now, *added}],
         cleaned=[node for node in current.values() if node.id in was_there and _is_gone(node)],
         remaining=[node for node in current.values() if node.id in left_now],
     )
+
+
+def _named_by(trace: TraceView) -> set[str]:
+    """Returns the ids of the nodes that a trace draws or lists."""
+    return {node.id for node in trace.nodes} | {item.node for item in trace.impact}
 
 
 def _left_behind(trace: TraceView) -> set[str]:

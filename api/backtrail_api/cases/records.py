@@ -10,10 +10,13 @@ from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from backtrail_api.alerts import queue
+from backtrail_api.cases import search
 from backtrail_api.cases.schemas import CaseList, CaseStatus, CaseSummary, CaseView, EvidenceSummary, NoteView
 from backtrail_api.database import Database
 from backtrail_api.database.pagination import CURSOR, page
 from backtrail_api.database.tables import Case, Evidence, Note, StoredAlert, Table
+from backtrail_api.fields import storable
+from backtrail_api.search import words
 from backtrail_graph.errors import NoMatchError
 from backtrail_graph.model.times import format_time
 
@@ -21,7 +24,8 @@ _TIMES = {"created", "updated", "frozen"}
 
 
 class CaseQuery(BaseModel):
-    q: str | None = Field(None, max_length=1000, description="Text in the title or the summary")
+    q: str | None = Field(None, max_length=1000, description="Words in its text, notes, alerts or evidence")
+    indicator: str | None = Field(None, max_length=1000, description="A whole address, name, path or hash in those")
     status: list[CaseStatus] = []
     owner: str | None = Field(None, description=f"{queue.NOBODY} for nobody")
     cursor: Annotated[str | None, Field(pattern=CURSOR)] = None
@@ -29,9 +33,11 @@ class CaseQuery(BaseModel):
 
 
 def listing(database: Database, wanted: CaseQuery) -> CaseList:
-    query = select(Case)
-    if wanted.q:
-        query = query.where(or_(*(text.icontains(wanted.q, autoescape=True) for text in (Case.title, Case.summary))))
+    if wanted.q or wanted.indicator:
+        search.index(database)
+    query = select(Case).filter_by(deleted=None).where(*map(search.holds_word, words(wanted.q)))
+    if wanted.indicator:
+        query = query.where(search.holds_indicator(storable(wanted.indicator)))
     if wanted.status:
         query = query.where(Case.status.in_(wanted.status))
     if wanted.owner:
@@ -77,6 +83,6 @@ def fields_of(row: Table, shape: type[BaseModel]) -> dict[str, Any]:
 
 def _stored(session: Session, case_id: int) -> Case:
     case = session.get(Case, case_id)
-    if not case:
+    if not case or case.deleted:
         raise NoMatchError(f"there is no case {case_id}")
     return case

@@ -16,11 +16,6 @@ Mark = Literal["malicious", "benign"]
 Ids = Annotated[list[Line], Field(max_length=5000)]
 
 
-class NewCase(Body):
-    title: Line | None = Field(None, description="The first alert's rule, if left out")
-    alerts: Ids = Field(default=[])
-
-
 class CaseChange(Body):
     """A field that is left out stays as it is. Answers 409 only if someone else has changed one of these fields."""
 
@@ -85,6 +80,12 @@ class Snapshot(Body):
     hidden: Ids = Field(default=[])
     marks: dict[Line, Mark] = Field({}, max_length=5000)
     link: Prose | None = Field(None, pattern=LOCAL_LINK, description="The UI's path and query for this view")
+
+
+class NewCase(Body):
+    title: Line | None = Field(None, description="The first alert's rule, if left out")
+    alerts: Ids = Field(default=[])
+    evidence: Snapshot | None = Field(default=None, description="A trace to freeze; if that fails, no case is opened")
 
 
 class EvidenceSummary(BaseModel):

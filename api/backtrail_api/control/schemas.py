@@ -10,6 +10,12 @@ class NewRules(Body):
     text: str = Field(description="The YAML document", examples=["level: standard\n"])
 
 
+class RuleCheck(BaseModel):
+    version: str
+    level: str
+    rules: int = Field(description="How many rules the document holds")
+
+
 class PublicationView(BaseModel):
     group: str
     version: str | None = absent("Absent if this withdrew the group's rules")

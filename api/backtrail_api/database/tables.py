@@ -77,9 +77,10 @@ class AuditRow(Table):
     at: Mapped[int] = mapped_column(default=time.time_ns)
     actor: Mapped[str] = mapped_column(index=True)
     address: Mapped[str]
-    action: Mapped[str]
+    action: Mapped[str] = mapped_column(index=True)
     target: Mapped[str]
     allowed: Mapped[bool]
+    failure: Mapped[int | None]  # the status of a request that was allowed and then failed
 
 
 class Case(Table):
@@ -102,6 +103,8 @@ class Case(Table):
     created: Mapped[int] = mapped_column(default=time.time_ns)
     created_by: Mapped[str]
     updated: Mapped[int] = mapped_column(default=time.time_ns)
+    idempotency_key: Mapped[str | None] = mapped_column(index=True)
+    deleted: Mapped[int | None]  # an emptied row stays, so that the case's number is never reused
 
 
 class Note(Table):
@@ -131,11 +134,18 @@ class Evidence(Table):
     node_count: Mapped[int]
     sha256: Mapped[str]
     content: Mapped[bytes] = mapped_column(deferred=True)
+    search_text: Mapped[str | None] = mapped_column(deferred=True)  # null until the first search
 
 
 class StoredAlert(Table):
     __tablename__ = "alerts"
-    __table_args__ = (Index(None, "leads", "serial"), Index(None, "final", "at"), Index(None, "kind", "last_at"))
+    __table_args__ = (
+        Index(None, "leads", "serial"),
+        Index(None, "final", "at"),
+        Index(None, "kind", "last_at"),
+        # This holds all that the queue filters by, so a count reads none of the wide rows.
+        Index("ix_alerts_queue", "leads", "status", "severity", "quality", "sensor", "host", "owner", "id", "serial"),
+    )
 
     serial: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
     id: Mapped[str] = mapped_column(unique=True)
@@ -157,6 +167,7 @@ class StoredAlert(Table):
     last_at: Mapped[int]
 
     status: Mapped[str]
+    close_reason: Mapped[str | None]
     owner: Mapped[str | None]
     case_id: Mapped[int | None] = mapped_column(ForeignKey(Case.id), index=True)
 
@@ -169,6 +180,16 @@ class StoredAlert(Table):
     announced: Mapped[str | None]  # the outcome that was last sent to webhooks
     explanation: Mapped[dict[str, Any] | None]
     explained: Mapped[int | None]
+
+
+class AlertText(Table):
+    """What an alert is found by, in lower case and with its secrets masked."""
+
+    __tablename__ = "alert_texts"
+
+    serial: Mapped[int] = mapped_column(_SERIAL, ForeignKey(StoredAlert.serial), primary_key=True)
+    storm: Mapped[str]
+    text: Mapped[str]
 
 
 class Webhook(Table):
@@ -189,6 +210,19 @@ class Delivery(Table):
     body: Mapped[str]
     attempts: Mapped[int] = mapped_column(default=0)
     due: Mapped[int | None] = mapped_column(index=True)  # null after the last retry
+
+
+class Attempt(Table):
+    """One of the last few posts to a webhook."""
+
+    __tablename__ = "attempts"
+
+    id: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
+    webhook: Mapped[str] = mapped_column(ForeignKey(Webhook.id, ondelete="CASCADE"), index=True)
+    at: Mapped[int] = mapped_column(default=time.time_ns)
+    delivery: Mapped[str]
+    event: Mapped[str]
+    error: Mapped[str | None]
 
 
 class Publication(Table):

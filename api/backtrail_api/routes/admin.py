@@ -1,15 +1,20 @@
 """Accounts, tokens, webhooks and the audit trail."""
 
-from fastapi import APIRouter, Request
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
 
 from backtrail_api.alerts import webhooks
-from backtrail_api.alerts.schemas import IssuedWebhook, NewWebhook, WebhookList
+from backtrail_api.alerts.schemas import AttemptView, IssuedWebhook, NewWebhook, WebhookList
+from backtrail_api.alerts.webhook_sender import WebhookSender
 from backtrail_api.auth import accounts, audit, tokens
+from backtrail_api.auth.audit import AuditQuery
 from backtrail_api.auth.guard import CurrentCaller, record_audit
 from backtrail_api.auth.schemas import (
     AccountChange,
     AccountList,
     AccountView,
+    AuditFilters,
     AuditList,
     IssuedToken,
     NewAccount,
@@ -17,7 +22,6 @@ from backtrail_api.auth.schemas import (
     TokenList,
 )
 from backtrail_api.dependencies import Db
-from backtrail_api.routes.parameters import Cursor, Limit
 from backtrail_graph.errors import ConflictError
 
 router = APIRouter(tags=["admin"])
@@ -82,9 +86,19 @@ def delete_webhook(webhook_id: str, database: Db) -> None:
     webhooks.remove(database, webhook_id)
 
 
+@router.post("/webhooks/{webhook_id}/test")
+def try_webhook(webhook_id: str, request: Request) -> AttemptView:
+    """Posts a signed `webhook.test` event, and answers with the outcome."""
+    sender: WebhookSender = request.app.state.webhook_sender
+    return sender.send_test(webhook_id)
+
+
 @router.get("/audit")
-def list_audit(
-    database: Db, actor: str | None = None, action: str | None = None, cursor: Cursor = None, limit: Limit = 100
-) -> AuditList:
+def list_audit(database: Db, query: Annotated[AuditQuery, Query()]) -> AuditList:
     """Newest first."""
-    return audit.listing(database, actor, action, cursor, limit)
+    return audit.listing(database, query)
+
+
+@router.get("/audit/filters")
+def list_audit_filters(database: Db) -> AuditFilters:
+    return audit.filters(database)

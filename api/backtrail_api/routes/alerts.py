@@ -13,8 +13,19 @@ from fastapi.concurrency import run_in_threadpool
 
 from backtrail_api.alerts import queue
 from backtrail_api.alerts.enrichment import Results
-from backtrail_api.alerts.queue import AlertQuery
-from backtrail_api.alerts.schemas import AlertList, AlertSummary, AlertView, Intake, Triage
+from backtrail_api.alerts.queue import AlertFilter, AlertQuery
+from backtrail_api.alerts.schemas import (
+    AlertFilters,
+    AlertList,
+    AlertSummary,
+    AlertView,
+    BulkTriage,
+    Choice,
+    Intake,
+    Triage,
+    Triaged,
+)
+from backtrail_api.auth.guard import CurrentCaller
 from backtrail_api.auth.limits import MAX_ALERTS_BODY, too_large
 from backtrail_api.dependencies import Db
 from backtrail_api.problems import problem
@@ -54,6 +65,17 @@ def list_alerts(database: Db, query: Annotated[AlertQuery, Query()]) -> AlertLis
     return queue.listing(database, query)
 
 
+@router.patch("")
+def triage_alerts(body: BulkTriage, database: Db, wanted: Annotated[AlertFilter, Query()]) -> Triaged:
+    """Changes every storm that the filters leave."""
+    return Triaged(count=queue.triage_all(database, wanted, body))
+
+
+@router.get("/filters")
+def list_alert_filters(database: Db) -> AlertFilters:
+    return queue.filters(database)
+
+
 @router.get("/{alert_id}")
 async def get_alert(alert_id: str, request: Request, wait: Wait = 0) -> AlertView:
     """The match as the graph now stands, with entry points and impact."""
@@ -69,6 +91,14 @@ async def get_alert(alert_id: str, request: Request, wait: Wait = 0) -> AlertVie
 @router.patch("/{alert_id}")
 def triage_alert(alert_id: str, body: Triage, database: Db) -> AlertSummary:
     return queue.triage(database, alert_id, body)
+
+
+@router.put("/{alert_id}/match")
+def choose_match(alert_id: str, body: Choice, request: Request, caller: CurrentCaller) -> AlertView:
+    """Settles which of the candidates the alert is about."""
+    results: Results = request.app.state.results
+    results.choose(alert_id, body.node, caller.name)
+    return results.of(alert_id)
 
 
 def _zone(name: str | None) -> ZoneInfo | None:

@@ -2,9 +2,10 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Header, Path, Query, Request, Response
 
 from backtrail_api.auth.guard import CurrentCaller, record_audit
+from backtrail_api.auth.policy import Caller
 from backtrail_api.cases import changes, evidence, records
 from backtrail_api.cases.records import CaseQuery
 from backtrail_api.cases.schemas import (
@@ -20,12 +21,16 @@ from backtrail_api.cases.schemas import (
     NoteChange,
     Snapshot,
 )
+from backtrail_api.database import Database
+from backtrail_api.database.tables import Evidence
 from backtrail_api.dependencies import Db, GraphReader
 from backtrail_api.fields import TECHNIQUE, Serial
+from backtrail_graph.tracking.reader import Reader
 
 router = APIRouter(prefix="/cases", tags=["cases"])
 
 Technique = Annotated[str, Path(pattern=TECHNIQUE, examples=["T1059.004"])]
+IdempotencyKey = Annotated[str | None, Header(max_length=100, description="A retry with the same key opens no other")]
 
 
 @router.get("")
@@ -35,9 +40,17 @@ def list_cases(database: Db, query: Annotated[CaseQuery, Query()]) -> CaseList:
 
 
 @router.post("", status_code=201)
-def open_case(body: NewCase, caller: CurrentCaller, database: Db) -> CaseView:
+def open_case(
+    body: NewCase,
+    request: Request,
+    caller: CurrentCaller,
+    database: Db,
+    reader: GraphReader,
+    idempotency_key: IdempotencyKey = None,
+) -> CaseView:
     """The caller owns it. Each alert brings its storm, and the storm's later alerts follow."""
-    return records.view(database, changes.open_case(database, body, caller.name))
+    frozen = _freeze(request, caller, database, reader, body.evidence) if body.evidence else None
+    return records.view(database, changes.open_case(database, body, caller.name, frozen, idempotency_key))
 
 
 @router.get("/{case_id}")
@@ -50,6 +63,12 @@ def change_case(case_id: Serial, body: CaseChange, database: Db) -> CaseView:
     """The case's alerts follow its owner, and close and reopen with it."""
     changes.change(database, case_id, body)
     return records.view(database, case_id)
+
+
+@router.delete("/{case_id}", status_code=204)
+def delete_case(case_id: Serial, caller: CurrentCaller, database: Db) -> None:
+    """For an admin, or for whoever opened it if all its notes and evidence are theirs. Its alerts stay."""
+    changes.delete_case(database, case_id, caller)
 
 
 @router.post("/{case_id}/alerts")
@@ -101,9 +120,7 @@ def freeze_evidence(
     case_id: Serial, body: Snapshot, request: Request, caller: CurrentCaller, database: Db, reader: GraphReader
 ) -> CaseView:
     """The server runs the trace itself, so what is frozen is what the graph said."""
-    frozen = evidence.freeze(database, reader, body, caller.name)
-    record_audit(request, caller.name, f"{body.query.direction} from {body.query.select}, SHA-256 {frozen.sha256}")
-    evidence.add_to_case(database, case_id, frozen)
+    evidence.add_to_case(database, case_id, _freeze(request, caller, database, reader, body))
     return records.view(database, case_id)
 
 
@@ -129,3 +146,10 @@ def delete_evidence(case_id: Serial, evidence_id: Serial, caller: CurrentCaller,
     """For its author or an admin."""
     evidence.delete(database, case_id, evidence_id, caller)
     return records.view(database, case_id)
+
+
+def _freeze(request: Request, caller: Caller, database: Database, reader: Reader, snapshot: Snapshot) -> Evidence:
+    frozen = evidence.freeze(database, reader, snapshot, caller.name)
+    question = f"{snapshot.query.direction} from {snapshot.query.select}"
+    record_audit(request, caller.name, f"{frozen.title} ({question}), SHA-256 {frozen.sha256}")
+    return frozen

@@ -13,6 +13,7 @@ from backtrail_api.control.schemas import (
     Profile,
     ProfileList,
     PublicationView,
+    RuleCheck,
 )
 from backtrail_api.dependencies import Db, GraphReader
 from backtrail_api.routes.parameters import Alerts, Cursor, Limit
@@ -48,6 +49,13 @@ def publish_rules(group: str, body: NewRules, request: Request, caller: CurrentC
 def withdraw_rules(group: str, caller: CurrentCaller, database: Db) -> PublicationView:
     """The group's hosts go back to the rules of their own files."""
     return rule_sets.withdraw(database, group, caller.name)
+
+
+@router.post("/rule-checks")
+def check_rules(body: NewRules) -> RuleCheck:
+    """Reads a document as publishing would, and sends it nowhere. A bad one is refused with its line."""
+    document = parse_rules(body.text.encode(errors="surrogatepass"))
+    return RuleCheck(version=document.version, level=document.level, rules=len(document.rules))
 
 
 @router.get("/profiles")

@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
-from backtrail_api.auth import accounts, sessions, tokens
-from backtrail_api.auth.guard import CurrentCaller, address_of, record_audit, unauthorised
+from backtrail_api.auth import accounts, sessions
+from backtrail_api.auth.guard import CurrentCaller, address_of, check_token, record_audit, unauthorised
 from backtrail_api.auth.limits import RateLimiter
 from backtrail_api.auth.policy import Caller
 from backtrail_api.auth.schemas import (
@@ -16,6 +16,7 @@ from backtrail_api.auth.schemas import (
     TokenSignIn,
 )
 from backtrail_api.dependencies import Db
+from backtrail_api.problems import BadFieldError
 
 router = APIRouter(tags=["session"])
 
@@ -23,14 +24,12 @@ _PEOPLE_PER_ADDRESS = 5
 
 
 @router.post("/session")
-def sign_in(body: PasswordSignIn | TokenSignIn, request: Request, response: Response, database: Db) -> SessionView:
+def sign_in(body: PasswordSignIn | TokenSignIn, request: Request, response: Response) -> SessionView:
     """Sets the cookie that the UI uses in place of a bearer token."""
     if isinstance(body, PasswordSignIn):
         caller = _check_password(request, body.username, body.password)
     else:
-        caller = tokens.authenticate(database, body.token)
-        if not caller:
-            _count_attempt(request, "")
+        caller = check_token(request, body.token)
     if not caller:
         record_audit(request, getattr(body, "username", "a token"), "", allowed=False)
         raise unauthorised(f"the {'token' if isinstance(body, TokenSignIn) else 'name or password'} is wrong")
@@ -43,7 +42,7 @@ def sign_in(body: PasswordSignIn | TokenSignIn, request: Request, response: Resp
 
 @router.get("/session")
 def get_session(caller: CurrentCaller) -> SessionView:
-    return SessionView(name=caller.name, role=caller.scope, has_password=caller.has_password)
+    return SessionView(name=caller.name, role=caller.scope, has_password=caller.has_password, token=caller.token)
 
 
 @router.delete("/session", status_code=204)
@@ -65,7 +64,7 @@ def change_password(
 ) -> None:
     """Ends the account's other sessions."""
     if not (caller.has_password and _check_password(request, caller.name, body.current)):
-        raise HTTPException(400, "current: this is not your password")
+        raise BadFieldError("current", "This is not your password.")
     accounts.change(database, caller.name, AccountChange(password=body.new))
     sessions.begin(request, response, caller)
 

@@ -30,12 +30,19 @@ class Resolution(NamedTuple):
     reasons: list[str]
     final: bool = False  # no later event can change it
     candidates: Sequence[Node] = ()  # the best first
-    at: int | None = None  # the UTC time from which to trace backward
-    since: int | None = None  # the UTC time from which to trace forward
+    times: Sequence[tuple[int, int]] = ()  # for each, the UTC times from which to trace backward and forward
 
     @property
     def node(self) -> str | None:
         return self.candidates[0].id if self.candidates else None
+
+    @property
+    def at(self) -> int | None:
+        return self.times[0][0] if self.times else None
+
+    @property
+    def since(self) -> int | None:
+        return self.times[0][1] if self.times else None
 
 
 class Resolver:
@@ -139,14 +146,15 @@ def _matched(search: Search, candidates: list[Candidate]) -> Resolution:
     if rivals:
         reasons.append(f"{len(rivals)} more {'fits' if len(rivals) == 1 else 'fit'} about as well")
     quality: Quality = "ambiguous" if rivals else "exact" if best.certain else "probable"
-    nodes = [best.node, *(rival.node for rival in rivals), *best.companions][:_MOST_CANDIDATES]
-    host = search.hosts[best.node.host]
-    at, since = map(host.to_utc, _trace_times(search, best))
-    return Resolution(quality, reasons, quality == "exact" and not _may_change(search, best, host), nodes, at, since)
+    companions = (Candidate(node, best.distance, [], False) for node in best.companions)
+    listed = [best, *rivals, *companions][:_MOST_CANDIDATES]
+    final = quality == "exact" and not _may_change(search, best, search.hosts[best.node.host])
+    times = [_trace_times(search, candidate) for candidate in listed]
+    return Resolution(quality, reasons, final, [candidate.node for candidate in listed], times)
 
 
 def _trace_times(search: Search, best: Candidate) -> tuple[int, int]:
-    """Where the two traces start. A sensor's clock may be early or late, and neither must cut the cause off."""
+    """Where the two traces start, in UTC. A sensor's clock may be early or late, and neither must cut the cause off."""
     node, at = best.node, search.time_on(best.node.host) + best.shift
     (inflows,) = search.reader.store.edges(Direction.BACKWARD, [Window(node.id)], 1, farthest=True)
     born = max([node.first_seen, *(edge.first for edge in inflows if edge.first <= at + MAX_SKEW)])
@@ -157,7 +165,8 @@ def _trace_times(search: Search, best: Candidate) -> tuple[int, int]:
     elif node.kind is Kind.FILE:  # a scan may report a change long after its first effects
         (changes,) = search.reader.store.edges(Direction.BACKWARD, [Window(node.id, high=backward)], 1)
         forward = min([forward, *(change.first for change in changes)])
-    return min(backward, TIME_MAX - 1), forward
+    host = search.hosts[node.host]
+    return host.to_utc(min(backward, TIME_MAX - 1)), host.to_utc(forward)
 
 
 def _unmatched(search: Search, patient: bool) -> Resolution:

@@ -2,7 +2,9 @@ import gzip
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+from backtrail_graph.model.runs import LIVE
 from backtrail_graph.model.types import SECOND, Finding
+from backtrail_graph.retention import expire
 from backtrail_ingest.builder import build
 from tests.api.support import HOSTILE, Intrusion, eve, falco, lines, serving
 from tests.support.commands import eventually
@@ -52,14 +54,63 @@ def test_an_alert_stops_waiting_and_is_still_resolved_by_a_much_later_import(tmp
         eventually(lambda: queue(api, quality="exact"))
 
 
-def test_a_match_and_its_explanation_outlive_the_graph(api):
+def test_a_match_and_its_explanation_outlive_retention(api):
     scene = Intrusion()
-    scene.into(api.store)
+    scene.exit(scene.shell)
+    scene.into(api.store, LIVE)
     api.submit(falco(scene.now, proc__cmdline="curl -u ann:s3cr3t-pw http://evil.example/x"))
     (listed,) = eventually(lambda: queue(api, quality="probable"))  # a worker's first result replaces any explanation
     before = api.ok("GET", f"alerts/{listed['id']}")
-    api.store.delete_dataset("scene")
+    expire(api.store.pruner(), api.store.runs(), scene.now + 7200 * SECOND)
+    assert not api.store.nodes([before["match"]["node"]])
     assert api.ok("GET", f"alerts/{before['id']}") == before
+
+
+def test_an_alert_is_no_longer_exact_once_its_dataset_is_deleted(tmp_path):
+    scene = Intrusion()
+    with serving(tmp_path, pending_seconds=0.01) as api:
+        scene.into(api.store)
+        api.submit(scene.alert)
+        eventually(lambda: queue(api, quality="exact"))
+        api.store.delete_dataset("scene")
+        (alert,) = eventually(lambda: queue(api, quality="unmatched"))
+        assert api.ok("GET", f"alerts/{alert['id']}")["entry_points"] == []
+
+
+def test_each_candidate_has_its_own_times_and_a_choice_is_kept(api):
+    scene = Intrusion()
+    twins = [scene.spawn(scene.shell, "/usr/bin/id") for _ in range(2)]
+    scene.into(api.store)
+    alert = api.alert({"rule": "id", "time": scene.now - 100 * MS, "process": {"exe": "/usr/bin/id"}})
+    match, second = alert["match"], alert["match"]["candidates"][1]["id"]
+    assert (match["quality"], set(match["times"])) == ("ambiguous", set(map(scene.id, twins)))
+    assert api.ok("GET", "trace/backward", select=f"id:{second}", at=match["times"][second]["at"])["edges"]
+
+    assert api.put(f"alerts/{alert['id']}/match", json={"node": scene.id(scene.shell)}).status_code == 400
+    api.ok("PUT", f"alerts/{alert['id']}/match", {"node": second})
+    assert api.ok("GET", f"alerts/{alert['id']}")["match"]["chosen_by"] == "admin"
+    assert api.ok("GET", "trace/backward", select=f"alert:{alert['id']}")["start"] == second
+
+
+def test_a_critical_alert_does_not_hide_in_a_storm_of_low_ones(any_api):
+    any_api.submit(
+        *({"rule": "x", "severity": level, "message": str(n)} for n, level in enumerate(["low", "critical"] * 2))
+    )
+    assert [(row["severity"], row["count"]) for row in queue(any_api)] == [("critical", 2), ("low", 2)]
+
+
+def test_senders_without_a_name_may_use_the_same_id(api):
+    alerts = [{"rule": "One", "host": "a", "id": "1"}, {"rule": "Two", "host": "b", "id": "1"}]
+    assert len(set(api.submit(*alerts, *alerts))) == 2
+
+
+def test_all_that_match_close_with_a_reason_except_those_that_came_later(any_api):
+    *_, seen, _ = any_api.submit(beacon(1), beacon(2), falco(EPOCH), beacon(3, signature="Later"))
+    closing = {"status": "closed", "close_reason": "false_positive", "newest": seen}
+    assert any_api.ok("PATCH", "alerts", closing, q="198.51.100.23", status="new") == {"count": 1}
+    (storm,) = queue(any_api, status="closed")
+    assert [alert["close_reason"] for alert in queue(any_api, storm=storm["id"])] == ["false_positive"] * 2
+    assert "close_reason" not in any_api.ok("PATCH", f"alerts/{storm['id']}", {"status": "new"})
 
 
 def test_a_bulk_post_keeps_the_good_skips_the_rest_and_stores_a_repeat_once(any_api):
@@ -106,7 +157,7 @@ def test_a_storm_from_many_senders_is_one_row_and_loses_nothing(any_api):
 
 
 def test_the_queue_has_filters(any_api):
-    shell, _, member = any_api.submit(falco(EPOCH, proc__cmdline="sh 100%"), beacon(1), beacon(2))
+    shell, _, member = any_api.submit(falco(EPOCH, proc__cmdline="sh 100%; mysql -phunter2"), beacon(1), beacon(2))
     any_api.ok("PATCH", f"alerts/{shell}", {"owner": "ann"})
     for query, sensors in (
         ({"q": "SH 100%"}, ["falco"]),
@@ -116,8 +167,13 @@ def test_the_queue_has_filters(any_api):
         ({"host": "web1", "owner": "ann"}, ["falco"]),
         ({"severity": ["high", "medium"], "status": "new"}, ["suricata", "falco"]),
         ({"sensor": "zeek\0"}, []),
+        ({"sensor": "Falco", "host": "WEB1"}, ["falco"]),
+        ({"q": "Suricata 10.0.0[.]5:1026"}, ["suricata"]),
+        ({"q": "mysql"}, ["falco"]),
+        ({"q": "hunter2"}, []),
     ):
         assert [alert["sensor"] for alert in queue(any_api, **query)] == sensors, query
+    assert any_api.ok("GET", "alerts/filters") == {"sensors": ["falco", "suricata"], "hosts": ["web1"]}
 
 
 def test_a_finding_becomes_one_alert_however_often_the_server_starts(tmp_path):

@@ -93,3 +93,13 @@ def test_replicas_deliver_each_result_once(tmp_path, postgres_url):
         scene.into(one.store)
         eventually(lambda: len(received) >= 60 and state(other) == (0, 0, None))
     assert sorted(Webhook(secret).verify(*request[:2])["data"]["id"] for request in received) == sorted(set(ids))
+
+
+def test_a_test_event_is_signed_and_its_outcome_is_listed(any_api):
+    with receiver(503) as (url, received):
+        webhook = any_api.ok("POST", "webhooks", {"url": url})
+        errors = [any_api.ok("POST", f"webhooks/{webhook['id']}/test")["error"] for _ in range(2)]
+    assert errors == ["it answered 503", None]
+    assert Webhook(webhook["secret"]).verify(*received[1][:2])["type"] == "webhook.test"
+    (listed,) = any_api.ok("GET", "webhooks")["webhooks"]
+    assert ([attempt["error"] for attempt in listed["attempts"]], listed["waiting"]) == (errors[::-1], 0)

@@ -13,11 +13,13 @@ LEAST = {
     "sensor": "get_alert",
     "viewer": """get_session change_password list_people list_alerts list_cases get_case get_evidence download_evidence
         compare_evidence export_case export_trace list_datasets list_loaded list_groups list_publications
-        list_profiles""",
+        list_profiles list_alert_filters list_incidents get_incident list_suppressions""",
     "analyst": """triage_alert import_file open_case change_case attach_alerts detach_alert tag_technique
-        untag_technique add_note change_note delete_note freeze_evidence delete_evidence export_frames escalate""",
+        untag_technique add_note change_note delete_note freeze_evidence delete_evidence export_frames escalate
+        triage_alerts choose_match check_rules delete_case triage_incident open_incident_case lift_suppression""",
     "admin": """list_accounts create_account change_account list_tokens create_token revoke_token list_webhooks
-        create_webhook delete_webhook list_audit delete_dataset publish_rules withdraw_rules""",
+        create_webhook delete_webhook list_audit delete_dataset publish_rules withdraw_rules try_webhook
+        list_audit_filters""",
 }
 ALLOWED = {name: RANKS[RANKS.index(least) :] for least, names in LEAST.items() for name in names.split()}
 ALLOWED["post_alerts"] = ["sensor", "analyst", "admin"]

@@ -67,10 +67,10 @@ def test_no_secret_is_stored(api, tmp_path):
 
 
 def test_a_session_outlives_a_restart_but_not_its_hours_or_a_change_of_the_admin_token(tmp_path):
-    with serving(tmp_path, token="x\n") as api:
-        assert role(api.as_("x")) == "admin"
-        cookies = dict(signed_in(api, token="x").cookies)
-    for token, expected in (("x", "admin"), ("y", None)):
+    with serving(tmp_path, token=f"{TOKEN}x\n") as api:
+        assert role(api.as_(f"{TOKEN}x")) == "admin"
+        cookies = dict(signed_in(api, token=f"{TOKEN}x").cookies)
+    for token, expected in ((f"{TOKEN}x", "admin"), (f"{TOKEN}y", None)):
         with serving(tmp_path, token=token) as api, api.as_() as browser:
             browser.cookies = cookies
             assert role(browser) == expected
@@ -142,3 +142,23 @@ def test_serve_prints_a_working_link_at_each_start_until_there_is_an_admin(backt
     backtrail("accounts", "add", "root", "--role", "admin", input=f"{PASSWORD}\n")
     with start() as server:
         assert "token" not in server.stdout.readline()
+
+
+@pytest.mark.parametrize("token", ["a", "hunter2hunter2", "a" * 40, "passwordpasswordpassword"])
+def test_a_weak_admin_token_stops_the_start(backtrail, token):
+    backtrail.env = {"BACKTRAIL_TOKEN": token}
+    assert "easy to guess" in backtrail("serve", "--listen", "127.0.0.1:0", status=2).stderr
+
+
+def test_wrong_tokens_are_slowed_down_and_issued_ones_keep_working(api):
+    viewer, stranger = api.with_scope("viewer"), api.as_("not the token")
+    assert [stranger.get("hosts").status_code for _ in range(11)] == [401] * 10 + [429]
+    assert stranger.post("session", json={"token": TOKEN}).status_code == 429
+    assert (api.get("hosts").status_code, viewer.get("hosts").status_code) == (429, 200)
+
+
+def test_an_account_cannot_pass_for_the_servers_token_and_a_bad_name_gets_a_sentence(api):
+    account = {"role": "admin", "password": PASSWORD}
+    assert api.post("accounts", json=account | {"name": "Admin"}).status_code == 409
+    (fault,) = api.post("accounts", json=account | {"name": "ann lee"}).json()["errors"]
+    assert (fault["field"], fault["message"].startswith("Use only letters")) == ("name", True)

@@ -58,7 +58,7 @@ def test_a_note_is_its_authors_and_a_stale_edit_is_refused(api):
     assert (note["author"], note["at"]) == ("token:ann", "2026-01-21T10:00:00.000000000Z")
     path, edit = f"{case}/notes/{note['id']}", {"text": "Two logins", "version": 1}
     assert [who.put(path, json=edit).status_code for who in (bob, ann, ann)] == [403, 200, 409]
-    assert "body.at" in ann.post(f"{case}/notes", json={"text": "x", "at": "noon"}).json()["detail"]
+    assert ann.post(f"{case}/notes", json={"text": "x", "at": "noon"}).json()["errors"][0]["field"] == "at"
     assert api.ok("DELETE", path)["notes"] == []
 
 
@@ -103,3 +103,51 @@ def test_asking_again_after_a_clean_up_shows_what_went_and_what_is_new(api):
     assert [node["name"] for node in found["cleaned"]] == ["run.sh"]
     assert [node["name"] for node in found["appeared"]] == ["again"]
     assert {node["name"] for node in found["remaining"]} == {"again", "dash"}
+
+
+def test_a_retried_freeze_makes_one_case_and_one_copy(any_api):
+    Intrusion().into(any_api.store)
+    snapshot, retry = {"query": {"select": "file:/tmp/run.sh"}}, {"Idempotency-Key": "one dialog"}
+    assert (
+        any_api.post("cases", json={"title": "x", "evidence": {"query": {"select": "file:/none"}}}).status_code == 404
+    )
+    for _ in range(2):
+        case = any_api.post("cases", json={"title": "Once", "evidence": snapshot}, headers=retry).json()
+    assert len(any_api.ok("POST", f"cases/{case['id']}/evidence", snapshot)["evidence"]) == 1
+    assert [one["title"] for one in any_api.ok("GET", "cases")["cases"]] == ["Once"]
+
+
+def test_a_mark_from_another_view_brings_no_node_into_the_copy(api):
+    scene = Intrusion()
+    scene.into(api.store)
+    query = {"select": "file:/tmp/run.sh", "direction": "forward"}
+    api.ok("POST", f"{new_case(api)}/evidence", {"query": query, "marks": {scene.id(scene.entry): "malicious"}})
+    assert scene.id(scene.entry) not in api.get("cases/1/evidence/1").text
+    assert api.ok("GET", "cases/1/evidence/1/comparison")["disappeared"] == []
+
+
+def test_a_deleted_case_frees_its_alerts_and_keeps_its_number(any_api):
+    ann, bob = any_api.with_scope("analyst", "ann"), any_api.with_scope("analyst", "bob")
+    (alert,) = any_api.submit(falco(EPOCH))
+    ann.post("cases", json={"alerts": [alert]})
+    bob.post("cases/1/notes", json={"text": "Mine"})
+    assert [who.delete("cases/1").status_code for who in (ann, bob, any_api, any_api)] == [403, 403, 204, 404]
+    assert (any_api.ok("GET", f"alerts/{alert}")["case"], any_api.ok("GET", "cases")["cases"]) == (None, [])
+    assert new_case(any_api) == "cases/2"
+
+
+def test_a_case_is_found_by_any_word_or_indicator_but_not_by_a_secret(any_api):
+    Intrusion().into(any_api.store)
+    evidence = {"query": {"select": "ip:198.51.100.23"}}
+    any_api.ok("POST", "cases", {"title": "First", "evidence": evidence})
+    any_api.ok("POST", "cases", {"title": "Second", "alerts": any_api.submit({"rule": "x", "file": {"path": "/a/b"}})})
+    any_api.ok("POST", "cases/2/notes", {"text": "The VPN log has 198.51.100.2."})
+    for query, titles in (
+        ({"q": "198.51.100[.]2"}, ["Second", "First"]),
+        ({"q": "log vpn /A/B"}, ["Second"]),
+        ({"q": "evil.example"}, ["First"]),
+        ({"q": "s3cr3t-pw"}, []),
+        ({"indicator": "198.51.100.2"}, ["Second"]),
+        ({"indicator": "198.51.100.23"}, ["First"]),
+    ):
+        assert [case["title"] for case in any_api.ok("GET", "cases", **query)["cases"]] == titles, query

@@ -1,9 +1,12 @@
 import pytest
+import sqlalchemy
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
 from sqlalchemy import text
 
-from backtrail_api.database import REVISION, open_database
+from backtrail_api.database import REVISION, Database, open_database
 from backtrail_api.database.tables import Table
 from backtrail_api.settings import Settings
 from tests.api.support import serving
@@ -50,3 +53,21 @@ def test_the_api_says_when_postgres_is_down_and_comes_back_with_it(tmp_path, pos
         assert "backtrail_api_database_up 0.0" in metrics
         assert 'backtrail_api_requests_total{operation="post_alerts",status="503"}' in metrics
         eventually(lambda: api.get(f"alerts/{alert}").is_success)
+
+
+def test_a_stored_storm_of_mixed_severity_is_split(tmp_path, database_url):
+    with Database(Settings(data=tmp_path, database=database_url)) as database:
+        with database.writing() as session:
+            config = Config(attributes={"connection": session.connection()})
+            config.set_main_option("script_location", "backtrail_api.database:migrations")
+            command.upgrade(config, "0002")
+            alerts = sqlalchemy.Table("alerts", sqlalchemy.MetaData(), autoload_with=session.connection())
+            blank = dict.fromkeys(("sensor", "rule", "message", "raw", "status", "quality"), "")
+            blank |= {"techniques": [], "subject": b"", "match": {}, "final": True, "received": 0, "rests_until": 0}
+            for n, severity in enumerate(["low", "critical", "low", "critical"]):
+                own = {"id": str(n), "severity": severity, "at": n, "last_at": n or 3, "count": 1 if n else 4}
+                session.execute(alerts.insert(), blank | own | {"storm": "0", "leads": n == 0})
+        database.migrate()
+        with database.reading() as session:
+            rows = session.execute(text("SELECT storm, leads, count, last_at FROM alerts ORDER BY serial")).all()
+    assert rows == [("0", True, 2, 2), ("1", True, 2, 3), ("0", False, 1, 2), ("1", False, 1, 3)]

@@ -69,4 +69,6 @@ def read(record: dict[str, object]) -> Alert:
     else:
         subject = Subject(own.time, own.host, found)
     techniques = techniques_in(own.techniques)
-    return Alert(own.sensor, own.rule, own.message, own.severity, subject, techniques, own.message, own.id)
+    # Senders that give no name number their alerts without regard to each other.
+    identity = own.id if "sensor" in own.model_fields_set or not own.id else repr((own.id, own.rule, own.host))
+    return Alert(own.sensor, own.rule, own.message, own.severity, subject, techniques, own.message, identity)
