@@ -1,5 +1,13 @@
-"""The quality benchmark: how well the default view tells staged intrusions that the real collector recorded."""
+"""The quality benchmark: how well Backtrail tells staged intrusions, as the real collector and auditd recorded them."""
 
-TUNING = ("web_shell", "poisoned_package", "editor_save", "log_wiping")
-HELD_OUT = ("ssh_hops", "run_from_memory", "container_to_host", "archive_upload")
-SEEDS = (1, 2, 3, 4, 5)
+TUNING = (
+    *("web_shell", "poisoned_package", "editor_save", "log_wiping"),
+    *("ssh_hops", "run_from_memory", "container_to_host", "archive_upload"),
+)
+UNSEEN: tuple[str, ...] = ()
+"""Nothing is tuned on these, and only their totals are reported."""
+
+ORDINARY: tuple[str, ...] = ()
+"""Work with no intruder in it."""
+
+GROUPS = {"tuning": TUNING, "unseen": UNSEEN, "ordinary": ORDINARY}

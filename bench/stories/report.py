@@ -1,52 +1,47 @@
 """Sums scores up, as Markdown."""
 
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import median
 
-from bench.stories import HELD_OUT, TUNING
-from bench.stories.scoring import Method, Score
+from bench.stories.scoring import Score
 
-HALVES = {"tuning": TUNING, "held-out": HELD_OUT}
-
-_COLUMNS = ("Story", "Method", "Traces", "True steps shown", "Nodes, median", "Nodes, most", "True entry point")
+TRACE_COLUMNS = ("True steps shown", "Entry point first", "Leftovers listed", "Clean-up is right", "Nodes, median")
 
 
-def table(half: str, scores: list[Score]) -> Iterator[str]:
-    stories = {story: [score for score in scores if score.run.story == story] for story in HALVES[half]}
-    stories[f"{half} half"] = [score for score in scores if score.run.story in HALVES[half]]
-    rows: list[tuple[str, ...]] = [_COLUMNS]
-    for name, group in stories.items():
-        rows += [_row(name, method, [s for s in group if s.method is method]) for method in Method if group]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows[0], ["-" * width for width in widths], *rows[1:]:
-        yield f"| {' | '.join(map(str.ljust, row, widths))} |"
+def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [columns, *rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    return "".join(f"| {' | '.join(map(str.ljust, line, widths))} |\n" for line in lines)
 
 
-def misses(scores: list[Score]) -> Iterator[str]:
-    """Yields a line for each answer that lacks a step, or whose first entry point is not the true one."""
-    for score in scores:
-        faults = [f"{step.source} → {step.target}" for step in score.missed]
-        if score.method is Method.DEFAULT and score.trace.entry and score.rank != 1:
-            faults.append(f"entry point at rank {score.rank}" if score.rank else "entry point not listed")
-        if faults:
-            question = f"{score.trace.direction} {score.trace.select}" + (
-                f" at {score.trace.at}" if score.trace.at else ""
-            )
-            yield f"{score.run.folder.name}, {question}, {score.method}: {'; '.join(faults)}"
+def share(part: int, whole: int) -> str:
+    return f"{part / whole:.0%} ({part}/{whole})" if whole else "-"
 
 
-def _row(name: str, method: Method, scores: list[Score]) -> tuple[str, ...]:
-    steps = sum(len(score.trace.steps) for score in scores)
-    shown = steps - sum(len(score.missed) for score in scores)
-    sizes = [score.nodes for score in scores]
-    figures = str(len(scores)), f"{shown / steps:.1%} ({shown}/{steps})", f"{median(sizes):,.0f}", f"{max(sizes):,}"
-    return name, method, *figures, _entry_points(method, [score for score in scores if score.trace.entry])
+def trace_figures(scores: list[Score]) -> list[str]:
+    steps, leftovers = sum(len(s.steps) for s in scores), sum(len(s.leftovers) for s in scores)
+    ranks, clean_up = [s.rank for s in scores if s.holds_entry], sum(s.clean_up for s in scores)
+    return [
+        share(steps - sum(len(s.missed) for s in scores), steps),
+        share(ranks.count(1), len(ranks)),
+        share(leftovers - sum(len(s.unlisted) for s in scores), leftovers),
+        share(clean_up - sum(len(s.innocent) for s in scores), clean_up),
+        f"{median([s.nodes for s in scores if s.asked] or [0]):,.0f}",
+    ]
 
 
-def _entry_points(method: Method, scores: list[Score]) -> str:
-    if method is not Method.DEFAULT:
-        return f"unranked, among {median(score.peers for score in scores):.0f} addresses"
-    ranks = [score.rank for score in scores if score.rank]
-    return (
-        f"first in {ranks.count(1)}/{len(scores)}, in the top three in {sum(rank <= 3 for rank in ranks)}/{len(scores)}"
-    )
+def misses(score: Score) -> Iterator[str]:
+    """Yields the question and a line for each kind of fault in its answer, or nothing if it has none."""
+    place = f"rank {score.rank}" if score.rank else "not listed"
+    faults = {
+        "steps missed": [f"{step.source} → {step.target}" for step in score.missed],
+        "entry point": [f"{place}; first is {score.first_entry}"] if score.holds_entry and score.rank != 1 else [],
+        "leftovers not listed": score.unlisted,
+        "not the intruder's": score.innocent,
+    }
+    if any(faults.values()):
+        asked = shlex.join(score.asked) or f"{score.trace.direction} {score.trace.select} (nothing matches)"
+        yield f"{score.run.folder.name} {score.source}: trace {asked}"
+        yield from (f"    {kind}: {', '.join(found)}" for kind, found in faults.items() if found)

@@ -1,6 +1,11 @@
-"""A run is a folder named STORY-SEED, which holds truth.json and a recording HOST.btr for each host."""
+"""A run is a folder named STORY-SEED, which holds truth.json and what each source recorded.
+
+The collector's recordings are HOST.btr, and auditd's logs are RULE-SET/HOST.log.xz. The folder logs has the others.
+"""
 
 from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -10,7 +15,13 @@ from backtrail_ingest.stream.frames import read_recording
 from bench.stories.truth import Truth
 
 COMMITTED = Path(__file__).with_name("recordings")
-"""The first seed of each story."""
+
+
+class Source(StrEnum):
+    COLLECTOR = "collector"
+    FULL = "audit-full"  # the rules that Backtrail ships
+    WATCHES = "audit-watches"  # execve, and guest/watches.rules
+    EXECVE = "audit-execve"
 
 
 @dataclass(frozen=True)
@@ -21,21 +32,22 @@ class Run:
     def story(self) -> str:
         return self.folder.name.partition("-")[0]
 
-    @property
+    @cached_property
     def truth(self) -> Truth:
-        return read_truth(self.folder / "truth.json")
+        return msgspec.json.decode((self.folder / "truth.json").read_bytes(), type=Truth)
 
     @property
     def recordings(self) -> list[Path]:
-        return sorted(self.folder.glob("*.btr"))
+        return self.files(Source.COLLECTOR)
+
+    def files(self, source: Source) -> list[Path]:
+        return sorted(self.folder.glob("*.btr" if source is Source.COLLECTOR else f"{source}/*.log.xz"))
 
 
 def runs_in(folder: Path) -> list[Run]:
-    return [Run(truth.parent) for truth in sorted(folder.glob("*/truth.json"))]
-
-
-def read_truth(path: Path) -> Truth:
-    return msgspec.json.decode(path.read_bytes(), type=Truth)
+    """Returns the runs that were recorded from every source."""
+    runs = (Run(truth.parent) for truth in sorted(folder.glob("*/truth.json")))
+    return [run for run in runs if all(map(run.files, Source))]
 
 
 def read_batches(path: Path) -> list[Batch]:

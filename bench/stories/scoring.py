@@ -1,73 +1,87 @@
-"""Asks a run's questions in three ways, and holds each answer against the truth."""
+"""Asks a run's questions of one source, and holds each answer against the truth."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from enum import StrEnum
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from contextlib import suppress
+from dataclasses import dataclass, field
 
-import networkx as nx
-
-from backtrail_graph.model.times import parse_time
-from backtrail_graph.model.types import Direction
-from backtrail_graph.stores import open_store
-from backtrail_graph.trace import Question
-from backtrail_graph.tracking.reader import Reader
-from backtrail_graph.tracking.selectors import parse_selector
-from backtrail_query.schemas import TraceView
-from backtrail_query.service import trace_view
-from bench.stories.evidence import Evidence, graph_of
-from bench.stories.runs import Run
+from backtrail_graph.errors import NoMatchError
+from backtrail_query.schemas import NodeView, TraceView
+from bench.stories.evidence import Evidence, unfolded_part
+from bench.stories.holdings import Holdings
+from bench.stories.product import Product
+from bench.stories.runs import Run, Source
 from bench.stories.truth import Step, Trace
 
-
-class Method(StrEnum):
-    DEFAULT = "default view"
-    EXACT = "time-respecting"
-    REACHABLE = "reachability"
+CLEAN_UP = ("file_left", "persistence", "process_alive")
+_NO_EFFECT = ("secret_read", "shared_state")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Score:
     run: Run
+    source: Source
     trace: Trace
-    method: Method
-    nodes: int  # a group counts as one
-    missed: list[Step]
-    peers: int  # the remote addresses among which an analyst would have to find the entry point
+    steps: list[Step]  # those that the source holds
+    leftovers: list[str]  # likewise
+    holds_entry: bool
+    asked: list[str] = field(default_factory=list)  # the arguments of `backtrail trace`; none if nothing matched
+    nodes: int = 0  # a group counts as one
+    missed: list[Step] = field(default_factory=list)
     rank: int | None = None  # of the true entry point, from 1; None if it is not listed
+    first_entry: str | None = None
+    unlisted: list[str] = field(default_factory=list)
+    clean_up: int = 0
+    innocent: list[str] = field(default_factory=list)  # the clean-up items that are not the intruder's
 
 
-def score(run: Run) -> list[Score]:
-    with TemporaryDirectory() as data, open_store(Path(data)) as store:
-        evidence = Evidence(run, store)
-        scores: list[Score] = []
-        for trace in run.truth.traces:
-            at = parse_time(trace.at) if trace.at else None
-            question = Question(parse_selector(trace.select), Direction(trace.direction), at)
-            default, exact = (trace_view(Reader(store), replace(question, exact=exact)) for exact in (False, True))
-            scores += _scores(run, trace, evidence, default, exact)
-        return scores
+class Scorer:
+    """Scores the answers of a product that has imported the run from the source."""
 
+    def __init__(self, run: Run, source: Source, evidence: Evidence, product: Product) -> None:
+        self._run, self._source, self._evidence, self._product = run, source, evidence, product
+        self._holdings = Holdings(run, source, evidence)
 
-def _scores(run: Run, trace: Trace, evidence: Evidence, default: TraceView, exact: TraceView) -> Iterator[Score]:
-    def judge(method: Method, nodes: int, shown: "nx.DiGraph[str]") -> Score:
-        missed = [step for step in trace.steps if not evidence.shows(shown, step)]
-        peers = {remote.ip for node in shown if (remote := evidence.nodes[node].remote)}
-        return Score(run, trace, method, nodes, missed, len(peers))
+    def scores(self, *options: str) -> list[Score]:
+        return [self.score(trace, *options) for trace in self._run.truth.traces]
 
-    true_entries = {node for role in trace.entry for node in evidence.cast[role]}
-    listed = [*default.entry_points, *default.further_entry_points]
-    rank = next((place for place, entry in enumerate(listed, 1) if entry.node in true_entries), None)
-    yield replace(judge(Method.DEFAULT, len(default.nodes), unfolded_part(default)), rank=rank)
-    yield judge(Method.EXACT, len(exact.nodes), unfolded_part(exact))
-    reach = nx.ancestors if trace.direction == Direction.BACKWARD else nx.descendants
-    reachable = {exact.start, *reach(evidence.graph, exact.start)}
-    yield judge(Method.REACHABLE, len(reachable), graph_of(reachable, evidence.graph.edges))
+    def score(self, trace: Trace, *options: str) -> Score:
+        steps = self._holdings.steps(trace)
+        roles = {role for step in steps for role in (step.source, step.target)}
+        leftovers = [role for role in self._run.truth.leftovers if trace.cleans_up and role in roles]
+        if self._source in (Source.WATCHES, Source.EXECVE):  # they log no exits
+            leftovers = [role for role in leftovers if self._run.truth.roles[role].kind != "process"]
+        score = Score(self._run, self._source, trace, steps, leftovers, not roles.isdisjoint(trace.entry))
+        score.missed, score.unlisted = steps, leftovers
+        for start in self._starts(trace):
+            with suppress(NoMatchError):
+                asked = [trace.direction, *start, *options]
+                self._judge(score, self._product.trace(*asked))
+                score.asked = asked
+                break
+        return score
 
+    def _starts(self, trace: Trace) -> list[list[str]]:
+        """Returns what a responder would try in turn: the indicator, its peer's name, and a process that it names."""
+        roles, at = self._holdings.starts(trace), ["--at", trace.at] if trace.at else []
+        names = sorted({player.dns for role in roles for player in self._evidence.players(role) if player.dns})
+        starts = [[trace.select, *at], *([f"dns:{name}"] for name in names)] if roles else []
+        processes = self._evidence.players(trace.fallback)[:1] if trace.fallback else []
+        return starts + [[f"pid:{process.pid}", "--host", process.host] for process in processes]
 
-def unfolded_part(view: TraceView) -> "nx.DiGraph[str]":
-    """Returns what the view shows without opening a group."""
-    return graph_of(
-        (node.id for node in view.nodes if node.kind != "group"), ((e.source, e.target) for e in view.edges)
-    )
+    def _judge(self, score: Score, view: TraceView) -> None:
+        evidence, shown = self._evidence, unfolded_part(view)
+        entries = [*view.entry_points, *view.further_entry_points]
+        named = {entry.node for entry in entries} | {item.node for item in view.impact}
+        nodes: dict[str, NodeView] = {node.id: node for node in (*self._product.nodes(named), *view.nodes)}
+        score.nodes = len(view.nodes)
+        score.missed = [step for step in score.steps if not evidence.shows(shown, step)]
+
+        is_true = [any(evidence.plays(nodes[entry.node], role) for role in score.trace.entry) for entry in entries]
+        score.rank = is_true.index(True) + 1 if any(is_true) else None
+        score.first_entry = entries[0].name if entries else None
+
+        effects = [nodes[item.node] for item in view.impact if item.category not in _NO_EFFECT]
+        score.unlisted = [role for role in score.leftovers if not any(evidence.plays(node, role) for node in effects)]
+        if score.trace.cleans_up:
+            clean_up = {item.node: item.name for item in view.impact if item.category in CLEAN_UP}
+            score.clean_up = len(clean_up)
+            score.innocent = [name for node, name in clean_up.items() if not evidence.is_intruders(nodes[node])]

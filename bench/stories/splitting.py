@@ -43,14 +43,23 @@ def host_batches(batches: list[Batch], host: str, clock_error: float) -> Iterato
         yield Batch(envelope, [batch.objects[index] for index in kept], events)
 
 
-def _seen_by(batches: list[Batch], host: str) -> set[Object]:
-    """Returns the host's processes, and all else that they touched."""
-    processes = {
-        batch.objects[event.object]
+def host_pids(batches: list[Batch], host: str) -> set[int]:
+    return {pid for pid in _processes(batches, host).values() if pid}
+
+
+def _processes(batches: list[Batch], host: str) -> dict[Object, int | None]:
+    """Returns the host's processes with their pids."""
+    return {
+        batch.objects[event.object]: event.facts.pid
         for batch in batches
         for event in batch.events
         if isinstance(event, Description) and event.facts.cgroup == f"/{host}".encode()
     }
+
+
+def _seen_by(batches: list[Batch], host: str) -> set[Object]:
+    """Returns the host's processes, and all else that they touched."""
+    processes = set(_processes(batches, host))
     flows = (
         {batch.objects[event.source], batch.objects[event.target]}
         for batch in batches

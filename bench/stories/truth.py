@@ -39,12 +39,16 @@ class Trace:
     steps: list[Step]
     entry: tuple[str, ...] = ()  # of a backward trace: the roles that count as the true entry point
     at: str | None = None
+    fallback: str | None = None  # the role of a process to start from, where a source has no match for `select`
+    cleans_up: bool = False  # its impact list should hold all the leftovers, and nobody else's files or processes
 
 
 @dataclass(frozen=True)
 class Truth:
     roles: dict[str, Role]
-    traces: list[Trace]
+    traces: list[Trace]  # ordinary work has none
+    leftovers: tuple[str, ...] = ()  # the roles of the files and processes that the intruder left or changed
+    by_products: tuple[str, ...] = ()  # patterns of further paths that the intruder's programs changed in passing
     clock_errors: dict[str, float] = field(default_factory=dict)  # in seconds, by host, for a story on several
 
 

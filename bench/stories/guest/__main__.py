@@ -12,11 +12,13 @@ from importlib import import_module
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from bench.stories.guest import machine
+from bench.stories.guest import auditing, machine
 from bench.stories.guest.stage import RECORDING, Stage
 from bench.stories.guest.world import World
 
-TURN_SECONDS = 270
+TURN_SECONDS = 240
+
+_KEPT_LOGS = ("auth.log", "wtmp", "btmp", "shop/access.log", "nginx/access.log")
 
 
 def main(folder: Path, runs: list[str]) -> None:
@@ -24,14 +26,16 @@ def main(folder: Path, runs: list[str]) -> None:
         sys.exit("this rearranges the machine that it runs on, so it runs only in tools/guest")
     booted = _real_time(folder)
     machine.set_up()
+    auditing.start_auditd()
     world = World()
+    print(f"set-up: {_real_time(folder) - booted:.0f} s", flush=True)
     failed = []
     for run in runs:
         began = _real_time(folder)
         if began - booted > TURN_SECONDS:
             break
         try:
-            _record(world, run, folder)
+            _record(world, run, folder / run)
         except Exception:  # the turn is too dear to give up
             traceback.print_exc()
             failed.append(run)
@@ -44,8 +48,13 @@ def _record(world: World, run: str, folder: Path) -> None:
     RECORDING.unlink(missing_ok=True)
     with Stage(world, run) as stage:
         truth = import_module(f"bench.stories.scripts.{run.partition('-')[0]}").play(stage)
-    shutil.copyfile(RECORDING, folder / f"{run}.btr")
-    (folder / f"{run}.json").write_text(json.dumps(asdict(truth, dict_factory=_without_blanks), indent=1) + "\n")
+        logs = {name: log.read_bytes() for name in _KEPT_LOGS if (log := Path("/var/log", name)).exists()}
+    (folder / "logs").mkdir(parents=True, exist_ok=True)
+    for name in filter(logs.get, logs):
+        (folder / "logs" / name.replace("/", "-")).write_bytes(logs[name])
+    shutil.copyfile(RECORDING, folder / "recording.btr")
+    shutil.copyfile(auditing.LOG, folder / "audit.log")
+    (folder / "truth.json").write_text(json.dumps(asdict(truth, dict_factory=_without_blanks), indent=1) + "\n")
 
 
 def _real_time(folder: Path) -> float:

@@ -3,13 +3,13 @@
 import shutil
 from pathlib import Path
 
-from bench.stories.guest.machine import put
+from bench.stories.guest.machine import put, wait_until
 from bench.stories.guest.stage import Stage
 from bench.stories.guest.web import ACCESS_LOG, ORDERS
 from bench.stories.truth import process
 
 CRON = process("cron")
-AUTH_LOG = "/var/log/auth.log"
+AUTH_LOG, SYSLOG = "/var/log/auth.log", "/var/log/syslog"
 
 # cron alone runs on a fast clock, so that its minute takes a second.
 _FAST_CLOCK = "LD_PRELOAD='/usr/$LIB/faketime/libfaketime.so.1' FAKETIME='+0 x60' NO_FAKE_STAT=1"
@@ -36,4 +36,7 @@ def start_cron(stage: Stage, host: str, *jobs: str) -> None:
 
 
 def start_syslog(stage: Stage, host: str) -> None:
-    stage.start(host, f"busybox syslogd -n -O {AUTH_LOG}")
+    put("/etc/rsyslog.conf", f'module(load="imuxsock")\nauth,authpriv.* {AUTH_LOG}\n*.*;auth,authpriv.none {SYSLOG}\n')
+    Path("/dev/log").unlink(missing_ok=True)
+    stage.start(host, "/usr/sbin/rsyslogd -n -i /var/lib/rsyslogd.pid")
+    wait_until(Path("/dev/log").exists, "rsyslogd", seconds=600)

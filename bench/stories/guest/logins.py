@@ -25,6 +25,7 @@ SHOP_CHORES = (
     f"cp {ORDERS} /tmp/orders.$$",
     f"read -r first <{ORDERS}",
 )
+CHORE_FILES = ("/home/*/notes.txt", "/home/*/.bash_history", "/tmp/orders.*")
 
 _PROMPT = re.compile(rb"<(\d+) ([\d.]+) (\d+)> $")
 

@@ -14,13 +14,13 @@ CGROUPS = Path("/sys/fs/cgroup")
 PROMPT = r"<$$ ${SSH_CLIENT% *}> "
 
 _SYSTEM_USERS = {"root": 0, "www-data": 33, "backup": 34, "_apt": 42, "sshd": 100, "nobody": 65534}
-_PAM = "auth required pam_permit.so\naccount required pam_permit.so\nsession required pam_permit.so\n"
+_PAM = "auth required pam_unix.so nodelay\naccount required pam_unix.so\nsession required pam_unix.so\n"
 _SETTINGS = {
     "nsswitch.conf": "passwd: files\ngroup: files\nshadow: files\nhosts: files dns\n",
     "resolv.conf": f"nameserver {ROUTER}\n",
-    "profile": f"PS1='{PROMPT}'\nPATH=/usr/sbin:/usr/bin\nCOLUMNS=400\n",
+    "profile": f"PS1='{PROMPT}'\nPATH=/usr/local/bin:/usr/sbin:/usr/bin\nCOLUMNS=400\n",
     "pam.d/other": _PAM,
-    "sudoers": "Defaults !fqdn\nALL ALL=(ALL) NOPASSWD: ALL\n",
+    "sudoers": "Defaults !fqdn\nroot, deploy ALL=(ALL) NOPASSWD: ALL\n@includedir /etc/sudoers.d\n",
     "pam.d/cron": _PAM + "session required pam_loginuid.so\n",
     "pam.d/sshd": _PAM + "session required pam_loginuid.so\n",
     # The default key exchange takes seconds under emulation.
@@ -40,6 +40,10 @@ def put(path: str | Path, content: str, mode: int = 0o644, owner: str = "root") 
     path.write_text(content)
     path.chmod(mode)
     shutil.chown(path, owner)
+
+
+def home(user: str) -> str:
+    return "/root" if user == "root" else f"/home/{user}"
 
 
 def wait_until(condition: Callable[[], object], what: str, seconds: float = 30) -> None:
@@ -64,6 +68,9 @@ def set_up() -> None:
         # Else libfaketime would map a segment into cron and all its children, which ties them together.
         mount -o remount,ro /dev/shm
         mkdir /run/sshd /run/keys
+        cd /etc
+        mkdir cron.d sudoers.d profile.d systemd systemd/system shop apt dpkg
+        busybox hostname web1
     """)
     _write_accounts()
     for name, content in _SETTINGS.items():
@@ -77,13 +84,14 @@ def _write_accounts() -> None:
     accounts = _SYSTEM_USERS | USERS
     crontab_group = Path("/usr/bin/crontab").stat().st_gid
     files = {
-        "passwd": [f"{name}:*:{uid}:{uid}::/home/{name}:/bin/bash" for name, uid in accounts.items()],
+        "passwd": [f"{name}:x:{uid}:{uid}::{home(name)}:/bin/bash" for name, uid in accounts.items()],
         "group": [*(f"{name}:*:{uid}:" for name, uid in accounts.items()), f"crontab:*:{crontab_group}:"],
-        "shadow": [],
+        "shadow": [f"{name}:*:19000:0:99999:7:::" for name in accounts],
         "hosts": ["127.0.0.1 localhost guest", *(f"{address} {host}" for host, address in HOSTS.items())],
     }
     for name, lines in files.items():
         Path("/etc", name).write_text("".join(f"{line}\n" for line in lines))
+    Path("/etc/shadow").chmod(0o600)
 
 
 def _wire_network() -> None:

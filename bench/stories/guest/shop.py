@@ -5,11 +5,12 @@ It is copied to the host on its own. It parses HTTP itself since http.server is 
 
 import socket
 import subprocess
+import time
 from io import BufferedIOBase
 from pathlib import Path
 from threading import Thread
 from typing import NamedTuple
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 PORT = 8080
 THREADS = 8
@@ -49,14 +50,21 @@ def answer(request: Request) -> bytes:
     return path.read_bytes()
 
 
+def log_line(address: str, request: Request, size: int) -> str:
+    """Returns the request's line in the Common Log Format."""
+    target = request.path + (f"?{quote(request.query)}" if request.query else "")
+    return f'{address} - - [{time.strftime("%d/%b/%Y:%H:%M:%S %z")}] "{request.method} {target} HTTP/1.0" 200 {size}\n'
+
+
 def serve(listener: socket.socket) -> None:
     with Path("/var/log/shop/access.log").open("a", buffering=1) as log:
         while True:
             client, (address, port) = listener.accept()
             with client, client.makefile("rb") as stream:
                 if request := read_request(stream):
-                    client.sendall(b"HTTP/1.0 200 OK\r\nPeer-Port: %d\r\n\r\n%b" % (port, answer(request)))
-                    log.write(f"{address} {request.method} {request.path}\n")
+                    body = answer(request)
+                    client.sendall(b"HTTP/1.0 200 OK\r\nPeer-Port: %d\r\n\r\n%b" % (port, body))
+                    log.write(log_line(address, request, len(body)))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""One run of one story: fresh folders, its services, the collector, and the ordinary work around it."""
+"""One run of one story: fresh folders, its services, the collector and auditd, and the ordinary work around it."""
 
 import os
 import shlex
@@ -12,6 +12,7 @@ from random import Random
 from threading import Event
 from typing import Self
 
+from bench.stories.guest.auditing import audited
 from bench.stories.guest.machine import CGROUPS, KEY, USERS, put, sh, wait_until
 from bench.stories.guest.world import World
 
@@ -19,8 +20,9 @@ RECORDING = Path("/run/recording.btr")
 
 _SCRATCH = (
     *("/srv", "/home", "/tmp", "/var/tmp", "/var/log", "/var/lib", "/var/cache", "/var/spool", "/run/crun"),
-    *("/opt/packages", "/etc/cron.d", "/etc/shop", "/etc/apt", "/etc/dpkg"),
+    *("/opt/packages", "/root", "/usr/local/bin", "/usr/local/lib", "/etc"),
 )
+_NO_LOGIN = 2**32 - 1
 
 
 class Stage:
@@ -37,6 +39,7 @@ class Stage:
         for folder in _SCRATCH:
             Path(folder).mkdir(parents=True, exist_ok=True)
         sh(f"for folder in {' '.join(_SCRATCH)}; do busybox mount -t tmpfs -o mode=755 tmpfs $folder; done")
+        sh("busybox cp -a /run/etc/. /etc; mkdir -m 700 /root/.ssh; touch /var/log/wtmp /var/log/btmp")
         for folder in "/tmp", "/var/tmp":
             Path(folder).chmod(0o1777)
         for user, uid in USERS.items():
@@ -51,6 +54,7 @@ class Stage:
         for group in groups:
             (group / "cgroup.kill").write_text("1")
         wait_until(lambda: all("populated 0" in (g / "cgroup.events").read_text() for g in groups), "services to end")
+        self._freeze(False)
         sh(f"busybox umount -l {' '.join(_SCRATCH)}")
 
     def address(self) -> str:
@@ -62,6 +66,7 @@ class Stage:
         self._cgroups |= {host, cgroup or host}
         sh(f"""
             echo 0 >{CGROUPS}/{host}/cgroup.procs
+            printf {_NO_LOGIN} >/proc/self/loginuid
             exec nsenter --net=/run/netns/{host} setsid -f sh -c {shlex.quote(f"exec {command}")} </dev/null >/dev/null
         """)
 
@@ -83,9 +88,11 @@ class Stage:
         cat.stdin.write(b"\n")
         if not cat.stdout.readline():
             raise RuntimeError("the collector did not start")
-        self._freeze(False)
-        with cat.stdin, self._ordinary_work():
-            yield
+        with cat.stdin, audited():
+            self._freeze(False)
+            with self._ordinary_work():
+                yield
+            self._freeze(True)
         # It writes its last frame at once, but takes many seconds more to detach, which the next run can use.
         time.sleep(1)
 
@@ -102,7 +109,7 @@ class Stage:
             while not over.is_set():
                 work(random)
 
-        with ThreadPoolExecutor(len(self._routines)) as pool, ExitStack() as ending:
+        with ThreadPoolExecutor(len(self._routines) or 1) as pool, ExitStack() as ending:
             for routine in self._routines:
                 ending.callback(pool.submit(repeat, *routine).result)
             ending.callback(over.set)

@@ -1,7 +1,7 @@
 """In the middle of a long login, someone archives the shop's data, encrypts it, uploads it and deletes both files."""
 
 from bench.stories.guest.daemons import start_cron, start_syslog
-from bench.stories.guest.logins import SHOP_CHORES, SSHD, Login, add_colleagues, start_sshd
+from bench.stories.guest.logins import CHORE_FILES, SHOP_CHORES, SSHD, Login, add_colleagues, start_sshd
 from bench.stories.guest.machine import put
 from bench.stories.guest.stage import Stage
 from bench.stories.guest.web import ORDERS, Site
@@ -53,8 +53,9 @@ def play(stage: Stage) -> Truth:
     return Truth(
         roles,
         [
-            Trace("backward", f"ip:{drop}", [*typing, *sources, *packing], entry=("login",)),
-            Trace("forward", f"ip:{insider.shell.client_ip}", [*typing, *packing, *clean_up]),
-            Trace("forward", f"file:{CUSTOMERS}", [Step("customers", "tar"), *packing]),
+            Trace("backward", f"ip:{drop}", [*typing, *sources, *packing], entry=("login",), fallback="curl"),
+            Trace("forward", f"ip:{insider.shell.client_ip}", [*typing, *packing, *clean_up], cleans_up=True),
+            Trace("forward", f"file:{CUSTOMERS}", [Step("customers", "tar"), *packing], fallback="tar"),
         ],
+        by_products=(*CHORE_FILES, ARCHIVE, ENCRYPTED),
     )

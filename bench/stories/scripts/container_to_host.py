@@ -43,7 +43,8 @@ def play(stage: Stage) -> Truth:
     return Truth(
         roles,
         [
-            Trace("backward", f"ip:{drop}", [*escape, Step("key", "base64")], entry=("attack",)),
-            Trace("forward", f"ip:{intruder}", escape),
+            Trace("backward", f"ip:{drop}", [*escape, Step("key", "base64")], entry=("attack",), fallback="curl"),
+            Trace("forward", f"ip:{intruder}", escape, fallback="shell", cleans_up=True),
         ],
+        leftovers=("table",),
     )

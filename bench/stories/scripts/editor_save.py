@@ -4,7 +4,7 @@ The administrator has edited the same file from the same account before, and goe
 """
 
 from bench.stories.guest.daemons import CRON, start_cron, start_syslog
-from bench.stories.guest.logins import SHOP_CHORES, SSHD, Login, add_colleagues, start_sshd
+from bench.stories.guest.logins import CHORE_FILES, SHOP_CHORES, SSHD, Login, add_colleagues, start_sshd
 from bench.stories.guest.machine import put, sh
 from bench.stories.guest.stage import Stage
 from bench.stories.guest.web import ORDERS, Site
@@ -57,10 +57,12 @@ def play(stage: Stage) -> Truth:
     return Truth(
         roles,
         [
-            Trace("backward", f"ip:{drop}", [*edit, before, *report, *job], entry=("login",)),
-            Trace("backward", f"file:{SETTINGS}", [*edit, before], entry=("login",)),
-            Trace("forward", f"ip:{intruder.shell.client_ip}", [*edit, *report]),
+            Trace("backward", f"ip:{drop}", [*edit, before, *report, *job], entry=("login",), fallback="curl"),
+            Trace("backward", f"file:{SETTINGS}", [*edit, before], entry=("login",), fallback="vim"),
+            Trace("forward", f"ip:{intruder.shell.client_ip}", [*edit, *report], cleans_up=True),
         ],
+        leftovers=("new settings",),
+        by_products=(*CHORE_FILES, "/home/deploy/.viminf*", "/etc/shop/.report.conf.sw?"),
     )
 
 

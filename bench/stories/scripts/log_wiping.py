@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from bench.stories.guest.daemons import AUTH_LOG, start_cron, start_syslog
-from bench.stories.guest.logins import SHOP_CHORES, SSHD, SUDO, Login, add_colleagues, start_sshd
+from bench.stories.guest.logins import CHORE_FILES, SHOP_CHORES, SSHD, SUDO, Login, add_colleagues, start_sshd
 from bench.stories.guest.machine import put
 from bench.stories.guest.stage import Stage
 from bench.stories.guest.web import ACCESS_LOG, Site
@@ -51,8 +51,16 @@ def play(stage: Stage) -> Truth:
     return Truth(
         roles,
         [
-            Trace("backward", f"file:{AUTH_LOG}", [login, *rewrite, Step("old system log", "sed")], entry=("login",)),
-            Trace("backward", f"file:{ACCESS_LOG}", [login, *empty], entry=("login",), at=alerted),
-            Trace("forward", f"ip:{address}", [login, *rewrite, *empty, *shred]),
+            Trace(
+                "backward",
+                f"file:{AUTH_LOG}",
+                [login, *rewrite, Step("old system log", "sed")],
+                entry=("login",),
+                fallback="sed",
+            ),
+            Trace("backward", f"file:{ACCESS_LOG}", [login, *empty], entry=("login",), at=alerted, fallback="truncate"),
+            Trace("forward", f"ip:{address}", [login, *rewrite, *empty, *shred], cleans_up=True),
         ],
+        leftovers=("new system log", "web log"),
+        by_products=CHORE_FILES,
     )

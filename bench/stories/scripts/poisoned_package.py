@@ -78,9 +78,11 @@ def play(stage: Stage) -> Truth:
     return Truth(
         roles,
         [
-            Trace("backward", f"ip:{listener}", [*delivery, *persistence], entry=("registry",)),
-            Trace("forward", f"file:{INSTALL_SCRIPT}", persistence),
+            Trace("backward", f"ip:{listener}", [*delivery, *persistence], entry=("registry",), fallback="curl"),
+            Trace("forward", f"file:{INSTALL_SCRIPT}", persistence, fallback="installer", cleans_up=True),
         ],
+        leftovers=("beacon script", "table"),
+        by_products=(INSTALL_SCRIPT,),
     )
 
 

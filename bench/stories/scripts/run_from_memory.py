@@ -55,7 +55,7 @@ def play(stage: Stage) -> Truth:
     return Truth(
         roles,
         [
-            Trace("backward", f"ip:{drop}", [*intrusion, *inputs], entry=("attack",)),
-            Trace("forward", f"ip:{intruder}", intrusion),
+            Trace("backward", f"ip:{drop}", [*intrusion, *inputs], entry=("attack",), fallback="agent"),
+            Trace("forward", f"ip:{intruder}", intrusion, fallback="shell", cleans_up=True),
         ],
     )

@@ -3,7 +3,16 @@
 from random import Random
 
 from bench.stories.guest.daemons import start_cron
-from bench.stories.guest.logins import ANY_HOST_CHORES, SHOP_CHORES, SSHD, Login, Shell, add_colleagues, start_sshd
+from bench.stories.guest.logins import (
+    ANY_HOST_CHORES,
+    CHORE_FILES,
+    SHOP_CHORES,
+    SSHD,
+    Login,
+    Shell,
+    add_colleagues,
+    start_sshd,
+)
 from bench.stories.guest.machine import HOSTS, put
 from bench.stories.guest.stage import Stage
 from bench.stories.guest.web import ORDERS, Site
@@ -70,9 +79,10 @@ def play(stage: Stage) -> Truth:
     return Truth(
         roles,
         [
-            Trace("backward", f"ip:{drop}", [*theft, *inputs], entry=("login",)),
-            Trace("forward", f"ip:{intruder.shell.client_ip}", [*theft, *clean_up]),
+            Trace("backward", f"ip:{drop}", [*theft, *inputs], entry=("login",), fallback="curl"),
+            Trace("forward", f"ip:{intruder.shell.client_ip}", [*theft, *clean_up], cleans_up=True),
         ],
+        by_products=(*CHORE_FILES, DUMP, ARCHIVE, "/home/*/.ssh/known_hosts"),
         clock_errors={host: round(stage.random.uniform(-2, 2), 3) for host in ROUTE},
     )
 

@@ -41,7 +41,17 @@ def play(stage: Stage) -> Truth:
     return Truth(
         roles,
         [
-            Trace("backward", f"ip:{drop}", [*causes, *theft], entry=("upload", "order")),
-            Trace("forward", f"file:/srv/shop{PAGE}", [*theft, *chain("server", "first shell", "id")]),
+            Trace("backward", f"ip:{drop}", [*causes, *theft], entry=("upload", "order"), fallback="curl"),
+            Trace(
+                "forward", f"file:/srv/shop{PAGE}", [*theft, *chain("server", "first shell", "id")], fallback="shell"
+            ),
+            Trace(
+                "forward",
+                f"ip:{intruder}",
+                [*chain("upload", "server", "page"), Step("order", "server"), *theft[1:]],
+                fallback="shell",
+                cleans_up=True,
+            ),
         ],
+        leftovers=("page",),
     )
