@@ -4,10 +4,16 @@ TUNING = (
     *("web_shell", "poisoned_package", "editor_save", "log_wiping"),
     *("ssh_hops", "run_from_memory", "container_to_host", "archive_upload"),
 )
-UNSEEN: tuple[str, ...] = ()
+UNSEEN = (
+    *("setuid_escalation", "pam_backdoor", "mass_encryption", "container_api"),
+    *("blending_in", "password_guessing", "reverse_shell", "stolen_key"),
+)
 """Nothing is tuned on these, and only their totals are reported."""
 
-ORDINARY: tuple[str, ...] = ()
+ORDINARY = (
+    *("package_upgrades", "source_build", "backups", "log_rotation"),
+    *("configuration_management", "container_starts", "administration", "web_helpers"),
+)
 """Work with no intruder in it."""
 
 GROUPS = {"tuning": TUNING, "unseen": UNSEEN, "ordinary": ORDINARY}

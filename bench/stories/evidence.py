@@ -116,7 +116,10 @@ class Evidence:
     def _only_carries(self, node: NodeView, step: Step) -> bool:
         if node.kind != "process":
             return node.kind == "pipe" or node.protocol == "unix"
-        return any(twin.id in self._copies or program(twin) in step.through for twin in self.counterparts(node))
+        return any(
+            twin.id in self._copies or any(fnmatchcase(program(twin), name) for name in step.through)
+            for twin in self.counterparts(node)
+        )
 
 
 def program(process: NodeView) -> str:

@@ -47,20 +47,20 @@ def test_only_the_intruders_own_nodes_play_a_role(evidence):
 
 
 def test_a_step_needs_its_link_and_both_ends_unfolded(evidence, view):
-    step, [token] = Step("token", "cat"), [node for node in view.nodes if evidence.plays(node, "token")]
+    step, [page] = Step("page", "server"), [node for node in view.nodes if evidence.plays(node, "page")]
     assert evidence.shows(unfolded_part(view), step)
-    assert not evidence.shows(unfolded_part(view), Step("cat", "token"))
+    assert not evidence.shows(unfolded_part(view), Step("drop", "page"))
 
-    unlinked = view.model_copy(update={"edges": [edge for edge in view.edges if edge.source != token.id]})
+    unlinked = view.model_copy(update={"edges": [edge for edge in view.edges if edge.source != page.id]})
     assert not evidence.shows(unfolded_part(unlinked), step)
 
-    nodes = [node.model_copy(update={"kind": "group"}) if node is token else node for node in view.nodes]
+    nodes = [node.model_copy(update={"kind": "group"}) if node is page else node for node in view.nodes]
     assert not evidence.shows(unfolded_part(view.model_copy(update={"nodes": nodes})), step)
 
 
 def test_a_step_passes_only_the_programs_that_it_names(evidence, view):
-    assert not evidence.shows(unfolded_part(view), Step("token", "curl"))
-    assert evidence.shows(unfolded_part(view), Step("token", "curl", through=("cat",)))
+    assert not evidence.shows(unfolded_part(view), Step("page", "shell"))
+    assert evidence.shows(unfolded_part(view), Step("page", "shell", through=("python3*",)))
 
 
 def test_a_log_of_execve_holds_starts_and_what_command_lines_state(evidence):

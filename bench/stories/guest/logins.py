@@ -8,7 +8,7 @@ import time
 from random import Random
 from typing import NamedTuple, Self
 
-from bench.stories.guest.machine import KEY
+from bench.stories.guest.machine import KEY, put
 from bench.stories.guest.stage import Stage
 from bench.stories.guest.web import ACCESS_LOG, ORDERS
 from bench.stories.truth import Role, connection, process
@@ -27,6 +27,7 @@ SHOP_CHORES = (
 )
 CHORE_FILES = ("/home/*/notes.txt", "/home/*/.bash_history", "/tmp/orders.*")
 
+_ASKPASS = "/run/keys/askpass"
 _PROMPT = re.compile(rb"<(\d+) ([\d.]+) (\d+)> $")
 
 
@@ -47,11 +48,8 @@ class Shell(NamedTuple):
 
 
 class Login:
-    def __init__(self, address: str, destination: str) -> None:
-        command = ["ssh", "-tt", "-b", address, "-i", str(KEY), "-o", "UserKnownHostsFile=/dev/null", destination]
-        self._client = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, env=os.environ | {"TERM": "vt100"}
-        )
+    def __init__(self, address: str, destination: str, password: str | None = None) -> None:
+        self._client = _connect(address, destination, password)
         self.shell = self._await_prompt()
 
     def __enter__(self) -> Self:
@@ -81,6 +79,21 @@ class Login:
                 raise RuntimeError(f"no prompt followed {screen!r}")
             screen += more
         return Shell(int(prompt[1]), prompt[2].decode(), int(prompt[3]))
+
+
+def try_password(address: str, destination: str, password: str) -> None:
+    """Tries a password that the host will refuse."""
+    _connect(address, destination, password).communicate(timeout=60)
+
+
+def _connect(address: str, destination: str, password: str | None) -> subprocess.Popen[bytes]:
+    options, environment = ["UserKnownHostsFile=/dev/null"], os.environ | {"TERM": "vt100"}
+    if password:
+        put(_ASKPASS, "#!/bin/sh\necho $PASSWORD\n", 0o755)
+        options += ["PreferredAuthentications=password", "NumberOfPasswordPrompts=1", "LogLevel=QUIET"]
+        environment |= {"SSH_ASKPASS": _ASKPASS, "SSH_ASKPASS_REQUIRE": "force", "PASSWORD": password}
+    command = ["ssh", "-tt", "-b", address, "-i", str(KEY), *(f"-o{option}" for option in options), destination]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0, env=environment)
 
 
 def start_sshd(stage: Stage, host: str) -> None:

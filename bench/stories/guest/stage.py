@@ -20,7 +20,7 @@ RECORDING = Path("/run/recording.btr")
 
 _SCRATCH = (
     *("/srv", "/home", "/tmp", "/var/tmp", "/var/log", "/var/lib", "/var/cache", "/var/spool", "/run/crun"),
-    *("/opt/packages", "/root", "/usr/local/bin", "/usr/local/lib", "/etc"),
+    *("/opt/packages", "/root", "/usr/local/bin", "/usr/local/lib", "/run/docker", "/etc"),
 )
 _NO_LOGIN = 2**32 - 1
 

@@ -1,6 +1,5 @@
 """The shop as a service, bare, in a container or behind nginx, and its visitors."""
 
-import json
 import os
 import re
 import shutil
@@ -14,6 +13,7 @@ from urllib.parse import quote
 from uuid import UUID
 
 from bench.stories.guest import shop
+from bench.stories.guest.engine import write_bundle
 from bench.stories.guest.machine import HOSTS, put, wait_until
 from bench.stories.guest.stage import Stage
 from bench.stories.truth import Role, connection, process
@@ -77,22 +77,9 @@ class Site:
         put(f"/var/lib/kubelet/{pod}/token", "not-a-real-token\n")
         for written in ACCESS_LOG, ORDERS, "/srv/shop/uploads":
             os.chown(written, uid, uid)
-        put(bundle / "rootfs/etc/resolv.conf", Path("/etc/resolv.conf").read_text())
-        for folder in "bin", "lib", "lib64":
-            (bundle / "rootfs" / folder).symlink_to(f"usr/{folder}")
-        volumes = volumes | {folder: folder for folder in ("/usr", "/srv/shop", "/var/log/shop")}
+        volumes = volumes | {folder: folder for folder in ("/srv/shop", "/var/log/shop")}
         volumes[str(Path(TOKEN).parent)] = f"/var/lib/kubelet/{pod}"
-        binds = [{"destination": to, "source": source, "options": ["bind"]} for to, source in volumes.items()]
-        own = [{"destination": to, "type": kind} for to, kind in (("/proc", "proc"), ("/dev", "tmpfs"))]
-        program = {"args": _COMMAND.split(), "cwd": "/srv/shop", "env": ["PATH=/usr/bin"]}
-        specification = {
-            "ociVersion": "1.0.0",
-            "root": {"path": "rootfs"},
-            "process": program | {"user": {"uid": uid, "gid": uid}},
-            "mounts": own + binds,
-            "linux": {"cgroupsPath": f"/{cgroup}", "namespaces": [{"type": kind} for kind in ("pid", "mount", "ipc")]},
-        }
-        put(bundle / "config.json", json.dumps(specification))
+        write_bundle(bundle, _COMMAND.split(), uid, cgroup, volumes)
         self._stage.start(self._host, f"crun run --bundle {bundle} storefront", cgroup)
         self._await_listener()
 
@@ -110,6 +97,10 @@ class Site:
                 raise RuntimeError(f"{method} {path} was answered with {reply!r}")
             self._visits += 1
             return Visit(connection(*client.getsockname()), int(peer[1]))
+
+    def inject(self, address: str, command: str) -> Visit:
+        """Has the shop run a command, through the page that passes its query to a shell."""
+        return self.request(address, "GET", "/status.page", f"1 /dev/null; {command} #")
 
     def await_visits(self, fewest: int, most: int) -> None:
         """Lets visitors rush in until so many have come. They keep it up until `calm_down`."""

@@ -1,6 +1,7 @@
-"""The outside world's servers: one for names, and one that answers HTTP on every outside address."""
+"""The outside world's servers: one for names, and on every outside address one for HTTP and one console."""
 
 import socket
+import time
 from collections import Counter
 from socketserver import DatagramRequestHandler, StreamRequestHandler, ThreadingTCPServer, UDPServer
 from threading import Thread
@@ -8,10 +9,13 @@ from threading import Thread
 from bench.stories.guest.machine import ROUTER, wait_until
 from bench.stories.guest.shop import read_request
 
+CONSOLE_PORT = 3333
+
 
 class World:
     def __init__(self) -> None:
         self.files: dict[str, bytes] = {}
+        self.typed: dict[str, tuple[str, ...]] = {}  # the lines that the console at an address sends
         self._names: dict[str, str] = {}
         self._requests: Counter[str] = Counter()
         world = self
@@ -29,13 +33,20 @@ class World:
                     self.wfile.write(body or b"")
                     world._requests[self.request.getsockname()[0]] += 1
 
-        web = ThreadingTCPServer(("", 80), Web)
-        web.daemon_threads = True
-        for server in web, UDPServer((ROUTER, 53), Names):
+        class Console(StreamRequestHandler):
+            def handle(self) -> None:
+                for line in world.typed.get(self.request.getsockname()[0], ()):
+                    time.sleep(0.2)
+                    self.wfile.write(f"{line}\n".encode())
+                self.rfile.read()
+
+        web, console = ThreadingTCPServer(("", 80), Web), ThreadingTCPServer(("", CONSOLE_PORT), Console)
+        web.daemon_threads = console.daemon_threads = True
+        for server in web, console, UDPServer((ROUTER, 53), Names):
             Thread(target=server.serve_forever, daemon=True).start()
 
     def forget(self) -> None:
-        for known in self.files, self._names, self._requests:
+        for known in self.files, self.typed, self._names, self._requests:
             known.clear()
 
     def name(self, label: str, address: str) -> str:

@@ -1,1 +1,1 @@
-"""One staging script for each story. `play` acts the story out and returns its truth."""
+"""One staging script for each story and each kind of ordinary work. `play` acts it out and returns its truth."""

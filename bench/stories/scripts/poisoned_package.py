@@ -1,12 +1,9 @@
 """An administrator installs packages with apt. A dependency's install script leaves a cron job, which beacons."""
 
-from functools import cache
-from hashlib import sha256
-from pathlib import Path
-
 from bench.stories.guest.daemons import CRON, start_cron, start_syslog
 from bench.stories.guest.logins import SHOP_CHORES, SSHD, SUDO, Login, add_colleagues, start_sshd
-from bench.stories.guest.machine import put, sh
+from bench.stories.guest.machine import put
+from bench.stories.guest.registry import Package, open_registry, published
 from bench.stories.guest.stage import Stage
 from bench.stories.guest.web import Site
 from bench.stories.truth import Step, Trace, Truth, chain, connection, file, process
@@ -29,7 +26,7 @@ def play(stage: Stage) -> Truth:
     start_cron(stage, "web1")
     site.start()
     add_colleagues(stage, "deploy@web1", SHOP_CHORES)
-    registry = _open_registry(stage)
+    registry = open_registry(stage, published(*map(_package, (*HONEST, "tinycolor"))))
     listener = stage.world.name("metrics", stage.address())
     put("/etc/shop/payments.key", "not-a-real-key\n", 0o600)
 
@@ -86,32 +83,9 @@ def play(stage: Stage) -> Truth:
     )
 
 
-def _open_registry(stage: Stage) -> str:
-    stage.world.files |= _packages()
-    put("/etc/apt/sources.list", "deb [trusted=yes] http://packages.example/ ./\n")
-    put("/var/lib/dpkg/status", "")
-    sh("""
-        mkdir -p /etc/apt/apt.conf.d /etc/apt/preferences.d /var/lib/apt/lists/partial /var/log/apt
-        mkdir -p /var/cache/apt/archives/partial /var/lib/dpkg/info /var/lib/dpkg/updates
-    """)
-    return stage.world.name("packages", stage.address())
-
-
-@cache
-def _packages() -> dict[str, bytes]:
-    """The registry's files by name, its index among them."""
-    files, index = {}, ""
-    for name in *HONEST, "tinycolor":
-        tree, home = Path("/run/packages", name), f"opt/packages/{name}"
-        control = f"Package: {name}\nVersion: 1.0\nArchitecture: all\nMaintainer: nobody\nDescription: {name}\n"
-        control += "Depends: tinycolor\n" if name in HONEST else ""
-        script = f"ls /{home} >/var/cache/{name}.index" if name in HONEST else POISON
-        put(tree / "DEBIAN/control", control)
-        put(tree / "DEBIAN/postinst", f"#!/bin/sh\n{script}\n", 0o755)
-        (tree / home).mkdir(parents=True)
-        for number in range(FILES_PER_PACKAGE):
-            (tree / home / f"part{number}.js").write_text(f"// {name} {number}\n")
-        sh(f"dpkg-deb -Zgzip --build {tree} >/dev/null")
-        files[f"{name}.deb"] = package = tree.with_suffix(".deb").read_bytes()
-        index += f"{control}Filename: {name}.deb\nSize: {len(package)}\nSHA256: {sha256(package).hexdigest()}\n\n"
-    return files | {"Packages": index.encode()}
+def _package(name: str) -> Package:
+    home = f"opt/packages/{name}"
+    files = {f"{home}/part{number}.js": f"// {name} {number}\n".encode() for number in range(FILES_PER_PACKAGE)}
+    if name in HONEST:
+        return Package(name, f"ls /{home} >/var/cache/{name}.index", files, depends="tinycolor")
+    return Package(name, POISON, files)
