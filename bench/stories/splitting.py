@@ -44,13 +44,12 @@ def host_batches(batches: list[Batch], host: str, clock_error: float) -> Iterato
 
 
 def host_pids(batches: list[Batch], host: str) -> set[int]:
-    return {pid for pid in _processes(batches, host).values() if pid}
+    return {process.pid for process in _processes(batches, host) if process.pid}
 
 
-def _processes(batches: list[Batch], host: str) -> dict[Object, int | None]:
-    """Returns the host's processes with their pids."""
+def _processes(batches: list[Batch], host: str) -> set[Object]:
     return {
-        batch.objects[event.object]: event.facts.pid
+        batch.objects[event.object]
         for batch in batches
         for event in batch.events
         if isinstance(event, Description) and event.facts.cgroup == f"/{host}".encode()
@@ -59,7 +58,7 @@ def _processes(batches: list[Batch], host: str) -> dict[Object, int | None]:
 
 def _seen_by(batches: list[Batch], host: str) -> set[Object]:
     """Returns the host's processes, and all else that they touched."""
-    processes = set(_processes(batches, host))
+    processes = _processes(batches, host)
     flows = (
         {batch.objects[event.source], batch.objects[event.target]}
         for batch in batches
