@@ -76,8 +76,8 @@ class Evidence:
 
     def links(self, view: "nx.DiGraph[str]", step: Step) -> Iterator[Link]:
         """Yields the pairs of nodes between which the view shows the step."""
-        nodes = view.nodes(data="node")
-        for source in (source for source, node in nodes if self.plays(node, step.source)):
+        nodes: dict[str, NodeView] = nx.get_node_attributes(view, "node")
+        for source in (source for source, node in nodes.items() if self.plays(node, step.source)):
             reached, frontier = set[str](), [source]
             while frontier:
                 new = view[frontier.pop()].keys() - reached

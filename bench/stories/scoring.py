@@ -49,7 +49,8 @@ class Scorer:
         leftovers = [role for role in self._run.truth.leftovers if trace.cleans_up and role in roles]
         if self._source in (Source.WATCHES, Source.EXECVE):  # they log no exits
             leftovers = [role for role in leftovers if self._run.truth.roles[role].kind != "process"]
-        score = Score(self._run, self._source, trace, steps, leftovers, not roles.isdisjoint(trace.entry))
+        holds_entry = not roles.isdisjoint(trace.entry) and "--all" not in options  # which ranks nothing
+        score = Score(self._run, self._source, trace, steps, leftovers, holds_entry)
         score.missed, score.unlisted = steps, leftovers
         for start in self._starts(trace):
             with suppress(NoMatchError):
