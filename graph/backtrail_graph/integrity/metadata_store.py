@@ -1,4 +1,4 @@
-"""What a store keeps beside the graph: keys and values in namespaces, findings, measurements and sealed frames."""
+"""What a store keeps beside the graph: keys and values in namespaces, findings, measurements, frames and logs."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
@@ -11,6 +11,13 @@ class MetadataEntry(NamedTuple):
     namespace: str
     key: str
     value: str
+
+
+class Chunk(NamedTuple):
+    """Consecutive lines of a log that was imported."""
+
+    line: int  # the number of the last
+    packed: bytes
 
 
 class MetadataStore(ABC):
@@ -52,6 +59,18 @@ class MetadataStore(ABC):
     @abstractmethod
     def sightings(self, hashes: Collection[str]) -> list[Measurement]:
         """Returns the measurements, on any host, that gave one of these hashes."""
+
+    @abstractmethod
+    def put_chunks(self, text: str, chunks: Sequence[Chunk]) -> None:
+        """Stores chunks of the text that has this id. One that is there already is left alone."""
+
+    @abstractmethod
+    def chunks(self, text: str, line: int, limit: int) -> list[Chunk]:
+        """Returns the chunks of a text in order, from the one that holds this line."""
+
+    @abstractmethod
+    def remove_chunks(self, text: str) -> None:
+        """Removes a text."""
 
     @abstractmethod
     def expire(self, before: int) -> None:

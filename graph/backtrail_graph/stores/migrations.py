@@ -41,6 +41,19 @@ MIGRATIONS = [
             "ALTER TABLE edges ADD COLUMN attempted INTEGER NOT NULL DEFAULT 0",
         ),
     ),
+    # The text of imported logs is kept.
+    Migration(
+        4,
+        sqlite=(
+            "CREATE TABLE chunks (text TEXT NOT NULL, line INTEGER NOT NULL, packed BLOB NOT NULL)",
+            "CREATE UNIQUE INDEX chunks_by_line ON chunks (text, line)",
+        ),
+        neo4j=(
+            "CREATE INDEX chunks_by_line IF NOT EXISTS FOR (n:Chunk) ON (n.text, n.line)",
+            "CREATE INDEX metadata_by_key IF NOT EXISTS FOR (n:MetadataEntry) ON (n.key)",
+            "CREATE INDEX metadata_by_shelf IF NOT EXISTS FOR (n:MetadataEntry) ON (n.shelf)",
+        ),
+    ),
 ]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from neo4j import Session
 
-from backtrail_graph.integrity.metadata_store import MetadataEntry, MetadataStore
+from backtrail_graph.integrity.metadata_store import Chunk, MetadataEntry, MetadataStore
 from backtrail_graph.model.index_keys import digest
 from backtrail_graph.model.runs import LIVE
 from backtrail_graph.model.types import Finding, Measurement
@@ -86,6 +86,18 @@ class Neo4jMetadata(MetadataStore):
     def _measurements(self, field: str, values: object) -> list[Measurement]:
         query = f"MATCH (n:Measurement) WHERE n.{field} IN $values RETURN collect(DISTINCT n.body)"
         return [msgspec.json.decode(body, type=Measurement) for body in self._list(query, values=values)]
+
+    def put_chunks(self, text: str, chunks: Sequence[Chunk]) -> None:
+        query = "UNWIND $rows AS row MERGE (n:Chunk {text: $text, line: row[0]}) ON CREATE SET n.packed = row[1]"
+        self._write(query, [list(chunk) for chunk in chunks], text=text)
+
+    def chunks(self, text: str, line: int, limit: int) -> list[Chunk]:
+        query = """MATCH (n:Chunk) WHERE n.text = $text AND n.line >= $line
+            WITH n ORDER BY n.text, n.line LIMIT $limit RETURN collect([n.line, n.packed])"""
+        return [Chunk(last, bytes(packed)) for last, packed in self._list(query, text=text, line=line, limit=limit)]
+
+    def remove_chunks(self, text: str) -> None:
+        self._delete("MATCH (n:Chunk) WHERE n.text = $text AND n.line >= 0", text=text)
 
     def expire(self, before: int) -> None:
         self._delete("MATCH (n:Frame {dataset: $live}) WHERE n.last < $before", live=LIVE, before=before)

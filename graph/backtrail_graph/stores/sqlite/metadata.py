@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from sqlite3 import Connection
 from typing import Any
 
-from backtrail_graph.integrity.metadata_store import MetadataEntry, MetadataStore
+from backtrail_graph.integrity.metadata_store import Chunk, MetadataEntry, MetadataStore
 from backtrail_graph.model.index_keys import digest
 from backtrail_graph.model.runs import LIVE
 from backtrail_graph.model.types import Finding, Measurement
@@ -68,6 +68,18 @@ class SqliteMetadata(MetadataStore):
     def _measurements(self, column: str, values: object) -> list[Measurement]:
         query = f"SELECT DISTINCT host, at, node, sha256 FROM measurements WHERE {column} {ANY_OF}"
         return [Measurement(*row) for row in self._rows(query, as_json(values))]
+
+    def put_chunks(self, text: str, chunks: Sequence[Chunk]) -> None:
+        with self._transaction() as db:
+            db.executemany("INSERT OR IGNORE INTO chunks VALUES (?, ?, ?)", ((text, *chunk) for chunk in chunks))
+
+    def chunks(self, text: str, line: int, limit: int) -> list[Chunk]:
+        query = "SELECT line, packed FROM chunks WHERE text = ? AND line >= ? ORDER BY line LIMIT ?"
+        return [Chunk(*row) for row in self._rows(query, text, line, limit)]
+
+    def remove_chunks(self, text: str) -> None:
+        with self._transaction() as db:
+            db.execute("DELETE FROM chunks WHERE text = ?", (text,))
 
     def expire(self, before: int) -> None:
         with self._transaction() as db:
