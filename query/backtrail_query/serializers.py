@@ -24,6 +24,8 @@ _PLAIN_FACTS = (
     *("pid", "ppid", "ns_pid", "uid", "euid", "gid", "egid", "login_uid", "session", "exit_code", "exit_signal"),
     *("preexisting", "container", "image", "pod", "pod_namespace", "pod_labels", "mode", "inode", "owner", "sha256"),
     *("protocol", "role", "dns", "truncated", "measured", "security_label"),
+    *("auth_method", "auth_key", "request", "http_status", "user_agent", "forwarded_for"),
+    *("bytes_sent", "bytes_received", "basis"),
 )
 
 
@@ -47,6 +49,7 @@ def node_view(reader: Reader, node: Node, **extra: Any) -> NodeView:
         ended=utc(host, facts.ended),
         placeholder=_is_placeholder(node) or None,
         user=decode_escaped(facts.user) if facts.user else None,
+        account=decode_escaped(facts.account) if facts.account else None,
         cgroup=decode_escaped(facts.cgroup) if facts.cgroup else None,
         paths=list(dict.fromkeys(decode_escaped(name.path) for name in node.names)) or None,
         deleted=True if name and name.until != TIME_MAX else None,

@@ -87,6 +87,15 @@ class Facts(Struct, omit_defaults=True, gc=False):
 
     account: bytes | None = None
     auth_method: str | None = None
+    auth_key: str | None = None
+
+    request: str | None = None
+    http_status: Integer | None = None
+    user_agent: str | None = None
+    forwarded_for: list[str] | None = None
+    bytes_sent: Integer | None = None
+    bytes_received: Integer | None = None
+    basis: str | None = None
 
     label: bytes | None = None
     security_label: str | None = None

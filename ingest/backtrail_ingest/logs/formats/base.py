@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import ClassVar
 
+from backtrail_ingest.logs.artifacts.records import Record
 from backtrail_ingest.logs.audit.event import AuditEvent
 from backtrail_ingest.logs.calls import Call
 from backtrail_ingest.logs.clock import Clock
 from backtrail_ingest.logs.formats.values import Document
 from backtrail_ingest.logs.report import Report
 
-LogEvent = AuditEvent | Call
+LogEvent = AuditEvent | Call | Record
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Options:
     day_first: bool = False  # of dates that `ausearch -i` printed
     day: date | None = None  # of a log that has only times of day
     addresses: tuple[str, ...] = ()  # the host's own
+    proxies: tuple[str, ...] = ()  # the addresses and networks whose forwarded-for headers are believed
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Logs that services and shells keep, which name users, clients and commands but record no system calls."""

@@ -1,0 +1,24 @@
+"""One module for each log of a service or a shell."""
+
+from collections.abc import Callable, Iterator
+from io import BufferedReader
+from typing import NamedTuple
+
+from backtrail_ingest.logs.artifacts.formats import journal, wtmp
+from backtrail_ingest.logs.artifacts.formats.access_log import AccessLog
+from backtrail_ingest.logs.artifacts.formats.history import ShellHistory
+from backtrail_ingest.logs.artifacts.formats.syslog import Dnsmasq, Syslog
+from backtrail_ingest.logs.artifacts.formats.zeek import Zeek
+from backtrail_ingest.logs.formats.base import Format
+
+
+class Converter(NamedTuple):
+    """Turns a binary file into lines that one of the formats reads."""
+
+    recognises: Callable[[bytes, str], bool]  # by the file's first bytes and its path
+    lines: Callable[[BufferedReader], Iterator[bytes]]
+
+
+FORMATS: tuple[type[Format], ...] = (ShellHistory, Syslog, Dnsmasq, journal.Journal, wtmp.Wtmp, Zeek, AccessLog)
+
+CONVERTERS = (Converter(journal.is_export, journal.export_lines), Converter(wtmp.is_binary, wtmp.dumped_lines))

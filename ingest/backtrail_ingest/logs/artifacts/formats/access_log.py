@@ -1,0 +1,89 @@
+"""The access logs of nginx, Apache and the servers that copy their common and combined forms.
+
+A parser that is given the server's `LogFormat`, such as `apachelogs`, does not fit: a bundle seldom has the
+configuration, and sites add fields on both sides. So this anchors on the time, the request and the status.
+"""
+
+import re
+from calendar import timegm
+from functools import lru_cache
+
+from backtrail_graph.model.text import decode_escaped
+from backtrail_graph.model.types import SECOND
+from backtrail_ingest.logs.artifacts.formats.syslog import MONTHS
+from backtrail_ingest.logs.artifacts.records import Request
+from backtrail_ingest.logs.formats.base import Format
+from backtrail_ingest.logs.formats.values import BadLineError, address, checked_time, integer, iso_time
+
+_QUOTED = r'"([^"\\]*+(?:\\.[^"\\]*+)*+)"'
+_LINE = re.compile(
+    r"(.{1,2000}?) \[(\d\d/[A-Z][a-z]{2}/\d{4}:\d\d:\d\d:\d\d(?:\.\d+)? [+-]\d{4}|\d{4}-\d\d-\d\dT[\d:.+Z-]+)\]"
+    rf"(?: [^\s\"]+){{0,3}} +{_QUOTED} (\d{{3}}|-) (\d+|-)(?: {_QUOTED} {_QUOTED})?(.*)"
+)
+_SYSLOG_TAG = re.compile(r"(?:^| )(?:(\S+) )?(?:nginx|httpd|apache2?)[\w.-]*(?:\[\d+\])?: ")
+_SITE = re.compile(r"([^\s:]+):(\d{1,5})")
+_WORD = re.compile(r'[^\s,"]+')
+_EXTRA = re.compile(r'(?:(\w+)=)?"([^"]*)"')
+_LONGEST_TEXT = 8192  # both servers refuse a longer request line by default
+
+
+class AccessLog(Format):
+    name = "access-log"
+    title = "web access log"
+
+    def read_line(self, line: bytes, number: int, host: str | None) -> bool:
+        found = _LINE.fullmatch(decode_escaped(line.strip()))
+        if not found:
+            return False
+        lead, stamp, request_line, status, size, _, agent, rest = found.groups()
+        if tag := _SYSLOG_TAG.search(lead):
+            host, lead = host or tag[1], lead[tag.end() :]
+        client, claimed, site, port = _parties(lead)
+        method, _, target = request_line[:_LONGEST_TEXT].partition(" ")
+        if " HTTP/" in target:
+            target = target.rpartition(" HTTP/")[0]
+        request = Request(_time(stamp), host, f"{self.file}:{number}", client, method, target, 0)
+        request.status, request.size = 0 if status == "-" else int(status), 0 if size == "-" else integer(size)
+        request.agent = agent[:_LONGEST_TEXT] if agent and agent != "-" else None
+        request.forwarded_for = list(claimed or (_forwarded_for(rest) if rest else ()))
+        request.site, request.port = site, port
+        self.entries.append(request)
+        return True
+
+
+@lru_cache(maxsize=4096)
+def _time(stamp: str) -> int:
+    if stamp[2] != "/":
+        return iso_time(stamp) // SECOND * SECOND
+    day, month, year = int(stamp[:2]), MONTHS.index(stamp[3:6].encode()) + 1, int(stamp[7:11])
+    local = timegm((year, month, day, int(stamp[12:14]), int(stamp[15:17]), int(stamp[18:20])))
+    offset = (int(stamp[-4:-2]) * 60 + int(stamp[-2:])) * (60 if stamp[-5] == "+" else -60)
+    return checked_time((local - offset) * SECOND)
+
+
+@lru_cache(maxsize=2**14)
+def _parties(lead: str) -> tuple[str, tuple[str, ...], str | None, int | None]:
+    """Returns the client, the addresses claimed behind it, the site and its port, from the fields before the time."""
+    # The client chooses the user name, which may hold spaces and addresses, so nothing after the identity counts.
+    words = _WORD.findall(lead.partition(" - ")[0] if " - " in lead else lead.rsplit(" ", 2)[0])
+    site = port = None
+    if len(words) > 1 and (named := _SITE.fullmatch(words[0])):
+        site, port, words = named[1], integer(named[2]) % 2**16, words[1:]
+    elif len(words) > 1 and not _addresses(words[:1]) and words[0] not in ("-", "unknown"):
+        site, words = words[0], words[1:]
+    if not words:
+        raise BadLineError("the request names no client")
+    *claimed, client = _addresses(words) or words[-1:]
+    return client, tuple(claimed), site, port
+
+
+def _forwarded_for(rest: str) -> list[str]:
+    """Returns the first quoted list of addresses after the user agent, where nginx's `main` format has the header."""
+    for key, value in _EXTRA.findall(rest):
+        if (not key or "for" in key.lower() or key.lower() == "xff") and (claimed := _addresses(_WORD.findall(value))):
+            return claimed
+    return []
+
+
+def _addresses(words: list[str]) -> list[str]:
+    return [found.ip for word in words if (found := address(word))]

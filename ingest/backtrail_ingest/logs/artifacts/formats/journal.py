@@ -1,0 +1,102 @@
+"""The journal of systemd, as `journalctl -o json` and `journalctl -o export` print it."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from io import BufferedReader
+from typing import Any
+
+import msgspec
+
+from backtrail_graph.errors import BadInputError
+from backtrail_graph.model.text import decode_escaped
+from backtrail_ingest.logs.artifacts.formats.message import Message
+from backtrail_ingest.logs.artifacts.formats.programs import HOST_PARSERS, program_name, read_message, resolver_parsers
+from backtrail_ingest.logs.artifacts.records import SignIn
+from backtrail_ingest.logs.formats.base import Format, LogEvent, LogFile, Options
+from backtrail_ingest.logs.formats.values import Document, checked_time, identifier, integer
+from backtrail_ingest.logs.report import Report
+
+_LONGEST_FIELD = 2**20  # a longer one, such as a core dump, is left out
+_LONGEST_ENTRY = 2**23
+
+
+class Journal(Format):
+    name = "journal"
+    title = "systemd journal"
+
+    def __init__(self, file: LogFile, entries: list[LogEvent], options: Options, report: Report) -> None:
+        super().__init__(file, entries, options, report)
+        self._parsers = HOST_PARSERS | resolver_parsers()
+
+    def read_document(self, document: Document, number: int, host: str | None) -> bool:
+        if "__REALTIME_TIMESTAMP" not in document:
+            return False
+        program = program_name(_value(document, "SYSLOG_IDENTIFIER") or _value(document, "_COMM"))
+        if program not in self._parsers:
+            return False
+        micros = _value(document, "_SOURCE_REALTIME_TIMESTAMP") or _value(document, "__REALTIME_TIMESTAMP")
+        message = Message(
+            checked_time(integer(micros) * 1000),
+            decode_escaped(_value(document, "_HOSTNAME")) or host,
+            f"{self.file}:{number}",
+            program,
+            identifier(_value(document, "SYSLOG_PID") or _value(document, "_PID")),
+            _value(document, "MESSAGE").strip(),
+        )
+        record = read_message(self._parsers, message)
+        # Anyone can log under sshd's name, but the journal adds the sender's true user.
+        if isinstance(record, SignIn) and not record.failed and _value(document, "_UID") not in (b"", b"0"):
+            self.report.skip("a sign-in that an unprivileged process logged, and so may have forged", message.origin)
+        elif record:
+            self.entries.append(record)
+        return True
+
+
+def _value(document: Document, field: str) -> bytes:
+    """Returns a field's first value. The journal prints text that is not UTF-8 as a list of bytes."""
+    value: Any = document.get(field)
+    if isinstance(value, list) and value and not isinstance(value[0], int):
+        value = value[0]
+    if isinstance(value, list):
+        return bytes(value)
+    return b"" if value is None else str(value).encode(errors="backslashreplace")
+
+
+def is_export(head: bytes, path: str) -> bool:
+    return head.startswith((b"__CURSOR=", b"__REALTIME_TIMESTAMP="))
+
+
+def export_lines(stream: BufferedReader) -> Iterator[bytes]:
+    """Yields each entry of the export format as a line of the JSON format."""
+    entry: Document = {}
+    size = 0
+    while line := stream.readline(_LONGEST_ENTRY):
+        name, equals, value = line.removesuffix(b"\n").partition(b"=")
+        if name and not equals:
+            value = _binary_value(stream)
+        if name and len(value) <= _LONGEST_FIELD:
+            entry.setdefault(decode_escaped(name), _as_json(value))
+            size += len(name) + len(value)
+        elif not name and entry:
+            yield msgspec.json.encode(entry)
+            entry, size = {}, 0
+        if max(size, len(line)) >= _LONGEST_ENTRY:
+            raise BadInputError(f"an entry of the journal is longer than {_LONGEST_ENTRY >> 20} MiB")
+    if entry:
+        yield msgspec.json.encode(entry)
+
+
+def _binary_value(stream: BufferedReader) -> bytes:
+    """Reads a value that is stored after its length. Only the start of a very long one is returned."""
+    length = int.from_bytes(stream.read(8), "little")
+    value = stream.read(min(length, _LONGEST_FIELD + 1))
+    left = length - len(value) + 1  # with the line ending
+    while left > 0 and (skipped := stream.read(min(left, _LONGEST_FIELD))):
+        left -= len(skipped)
+    return value
+
+
+def _as_json(value: bytes) -> str | list[int]:
+    with suppress(UnicodeDecodeError):
+        return value.decode()
+    return list(value)

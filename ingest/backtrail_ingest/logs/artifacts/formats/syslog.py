@@ -1,0 +1,91 @@
+"""The system log as text: auth.log, secure, syslog, messages, cron, and what `journalctl` prints."""
+
+import re
+
+from backtrail_graph.model.text import decode_escaped
+from backtrail_ingest.logs.artifacts.formats.message import Message
+from backtrail_ingest.logs.artifacts.formats.programs import HOST_PARSERS, program_name, read_message, resolver_parsers
+from backtrail_ingest.logs.formats.base import Format, LogEvent, LogFile, Options
+from backtrail_ingest.logs.formats.values import BadLineError, decimal_time, iso_time
+from backtrail_ingest.logs.report import Report
+
+MONTHS = (b"Jan", b"Feb", b"Mar", b"Apr", b"May", b"Jun", b"Jul", b"Aug", b"Sep", b"Oct", b"Nov", b"Dec")
+
+_STAMP = rb"""(?:
+    (?:(?P<year_first>\d{4})\ )?(?P<month>[A-Z][a-z]{2})\ +(?P<day>\d\d?)\ (?:(?P<year>\d{4})\ )?
+        (?P<time>\d\d:\d\d:\d\d)(?P<fraction>\.\d{1,9})?
+  | (?:[A-Z][a-z]{2}\ )?(?P<iso>\d{4}-\d\d-\d\d[T\ ]\d\d:\d\d:\d\d)(?P<iso_fraction>[.,]\d{1,9})?
+        (?:\ ?(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)|\ [A-Z]{3,4}(?=\ \S+\ \S+:))?
+  | (?P<epoch>\d{9,10}\.\d{1,9})
+)"""
+# BusyBox and some templates put the facility and the level after the host. dnsmasq's own file names no host.
+_TRADITIONAL = re.compile(
+    rb"(?:<\d{1,3}>)?"
+    + _STAMP
+    + rb"""\ +(?:(?P<host>[^\s\[]*[^\s:\[])\ +)??(?:<?[a-z0-9]+\.[a-z]+>?\ )?
+    (?P<tag>[^\s:\[]+)(?:\[(?P<pid>\d{1,9})\])?:\ *(?:\[ID\ \d+\ \S+\]\ )?(?P<text>.*)""",
+    re.VERBOSE | re.DOTALL,
+)
+_RFC_5424 = re.compile(
+    rb"(?:<\d{1,3}>)?1\ "
+    + _STAMP
+    + rb"""\ (?P<host>\S+)\ (?P<tag>\S+)\ (?:(?P<pid>\d{1,9})|\S+)\ \S+
+    \ (?:-|(?:\[(?:[^\]\\]|\\.)*+\])++)\ *(?:\xef\xbb\xbf)?(?P<text>.*)""",
+    re.VERBOSE | re.DOTALL,
+)
+_REPEATS = re.compile(_STAMP + rb"\ \S+\ (?:\S+:\ )?last\ message\ repeated\ (?P<count>\d{1,9})\ times?", re.VERBOSE)
+
+
+class Syslog(Format):
+    name = "syslog"
+    title = "syslog"
+    of_network = False
+
+    def __init__(self, file: LogFile, entries: list[LogEvent], options: Options, report: Report) -> None:
+        super().__init__(file, entries, options, report)
+        self._parsers = resolver_parsers() if self.of_network else HOST_PARSERS
+        self._previous: tuple[int, Message] | None = None  # with its line's number
+
+    def read_line(self, line: bytes, number: int, host: str | None) -> bool:
+        line = line.strip()
+        if self._previous and self._previous[0] == number - 1 and (repeats := _REPEATS.fullmatch(line)):
+            text = b"message repeated %b times: [ %b]" % (repeats["count"], self._previous[1].text)
+            again = self._previous[1]._replace(time=self._time(repeats), origin=f"{self.file}:{number}")
+            self._previous = number, again
+            self._add(again._replace(text=text))
+            return True
+        found = _TRADITIONAL.fullmatch(line) or _RFC_5424.fullmatch(line)
+        if not found or (program := program_name(found["tag"])) not in self._parsers:
+            return False
+        named = decode_escaped(found["host"]) if found["host"] not in (None, b"-") else host
+        pid = int(found["pid"]) if found["pid"] else None
+        message = Message(self._time(found), named, f"{self.file}:{number}", program, pid, found["text"])
+        self._previous = number, message
+        self._add(message)
+        return True
+
+    def _add(self, message: Message) -> None:
+        if record := read_message(self._parsers, message):
+            self.entries.append(record)
+
+    def _time(self, found: re.Match[bytes]) -> int:
+        if found["epoch"]:
+            return decimal_time(found["epoch"])
+        fraction = decimal_time(b"0." + (found["fraction"] or found["iso_fraction"] or b".0")[1:])
+        if zone := found["zone"]:
+            return iso_time((found["iso"] + (b"Z" if zone.isalpha() else zone)).decode()) + fraction
+        if found["iso"]:
+            return self.clock.local(*map(int, re.findall(rb"\d+", found["iso"]))) + fraction
+        if found["month"] not in MONTHS:
+            raise BadLineError("the month's name is not English")
+        year = found["year"] or found["year_first"]
+        date = int(year) if year else None, MONTHS.index(found["month"]) + 1, int(found["day"])
+        return self.clock.local(*date, *map(int, found["time"].split(b":"))) + fraction
+
+
+class Dnsmasq(Syslog):
+    """A resolver's messages, which concern every host that asks it."""
+
+    name = "dnsmasq"
+    title = "dnsmasq"
+    of_network = True

@@ -1,0 +1,89 @@
+"""Zeek's conn.log and dns.log, as tab-separated values or JSON."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from backtrail_graph.model.text import decode_escaped
+from backtrail_graph.model.types import SECOND
+from backtrail_ingest.logs.artifacts.records import Connection, Lookup, Transport
+from backtrail_ingest.logs.formats.base import Format
+from backtrail_ingest.logs.formats.values import (
+    BadLineError,
+    Document,
+    address,
+    checked_time,
+    decimal_time,
+    integer,
+    iso_time,
+)
+
+_UNSET = ("-", "(empty)", "")
+_UNANSWERED = ("S0", "REJ", "RSTOS0", "SH")
+_MILLISECONDS_FROM = 10**11  # a larger stamp would be in the year 5138, if it counted seconds
+
+
+class Zeek(Format):
+    name = "zeek"
+    title = "Zeek conn.log and dns.log"
+    of_network = True
+
+    _columns: Sequence[str] = ()
+
+    def read_line(self, line: bytes, number: int, host: str | None) -> bool:
+        values = decode_escaped(line).rstrip("\r\n").split("\t")
+        if values[0] == "#fields":
+            self._columns = values[1:] if _is_wanted(dict.fromkeys(values)) else ()
+            return bool(self._columns)
+        if not self._columns or len(values) == 1 or values[0].startswith("#"):
+            return False
+        if len(values) < len(self._columns):
+            raise BadLineError("a row has fewer fields than its header")
+        row = {column: value for column, value in zip(self._columns, values, strict=False) if value not in _UNSET}
+        self._read(row, number, host, is_lookup="query" in self._columns)
+        return True
+
+    def read_document(self, document: Document, number: int, host: str | None) -> bool:
+        if "ts" not in document:
+            return False
+        row = {key.replace("id_", "id.", 1) if key.startswith("id_") else key: it for key, it in document.items()}
+        if isinstance(ends := row.get("id"), dict):
+            row |= {f"id.{key}": value for key, value in ends.items()}
+        if not _is_wanted(row):
+            return False
+        self._read(row, number, host, is_lookup="conn_state" not in row)
+        return True
+
+    def _read(self, row: Document, number: int, host: str | None, *, is_lookup: bool) -> None:
+        place = _time(row["ts"]), host, f"{self.file}:{number}"
+        client, server = address(row["id.orig_h"], row["id.orig_p"]), address(row["id.resp_h"], row["id.resp_p"])
+        if not (client and server):
+            raise BadLineError("an address is malformed")
+        if is_lookup and row.get("query"):
+            answers = row.get("answers") or []
+            found = [address(answer) for answer in (answers.split(",") if isinstance(answers, str) else answers)]
+            self.entries.append(
+                Lookup(*place, client.ip, _text(row["query"]), [it.ip for it in found if it], server.ip)
+            )
+        elif not is_lookup and row["proto"] in tuple(Transport):
+            sizes = [
+                None if row.get(key) is None else max(integer(row[key]), 0) for key in ("orig_bytes", "resp_bytes")
+            ]
+            duration = checked_time(round(float(row.get("duration") or 0) * SECOND))
+            checked_time(place[0] + duration)
+            answered = row.get("conn_state") not in _UNANSWERED
+            protocol = Transport(row["proto"])
+            self.entries.append(Connection(*place, protocol, client, server, duration, sizes[0], sizes[1], answered))
+
+
+def _is_wanted(row: Document) -> bool:
+    return "id.orig_h" in row and "id.resp_p" in row and ("conn_state" in row or "query" in row or "trans_id" in row)
+
+
+def _text(value: str) -> str:
+    return decode_escaped(value.encode(errors="backslashreplace"))
+
+
+def _time(stamp: Any) -> int:
+    if isinstance(stamp, str):
+        return iso_time(stamp) if "T" in stamp else decimal_time(stamp)
+    return decimal_time(f"{stamp / 1000 if stamp > _MILLISECONDS_FROM else stamp:.6f}")

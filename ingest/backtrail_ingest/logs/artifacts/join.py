@@ -1,0 +1,169 @@
+"""Collects the records of services and shells during an import, and joins them to the graph at its end."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import cache
+from ipaddress import ip_address, ip_network
+from typing import TypeVar
+
+from backtrail_graph.hosts import Host, hosts_of
+from backtrail_graph.model.text import decode_escaped
+from backtrail_graph.model.types import TIME_MAX
+from backtrail_graph.store import Store
+from backtrail_ingest.logs.artifacts.formats import FORMATS
+from backtrail_ingest.logs.artifacts.joins.activity import Activity
+from backtrail_ingest.logs.artifacts.joins.connections import HostSockets, UnrecordedConnections
+from backtrail_ingest.logs.artifacts.joins.failed_sign_ins import add_failures
+from backtrail_ingest.logs.artifacts.joins.host_graph import HostGraph
+from backtrail_ingest.logs.artifacts.joins.likely_requests import RequestChooser, is_loopback, is_notable
+from backtrail_ingest.logs.artifacts.joins.names import Names, add_lookups
+from backtrail_ingest.logs.artifacts.joins.recorded import Recorded
+from backtrail_ingest.logs.artifacts.joins.requests import WebRequests
+from backtrail_ingest.logs.artifacts.joins.sessions import sessions_of
+from backtrail_ingest.logs.artifacts.joins.web_acts import Act, web_acts
+from backtrail_ingest.logs.artifacts.records import (
+    UNDATED,
+    Boot,
+    Connection,
+    Lookup,
+    Record,
+    Request,
+    SessionNumber,
+    SignIn,
+    SignOut,
+)
+from backtrail_ingest.logs.artifacts.spool import Spool, Topic
+from backtrail_ingest.logs.formats.values import address
+from backtrail_ingest.logs.report import Report
+from backtrail_ingest.stream.events import Batch
+
+Kept = TypeVar("Kept", bound=Record)
+
+_NAMES = frozenset(format.name for format in FORMATS)
+_TOPICS: dict[type, Topic] = {Request: Topic.REQUESTS, Connection: Topic.CONNECTIONS, Lookup: Topic.LOOKUPS}
+_OF_NETWORK = (Topic.CONNECTIONS, Topic.LOOKUPS)
+_MOST_CANDIDATES = 20_000
+_BLIND = "no sensor recorded this host's processes, so only what its services and shells logged is shown"
+
+
+@dataclass
+class _Logs:
+    """What one host's logs hold."""
+
+    name: str
+    formats: set[str] = field(default_factory=set)
+    spans: dict[Topic, tuple[int, int]] = field(default_factory=dict)
+    boots: list[int] = field(default_factory=list)
+
+
+class Artifacts:
+    def __init__(self, proxies: Sequence[str] = ()) -> None:
+        """`proxies` are the addresses and networks whose forwarded-for headers are believed."""
+        self._proxies = [ip_network(proxy, strict=False) for proxy in proxies]
+        self._spool = Spool()
+        self._logs: dict[str, _Logs] = {}
+        self._count = 0
+
+    def add(self, host: str, format: str, record: Record) -> None:
+        key, time = host.lower(), record.time
+        logs = self._logs.get(key) or self._logs.setdefault(key, _Logs(host))
+        is_failure = isinstance(record, SignIn) and record.failed
+        topic = Topic.FAILURES if is_failure else _TOPICS.get(type(record), Topic.ACTIVITY)
+        self._spool.add(key, topic, record)
+        if isinstance(record, Request) and is_notable(record):
+            self._spool.add(key, Topic.NOTABLE_REQUESTS, record)
+        elif isinstance(record, Boot):
+            logs.boots.append(time)
+        first, last = logs.spans.get(topic, (TIME_MAX, UNDATED))
+        logs.spans[topic] = min(first, time), max(last, time)
+        logs.formats.add(format)
+        self._count += 1
+
+    def join(self, store: Store | None, emit: Callable[[Batch], None], report: Report) -> None:
+        """Emits the records' nodes and flows. `store` must already hold all that sensors recorded."""
+        with closing(self._spool):
+            if not self._logs:
+                return
+            report.events += self._count
+            sensed = _sensed_hosts(store)
+            own = {ip for hosts in sensed.values() for ip in _addresses_of(hosts)}
+
+            @cache
+            def is_proxy(client: str) -> bool:
+                is_named = bool(address(client)) and any(ip_address(client) in proxy for proxy in self._proxies)
+                return is_named or client in own or is_loopback(client)
+
+            def graph_of(logs: _Logs) -> HostGraph:
+                recorded = Recorded(store, sensed.get(logs.name.lower(), []))
+                return HostGraph(logs.name, min(logs.formats), recorded, sorted(logs.boots), emit)
+
+            for key, logs in self._logs.items():
+                if logs.spans.keys() - _OF_NETWORK:
+                    self._join_host(key, graph_of(logs), is_proxy)
+            if sensors := {key: logs for key, logs in self._logs.items() if logs.spans.keys() & _OF_NETWORK}:
+                source = {min(min(logs.formats) for logs in sensors.values())}
+                self._join_network(sensors, [graph_of(_Logs(name, source)) for name in sensed], graph_of)
+
+    def _join_host(self, key: str, graph: HostGraph, is_proxy: Callable[[str], bool]) -> None:
+        spans = self._logs[key].spans
+        activity = self._read(key, Topic.ACTIVITY, Record)
+        sessions = sessions_of(it for it in activity if isinstance(it, SignIn | SignOut | SessionNumber | Boot))
+        add_failures(graph, self._read(key, Topic.FAILURES, SignIn), sessions)
+        end = max(*(last for _, last in spans.values()), *(host.last for host in graph.recorded.hosts), UNDATED)
+        users = Activity(graph)
+        users.replay(self._read(key, Topic.ACTIVITY, Record), sessions, end)
+        if span := spans.get(Topic.REQUESTS):
+            acts = [*web_acts(graph.recorded, *span), *users.web_acts.values()]
+            self._join_requests(key, WebRequests(graph, is_proxy), acts)
+        graph.close(_BLIND)
+
+    def _join_requests(self, key: str, requests: WebRequests, acts: list[Act]) -> None:
+        if acts:
+            chooser = RequestChooser(
+                acts,
+                lambda first, last: list(self._read(key, Topic.REQUESTS, Request, first, last, _MOST_CANDIDATES)),
+                lambda *span: list(self._read(key, Topic.NOTABLE_REQUESTS, Request, *span, _MOST_CANDIDATES)),
+                self._read(key, Topic.REQUESTS, Request),
+            )
+            for act in acts:
+                requests.explain(act, chooser)
+        requests.add_rest(self._read(key, Topic.REQUESTS, Request))
+
+    def _join_network(
+        self, sensors: dict[str, _Logs], hosts: list[HostGraph], graph_of: Callable[[_Logs], HostGraph]
+    ) -> None:
+        spans = [span for logs in sensors.values() for topic, span in logs.spans.items() if topic in _OF_NETWORK]
+        first, last = min(first for first, _ in spans), max(last for _, last in spans)
+        names, joined = Names(), set()
+        names.learn(lookup for key in sensors for lookup in self._read(key, Topic.LOOKUPS, Lookup))
+        sockets = [HostSockets(graph, _addresses_of(graph.recorded.hosts), first, last) for graph in hosts]
+        for key in sensors if sockets else ():
+            for connection in self._read(key, Topic.CONNECTIONS, Connection):
+                for own in sockets:
+                    own.consider(connection)
+        for graph, own in zip(hosts, sockets, strict=True):
+            joined |= own.join(names)
+            graph.close(None)
+        for key, logs in sensors.items():
+            graph = graph_of(logs)
+            connections = self._read(key, Topic.CONNECTIONS, Connection)
+            UnrecordedConnections(graph, names).add(it for it in connections if it.identity not in joined)
+            add_lookups(graph, self._read(key, Topic.LOOKUPS, Lookup))
+            graph.close("a network sensor shows machines and not processes")
+
+    def _read(self, key: str, topic: Topic, kind: type[Kept], *span: int) -> Iterator[Kept]:
+        return (record for record in self._spool.read(key, topic, *span) if isinstance(record, kind))
+
+
+def _sensed_hosts(store: Store | None) -> dict[str, list[Host]]:
+    """Returns the hosts whose processes a sensor recorded, by their names in lower case."""
+    by_name = defaultdict(list)
+    for host in hosts_of(run for run in (store.runs() if store else ()) if run.writer.source not in _NAMES).values():
+        by_name[decode_escaped(host.writer.name).lower()].append(host)
+    return dict(by_name)
+
+
+def _addresses_of(hosts: list[Host]) -> set[str]:
+    return {ip for host in hosts for run in host.runs for ip in run.writer.addresses}

@@ -1,0 +1,1 @@
+"""Ties the records of services and shells to the processes and sockets that a sensor saw."""

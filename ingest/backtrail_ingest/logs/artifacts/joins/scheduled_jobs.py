@@ -1,0 +1,60 @@
+"""Adds the commands that cron ran, and ties each new one to the edit of the crontab before it."""
+
+from dataclasses import dataclass
+
+from backtrail_graph.model.types import Facts
+from backtrail_ingest.logs.artifacts.joins.commands import add_command
+from backtrail_ingest.logs.artifacts.joins.host_graph import Basis, HostGraph, known
+from backtrail_ingest.logs.artifacts.joins.recorded import SLACK, program_of
+from backtrail_ingest.logs.artifacts.records import ScheduledJob
+from backtrail_ingest.stream.events import Object
+
+_PACKAGED = (b"/etc/cron.", b"/usr/lib/", b"/usr/libexec/", b"debian-sa1")  # marks of the jobs in /etc/cron.d
+_NEW_SINCE_EDIT = "the command first ran after this crontab was changed"
+
+
+@dataclass
+class _Series:
+    """The runs of one command that no sensor saw. They share a node, since a job may run every minute for years."""
+
+    first: ScheduledJob
+    last: int
+    count: int = 0
+
+
+class ScheduledJobs:
+    def __init__(self, graph: HostGraph) -> None:
+        self._graph = graph
+        self._edited: dict[bytes, Object] = {}  # each account's crontab, once it has been changed
+        self._crontab_of: dict[tuple[bytes, bytes], Object | None] = {}  # by account and command
+        self._series: dict[tuple[bytes, bytes], _Series] = {}
+
+    def note_edit(self, account: bytes, crontab: Object) -> None:
+        self._edited[account] = crontab
+
+    def add(self, job: ScheduledJob) -> None:
+        graph, key = self._graph, (job.account, job.command)
+        is_packaged = any(mark in job.command for mark in _PACKAGED)
+        crontab = self._crontab_of.setdefault(key, None if is_packaged else self._edited.get(job.account))
+        images = graph.recorded.images(job.pid, b"", job.time - SLACK, job.time + SLACK)
+        if not images:
+            series = self._series.setdefault(key, _Series(job, job.time))
+            series.last, series.count = job.time, series.count + 1
+            return
+        seen = next((it for it in images if not (program_of(it) or b"").startswith(b"cron")), images[-1])
+        if not seen.facts.argv:
+            graph.describe(known(seen), seen.first_seen, Facts(argv=[b"/bin/sh", b"-c", job.command]))
+        if crontab:
+            graph.flow("read", crontab, known(seen), seen.first_seen, Basis(job.origin, _NEW_SINCE_EDIT, True))
+
+    def close(self) -> None:
+        graph = self._graph
+        for key, series in self._series.items():
+            job, times = series.first, series.count
+            cron = graph.process(("cron", key), job.time, Facts(comm=b"cron", user=b"root", uid=0))
+            facts = Facts(pid=job.pid, user=job.account, uid=0 if job.account == b"root" else None)
+            basis = Basis(job.origin, f"cron ran it {times:,} times" if times > 1 else None)
+            process = add_command(graph, cron, job.command, job.time, facts, basis, last=series.last, count=times)
+            if crontab := self._crontab_of[key]:
+                basis = Basis(job.origin, _NEW_SINCE_EDIT, True)
+                graph.flow("read", crontab, process, job.time, basis, last=series.last, count=times)
