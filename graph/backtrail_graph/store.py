@@ -68,9 +68,18 @@ class Store(ABC):
 
     @abstractmethod
     def edges(
-        self, direction: Direction, windows: Sequence[Window], limit: int, *, farthest: bool = False
+        self,
+        direction: Direction,
+        windows: Sequence[Window],
+        limit: int,
+        *,
+        farthest: bool = False,
+        ops: Collection[str] | None = None,
     ) -> list[list[Edge]]:
-        """Returns up to `limit` edges for each window, nearest to the trace's bound first unless `farthest`."""
+        """Returns up to `limit` edges for each window, nearest to the trace's bound first unless `farthest`.
+
+        With `ops`, only the edges of those operations count.
+        """
 
     @abstractmethod
     def degrees(self, direction: Direction, windows: Sequence[Window], cap: int) -> list[int]:

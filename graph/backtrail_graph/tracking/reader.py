@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from backtrail_graph.hosts import Host, load_hosts
@@ -56,14 +56,17 @@ class Reader:
             self._hosts |= load_hosts(self.store, wanted - self._hosts.keys())
         return self._hosts[host_id]
 
-    def all_edges(self, direction: Direction, windows: Sequence[Window]) -> list[list[Edge]]:
+    def all_edges(
+        self, direction: Direction, windows: Sequence[Window], ops: Collection[str] | None = None
+    ) -> list[list[Edge]]:
         """Return every edge of each window, nearest first. The lists are incomplete once the deadline has passed."""
         found: list[dict[tuple[str, str, str, int, int], Edge]] = [{} for _ in windows]
         for start in range(0, len(windows), _WINDOWS_PER_CALL):
             pending = dict(enumerate(windows[start : start + _WINDOWS_PER_CALL], start))
             limit = _EDGES_PER_PAGE
             while pending and not self.deadline.passed:
-                pages = dict(zip(pending, self.store.edges(direction, list(pending.values()), limit), strict=True))
+                fetched = self.store.edges(direction, list(pending.values()), limit, ops=ops)
+                pages = dict(zip(pending, fetched, strict=True))
                 for index, page in pages.items():
                     found[index] |= {edge.key: edge for edge in page}
                 windows_before = pending

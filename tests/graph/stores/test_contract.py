@@ -177,3 +177,14 @@ def test_both_stores_give_the_same_answers(neo4j_server, tmp_path, calls, tick, 
             traces = [ask(store, way, selector, at=EPOCH + tick * MS, exact=True) for way in Direction]
             answers.append([({node.id: node for node in found.nodes}, found.edges) for found in traces])
     assert answers[0] == answers[1]
+
+
+def test_a_limit_counts_only_the_edges_of_the_wanted_operations(any_store):
+    scene = Scene()
+    process, file = scene.process("/bin/sh"), scene.file("/tmp/a")
+    for op in ("link", "unlink", "write", "write"):
+        scene.flow(op, process, file)
+    scene.into(any_store)
+
+    (page,) = any_store.edges(BACKWARD, [Window(scene.id(file))], 1, ops=["link", "chmod"])
+    assert [edge.op for edge in page] == ["link"]

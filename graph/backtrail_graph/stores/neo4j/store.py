@@ -155,19 +155,26 @@ class Neo4jStore(Store):
                 session.run(query, mark=owner_mark(dataset), dataset=dataset).consume()
 
     def edges(
-        self, direction: Direction, windows: Sequence[Window], limit: int, *, farthest: bool = False
+        self,
+        direction: Direction,
+        windows: Sequence[Window],
+        limit: int,
+        *,
+        farthest: bool = False,
+        ops: Collection[str] | None = None,
     ) -> list[list[Edge]]:
         near, time = _SIDES[direction]
         order = "DESC" if (direction is Direction.BACKWARD) != farthest else "ASC"
         # Sorting by both columns of the index lets it serve the order, so that the limit stops the scan.
         pages = self._list(
             f"""UNWIND $windows AS w CALL (w) {{
-                {_in_window(direction)}
+                {_in_window(direction)} AND ($ops IS NULL OR e.op IN $ops)
                 WITH source, e, target ORDER BY e.{near} {order}, e.{time} {order} LIMIT $limit
                 RETURN collect([source.id, target.id, {_EDGE_PROPERTIES}]) AS page
             }} RETURN collect(page)""",
             windows=_window_rows(windows),
             limit=limit,
+            ops=None if ops is None else list(ops),
             defaults=DEFAULTS,
         )
         return [list(map(edge_of, page)) for page in pages]

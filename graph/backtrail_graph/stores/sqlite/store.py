@@ -106,16 +106,24 @@ class SqliteStore(Store):
             write.delete_dataset(db, dataset)
 
     def edges(
-        self, direction: Direction, windows: Sequence[Window], limit: int, *, farthest: bool = False
+        self,
+        direction: Direction,
+        windows: Sequence[Window],
+        limit: int,
+        *,
+        farthest: bool = False,
+        ops: Collection[str] | None = None,
     ) -> list[list[Edge]]:
         _, far, time = _SIDES[direction]
         backward = direction is Direction.BACKWARD
         query = f"""
             SELECT {"nodes.id, ?1" if backward else "?1, nodes.id"}, {", ".join(f"edges.{name}" for name in PROPERTIES)}
             FROM edges CROSS JOIN nodes ON n = {far} WHERE {_in_window(direction)}
+            AND (?5 IS NULL OR instr(?5, ' ' || op || ' '))
             ORDER BY {time} {"DESC" if backward != farthest else "ASC"} LIMIT ?4"""
+        wanted = None if ops is None else f" {' '.join(ops)} "
         with self._connection() as db:
-            return [list(map(edge_of, db.execute(query, (*window, limit)))) for window in windows]
+            return [list(map(edge_of, db.execute(query, (*window, limit, wanted)))) for window in windows]
 
     def degrees(self, direction: Direction, windows: Sequence[Window], cap: int) -> list[int]:
         query = f"SELECT count(*) FROM (SELECT 1 FROM edges WHERE {_in_window(direction)} LIMIT ?4)"
