@@ -77,12 +77,12 @@ class Series(Struct, omit_defaults=True):
     host: str
     rule: RuleSummary
     description: str  # what its detections have in common, in words
-    day: int | None = None  # None for an IDS alert, which examining the graph again would not find
+    alert: str = ""  # the id of the IDS alert that it stands for, which running the rules again would not find
     detections: list[Detection] = []
 
     @property
     def key(self) -> str:
-        return f"{self.likeness}/{self.detections[0].at if self.day is None else self.day}"
+        return self.alert or self.likeness
 
 
 def short_id(*parts: object) -> str:

@@ -34,7 +34,7 @@ def list_lines(view: IncidentList) -> Iterator[Text]:
         yield from _heading(incident)
         by_rule = {it.rule: it for it in reversed(incident.detections)}
         strongest = sorted(by_rule.values(), key=lambda it: (-SEVERITIES.index(it.severity), it.at))
-        yield from map(_detection, sorted(strongest[:_DETECTIONS_IN_A_LIST], key=lambda it: it.at))
+        yield from map(detection_line, sorted(strongest[:_DETECTIONS_IN_A_LIST], key=lambda it: it.at))
         if more := incident.count - sum(it.count for it in strongest[:_DETECTIONS_IN_A_LIST]):
             yield Text(f"  and {more:,} more; `backtrail incidents {incident.id}` shows all", "dim")
         yield Text()
@@ -47,7 +47,7 @@ def detail_lines(view: IncidentView) -> Iterator[Text]:
     yield Text("\nWhat happened", "bold")
     yield from (Text(escape_controls(f"  {clock(it.at)}  {it.text}")) for it in view.account)
     yield Text("\nDetections", "bold")
-    yield from map(_detection, view.detections)
+    yield from map(detection_line, view.detections)
     if view.impact:
         yield Text("\nImpact", "bold")
         yield from (Text(escape_controls(f"  {it.name} on {it.host}: {it.reason}")) for it in view.impact)
@@ -72,7 +72,7 @@ def _heading(incident: IncidentSummary) -> Iterator[Text]:
         yield Text(escape_controls(f"  Entry point: {entry.name}: {entry.reason}"))
 
 
-def _detection(view: DetectionView) -> Text:
+def detection_line(view: DetectionView) -> Text:
     notes = [
         view.rule,
         *view.techniques,

@@ -87,7 +87,7 @@ def _groups(store: Store) -> list[list[Sighting]]:
     revisions, suppressed = storage.revisions(store.metadata), triage.load_suppressions(store.metadata).keys()
     version, groups = _GROUPED.get(store, (None, []))
     if version != (revisions, suppressed):
-        stored = [series for host in sorted(revisions) for series in storage.load_series(store.metadata, host)]
+        stored = [series for where in sorted(revisions) for series in storage.load_series(store.metadata, where)]
         runs = _runs(stored)
         sightings = (
             Sighting(series, detection, runs[series.likeness], series.likeness in suppressed)

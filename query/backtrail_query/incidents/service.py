@@ -78,7 +78,7 @@ def summary(reader: Reader, incident: Incident, entry_points: list[EntryPointVie
         tactics=[tactic for tactic in TACTICS if tactic in tactics],
         entry_points=entry_points or traces.origins(reader, incident),
         detections=[
-            _detection_view(reader, it) for it in incident.sightings if it in listed and it.detection.node in recorded
+            detection_view(reader, it) for it in incident.sightings if it in listed and it.detection.node in recorded
         ],
         count=sum(it.detection.count for it in incident.sightings),
         status=incident.status,
@@ -114,7 +114,7 @@ def _is_recorded(reader: Reader, incident: Incident) -> bool:
     return bool(reader.load(it.detection.node for it in incident.sightings[-_MOST_DETECTIONS:]))
 
 
-def _detection_view(reader: Reader, sighting: Sighting) -> DetectionView:
+def detection_view(reader: Reader, sighting: Sighting) -> DetectionView:
     rule, detection = sighting.series.rule, sighting.detection
     return DetectionView(
         rule=rule.name,

@@ -1,0 +1,69 @@
+  - name: server-started-shell
+    title: A server started a shell
+    severity: medium
+    tactic: initial-access
+    techniques: [T1505.003, T1190]
+    outcome: a shell
+    reason: "{starter}, which serves the network, started the shell `{command}`"
+    when: {role: shell, origin: server, exposed: true, not: {ancestor: *shell}}
+    escalate: {to: high, when: {reads_commands: true}}
+
+  - name: server-wrote-page
+    title: A page of server-side code was dropped
+    severity: medium
+    tactic: persistence
+    techniques: [T1505.003]
+    outcome: a web shell
+    reason: "{program} wrote {path}, which a web server would run"
+    when:
+      event: *changes
+      path: {matches: '(?i)\.(php\d?|phtml|phar|jspx?|aspx?|cgi)$'}
+      origin: server
+      all: [*unmanaged]
+      not: {path: {matches: '(?i)cache|compiled|/templates_c/|/views/|/upgrade/|/vendor/|/work/|/twig/|^/tmp/'}}
+    escalate:
+      to: high
+      when: [*exposed, {path: {matches: '(?i)/(uploads?|images?|media|files|attachments)/'}, not: {path: "*/index.php"}}]
+
+  - name: server-looked-up-code
+    title: A Java server called out to a directory service
+    severity: medium
+    tactic: initial-access
+    techniques: [T1190]
+    outcome: a JNDI look-up
+    reason: "{program} connected to {target}, on a port that exploits of JNDI use"
+    when: {event: connect, port: 1389, program: java}
+
+  - name: login-after-failures
+    title: A login followed many failures
+    severity: medium
+    tactic: initial-access
+    techniques: [T1110.001, T1078]
+    outcome: a guessed password
+    reason: "{address} logged in as {account} after {failures} failures within an hour"
+    when: {event: login, address: "*", failures: {at_least: 5}}
+    escalate: {to: high, when: {failures: {at_least: 8}}}
+
+  - name: password-guessing
+    title: Many logins failed from one address
+    severity: low
+    tactic: credential-access
+    techniques: [T1110]
+    reason: "A login from {address} failed"
+    when: {event: login_failed, address: "*"}
+    threshold: {distinct: time, at_least: 20, seconds: 600, by: address}
+
+  - name: hop-to-another-host
+    title: A session went on to another host
+    severity: low
+    supporting: true
+    tactic: lateral-movement
+    techniques: [T1021.004]
+    outcome: a hop to another host
+    reason: "`{command}` connected to {target}"
+    when:
+      - {event: connect, role: remote-shell, protocol: tcp, not: {port: [53, 88, 389, 636]}}
+      - {event: connect, port: 22, all: [*not_a_daemon]}
+    escalate:
+      to: high
+      when: {exposed: true, not: {ancestor: {program: [git, rsync, "pg*"]}}}

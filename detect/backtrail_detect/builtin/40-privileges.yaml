@@ -1,0 +1,151 @@
+  - name: root-without-login
+    title: A process became root outside sudo, su and login
+    severity: high
+    tactic: privilege-escalation
+    techniques: [T1068, T1548.001]
+    outcome: root's rights
+    reason: "`{command}` has root's rights, which {parent_program} did not have, and no sudo, su or login gave them"
+    when:
+      - event: [start, setuid]
+        privileged: true
+        gained_root: true
+        any: [{uid: 0}, {role: [shell, interpreter, viewer]}, *escapable, {not: {code_place: library}}]
+        not:
+          - &installed_helper {role: [setuid-helper, account-checker], code_place: library}
+          - parent: [*installed_helper, {role: [supervisor, container-runtime]}]
+      - role: shell
+        privileged: true
+        parent: {euid: 0, uid: {at_least: 1}, not: [*installed_helper, *shell, {ancestor: *installed_helper}]}
+
+  - name: known-root-exploit
+    title: A known exploit for root was tried
+    severity: high
+    tactic: privilege-escalation
+    techniques: [T1068]
+    outcome: an exploit for root
+    reason: "{program} showed the marks of a public exploit for root: `{command}`"
+    when:
+      - {event: create, path: "*/GCONV_PATH=*"}
+      - {command: {matches: 'GCONV_PATH=\.|^\S*sudoedit\s+.*-[si]\s.*\\(\s|$)|^\S*sudo\s+-u\s*#(-1|4294967295)'}}
+      - {role: shell, privileged: true, parent: {program: pkexec, not: {command: {matches: '\S'}}}}
+
+  - name: server-got-root-shell
+    title: A server's account got a root shell
+    severity: critical
+    tactic: privilege-escalation
+    techniques: [T1548, T1068]
+    outcome: a root shell
+    reason: "`{command}` runs as root, in a tree that {starter} started without root's rights"
+    when:
+      role: shell
+      privileged: true
+      exposed: true
+      not: [{script: "*"}, {ancestor: [{privileged: true, role: shell}, {privileged: true, script: "*"}]}]
+      ancestor: {privileged: false, uid: "*"}
+      any: [{reads_commands: true}, {not: {parent: {role: elevator}}}]
+
+  - name: server-switched-user
+    title: A server's account switched to another
+    severity: high
+    tactic: privilege-escalation
+    techniques: [T1078.003]
+    outcome: a switch to another account
+    reason: "`{command}` ran on behalf of {starter}"
+    when: {program: su, exposed: true, not: {uid: 0}, ancestor: {privileged: false, uid: "*"}}
+
+  - name: sudo-shell-escape
+    title: A shell escaped from a program run by sudo
+    severity: high
+    tactic: privilege-escalation
+    techniques: [T1548.003]
+    outcome: a root shell
+    reason: "The shell `{command}` got root's rights from inside {parent_program}, below a sudo that ran no shell"
+    when:
+      all: [*commands_from_input, *unmanaged]
+      privileged: true
+      ancestor: {any: [*escapable, *inline_script], parent: {program: [sudo, doas]}}
+
+  - name: sudo-tool-ran-command
+    title: A program run by sudo ran a shell command
+    severity: medium
+    tactic: privilege-escalation
+    techniques: [T1548.003]
+    outcome: a command as root
+    reason: "{parent_program}, which sudo ran, passed root's rights on to `{command}`"
+    when:
+      role: shell
+      privileged: true
+      reads_commands: false
+      all: [*unmanaged]
+      parent: {program: [find, "*awk", sed, tar, zip, nmap, "vim*", vi, ed, tcpdump], parent: {program: [sudo, doas]}}
+      not: {command: {matches: '-c (gzip|bzip2|xz|zstd)\b'}}
+    escalate: {to: high, when: *exposed}
+
+  - name: setuid-granted
+    title: A program was given root's rights to keep
+    severity: medium
+    tactic: privilege-escalation
+    techniques: [T1548.001]
+    outcome: a setuid backdoor
+    reason: "`{command}` lets anyone who runs the file have its owner's rights"
+    when:
+      - {program: chmod, command: {matches: '\s(0?[4-7][0-7]{3}|[ugoa]*u[ugoa]*\+[rwx]*s[rwx]*|a?\+[rwx]*s[rwx]*)\s'}, managed: false}
+      - {program: setcap, command: {matches: '(?i)cap_(setuid|sys_admin|dac_override|dac_read_search|sys_ptrace)'}, managed: false}
+      - {event: chmod, detail: {matches: '^0?[4-7][0-7]{3}$'}, managed: false, not: {program: [chmod, tar, cpio, rsync]}, place: scratch}
+    escalate:
+      to: high
+      when: [*exposed, {place: scratch}, {command: {matches: '/(tmp|dev/shm)/|/\.|(\b(ba|da|z)?sh|python[\d.]*|perl|find|vim?)$'}}]
+
+  - name: process-injection
+    title: A process attached to another
+    severity: medium
+    tactic: privilege-escalation
+    techniques: [T1055.008]
+    outcome: code injected into a process
+    reason: "`{command}`, which is no debugger, attached to {target}"
+    when: {event: ptrace, all: [*ad_hoc_program]}
+
+  - name: container-changed-host
+    title: A container changed its host
+    severity: high
+    tactic: privilege-escalation
+    techniques: [T1611]
+    outcome: an escape from a container
+    reason: "`{command}`, in a container, changed {path} of the host: {meaning}"
+    when:
+      event: *changes
+      place: persistence
+      contained: true
+      any: [{technique: T1611}, {of_host: true}]
+      not: [{role: [container-runtime, package-manager]}, {ancestor: {role: package-manager}}]
+
+  - name: container-reached-for-host
+    title: A container reached for its host
+    severity: high
+    tactic: privilege-escalation
+    techniques: [T1611]
+    outcome: an escape from a container
+    reason: "`{command}`, in a container, reaches the host's processes, disk or container runtime"
+    when:
+      command:
+        matches:
+          - '^\S*nsenter\s.*((-t|--target)[ =]?1\b|/proc/1/ns/)'
+          - '^\S*chroot\s+(/host|/mnt|/rootfs|/proc/1/root)'
+          - '^\S*mount\s.*(/dev/([shv]d[a-z]|xvd|nvme|mapper/|dm-)|-t\s+cgroup\s.*\s/(tmp|mnt|dev/shm)/)'
+          - '>\s*\S*(release_agent|core_pattern|uevent_helper)\b'
+          - 'unix-socket\s+\S*docker\.sock.*/containers/create'
+      contained: true
+      all: [*unmanaged]
+
+  - name: container-given-host
+    title: A container was started with the host's files
+    severity: medium
+    tactic: privilege-escalation
+    techniques: [T1610, T1611]
+    outcome: a container with the host's files
+    reason: "`{command}` gives a container the host's root folder or its processes"
+    when:
+      program: [docker, podman, nerdctl, ctr, lxc]
+      command: {matches: '(-v|--volume)[ =]/:/\S*|(source|src)=/[ ,]|--privileged.*--pid[ =]host|--pid[ =]host.*--privileged'}
+      not: {command: {matches: '/:/[^\s:]*:ro'}}
+    escalate: {to: high, when: [*exposed, {contained: true}, {command: {matches: '\bchroot\b|\bnsenter\b'}}]}

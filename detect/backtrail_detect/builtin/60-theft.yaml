@@ -1,0 +1,110 @@
+  - name: secret-read
+    title: A secret was read by hand
+    severity: low
+    tactic: credential-access
+    techniques: [T1552.001, T1003.008]
+    outcome: a secret being read
+    reason: "`{command}` read {path}: {meaning}"
+    when:
+      event: read
+      all:
+        - &reads_a_secret
+          role: [viewer, archiver, relay]
+          place: secret
+          named: true
+        - *unmanaged
+    escalate:
+      to: high
+      when: {exposed: true, any: [{not: {technique: T1552.001}}, {not: {ancestor: {script: "*"}}}]}
+
+  - name: password-hashes-read
+    title: The password hashes were read by hand
+    severity: medium
+    tactic: credential-access
+    techniques: [T1003.008]
+    outcome: the theft of password hashes
+    reason: "`{command}` reads the file of password hashes"
+    when:
+      command: {matches: '(^|[\s@=<])/etc/shadow-?(\s|$)'}
+      role: [viewer, archiver, fetcher]
+      origin: [server, login, unknown, service]
+      all: [*unmanaged]
+    escalate: {to: high, when: *exposed}
+
+  - name: search-for-secrets
+    title: Someone searched for or packed up credentials
+    severity: medium
+    tactic: credential-access
+    techniques: [T1552.001, T1552.004]
+    outcome: a search for credentials
+    reason: "`{command}` gathers keys or passwords"
+    when:
+      - {program: find, command: {matches: '(?i)-i?name\s+\S*(id_rsa|id_\*|id_ed25519|credentials|\.kdbx|\.netrc)'}, managed: false}
+      - {program: [grep, egrep], command: {matches: '(?i)\s-\w*r\w*\s.*(passw|private key).*\s/(etc|home|root|var|var/www)?/?(\s|$)'}}
+      - {role: archiver, command: {matches: '/\.(ssh|aws|gnupg|kube)/?(\s|$)'}, origin: [server, login, unknown], managed: false}
+      - {program: [john, hashcat, unshadow]}
+      - {code: {matches: '(?i)/(mimipenguin|lazagne|3snake)[^/]*$'}}
+      - {command: {matches: '169\.254\.169\.254/.*(security-credentials|/token)'}, role: fetcher, origin: server}
+    escalate: {to: high, when: *exposed}
+
+  - name: secret-sent
+    title: A secret was read and then sent away
+    severity: high
+    tactic: exfiltration
+    techniques: [T1041, T1552]
+    outcome: the theft of a secret
+    reason: "`{command}` sent {target} data that came from a secret"
+    when:
+      - event: send
+        any: [{role: [fetcher, relay]}, *scratch_code, *code_in_memory, {exposed: true, not: {role: remote-shell}}]
+        all: [*remote_peer]
+        fed_by:
+          - {role: [viewer, archiver, relay], did: {event: read, place: secret, named: true}}
+          - {role: archiver, command: {matches: '/\.(ssh|aws|gnupg|kube)/?(\s|$)'}}
+          - {any: [*concealed_code, *code_in_memory], did: {event: read, place: secret}}
+          - &uploads_a_secret
+            all: [&uploads {role: fetcher, command: {matches: '\s(-T|--upload-file|--(post|body)-file)[ =]|\s(-d|--data\S*|-F|--form)[ =]?\S*@'}}]
+            not: {command: {matches: '\s(--key|--netrc\S*|-K|--config|-E|--cert|--private-key)[ =]'}}
+            did: {event: read, place: secret, named: true}
+      - command: {matches: '(@|-T\s+|-file[= ]|<\s*)\S*(/etc/shadow|/\.ssh/id_[a-z0-9]+|/\.aws/credentials)(\s|$)'}
+        role: fetcher
+
+  - name: secret-near-a-send
+    title: A command that had read a secret called out
+    severity: medium
+    tactic: exfiltration
+    techniques: [T1048, T1552]
+    outcome: a secret being sent
+    reason: "`{command}` sent data to {target}, after what started it had read a secret"
+    when:
+      event: send
+      role: [fetcher, relay]
+      command: {matches: '\s(-d|--data\S*|-F|--post-data)[ =]'}
+      all: [*remote_peer]
+      caused_by: {role: viewer, did: {event: read, place: secret, named: true}}
+
+  - name: file-uploaded
+    title: A file was uploaded
+    severity: low
+    supporting: true
+    tactic: exfiltration
+    techniques: [T1048.003]
+    outcome: an upload
+    reason: "`{command}` sends a file away"
+    when: {all: [*uploads, *unmanaged]}
+    escalate: {to: medium, when: *exposed}
+
+  - name: archive-sent
+    title: An archive or a dump was made and sent away
+    severity: medium
+    tactic: exfiltration
+    techniques: [T1560.001, T1048]
+    outcome: an archive being sent away
+    reason: "`{command}` sent {target} an archive or a dump that had just been made"
+    when:
+      event: send
+      role: [fetcher, relay]
+      all: [*remote_peer, *unmanaged]
+      not: {origin: job}
+      fed_by: {role: archiver}
+    escalate: {to: high, when: *exposed}

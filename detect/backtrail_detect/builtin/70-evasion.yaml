@@ -1,0 +1,81 @@
+  - name: logs-wiped
+    title: A log was wiped
+    severity: medium
+    tactic: defense-evasion
+    techniques: [T1070.002]
+    outcome: wiped logs
+    reason: "`{command}` emptied, rewrote or deleted {path}"
+    when:
+      - event: [unlink, truncate]
+        all:
+          - &current_log
+            path:
+              matches:
+                - &sign_in_log '/var/log/(auth\.log|secure|[wb]tmp|lastlog|audit/audit\.log)$|/run/utmp$'
+                - '/var/log/(syslog|messages|kern\.log|cron|journal/.*|(.*/)?\w*access[._]log)$'
+          - &not_rotation
+            daemon: false
+            managed: false
+            not: [{role: log-keeper}, {ancestor: {role: log-keeper}}]
+      - event: write
+        all: [*current_log, *not_rotation]
+        any: [{program: [shred, dd, cp, sed, truncate, utmpdump, "vi*", nano]}, *scratch_code]
+      - {event: rename, all: [*current_log, *not_rotation], not: {old_path: {matches: '\.\d$'}}}
+    escalate: {to: high, when: [*exposed, {path: {matches: *sign_in_log}}]}
+
+  - name: history-wiped
+    title: A shell's history was wiped
+    severity: medium
+    tactic: defense-evasion
+    techniques: [T1070.003]
+    outcome: a wiped history
+    reason: "`{command}` erases a shell's history, or keeps it from being written"
+    when:
+      - {event: [unlink, truncate, link, create], path: "*sh_history", program: [rm, shred, truncate, ln, unlink, cp], managed: false}
+      - {command: {matches: 'HISTFILE=/dev/null|unset\s+HISTFILE|history\s+-c|>\s*\S*sh_history'}, role: shell, managed: false}
+    escalate: {to: high, when: *exposed}
+
+  - name: defences-disabled
+    title: A defence was switched off
+    severity: medium
+    tactic: defense-evasion
+    techniques: [T1562.001, T1562.004]
+    outcome: a disabled defence
+    reason: "`{command}` switches off logging, a firewall or a security module"
+    when:
+      command:
+        matches:
+          - '^(\S*sh )?\S*(systemctl|service)\s.*(\b(stop|disable|mask|kill)\s.*\b(auditd|apparmor|firewalld|ufw|falco|wazuh-agent|osqueryd|sysmon|falcon-sensor|backtrail-collector)\b|\b(auditd|apparmor|firewalld|ufw|rsyslog)\s+stop)'
+          - '^\S*auditctl\s+-e\s*0'
+          - '^\S*(setenforce\s+(0|[Pp]ermissive)|aa-teardown|iptables\s+(-F|--flush))$'
+          - '\bufw\s+(--force\s+)?disable$'
+          - '^\S*(pkill|killall)\s.*\b(auditd|rsyslogd|falco|osqueryd|sysmon)\b'
+      origin: [server, login, unknown, service]
+      all: [*unmanaged]
+    escalate: {to: high, when: *exposed}
+
+  - name: traces-disguised
+    title: A file's times or attributes were changed
+    severity: low
+    supporting: true
+    tactic: defense-evasion
+    techniques: [T1070.006, T1222.002]
+    outcome: a disguised file
+    reason: "`{command}` backdates a file or guards it against removal"
+    when:
+      - {program: touch, command: {matches: '\s(-[acm]*[rtd]|--reference|--date)\b'}, managed: false, not: {ancestor: {script: "*", not: {code_place: scratch}}}}
+      - {program: chattr, command: {matches: '\s[+-][a-z]*i'}, managed: false}
+    escalate: {to: medium, when: *exposed}
+
+  - name: masquerading
+    title: A program posed as part of the system
+    severity: high
+    tactic: defense-evasion
+    techniques: [T1036.005]
+    outcome: a disguised program
+    reason: "{exe} runs as `{command}`, a name that belongs to the system"
+    when:
+      - {arg0: {matches: '^\[(k[a-z]+|migration|rcu_|watchdog|jbd2)[^\]]*\]$'}, exe: "/*"}
+      - program: {matches: '^\.?(kworker|kthread|kswapd|ksoftirq|kdevtmp|systemd|sshd$|crond?$|dbus|rsyslog|udevd|init$)'}
+        any: [{code_place: scratch}, {code_place: hidden}]
+        all: [*unmanaged]

@@ -1,0 +1,64 @@
+"""An event: a process started, or did something to a file, a socket or another process."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from backtrail_detect.events.process import Process, Processes
+from backtrail_graph.model.operations import LINEAGE, OPERATIONS, SIGN_INS, SPAWN, Actor
+from backtrail_graph.model.types import TIME_MAX, Edge, Kind, Name, Node
+
+START = "start"
+
+INFLOWS = frozenset(op for op, it in OPERATIONS.items() if it.actor is Actor.TARGET) | SIGN_INS
+"""The operations whose edge points at the process that acts."""
+
+EVENTS = (START, *(op for op in OPERATIONS if op not in {*LINEAGE, SPAWN, "map", "transfer", "copy_up"}))
+
+_TRAFFIC = ("send", "receive")
+
+
+class Event:
+    __slots__ = ("at", "edge", "op", "process")
+
+    def __init__(self, process: Process, edge: Edge | None = None) -> None:
+        self.process, self.edge = process, edge
+        self.op = edge.op if edge else START
+        self.at = edge.first if edge else process.node.first_seen
+
+    @property
+    def target(self) -> Node:
+        """Returns what the process acted on. For a start, that is the process itself."""
+        if not self.edge:
+            return self.process.node
+        return self.process.processes.reader.node(self.edge.source if self.op in INFLOWS else self.edge.target)
+
+    @property
+    def name(self) -> Name | None:
+        """Returns the name that the target had at the time. For a rename, that is its new name."""
+        names = self.target.names
+        if len(names) < 2:
+            return names[0] if names else None
+        removed = [name for name in names if self.op == "unlink" and name.gone >= self.at]
+        held = [name for name in names if name.since <= self.at < name.until]
+        if removed or not held:
+            return min(removed or names, key=lambda name: (abs((name.gone or name.since) - self.at), name.path))
+        return max(held, key=lambda name: (name.since, name.path))
+
+    @property
+    def old_name(self) -> Name | None:
+        """Returns the name that a rename took away."""
+        gone = [name for name in self.target.names if self.op == "rename" and self.at <= name.until < TIME_MAX]
+        return min(gone, key=lambda name: name.gone, default=None)
+
+
+def events_of(processes: Processes, nodes: Iterable[Node], edges: Collection[Edge]) -> Iterator[Event]:
+    """Yields the start of each program among the nodes, and an event for each edge on which a process acts."""
+    reader = processes.reader
+    # A busy server's sockets are most of the graph, and few rules get as far as looking at them.
+    reader.load(end for edge in edges if edge.op not in _TRAFFIC for end in (edge.source, edge.target))
+    for node in nodes:
+        if node.kind is Kind.PROCESS and (process := processes.get(node.id)).described and not process.is_copy:
+            yield Event(process)
+    for edge in edges:
+        actor = edge.target if edge.op in INFLOWS else edge.source
+        if reader.node(actor).kind is Kind.PROCESS:
+            yield Event(processes.get(actor), edge)

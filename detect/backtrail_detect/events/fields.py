@@ -1,0 +1,212 @@
+"""The fields that rules test and that reasons quote. docs/reference/detections.md explains each."""
+
+import posixpath
+import re
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+from backtrail_detect.events.event import Event
+from backtrail_detect.events.process import Process
+from backtrail_graph.linux.places import Place, Role, place_of
+from backtrail_graph.model.index_keys import Key
+from backtrail_graph.model.text import decode_escaped, endpoint, short_name
+from backtrail_graph.model.types import SECOND, Direction, Kind
+from backtrail_graph.store import Window
+
+Value = str | int | frozenset[str] | None
+"""A set matches if one of its members does. A flag is `true` or `false`, and None matches nothing."""
+
+Field = Callable[[Event], Value]
+
+PLACES = (*Role, "hidden")
+
+_MOST_ARGUMENTS = 16
+_MOST_ATTEMPTS = 1_000
+_ATTEMPTS_WITHIN = 3_600 * SECOND
+_REPLACED_WITHIN = 120 * SECOND
+_MOUNTED_HOST = re.compile(rb"/(host\w*|rootfs|mnt|media|proc/1/root)(/[^/]+)?/(etc|root|home|var/spool|usr/lib|lib)/")
+_HIDDEN = re.compile(rb"/\.(?!cache/|local/|config/|ansible/|venv/|git/|\.?/)[^/]")
+
+
+def _flag(value: object) -> str:
+    return "true" if value else "false"
+
+
+def _text(raw: bytes | None) -> str | None:
+    return None if raw is None else decode_escaped(raw)
+
+
+@lru_cache(maxsize=16_384)
+def _places(path: bytes) -> frozenset[str]:
+    roles = [role.value for role in Role if place_of(path, role)]
+    return frozenset([*roles, "hidden"] if _HIDDEN.search(path) else roles)
+
+
+def _path(event: Event) -> bytes | None:
+    name = event.name
+    return name.path if name else None
+
+
+def _place(event: Event) -> Place | None:
+    path = _path(event) or b""
+    roles = (Role.SECRET,) if event.op == "read" else (Role.PERSISTENCE, Role.LOG, Role.SECRET)
+    return next(filter(None, (place_of(path, role) for role in roles)), None)
+
+
+def _creator(process: Process) -> Process | None:
+    """Returns the image of the parent process, which is what other sensors call the parent."""
+    above = process.previous
+    while above and above.facts.pid == process.facts.pid:
+        above = above.previous
+    return above
+
+
+def _argument(index: int, event: Event) -> str | None:
+    argv = event.process.facts.argv or ()
+    return decode_escaped(argv[index]) if index < len(argv) else None
+
+
+def _gained_root(event: Event) -> bool:
+    """Returns whether the process has root's rights and its parent did not. A parent may give them up later."""
+    process, parent = event.process, event.process.previous
+    if not (process.privileged and parent and parent.facts.uid is not None) or parent.privileged:
+        return False
+    changes = process.processes.edges(Direction.FORWARD, parent.node.id, ("setuid",), _MOST_ARGUMENTS)
+    return all(edge.first < process.node.first_seen for edge in changes)
+
+
+def _is_code(event: Event) -> bool:
+    """Returns whether the target is a program or library that the process loaded, or the script that it runs."""
+    script = event.process.invocation.script
+    if event.op != "read" or not script:
+        return event.op == "load"
+    return posixpath.basename(_text(_path(event)) or "") == posixpath.basename(script)
+
+
+def _is_named(event: Event) -> bool:
+    name = posixpath.basename(_text(_path(event)) or "")
+    return bool(name) and name in event.process.invocation.command
+
+
+def _is_deleted(event: Event) -> bool:
+    names = event.target.names
+    return bool(names) and all(name.until <= event.at for name in names)
+
+
+def _is_of_host(event: Event) -> bool:
+    """Returns whether the target is the host's file: it has a name there too, or lies where a host is mounted."""
+    namespaces = {name.namespace for name in event.target.names}
+    return (0 in namespaces and len(namespaces) > 1) or bool(_MOUNTED_HOST.match(_path(event) or b""))
+
+
+def _added_suffix(event: Event) -> str | None:
+    """Returns what a rename added to a name, or else the extension of the target."""
+    path, old = _path(event), event.old_name
+    if event.op != "rename":
+        return _text(path and posixpath.splitext(path)[1]) or None
+    return _text(path.removeprefix(old.path)) if path and old and path.startswith(old.path + b".") else None
+
+
+def _replaces_original(event: Event) -> bool:
+    """Returns whether the file that has the target's name without its extension was deleted just after."""
+    reader, stem = event.process.processes.reader, posixpath.splitext(_path(event) or b"")[0]
+    found = reader.store.lookup(Key.PATH, [stem], 2, hosts=[event.process.node.host])
+    names = (name for node in reader.load(match.id for match in found) for name in node.names if name.path == stem)
+    return any(0 <= name.until - event.at <= _REPLACED_WITHIN for name in names)
+
+
+def _failures(event: Event) -> int:
+    """Counts the sign-ins from the same address that failed on this host in the hour before."""
+    store, address = event.process.processes.reader.store, event.target.facts.remote_ip
+    since = event.at - _ATTEMPTS_WITHIN
+    sockets = store.lookup(Key.IP, [address or ""], _MOST_ATTEMPTS, hosts=[event.target.host], born_by=event.at)
+    windows = [Window(socket.id, low=since) for socket in sockets if socket.last_seen >= since]
+    pages = store.edges(Direction.FORWARD, windows, _MOST_ATTEMPTS, ops=("login_failed",))
+    return sum(edge.count for page in pages for edge in page if edge.first <= event.at)
+
+
+def _describe_target(event: Event) -> str:
+    target, facts = event.target, event.target.facts
+    if facts.dns:
+        return endpoint(facts.dns, facts.remote_port)
+    return (_text(_path(event)) if target.kind is Kind.FILE else None) or short_name(target)
+
+
+def _starter(event: Event) -> str:
+    above = event.process.origin.root.previous
+    return (above.invocation.program if above else "") or "an unrecorded process"
+
+
+def _user(process: Process | None) -> str | None:
+    if not process:
+        return None
+    return _text(process.facts.user) or (None if process.facts.uid is None else f"uid {process.facts.uid}")
+
+
+PROCESS_FIELDS: dict[str, Field] = {
+    "program": lambda event: event.process.invocation.program or None,
+    "role": lambda event: event.process.roles,
+    "exe": lambda event: _text(event.process.facts.exe),
+    "comm": lambda event: _text(event.process.facts.comm) or event.process.invocation.program[:15],
+    "command": lambda event: event.process.invocation.command or None,
+    **{f"arg{index}": partial(_argument, index) for index in range(_MOST_ARGUMENTS)},
+    "cwd": lambda event: _text(event.process.facts.cwd),
+    "script": lambda event: event.process.invocation.script or None,
+    "inline": lambda event: _flag(event.process.invocation.inline is not None),
+    "reads_commands": lambda event: _flag(event.process.invocation.reads_commands),
+    "code": lambda event: event.process.code_path or None,
+    "code_place": lambda event: _places(event.process.code_path.encode()),
+    "pid": lambda event: event.process.facts.pid,
+    "ppid": lambda event: event.process.facts.ppid,
+    "user": lambda event: _user(event.process),
+    "uid": lambda event: event.process.facts.uid,
+    "euid": lambda event: event.process.facts.uid if event.process.facts.euid is None else event.process.facts.euid,
+    "login_uid": lambda event: event.process.facts.login_uid,
+    "logon_id": lambda event: event.process.facts.login_uid if event.process.in_login else event.process.facts.uid,
+    "session": lambda event: event.process.facts.session,
+    "audit_key": lambda event: frozenset(event.process.facts.audit_keys or ()),
+    "privileged": lambda event: _flag(event.process.privileged),
+    "gained_root": lambda event: _flag(_gained_root(event)),
+    "parent_program": lambda event: it.invocation.program if (it := event.process.parent) else None,
+    "parent_exe": lambda event: _text(it.facts.exe) if (it := _creator(event.process)) else None,
+    "parent_command": lambda event: ((it := _creator(event.process)) and it.invocation.command) or None,
+    "parent_user": lambda event: _user(_creator(event.process)),
+    "host": lambda event: event.process.processes.reader.host(event.process.node.host).name,
+    "origin": lambda event: event.process.origin.kind.value,
+    "starter": _starter,
+    "daemon": lambda event: _flag(event.process.daemon),
+    "exposed": lambda event: _flag(event.process.exposed),
+    "managed": lambda event: _flag(event.process.origin.managed),
+    "contained": lambda event: _flag(event.process.origin.contained),
+}
+
+TARGET_FIELDS: dict[str, Field] = {
+    "event": lambda event: event.op,
+    "detail": lambda event: event.edge.detail if event.edge else None,
+    "inferred": lambda event: _flag(event.edge and event.edge.inferred),
+    "from_command": lambda event: _flag(event.edge and event.edge.from_command),
+    "target": _describe_target,
+    "kind": lambda event: event.target.kind.value,
+    "path": lambda event: _text(_path(event)),
+    "old_path": lambda event: _text(name.path) if (name := event.old_name) else None,
+    "place": lambda event: _places(_path(event) or b""),
+    "meaning": lambda event: (place := _place(event)) and place.meaning,
+    "technique": lambda event: (place := _place(event)) and place.technique,
+    "is_code": lambda event: _flag(_is_code(event)),
+    "is_program": lambda event: _flag(_text(_path(event)) == event.process.code_path),
+    "of_host": lambda event: _flag(_is_of_host(event)),
+    "named": lambda event: _flag(_is_named(event)),
+    "deleted": lambda event: _flag(_is_deleted(event)),
+    "suffix": _added_suffix,
+    "replaces_original": lambda event: _flag(_replaces_original(event)),
+    "protocol": lambda event: event.target.facts.protocol,
+    "address": lambda event: event.target.facts.remote_ip,
+    "port": lambda event: event.target.facts.remote_port,
+    "local_address": lambda event: event.target.facts.local_ip,
+    "local_port": lambda event: event.target.facts.local_port,
+    "domain": lambda event: event.target.facts.dns,
+    "account": lambda event: _text(event.target.facts.account),
+    "failures": _failures,
+}
+
+FIELDS = PROCESS_FIELDS | TARGET_FIELDS

@@ -1,0 +1,184 @@
+"""A process as rules see it, with its origin: the server, login or job that started its tree.
+
+Init, cron, sshd, container runtimes, servers and other daemons start trees that have nothing to do with each other.
+They are called daemons here, and the first process below one is a root.
+"""
+
+import posixpath
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from backtrail_detect.events.invocation import invocation
+from backtrail_detect.model import OriginKind
+from backtrail_graph.linux.places import Role, place_of
+from backtrail_graph.model.text import decode_escaped
+from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Node
+from backtrail_graph.store import Window
+from backtrail_graph.tracking.lineage import NO_LOGIN
+from backtrail_graph.tracking.reader import Reader
+
+_DAEMON_ROLES = {
+    "container-runtime": OriginKind.CONTAINER,
+    "login-server": OriginKind.LOGIN,
+    "scheduler": OriginKind.JOB,
+    "supervisor": OriginKind.JOB,
+}
+_NEVER_DAEMONS = frozenset({"shell", "relay", "elevator", "package-manager", "fetcher", "remote-shell"})
+_MANAGERS = frozenset({"package-manager", "configuration-manager", "build-agent"})
+_MANAGED_MARKS = ("/.ansible/tmp/", "/ansible-tmp-", "echo BECOME-SUCCESS-", "@tmp/durable-")
+_WEB_ACCOUNTS = (33, 48, b"www-data", b"apache", b"nginx", b"http", b"wwwrun", b"www", b"tomcat")
+_ACCEPTS_READ = 4
+
+
+class Origin(NamedTuple):
+    kind: OriginKind
+    root: "Process"
+    managed: bool  # a package manager, configuration management or a build agent is at work above it
+    contained: bool
+
+
+class Processes:
+    """Makes each process once, and reads its edges. It caches what it has read, so it serves one round of work."""
+
+    def __init__(self, reader: Reader) -> None:
+        self.reader = reader
+        self._known: dict[str, Process] = {}
+        self._edges: dict[object, list[Edge]] = {}
+
+    def get(self, node_id: str) -> "Process":
+        """Returns the process. Its ancestors are made first and without recursion, since a line can be very long."""
+        if node_id in self._known:
+            return self._known[node_id]
+        line: dict[str, Node] = {}
+        above: str | None = node_id
+        while above and above not in self._known and above not in line and (found := self.reader.load([above])):
+            line[above], above = found[0], found[0].facts.parent
+        previous = self._known.get(above or "")
+        for node in reversed(line.values()):
+            previous = self._known[node.id] = Process(self, node, previous)
+        return self._known[node_id]
+
+    def edges(
+        self, direction: Direction, node: str, ops: Collection[str], limit: int, until: int = TIME_MAX
+    ) -> list[Edge]:
+        """Returns up to `limit` of a node's edges: in-edges latest first, and out-edges earliest first."""
+        key = direction, node, ops, limit, until
+        if key not in self._edges:
+            (self._edges[key],) = self.reader.store.edges(direction, [Window(node, high=until)], limit, ops=ops)
+            self.reader.load(edge.far(direction) for edge in self._edges[key])
+        return self._edges[key]
+
+
+class Process:
+    def __init__(self, processes: Processes, node: Node, previous: "Process | None") -> None:
+        self.processes, self.node, self.facts = processes, node, node.facts
+        self.previous = previous  # the image that forked or became this one
+        facts = node.facts
+        self.invocation = invocation(facts.exe or facts.comm or b"", tuple(facts.argv or ()))
+        self.roles = self.invocation.roles
+        self.is_copy = previous is not None and _is_copy(node, previous.node)
+        self.image: Process = previous.image if previous and self.is_copy else self  # the one that started its program
+        self.origin = self._origin()
+
+    @property
+    def parent(self) -> "Process | None":
+        """Returns the program that started this one, by a fork and an exec or by an exec alone."""
+        return self.image.previous
+
+    def line(self) -> Iterator["Process"]:
+        """Yields this process and those above it, up to the root of its tree."""
+        process: Process | None = self
+        while process:
+            yield process
+            process = None if process is self.origin.root else process.previous
+
+    @property
+    def described(self) -> bool:
+        return bool(self.invocation.program)
+
+    @property
+    def in_login(self) -> bool:
+        return self.facts.session not in (None, NO_LOGIN) or self.facts.login_uid not in (None, NO_LOGIN)
+
+    @property
+    def privileged(self) -> bool:
+        return 0 in (self.facts.uid, self.facts.euid)
+
+    @cached_property
+    def code_path(self) -> str:
+        """Returns the path of its script, or else of its program."""
+        script = self.invocation.script
+        if not script or (self.facts.argv and b"-m" in self.facts.argv[1:3]):
+            return decode_escaped(self.facts.exe or b"")
+        return posixpath.normpath(posixpath.join(decode_escaped(self.facts.cwd or b""), script))
+
+    @cached_property
+    def exposed(self) -> bool:
+        """Returns whether it does a server's or a service account's work, where no person should be typing."""
+        kind, root = self.origin.kind, self.origin.root
+        for_service = kind in (OriginKind.SERVICE, OriginKind.UNKNOWN) and root.facts.uid and not root.in_login
+        return bool(kind is OriginKind.SERVER or for_service) and not (self.origin.managed or self.daemon)
+
+    @cached_property
+    def daemon(self) -> OriginKind | None:
+        """Returns the origin that it gives to the processes that it starts, if those are unrelated to each other."""
+        if self.is_copy:
+            return self.image.daemon
+        if self.facts.pid == 1:
+            return OriginKind.JOB
+        at_top = self.origin.root is self
+        if not self.described:  # below a known process it is a subshell that left no record
+            return OriginKind.UNKNOWN if at_top else None
+        if _in_scratch(self.facts.exe) or (self.origin.kind is OriginKind.SERVER and not at_top):
+            return None  # an intruder's own, whatever it is called
+        if kind := next((kind for role, kind in _DAEMON_ROLES.items() if role in self.roles), None):
+            return kind
+        if self.roles & _NEVER_DAEMONS or self.invocation.inline is not None or self.invocation.reads_commands:
+            return None
+        if "server" in self.roles or ("runtime" in self.roles and at_top and not self.in_login) or self._accepts():
+            return OriginKind.SERVER
+        if at_top and self.facts.preexisting and not self.in_login:
+            return OriginKind.SERVER if self._has_web_account() else OriginKind.SERVICE
+        return None
+
+    def _accepts(self) -> bool:
+        accepted = self.processes.edges(Direction.BACKWARD, self.node.id, ("accept",), _ACCEPTS_READ)
+        return any(self.processes.reader.node(edge.source).facts.protocol != "unix" for edge in accepted)
+
+    def _has_web_account(self) -> bool:
+        return self.facts.uid in _WEB_ACCOUNTS or self.facts.user in _WEB_ACCOUNTS
+
+    def _origin(self) -> Origin:
+        above, command = self.previous, self.invocation.command
+        managed = bool(self.roles & _MANAGERS) or any(mark in command for mark in _MANAGED_MARKS)
+        contained = bool(self.facts.container)
+        if not above:
+            return Origin(self._origin_by_account(OriginKind.UNKNOWN), self, managed, contained)
+        contained |= above.origin.contained or above.daemon is OriginKind.CONTAINER
+        if not above.daemon:
+            return Origin(above.origin.kind, above.origin.root, managed or above.origin.managed, contained)
+        adopted = above.daemon is OriginKind.UNKNOWN or (above.facts.pid == 1 and self._was_orphaned(above))
+        kind = self._origin_by_account(above.daemon) if adopted else above.daemon
+        return Origin(kind, self, managed or bool(above.roles & _MANAGERS), contained)
+
+    def _was_orphaned(self, init: "Process") -> bool:
+        return self.in_login and self.facts.session != init.facts.session
+
+    def _origin_by_account(self, otherwise: OriginKind) -> OriginKind:
+        """Guesses the origin of a process whose real parent the record does not show."""
+        if self._has_web_account() and self.facts.login_uid != self.facts.uid:
+            return OriginKind.SERVER  # even in a session, since a server keeps that of the admin who restarted it
+        if self.in_login:
+            return OriginKind.JOB if self.invocation.command.startswith("/bin/sh -c ") else OriginKind.LOGIN
+        return otherwise
+
+
+def _is_copy(node: Node, previous: Node) -> bool:
+    """Returns whether the node is a forked child that still runs its parent's program."""
+    own, theirs = node.facts, previous.facts
+    return own.pid != theirs.pid and bool(own.exe) and own.exe == theirs.exe and own.argv in (None, theirs.argv)
+
+
+def _in_scratch(path: bytes | None) -> bool:
+    return bool(path and place_of(path, Role.SCRATCH))

@@ -1,0 +1,80 @@
+"""Runs the rules over what a store holds: after an import, and when the rules change.
+
+It reads the graph and not the batches, so its result does not depend on the order in which evidence arrived.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from backtrail_detect import storage
+from backtrail_detect.events.event import INFLOWS, START
+from backtrail_detect.examiner import Examiner
+from backtrail_detect.model import DAY, Series
+from backtrail_detect.recording import Recorder
+from backtrail_detect.rules.catalog import rules_in_force
+from backtrail_detect.rules.conditions import Rule
+from backtrail_detect.rules.matcher import Matcher
+from backtrail_graph.hosts import load_hosts
+from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Kind, Node
+from backtrail_graph.store import Match, Scan, Store, Window
+from backtrail_graph.tracking.reader import Reader
+
+_PROCESSES_IN_A_SCAN = 500_000
+_PROCESSES_IN_A_ROUND = 2_000
+
+
+def review(store: Store) -> None:
+    """Replaces every host's detections with those that the rules in force give."""
+    hosts = [*load_hosts(store), *(where.host for where in storage.revisions(store.metadata))]
+    review_spans(store, dict.fromkeys(hosts, (0, TIME_MAX)))
+
+
+def review_spans(store: Store, spans: Mapping[str, tuple[int, int]]) -> None:
+    """Replaces the detections of hosts whose evidence has changed, from the first changed day to the present.
+
+    Later days count too, since what was written in the span may have been run after it.
+    """
+    matcher, hosts = Matcher(rules_in_force(store.metadata)), load_hosts(store, list(spans))
+    for host, (first, _) in spans.items():
+        day = hosts[host].to_utc(first) // DAY if host in hosts else 0
+        recorder = Recorder(store.metadata, host, replace_from=day)
+        if host in hosts:
+            _examine(store, matcher, recorder, host, hosts[host].from_utc(day * DAY))
+        recorder.save()
+
+
+def try_rules(store: Store, rules: Iterable[Rule]) -> Iterator[Series]:
+    """Yields what these rules alone find on each host, and stores nothing."""
+    matcher = Matcher(rules)
+    for host in load_hosts(store):
+        recorder = Recorder(store.metadata, host, replace_from=0)
+        _examine(store, matcher, recorder, host, 0)
+        yield from recorder.found
+
+
+def _examine(store: Store, matcher: Matcher, recorder: Recorder, host: str, since: int) -> None:
+    examiner, ids = Examiner(matcher), _processes(store, host, since)
+    for start in range(0, len(ids), _PROCESSES_IN_A_ROUND):
+        reader = Reader(store)
+        nodes = reader.load(ids[start : start + _PROCESSES_IN_A_ROUND])
+        reader.load(node.facts.parent for node in nodes if node.facts.parent)
+        starts = [node for node in nodes if node.first_seen >= since and START in matcher.events]
+        examiner.examine(reader, recorder, starts, _edges(reader, nodes, matcher.events - {START}, since))
+    examiner.settle(Reader(store), recorder, TIME_MAX)
+
+
+def _processes(store: Store, host: str, since: int) -> list[str]:
+    """Returns the ids of the host's processes that were active since then, those that ended first coming first."""
+    found: list[Match] = []
+    while len(found) % _PROCESSES_IN_A_SCAN == 0 and (not found or found[-1].last_seen >= since):
+        page = store.scan(Scan(Kind.PROCESS), _PROCESSES_IN_A_SCAN, hosts=[host], after=found[-1] if found else None)
+        if not page:
+            break
+        found += page
+    return [match.id for match in reversed(found) if match.last_seen >= since]
+
+
+def _edges(reader: Reader, nodes: list[Node], ops: frozenset[str], since: int) -> list[Edge]:
+    windows = [Window(node.id, low=since) for node in nodes]
+    sides = (Direction.BACKWARD, ops & INFLOWS), (Direction.FORWARD, ops - INFLOWS)
+    pages = (page for direction, own in sides if own for page in reader.all_edges(direction, windows, own))
+    return [edge for page in pages for edge in page if edge.first >= since]

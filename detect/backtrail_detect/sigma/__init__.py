@@ -1,0 +1,1 @@
+"""Converts Sigma rules, which pySigma parses, into detection rules."""

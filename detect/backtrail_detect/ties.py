@@ -1,0 +1,189 @@
+"""Works out what an event is connected to: its tree, session, client, and the trees that supplied its code."""
+
+import re
+from collections.abc import Iterator
+from ipaddress import ip_address
+from itertools import islice
+from typing import NamedTuple
+
+from backtrail_detect.events.event import Event
+from backtrail_detect.events.fields import FIELDS
+from backtrail_detect.events.process import Process, Processes
+from backtrail_detect.events.relations import writers
+from backtrail_detect.model import OriginKind, Ties
+from backtrail_graph.model.index_keys import session_of
+from backtrail_graph.model.types import SECOND, TIME_MAX, Direction, Edge, Kind, Node
+from backtrail_graph.tracking.joins import Joiner
+from backtrail_graph.tracking.lineage import NO_LOGIN
+
+_INPUTS = ("accept", "receive", "login")
+_INPUTS_READ = 16
+_CODE_READ = 200
+_LONGEST_LINE = 32
+_MOST_PROXIES = 4
+_RIVAL_WITHIN = SECOND // 20
+_LONGEST_REQUEST = 120 * SECOND
+_IPV4 = re.compile(
+    r"(?<![\w.])(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)\.){3}(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(?![\w.])"
+)
+_CONTACTS_THE_INTRUDER = ("execution", "command-and-control", "exfiltration", "persistence")
+
+
+class Client(NamedTuple):
+    """The connection that a daemon was serving when it acted."""
+
+    socket: Node
+    certain: bool
+    caller: Process | None = None  # the monitored process at its other end
+
+
+class TieFinder:
+    def __init__(self, processes: Processes) -> None:
+        self._processes, self._reader = processes, processes.reader
+        self._joiner = Joiner(self._reader)
+        self._clients: dict[Process, Client | None] = {}
+        self._suppliers: dict[Process, set[str]] = {}
+
+    def ties(self, event: Event, tactic: str) -> Ties:
+        process, client = event.process, self._client(event)
+        kind, starter = self._origin(event)
+        links = [*self._session(process), *self._ends(client.socket if client and kind is OriginKind.LOGIN else None)]
+        if tactic == "lateral-movement" and event.target.kind is Kind.SOCKET:
+            links += self._ends(event.target)
+        causes = {root for above in islice(process.line(), _LONGEST_LINE) for root in self._suppliers_of(above)}
+        if client and client.caller:
+            causes.add(client.caller.origin.root.node.id)
+        root = root_of(event)
+        return Ties(
+            root,
+            kind,
+            starter.invocation.program if starter else "",
+            client.socket.id if client else "",
+            process.origin.managed,
+            tuple(links),
+            tuple(sorted(causes - {root})),
+            tuple(dict.fromkeys(self._hints(event, tactic))),
+        )
+
+    def scope(self, event: Event) -> str:
+        """Returns the key under which a threshold counts the event: its client or service, its session, or its tree."""
+        if self._origin(event)[0] is OriginKind.SERVER:
+            return next(it for it in self._hints(event, "") if it.startswith(("client", "service")))
+        return next(self._session(event.process), event.process.origin.root.node.id)
+
+    def _origin(self, event: Event) -> tuple[OriginKind, Process | None]:
+        process = event.process
+        if process.daemon and event.edge:
+            return OriginKind.LOGIN if event.op.startswith("login") else process.daemon, process
+        return process.origin.kind, process.origin.root.previous
+
+    def _session(self, process: Process) -> Iterator[str]:
+        """Yields the login session, unless a daemon merely inherited it from whoever started that daemon."""
+        kind, above = process.origin.kind, process.origin.root.previous
+        own = kind is OriginKind.LOGIN or (
+            kind is OriginKind.JOB and (not above or above.image.facts.session != process.facts.session)
+        )
+        if own and not process.daemon and process.facts.session not in (None, NO_LOGIN):
+            yield f"session:{session_of(process.node)}"
+
+    def _ends(self, socket: Node | None) -> list[str]:
+        """Returns both ends of a connection, so that it links two hosts whichever of them is examined later."""
+        return [socket.id, *(join.peer.id for join in self._joiner.joins(socket))] if socket else []
+
+    def _hints(self, event: Event, tactic: str) -> Iterator[str]:
+        process, client, (kind, starter) = event.process, self._client(event), self._origin(event)
+        address = client.socket.facts.remote_ip if client and not client.caller else None
+        known = bool(client and client.certain and (client.caller or _is_remote(address)))
+        if _is_remote(address) and (known or kind is OriginKind.SERVER):
+            yield from (f"address:{address}", f"client:{address}")
+        if kind is OriginKind.SERVER and not (known and _is_remote(address)):
+            uid = process.origin.root.facts.uid
+            yield f"service:{process.node.host}/{uid or (starter and starter.invocation.program)}"
+        if not known and (kind is not OriginKind.JOB or process.facts.uid) and process.facts.uid is not None:
+            yield f"account:{process.node.host}/{process.facts.uid}"
+        if tactic in _CONTACTS_THE_INTRUDER:
+            contacted = [event.target.facts.remote_ip, *_IPV4.findall(process.invocation.command)[:4]]
+            yield from (f"address:{it}" for it in contacted if _is_remote(it))
+
+    def _client(self, event: Event) -> Client | None:
+        process, (kind, starter) = event.process, self._origin(event)
+        if kind not in (OriginKind.SERVER, OriginKind.LOGIN) or not starter:
+            return None
+        if starter is process:
+            if event.target.facts.role == "server":
+                return self._behind(Client(event.target, certain=True))
+            return self._behind(self._served(process, event.at, event.edge.thread if event.edge else 0))
+        root = process.origin.root
+        if root not in self._clients:
+            self._clients[root] = self._behind(self._served(starter, root.node.first_seen, self._thread(root)))
+        return self._clients[root]
+
+    def _thread(self, process: Process) -> int:
+        """Returns the thread that forked the process."""
+        forks = self._processes.edges(Direction.BACKWARD, process.node.id, ("fork",), 1)
+        return forks[0].thread if forks else 0
+
+    def _served(self, daemon: Process, at: int, thread: int) -> Client | None:
+        """Returns the connection from which the daemon, or the one that forked it, had last heard by that time."""
+        kind, process = daemon.daemon, daemon
+        for _ in range(_LONGEST_LINE):
+            inputs = self._processes.edges(Direction.BACKWARD, process.node.id, _INPUTS, _INPUTS_READ, at)
+            heard = [edge for edge in inputs if self._is_client(edge)]
+            if heard and (kind is OriginKind.LOGIN or at - heard[0].last <= _LONGEST_REQUEST):
+                return self._choose(heard, thread, kind is OriginKind.LOGIN)
+            if not process.previous or process.previous.daemon is not kind:
+                break
+            at, thread, process = process.node.first_seen, self._thread(process), process.previous
+        return None
+
+    def _is_client(self, edge: Edge) -> bool:
+        facts = self._reader.node(edge.source).facts
+        return bool(facts.remote_ip) and (facts.role == "server" or edge.op == "accept")
+
+    def _choose(self, heard: list[Edge], thread: int, serves_one: bool) -> Client:
+        own = [edge for edge in heard if thread and edge.thread == thread]
+        last = (own or heard)[0]
+        socket = self._reader.node(last.source)
+        rivals = (self._reader.node(it.source) for it in heard if last.first - it.last < _RIVAL_WITHIN)
+        alone = all(rival.facts.remote_ip == socket.facts.remote_ip for rival in rivals)
+        guessed = all(edge.inferred for edge in heard if edge.source == socket.id)
+        return Client(socket, serves_one or (not guessed and bool(own or alone)))
+
+    def _behind(self, client: Client | None) -> Client | None:
+        """Follows a connection back through monitored proxies, to the outside or to the process that made it."""
+        for _ in range(_MOST_PROXIES):
+            joins = self._joiner.joins(client.socket) if client else []
+            opened = (self._processes.edges(Direction.BACKWARD, it.peer.id, ("connect", "send"), 1) for it in joins)
+            edge = next((edges[0] for edges in opened if edges), None)
+            if not (client and edge):
+                break
+            caller = self._processes.get(edge.source)
+            if caller.daemon is not OriginKind.SERVER:
+                return client._replace(caller=caller)
+            if not (further := self._served(caller, edge.first, edge.thread)):
+                return client._replace(certain=False)
+            client = further._replace(certain=client.certain and further.certain)
+        return client
+
+    def _suppliers_of(self, process: Process) -> set[str]:
+        """Returns the roots of the trees that wrote the program or script of the process, other than as a package."""
+        if process not in self._suppliers:
+            inputs = self._processes.edges(Direction.BACKWARD, process.node.id, ("load", "read"), _CODE_READ, TIME_MAX)
+            code = [it for it in (Event(process, edge) for edge in inputs) if FIELDS["is_code"](it) == "true"]
+            self._suppliers[process] = {
+                writer.origin.root.node.id
+                for event in ([] if process.daemon else code)
+                for writer in writers(process, event.target, event.at)
+                if not (writer.daemon or "package-manager" in writer.roles)
+            }
+        return self._suppliers[process]
+
+
+def root_of(event: Event) -> str:
+    """Returns the root of the event's tree. What a daemon does itself stands alone, under the node that it acted on."""
+    return event.target.id if event.process.daemon else event.process.origin.root.node.id
+
+
+def _is_remote(address: str | None) -> bool:
+    parsed = ip_address(address or "0.0.0.0")
+    return not (parsed.is_loopback or parsed.is_unspecified or parsed.is_link_local)
