@@ -31,6 +31,7 @@ from backtrail_api.routes import (
     incidents,
     integrity,
     oidc,
+    overview,
     probes,
     session,
 )
@@ -39,7 +40,7 @@ from backtrail_graph.store import Store
 
 PREFIX = "/api/v1"
 
-_ROUTES = (session, oidc, graph, alerts, incidents, cases, exports, imports, integrity, control, admin)
+_ROUTES = (session, oidc, overview, graph, alerts, incidents, cases, exports, imports, integrity, control, admin)
 
 
 @asynccontextmanager

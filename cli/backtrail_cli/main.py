@@ -22,6 +22,7 @@ from backtrail_cli.commands import (
     ingest,
     keys,
     learn,
+    overview,
     query,
     retention,
     rules,
@@ -43,6 +44,7 @@ SECTIONS: Sections = {
         "serve": serve.serve,
     },
     "For analysts: investigating": {
+        "overview": overview.overview,
         "incidents": incidents.incidents,
         "find": query.find,
         "trace": trace.trace,

@@ -9,6 +9,7 @@ from backtrail_graph.model.index_keys import Key, Value
 from backtrail_graph.model.runs import LIVE, Run
 from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Finding, Gap, Integer, Kind, Move, Node, Update
 from backtrail_graph.retention import Pruner
+from backtrail_graph.summary.tallies import Summary
 
 
 class Window(NamedTuple):
@@ -61,6 +62,7 @@ class Store(ABC):
     """A graph store. Threads may share it, and it can be read while another process writes."""
 
     metadata: MetadataStore
+    summary: Summary
 
     @abstractmethod
     def apply(self, updates: Sequence[Update], dataset: str = LIVE) -> int:

@@ -19,6 +19,7 @@ from backtrail_graph.tracking.paths import find_path
 from backtrail_graph.tracking.reader import Reader
 from backtrail_graph.tracking.selectors import by_ids
 from backtrail_graph.tracking.starts import choose_starts
+from backtrail_query.overview.sessions import commands_across_hops
 from backtrail_query.pagination import read_cursor, write_cursor
 from backtrail_query.params import Subject
 from backtrail_query.schemas import HopCount, HopCounts, NodeList, Occurrence, PrevalenceView, Subgraph, TraceView
@@ -104,7 +105,7 @@ def ancestry(reader: Reader, subject: Subject) -> Subgraph:
 
 
 def session_commands(reader: Reader, subject: Subject) -> Subgraph:
-    ran, whole = lineage.commands(reader, subject.node(reader))
+    ran, whole = commands_across_hops(reader, subject.node(reader))
     view = _subgraph(reader, ran, lineage.births(reader, ran))
     if not whole:
         view.omitted = [

@@ -16,8 +16,9 @@ def node_lines(found: NodeList | Subgraph) -> Iterator[Text]:
 
 
 def process_lines(graph: Subgraph) -> Iterator[Text]:
+    with_host = len({node.host_id for node in graph.nodes}) > 1
     for node in graph.nodes:
-        yield Text.assemble((clock(node.started or node.first_seen), "dim"), "  ", label(node))
+        yield Text.assemble((clock(node.started or node.first_seen), "dim"), "  ", label(node, with_host=with_host))
     yield from omitted_lines(graph.omitted)
 
 

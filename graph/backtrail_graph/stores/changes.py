@@ -31,6 +31,7 @@ def later_end(old: int, new: int) -> int:
 class Changes:
     applied: int = 0
     noted: int = field(default_factory=time.time_ns)
+    batches: list[Update] = field(default_factory=list)  # those that are new
     runs: dict[str, Run] = field(default_factory=dict)
     nodes: dict[str, Node] = field(default_factory=dict)
     edges: dict[tuple[str, str, str, int, int], Edge] = field(default_factory=dict)
@@ -52,6 +53,7 @@ class Changes:
             elif not run.has(update.seq):
                 run.add(update, changes.noted)
                 changes.runs[key] = run
+                changes.batches.append(update)
                 changes._add(update)
         return changes
 

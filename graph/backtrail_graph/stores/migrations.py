@@ -48,10 +48,23 @@ MIGRATIONS = [
             "CREATE TABLE chunks (text TEXT NOT NULL, line INTEGER NOT NULL, packed BLOB NOT NULL)",
             "CREATE UNIQUE INDEX chunks_by_line ON chunks (text, line)",
         ),
+        neo4j=("CREATE INDEX chunks_by_line IF NOT EXISTS FOR (n:Chunk) ON (n.text, n.line)",),
+    ),
+    # The overview's tallies. `summary/catching_up.py` counts the runs that are listed here.
+    Migration(
+        5,
+        sqlite=(
+            """CREATE TABLE tallies (
+                topic TEXT, bucket INTEGER, host TEXT, subject TEXT, user TEXT, login INTEGER, session INTEGER,
+                run TEXT, dataset TEXT, times INTEGER, first INTEGER, last INTEGER, node TEXT,
+                PRIMARY KEY (topic, bucket, host, subject, user, login, session, run, dataset)
+            ) WITHOUT ROWID""",
+            "INSERT INTO entries SELECT 'uncounted runs', key, body FROM runs",
+        ),
         neo4j=(
-            "CREATE INDEX chunks_by_line IF NOT EXISTS FOR (n:Chunk) ON (n.text, n.line)",
-            "CREATE INDEX metadata_by_key IF NOT EXISTS FOR (n:MetadataEntry) ON (n.key)",
-            "CREATE INDEX metadata_by_shelf IF NOT EXISTS FOR (n:MetadataEntry) ON (n.shelf)",
+            "CREATE CONSTRAINT key_of_Tally IF NOT EXISTS FOR (n:Tally) REQUIRE n.key IS UNIQUE",
+            "CREATE INDEX tallies_by_time IF NOT EXISTS FOR (n:Tally) ON (n.topic, n.bucket)",
+            "MATCH (r:Run) MERGE (n:Entry {key: r.key, shelf: 'uncounted runs'}) ON CREATE SET n.value = r.body",
         ),
     ),
 ]

@@ -34,27 +34,23 @@ class Neo4jMetadata(MetadataStore):
             return session.run(query, parameters).consume().counters.nodes_deleted
 
     def put(self, namespace: str, entries: Mapping[str, str], *, replace: bool = True) -> None:
-        query = f"""UNWIND $rows AS row MERGE (n:MetadataEntry {{key: row[0], shelf: $shelf}})
+        query = f"""UNWIND $rows AS row MERGE (n:Entry {{key: row[0], shelf: $shelf}})
             {"" if replace else "ON CREATE"} SET n.value = row[1]"""
         self._write(query, [[key, value] for key, value in entries.items()], shelf=namespace)
 
     def namespace(self, namespace: str) -> dict[str, str]:
-        return dict(
-            self._list("MATCH (n:MetadataEntry {shelf: $shelf}) RETURN collect([n.key, n.value])", shelf=namespace)
-        )
+        return dict(self._list("MATCH (n:Entry {shelf: $shelf}) RETURN collect([n.key, n.value])", shelf=namespace))
 
     def entries(self, keys: Collection[str]) -> list[MetadataEntry]:
-        query = "MATCH (n:MetadataEntry) WHERE n.key IN $keys RETURN collect([n.shelf, n.key, n.value])"
+        query = "MATCH (n:Entry) WHERE n.key IN $keys RETURN collect([n.shelf, n.key, n.value])"
         return [MetadataEntry(*row) for row in self._list(query, keys=list(keys))]
 
     def namespace_sizes(self) -> dict[str, int]:
-        return dict(
-            self._list("MATCH (n:MetadataEntry) WITH n.shelf AS shelf, count(*) AS size RETURN collect([shelf, size])")
-        )
+        return dict(self._list("MATCH (n:Entry) WITH n.shelf AS shelf, count(*) AS size RETURN collect([shelf, size])"))
 
     def remove(self, namespace: str, key: str | None = None) -> int:
         return self._delete(
-            "MATCH (n:MetadataEntry {shelf: $shelf}) WHERE $key IS NULL OR n.key = $key", shelf=namespace, key=key
+            "MATCH (n:Entry {shelf: $shelf}) WHERE $key IS NULL OR n.key = $key", shelf=namespace, key=key
         )
 
     def note(self, findings: Sequence[Finding], dataset: str) -> None:

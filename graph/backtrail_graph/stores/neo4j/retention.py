@@ -44,6 +44,7 @@ FOREACH (name IN [(n)-[:NAMED]->(m) | m] | DETACH DELETE name) DELETE n RETURN c
 _NOTE = """
 CALL () { MATCH (g:Gap {dataset: $live}) WHERE g.last < $horizon DELETE g }
 CALL () { MATCH (f:Finding) WHERE f.noted < $horizon AND f.dataset = $live DELETE f }
+CALL () { MATCH (t:Tally) WHERE t.last < $horizon AND t.dataset = $live DELETE t }
 CALL () { UNWIND $rows AS row CREATE (g:Gap) SET g = row } RETURN 0
 """
 

@@ -22,6 +22,7 @@ from backtrail_graph.stores.migrations import pending
 from backtrail_graph.stores.neo4j import write
 from backtrail_graph.stores.neo4j.metadata import Neo4jMetadata
 from backtrail_graph.stores.neo4j.retention import Neo4jPruner
+from backtrail_graph.stores.neo4j.summary import Neo4jSummary
 from backtrail_graph.stores.neo4j.write import prefix
 
 Record = TypeVar("Record")
@@ -78,6 +79,7 @@ class Neo4jStore(Store):
 
     def __init__(self, url: str) -> None:
         self.metadata = Neo4jMetadata(self._list, self._session)
+        self.summary = Neo4jSummary(self._list, self._session)
         try:
             parts = urlsplit(url)
             self._address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
@@ -136,7 +138,7 @@ class Neo4jStore(Store):
 
     def apply(self, updates: Sequence[Update], dataset: str = LIVE) -> int:
         with self._session() as session:
-            return session.execute_write(write.apply, updates, dataset)
+            return session.execute_write(write.apply, self, updates, dataset)
 
     def delete_dataset(self, dataset: str) -> None:
         disown = "SET x.owners = replace(x.owners, $mark, '')"

@@ -1,6 +1,7 @@
 """Writes to the Neo4j store. Each function runs inside its caller's transaction."""
 
 from collections.abc import Sequence
+from hashlib import blake2b
 from typing import Any
 
 import msgspec
@@ -10,10 +11,13 @@ from backtrail_graph.model.index_keys import NODE_KEYS, digest, keys_of, searcha
 from backtrail_graph.model.runs import Run, run_key
 from backtrail_graph.model.text import decode_escaped
 from backtrail_graph.model.types import TIME_MAX, Edge, Node, Update
+from backtrail_graph.store import Store
 from backtrail_graph.stores.changes import Changes, owner_mark, record_key
 from backtrail_graph.stores.edge_rows import DEFAULTS, PROPERTIES, properties_of
+from backtrail_graph.summary.counting import count
+from backtrail_graph.summary.tallies import IDENTITY, Tally
 
-RECORD_LABELS = ("Run", "Move", "Gap", "Finding", "Frame", "Measurement")
+RECORD_LABELS = ("Run", "Move", "Gap", "Finding", "Frame", "Measurement", "Tally")
 
 # Setting a property takes the run's lock, so a consumer that has lost its partition cannot write beside the new one.
 _LOCK_RUNS = "UNWIND $keys AS key MERGE (r:Run {key: key}) SET r.dataset = $dataset RETURN key, r.body"
@@ -69,16 +73,32 @@ MATCH (t) WHERE elementId(t) = {_EDGE["target_element"]}
 CREATE (s)-[:FLOW {{{", ".join(f"{name}: {value}" for name, value in _STORED.items())}, owners: $mark}}]->(t)
 """
 
+_ADD_TALLIES = """
+UNWIND $rows AS row MERGE (n:Tally {key: row.key}) ON CREATE SET n = row
+ON MATCH SET n.node = CASE WHEN row.last > n.last THEN row.node ELSE n.node END, n.times = n.times + row.times,
+    n.first = CASE WHEN row.first < n.first THEN row.first ELSE n.first END,
+    n.last = CASE WHEN row.last > n.last THEN row.last ELSE n.last END
+"""
+
+
+def tally_rows(tallies: Sequence[Tally]) -> list[dict[str, Any]]:
+    return [
+        tally._asdict() | {"key": blake2b(msgspec.json.encode(tally[: len(IDENTITY)]), digest_size=16).hexdigest()}
+        for tally in tallies
+    ]
+
 
 def prefix(node_id: str) -> int:
     """Returns the first 60 bits of a node's id, which stand for it in the edge indexes."""
     return int(node_id[:15], 16)
 
 
-def apply(tx: ManagedTransaction, updates: Sequence[Update], dataset: str) -> int:
+def apply(tx: ManagedTransaction, store: Store, updates: Sequence[Update], dataset: str) -> int:
     keys = sorted({run_key(update.writer, dataset) for update in updates})
     rows = tx.run(_LOCK_RUNS, keys=keys, dataset=dataset).values()
     changes = Changes.of(updates, dataset, {key: msgspec.json.decode(body, type=Run) for key, body in rows if body})
+    if tallies := count(store, changes, dataset):
+        tx.run(_ADD_TALLIES, rows=tally_rows(tallies))
     mark = owner_mark(dataset)
     if changes.nodes:
         known = dict(_collected(tx, _FIND_NODES, ids=list(changes.nodes)))

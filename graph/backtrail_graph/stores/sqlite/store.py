@@ -20,6 +20,7 @@ from backtrail_graph.stores.migrations import pending
 from backtrail_graph.stores.sqlite import write
 from backtrail_graph.stores.sqlite.metadata import SqliteMetadata
 from backtrail_graph.stores.sqlite.retention import SqlitePruner
+from backtrail_graph.stores.sqlite.summary import SqliteSummary
 from backtrail_graph.stores.sqlite.write import ANY_OF, as_json
 
 Record = TypeVar("Record")
@@ -49,6 +50,7 @@ class SqliteStore(Store):
     def __init__(self, path: Path) -> None:
         self._path = path
         self.metadata = SqliteMetadata(self._rows, self._transaction)
+        self.summary = SqliteSummary(self._rows, self._transaction)
         self._idle: SimpleQueue[sqlite3.Connection] = SimpleQueue()
         create_private(path)
         self._migrate()
@@ -99,7 +101,7 @@ class SqliteStore(Store):
 
     def apply(self, updates: Sequence[Update], dataset: str = LIVE) -> int:
         with self._transaction() as db:
-            return write.apply(db, updates, dataset)
+            return write.apply(db, self, updates, dataset)
 
     def delete_dataset(self, dataset: str) -> None:
         with self._transaction() as db:

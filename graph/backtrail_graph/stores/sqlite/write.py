@@ -9,8 +9,11 @@ from backtrail_graph.model.index_keys import NODE_KEYS, digest, keys_of, searcha
 from backtrail_graph.model.runs import Run, run_key
 from backtrail_graph.model.text import decode_escaped
 from backtrail_graph.model.types import TIME_MAX, Facts, Node, Update
+from backtrail_graph.store import Store
 from backtrail_graph.stores.changes import Changes, owner_mark, record_key
 from backtrail_graph.stores.edge_rows import PROPERTIES, properties_of
+from backtrail_graph.summary.counting import count
+from backtrail_graph.summary.tallies import Tally
 
 ANY_OF = "IN (SELECT value FROM json_each(?))"
 """Compares with a list of any length, passed as one parameter by `as_json`."""
@@ -50,15 +53,22 @@ ON CONFLICT DO UPDATE SET
     count = max(count, excluded.count), attempted = min(attempted, excluded.attempted), {_OWNERS}
 """
 
+_ADD_TALLY = f"""
+INSERT INTO tallies VALUES ({", ".join("?" * len(Tally._fields))}) ON CONFLICT DO UPDATE SET
+    times = times + excluded.times, first = min(first, excluded.first), last = max(last, excluded.last),
+    node = iif(excluded.last > last, excluded.node, node)
+"""
+
 
 def as_json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
 
-def apply(db: Connection, updates: Sequence[Update], dataset: str) -> int:
+def apply(db: Connection, store: Store, updates: Sequence[Update], dataset: str) -> int:
     keys = {run_key(update.writer, dataset) for update in updates}
     rows = db.execute(f"SELECT key, body FROM runs WHERE key {ANY_OF}", (as_json(keys),))
     changes = Changes.of(updates, dataset, {key: msgspec.json.decode(body, type=Run) for key, body in rows})
+    db.executemany(_ADD_TALLY, count(store, changes, dataset))
     mark = owner_mark(dataset)
     row_of = _write_nodes(db, changes.nodes, mark)
     db.executemany(_UPSERT_NAME, _name_rows(changes.nodes.values(), row_of))
@@ -99,7 +109,7 @@ def delete_dataset(db: Connection, dataset: str) -> None:
     for table in ("edges", "nodes"):
         db.execute(f"DELETE FROM {table} WHERE owners = ?", mark)
         db.execute(f"UPDATE {table} SET owners = replace(owners, ?1, '') WHERE instr(owners, ?1)", mark)
-    for table in ("runs", "moves", "gaps", "findings", "frames", "measurements"):
+    for table in ("runs", "moves", "gaps", "findings", "frames", "measurements", "tallies"):
         db.execute(f"DELETE FROM {table} WHERE dataset = ?", (dataset,))
 
 

@@ -1,0 +1,1 @@
+"""The overview: where to start when there is no indicator."""
