@@ -12,7 +12,7 @@ from backtrail_cli.output.terminal import print_json, print_lines, say
 from backtrail_graph.model.types import Direction
 from backtrail_graph.stores import open_store
 from backtrail_graph.tracking.reader import Deadline, Reader
-from backtrail_query.params import Subject
+from backtrail_query.params import References, Subject
 
 _SECONDS = 30
 
@@ -35,7 +35,7 @@ def asking(
             with open_database(Settings(data=data)) as database:
                 return alert_start(database, reader, select, direction)
 
-        yield reader, Subject(select, look_up, at, host)
+        yield reader, Subject(select, References(store, look_up), at, host)
 
 
 def show(view: View, as_json: bool, lines: Callable[[View], Iterable[Text]]) -> None:

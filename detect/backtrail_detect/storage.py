@@ -11,6 +11,8 @@ import msgspec
 
 from backtrail_detect.model import DAY, Series
 from backtrail_graph.integrity.metadata_store import MetadataStore
+from backtrail_graph.model.runs import LIVE
+from backtrail_graph.store import Store
 
 _REVISIONS = "detection-revisions"
 _SERIES = msgspec.json.Decoder(Series)
@@ -35,6 +37,11 @@ def load_series(metadata: MetadataStore, where: HostDay) -> list[Series]:
     return [_SERIES.decode(body) for _, body in sorted(metadata.namespace(where.namespace).items())]
 
 
+def find_series(metadata: MetadataStore, where: HostDay, key: str) -> Series | None:
+    body = metadata.get(where.namespace, key)
+    return _SERIES.decode(body) if body else None
+
+
 def save_series(
     metadata: MetadataStore, where: HostDay, changed: Collection[Series], gone: Collection[Series] = ()
 ) -> None:
@@ -46,9 +53,13 @@ def save_series(
     metadata.put(_REVISIONS, {where.namespace: secrets.token_hex(8)})
 
 
-def expire_series(metadata: MetadataStore, hosts: Collection[str], before: int) -> None:
-    """Removes these hosts' detections of the days that ended before that time."""
-    for where in revisions(metadata):
-        if where.host in hosts and where.day < before // DAY:
-            metadata.remove(where.namespace)
-            metadata.remove(_REVISIONS, where.namespace)
+def expire_series(store: Store, horizon: int) -> None:
+    """Removes the detections of the days that ended before the horizon, except of days that an import covers."""
+    imports = [run for run in store.runs() if run.dataset != LIVE]
+    for where in revisions(store.metadata):
+        imported = any(
+            it.writer.host == where.host and it.first // DAY <= where.day <= it.last // DAY for it in imports
+        )
+        if where.day < horizon // DAY and not imported:
+            store.metadata.remove(where.namespace)
+            store.metadata.remove(_REVISIONS, where.namespace)

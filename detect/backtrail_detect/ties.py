@@ -51,6 +51,8 @@ class TieFinder:
         if tactic == "lateral-movement" and event.target.kind is Kind.SOCKET:
             links += self._ends(event.target)
         causes = {root for above in islice(process.line(), _LONGEST_LINE) for root in self._suppliers_of(above)}
+        if client:
+            causes.add(client.socket.id)  # which an IDS alert may have as its root
         if client and client.caller:
             causes.add(client.caller.origin.root.node.id)
         root = root_of(event)

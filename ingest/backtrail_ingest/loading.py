@@ -1,6 +1,7 @@
 """Loads batches into a store. Every import goes through here."""
 
 import gc
+from collections.abc import Callable, Sequence
 
 from backtrail_graph.model.types import Update
 from backtrail_graph.store import Store
@@ -11,6 +12,9 @@ from backtrail_ingest.stream.events import Batch
 
 EVENTS_PER_TRANSACTION = 20_000
 
+Detector = Callable[[Sequence[Update]], None]
+"""Runs detection rules on updates that have just been stored. It may be given the same ones again."""
+
 
 def collect_garbage_rarely() -> None:
     """Makes the garbage collector run rarely, which suits a process that mostly loads: its data has few cycles."""
@@ -20,12 +24,13 @@ def collect_garbage_rarely() -> None:
 class Loader:
     """Gathers small batches into transactions. Call `flush` at the end."""
 
-    def __init__(self, store: Store, dataset: str) -> None:
+    def __init__(self, store: Store, dataset: str, detector: Detector | None = None) -> None:
         self.batches = 0
         self.new_batches = 0
         self.events = 0
         self._store = store
         self._dataset = dataset
+        self._detector = detector
         self._admission = Admission(store.metadata, dataset)
         self.rejected = self._admission.rejected
         self._waiting: list[Update] = []
@@ -48,4 +53,6 @@ class Loader:
             if findings := bad_code(self._store.metadata, measured):
                 self._store.metadata.note(findings, self._dataset)
             self.new_batches += self._store.apply(self._waiting, self._dataset)
+            if self._detector:
+                self._detector(self._waiting)
         self._waiting, self._waiting_events = [], 0

@@ -2,17 +2,26 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from backtrail_graph.model.times import parse_end, parse_time
 from backtrail_graph.model.types import Direction, Node
-from backtrail_graph.store import Window
+from backtrail_graph.store import Store, Window
 from backtrail_graph.tracking.reader import Reader
 from backtrail_graph.tracking.selectors import Selector, any_of, parse_selector
 from backtrail_graph.tracking.starts import choose_starts
 from backtrail_graph.tracking.steps import Stepper
+from backtrail_query.incidents.starts import incident_selector
 
 AlertLookup = Callable[[str, Direction], tuple[str, int]]
 """From `alert:ID` to the matched node's id, and the time from which to trace."""
+
+
+class References(NamedTuple):
+    """Where the selectors `incident:` and `alert:` are looked up."""
+
+    store: Store
+    alert: AlertLookup
 
 
 @dataclass(frozen=True)
@@ -20,7 +29,7 @@ class Subject:
     """What a question is about."""
 
     select: str
-    alerts: AlertLookup
+    references: References
     at: str | None = None
     host: str | None = None
     also: tuple[str, ...] = ()  # further selectors
@@ -34,9 +43,11 @@ class Subject:
 
     def _parse_one(self, text: str, direction: Direction) -> tuple[Selector, int | None]:
         """Returns the selector, and the time from which to trace if it implies one."""
+        if text.startswith("incident:"):
+            return incident_selector(self.references.store, text.removeprefix("incident:").strip(), direction), None
         if not text.startswith("alert:"):
             return parse_selector(text), None
-        node, alerted = self.alerts(text, direction)
+        node, alerted = self.references.alert(text, direction)
         return parse_selector(f"id:{node}"), alerted
 
     def node(self, reader: Reader, direction: Direction = Direction.BACKWARD) -> Node:

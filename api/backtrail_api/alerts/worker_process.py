@@ -21,6 +21,9 @@ from backtrail_api.alerts.findings_poller import Watch
 from backtrail_api.alerts.worker import Worker
 from backtrail_api.control.escalations import Escalator
 from backtrail_api.database import Database
+from backtrail_api.database.tables import StoredAlert
+from backtrail_api.incidents.alerts import join_incidents
+from backtrail_api.incidents.announcer import announce_incidents
 from backtrail_api.jobs import STOP_SECONDS, Job, running
 from backtrail_api.settings import Settings
 from backtrail_graph.stores import open_store
@@ -94,9 +97,15 @@ def _work_until_the_server_ends() -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with Database(settings) as database, open_store(settings.data, neo4j_url) as store:
         escalator = Escalator(database, store)
+
+        def on_resolved(rows: list[StoredAlert]) -> None:
+            escalator.consider(rows)
+            join_incidents(store, rows)
+
         jobs = [
             Job("watch", Watch(database, store).look, 1.0),
-            Job("resolve", Worker(Results(database, store), escalator.consider).work, 0.25),
+            Job("resolve", Worker(Results(database, store), on_resolved).work, 0.25),
+            Job("announce", partial(announce_incidents, database, store), 1.0),
             Job("index", partial(search.index_some, database), 1.0),
         ]
         if settings.control_key:

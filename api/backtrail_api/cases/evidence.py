@@ -18,7 +18,7 @@ from backtrail_graph.model.types import Direction
 from backtrail_graph.store import Window
 from backtrail_graph.tracking.filters import Filters
 from backtrail_graph.tracking.reader import Reader
-from backtrail_query.params import Subject
+from backtrail_query.params import References, Subject
 from backtrail_query.schemas import EdgeView, NodeView, OmittedView, TraceView
 from backtrail_query.serializers import edge_view, node_views
 from backtrail_query.service import question_about, trace_view
@@ -110,7 +110,8 @@ def _is_gone(node: NodeView) -> bool:
 
 
 def _run_trace(database: Database, reader: Reader, query: TraceQuery) -> TraceView:
-    subject = Subject(query.select, partial(alert_start, database, reader), query.at, query.host)
+    references = References(reader.store, partial(alert_start, database, reader))
+    subject = Subject(query.select, references, query.at, query.host)
     filters = Filters.parse(query.since, query.until, query.depth, query.exclude)
     return trace_view(reader, question_about(subject, query.direction, filters, query.all, query.entries))
 

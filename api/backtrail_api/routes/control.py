@@ -16,7 +16,7 @@ from backtrail_api.control.schemas import (
     RuleCheck,
 )
 from backtrail_api.dependencies import Db, GraphReader
-from backtrail_api.routes.parameters import Alerts, Cursor, Limit
+from backtrail_api.routes.parameters import Cursor, Limit, Referenced
 from backtrail_ingest.rules.parsing import parse_rules
 from backtrail_ingest.rules.profiles import profiles
 from backtrail_query.params import Subject
@@ -66,10 +66,10 @@ def list_profiles() -> ProfileList:
 
 @router.post("/escalations", status_code=202)
 def escalate(
-    body: NewEscalation, request: Request, caller: CurrentCaller, reader: GraphReader, alerts: Alerts
+    body: NewEscalation, request: Request, caller: CurrentCaller, reader: GraphReader, references: Referenced
 ) -> Escalation:
     """Records a process and all below it in full for a time, whatever its host's level and rules."""
-    node = Subject(body.select, alerts, host=body.host).node(reader)
+    node = Subject(body.select, references, host=body.host).node(reader)
     escalation = escalations.escalate(request.app.state.settings, reader, node, body.seconds)
     record_audit(request, caller.name, escalations.describe(escalation))
     return escalation

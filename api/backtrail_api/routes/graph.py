@@ -5,7 +5,16 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Query
 
 from backtrail_api.dependencies import GraphReader
-from backtrail_api.routes.parameters import Alerts, Exact, Filtered, HostName, Limit, Selected, SelectedTogether, Time
+from backtrail_api.routes.parameters import (
+    Exact,
+    Filtered,
+    HostName,
+    Limit,
+    Referenced,
+    Selected,
+    SelectedTogether,
+    Time,
+)
 from backtrail_graph.model.types import Direction, Kind
 from backtrail_graph.trace import Question
 from backtrail_query import service
@@ -81,7 +90,7 @@ def hop(
 @router.get("/path")
 def find_path(
     reader: GraphReader,
-    alerts: Alerts,
+    references: Referenced,
     filters: Filtered,
     source: Annotated[str, Query(alias="from", description="A selector for the cause; any of its matches will do")],
     target: Annotated[str, Query(alias="to", description="A selector for the effect; any of its matches will do")],
@@ -89,7 +98,7 @@ def find_path(
     host: HostName = None,
 ) -> Subgraph:
     """One time-respecting path, in order from cause to effect. `at` and `host` apply to the effect."""
-    return service.path_between(reader, Subject(source, alerts), Subject(target, alerts, at, host), filters)
+    return service.path_between(reader, Subject(source, references), Subject(target, references, at, host), filters)
 
 
 @router.get("/ancestry")

@@ -1,5 +1,6 @@
 """The query parameters that the graph's routes share."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import Depends, Query, Request
@@ -8,7 +9,7 @@ from backtrail_api.alerts.selector import alert_start
 from backtrail_api.database.pagination import CURSOR
 from backtrail_api.dependencies import GraphReader
 from backtrail_graph.tracking.filters import Filters
-from backtrail_query.params import AlertLookup, Subject
+from backtrail_query.params import References, Subject
 
 HostName = Annotated[str | None, Query(description="A host's name or id")]
 Time = Annotated[str | None, Query(description="An RFC 3339 time")]
@@ -17,31 +18,31 @@ Cursor = Annotated[str | None, Query(pattern=CURSOR, description="The previous p
 Exact = Annotated[bool, Query(alias="all", description="The exact result: nothing ranked away or folded")]
 
 
-def _alerts(request: Request, reader: GraphReader) -> AlertLookup:
-    return lambda select, direction: alert_start(request.app.state.database, reader, select, direction)
+def _references(request: Request, reader: GraphReader) -> References:
+    return References(reader.store, partial(alert_start, request.app.state.database, reader))
 
 
-Alerts = Annotated[AlertLookup, Depends(_alerts)]
+Referenced = Annotated[References, Depends(_references)]
 
 
 def _subject(
-    alerts: Alerts,
+    references: Referenced,
     select: Annotated[str, Query(description="A selector, such as file:/etc/passwd", examples=["file:/etc/passwd"])],
     at: Time = None,
     host: HostName = None,
 ) -> Subject:
-    return Subject(select, alerts, at, host)
+    return Subject(select, references, at, host)
 
 
 def _subjects(
-    alerts: Alerts,
+    references: Referenced,
     select: Annotated[
         list[str], Query(min_length=1, max_length=1000, description="A selector; several give one story")
     ],
     at: Time = None,
     host: HostName = None,
 ) -> Subject:
-    return Subject(select[0], alerts, at, host, tuple(select[1:]))
+    return Subject(select[0], references, at, host, tuple(select[1:]))
 
 
 def _filters(

@@ -38,9 +38,11 @@ def rebuild(
     neo4j: Neo4j = None,
 ) -> None:
     """Add an archive to the graph. What the graph already has changes nothing."""
+    from backtrail_detect.review import review
     from backtrail_ingest.kafka.archive import rebuild
     from backtrail_ingest.kafka.archive_storage import open_archive_storage
 
     with open_store(data, neo4j) as store:
         for name, new in rebuild(open_archive_storage(location), store, since.date() if since else date.min, warn):
             say(f"{name}: {new:,} new batches")
+        review(store)

@@ -26,6 +26,7 @@ def ingest(
     neo4j: Neo4j = None,
 ) -> None:
     """Add what collectors send through Kafka to the graph, until stopped."""
+    from backtrail_detect.live import LiveDetector
     from backtrail_ingest.kafka.consumer import consume
     from backtrail_ingest.kafka.settings import KafkaSettings
     from backtrail_ingest.loading import collect_garbage_rarely
@@ -33,7 +34,7 @@ def ingest(
     collect_garbage_rarely()
     settings = KafkaSettings(kafka)
     with until_stopped(listen) as (stop, status), open_store(data, neo4j) as store:
-        consume(settings, store, stop, status, silent_after)
+        consume(settings, store, stop, status, silent_after, LiveDetector(store))
 
 
 def topics(

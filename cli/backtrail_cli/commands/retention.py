@@ -8,6 +8,7 @@ import typer
 
 from backtrail_cli.options import DEFAULT_DATA, Data, Neo4j
 from backtrail_cli.output.terminal import say, warn
+from backtrail_detect.storage import expire_series
 from backtrail_graph.errors import BadInputError
 from backtrail_graph.model.times import format_time
 from backtrail_graph.model.types import SECOND
@@ -51,5 +52,6 @@ def retention(
             horizon = now - SHORTEST
         removed = expire(pruner, store.runs(), horizon)
         store.metadata.expire(horizon)
+        expire_series(store, horizon)
     counts = f"{removed.flows:,} flows, {removed.processes:,} processes and {removed.objects:,} other nodes"
     say(f"removed {counts}" + (f" from before {format_time(horizon)}" if horizon else ""))

@@ -37,6 +37,7 @@ def demo(
     """Open the UI on a staged, harmless intrusion. Your own data is not touched."""
     from backtrail_api.settings import Settings
     from backtrail_cli.server import bind, run_server
+    from backtrail_detect.review import review
     from backtrail_ingest.loading import Loader
     from backtrail_ingest.stream.frames import read_recording
 
@@ -51,6 +52,7 @@ def demo(
             for batch in read_recording(stream, "the demo", warn):
                 loader.add(batch)
         loader.flush()
+        review(store)
         say(f"Someone has left {DROPPED_FILE} on a web server. How did it get there? Press Ctrl+C to end.")
         page = "/trace?" + urlencode({"select": f"file:{DROPPED_FILE}", "direction": "backward"})
         run_server(listener, Settings(data=Path(folder), database=None), store, page, browse=browser and desktop)

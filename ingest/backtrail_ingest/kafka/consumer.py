@@ -24,6 +24,7 @@ from backtrail_ingest.kafka.settings import KafkaSettings
 from backtrail_ingest.kafka.status import Status
 from backtrail_ingest.kafka.topics import EVENTS, create_topics
 from backtrail_ingest.kafka.writer import StoreWriter
+from backtrail_ingest.loading import Detector
 
 BACKLOG_BYTES = 256 * 2**20
 
@@ -31,12 +32,14 @@ _GATHER_SECONDS = 0.2
 _RETRY_SECONDS = 1
 
 
-def consume(kafka: KafkaSettings, store: Store, stop: threading.Event, status: Status, silent_after: float) -> None:
+def consume(
+    kafka: KafkaSettings, store: Store, stop: threading.Event, status: Status, silent_after: float, detector: Detector
+) -> None:
     """Stores the events topic's batches until `stop` is set."""
     create_topics(kafka)
     backlog, progress = Backlog(BACKLOG_BYTES), ConsumerProgress()
     with closing(FollowedPods(kafka, store)) as pods, closing(_EventsConsumer(kafka, backlog, progress)) as events:
-        writer = StoreWriter(store, backlog, pods, DeadLetters(kafka))
+        writer = StoreWriter(store, backlog, pods, DeadLetters(kafka), detector)
         liveness = LivenessMonitor(store, backlog, progress, silent_after)
         while not stop.is_set():
             events.read()

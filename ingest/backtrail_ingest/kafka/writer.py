@@ -9,7 +9,7 @@ from backtrail_ingest.kafka import metrics
 from backtrail_ingest.kafka.backlog import Backlog, PendingFrame
 from backtrail_ingest.kafka.dead_letters import DeadLetters
 from backtrail_ingest.kafka.pods import Pods
-from backtrail_ingest.loading import EVENTS_PER_TRANSACTION, Loader
+from backtrail_ingest.loading import EVENTS_PER_TRANSACTION, Detector, Loader
 from backtrail_ingest.stream.events import Batch
 from backtrail_ingest.stream.frames import decode_frame
 
@@ -19,10 +19,13 @@ DecodedFrames = list[tuple[PendingFrame, Batch]]
 
 
 class StoreWriter:
-    def __init__(self, store: Store, backlog: Backlog, pods: Pods, dead_letters: DeadLetters) -> None:
+    def __init__(
+        self, store: Store, backlog: Backlog, pods: Pods, dead_letters: DeadLetters, detector: Detector
+    ) -> None:
         self._store = store
         self._backlog = backlog
         self._pods = pods
+        self._detector = detector
         self._dead_letters = dead_letters
 
     def store_some(self) -> None:
@@ -50,7 +53,7 @@ class StoreWriter:
 
     def _attempt(self, frames: DecodedFrames) -> Exception | None:
         """Tries to store the frames, and returns the error if that fails. Raises if the store is down."""
-        loader = Loader(self._store, LIVE)
+        loader = Loader(self._store, LIVE, self._detector)
         try:
             for _, batch in frames:
                 loader.add(batch)

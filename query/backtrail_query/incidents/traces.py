@@ -7,12 +7,11 @@ from backtrail_graph.model.text import short_name
 from backtrail_graph.model.types import Direction
 from backtrail_graph.trace import Question
 from backtrail_graph.tracking.reader import Reader
-from backtrail_graph.tracking.selectors import parse_selector
+from backtrail_query.incidents.starts import starts_of
 from backtrail_query.schemas import EntryPointView, ImpactView, Subgraph, TraceView
 from backtrail_query.serializers import node_views
 from backtrail_query.service import trace_view
 
-_MOST_STARTS = 8
 _ORIGIN_SCORE = 0.5
 
 
@@ -27,12 +26,12 @@ def origins(reader: Reader, incident: Incident) -> list[EntryPointView]:
 
 
 def entry_points(reader: Reader, incident: Incident) -> list[EntryPointView]:
-    return [entry for view in _traces(reader, incident, Direction.BACKWARD) for entry in view.entry_points]
+    return _trace(reader, incident, Direction.BACKWARD).entry_points
 
 
 def story(reader: Reader, incident: Incident) -> tuple[list[EntryPointView], list[ImpactView], Subgraph]:
     """Returns the entry points, the impact, and one graph that holds the causes, the detections and the effects."""
-    views = [view for direction in Direction for view in _traces(reader, incident, direction)]
+    views = backward, forward = [_trace(reader, incident, direction) for direction in Direction]
     named = (it for sentence in narrative.account(reader, incident) for it in sentence.nodes)
     nodes = [*node_views(reader, reader.load(named)), *(node for view in views for node in view.nodes)]
     graph = Subgraph(
@@ -40,14 +39,8 @@ def story(reader: Reader, incident: Incident) -> tuple[list[EntryPointView], lis
         edges=list({(it.source, it.target, it.op, it.first): it for view in views for it in view.edges}.values()),
         omitted=list({it.model_dump_json(): it for view in views for it in view.omitted}.values()),
     )
-    impact = {(item.node, item.category): item for view in views for item in view.impact}
-    return [entry for view in views for entry in view.entry_points], list(impact.values()), graph
+    return backward.entry_points, forward.impact, graph
 
 
-def _traces(reader: Reader, incident: Incident, direction: Direction) -> list[TraceView]:
-    if direction is Direction.BACKWARD:
-        starts = [narrative.opening(incident).detection.node]
-    else:
-        starts = [it.detection.ties.root for it in sorted(incident.sightings, key=lambda it: -it.weight)]
-    recorded = reader.load(starts)[:_MOST_STARTS]
-    return [trace_view(reader, Question(parse_selector(f"id:{node.id}"), direction)) for node in recorded]
+def _trace(reader: Reader, incident: Incident, direction: Direction) -> TraceView:
+    return trace_view(reader, Question(starts_of(incident, direction), direction))
