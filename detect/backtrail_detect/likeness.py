@@ -20,7 +20,7 @@ def describe_likeness(event: Event, *, of_burst: bool = False) -> str:
     """Returns in words what the event has in common with its like. Numbers and generated names do not count."""
     process = event.process.origin.root if of_burst else event.process
     actor = process.invocation.program if process.daemon else _command_shape(process.invocation)
-    target = f", {event.op} {_without_numbers(str(FIELDS['target'](event)))}" if event.edge and not of_burst else ""
+    target = f", on {_without_numbers(str(FIELDS['target'](event)))}" if event.edge and not of_burst else ""
     user = FIELDS["user"](event) or "an unknown user"
     return f"`{actor}` as {user} below {FIELDS['starter'](event)}{target}"
 

@@ -70,7 +70,7 @@ class TieFinder:
     def scope(self, event: Event) -> str:
         """Returns the key under which a threshold counts the event: its client or service, its session, or its tree."""
         if self._origin(event)[0] is OriginKind.SERVER:
-            return next(it for it in self._hints(event, "") if it.startswith(("client", "service")))
+            return next((it for it in self._hints(event, "") if it.startswith(("client", "service"))), "")
         return next(self._session(event.process), event.process.origin.root.node.id)
 
     def _origin(self, event: Event) -> tuple[OriginKind, Process | None]:
@@ -99,8 +99,8 @@ class TieFinder:
         if _is_remote(address) and (known or kind is OriginKind.SERVER):
             yield from (f"address:{address}", f"client:{address}")
         if kind is OriginKind.SERVER and not (known and _is_remote(address)):
-            uid = process.origin.root.facts.uid
-            yield f"service:{process.node.host}/{uid or (starter and starter.invocation.program)}"
+            names = process.origin.root.facts.uid, starter and starter.invocation.program
+            yield from (f"service:{process.node.host}/{name}" for name in names if name)
         if not known and (kind is not OriginKind.JOB or process.facts.uid) and process.facts.uid is not None:
             yield f"account:{process.node.host}/{process.facts.uid}"
         if tactic in _CONTACTS_THE_INTRUDER:

@@ -28,4 +28,4 @@ def overview(
 
     query = OverviewQuery(host=host, user=user, session=session, since=since, until=until, limit=limit)
     with asking(data, neo4j, session or "") as (reader, subject):
-        show(service.overview(reader, query, subject.alerts), as_json, overview_lines)
+        show(service.overview(reader, query, subject.references), as_json, overview_lines)

@@ -16,7 +16,7 @@ from backtrail_query.incidents.service import incident_list
 from backtrail_query.overview.lists import Lists
 from backtrail_query.overview.schemas import ActivityBucket, ActivityView, Overview, OverviewQuery
 from backtrail_query.overview.sessions import commands_across_hops
-from backtrail_query.params import AlertLookup, Subject
+from backtrail_query.params import References, Subject
 from backtrail_query.serializers import node_views
 
 _LISTS = (
@@ -32,7 +32,7 @@ _STEPS = (
 )
 
 
-def overview(reader: Reader, query: OverviewQuery, alerts: AlertLookup) -> Overview:
+def overview(reader: Reader, query: OverviewQuery, references: References) -> Overview:
     store = reader.store
     catch_up(store)
     scope = Scope(
@@ -43,7 +43,7 @@ def overview(reader: Reader, query: OverviewQuery, alerts: AlertLookup) -> Overv
     commands = None
     if query.session:
         select = f"session:{query.session}" if query.session.isdigit() else query.session
-        commands, _ = commands_across_hops(reader, Subject(select, alerts, host=query.host).node(reader))
+        commands, _ = commands_across_hops(reader, Subject(select, references, host=query.host).node(reader))
         scope = replace(scope, hosts=None, sessions=list({digest(session_of(it) or "") for it in commands}))
     if query.user:
         scope = _of_user(store.summary, scope, query.user)
