@@ -44,13 +44,9 @@ def file_away(played: Path, run: Path) -> None:
         events = [event for event in audit_events(log) if not event.is_outside]
     run.mkdir(parents=True)
     for host, error in (clock_errors or {batches[0].envelope.name.decode(): 0}).items():
-        if clock_errors:
-            (run / f"{host}.btr").write_bytes(b"".join(map(encode_frame, host_batches(batches, host, error))))
-            pids = set(map(str, host_pids(batches, host)))
-            own = [event for event in events if event.value("pid") in pids]
-        else:
-            shutil.copyfile(played / "recording.btr", run / f"{host}.btr")
-            own = events
+        (run / f"{host}.btr").write_bytes(b"".join(map(encode_frame, host_batches(batches, host, error))))
+        pids = set(map(str, host_pids(batches, host)))
+        own = [event for event in events if not clock_errors or event.value("pid") in pids]
         for rule_set in Source.FULL, Source.WATCHES, Source.EXECVE:
             _write_compressed(run / rule_set / f"{host}.log", "".join(derived_log(own, rule_set, host, error)).encode())
     if not clock_errors:  # the hosts of one guest share these logs

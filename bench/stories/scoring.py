@@ -12,7 +12,7 @@ from bench.stories.runs import Run, Source
 from bench.stories.truth import Step, Trace
 
 CLEAN_UP = ("file_left", "persistence", "process_alive")
-_NO_EFFECT = ("secret_read", "shared_state")
+NO_EFFECT = ("secret_read", "shared_state")
 
 
 @dataclass
@@ -80,7 +80,7 @@ class Scorer:
         score.rank = is_true.index(True) + 1 if any(is_true) else None
         score.first_entry = entries[0].name if entries else None
 
-        effects = [nodes[item.node] for item in view.impact if item.category not in _NO_EFFECT]
+        effects = [nodes[item.node] for item in view.impact if item.category not in NO_EFFECT]
         score.unlisted = [role for role in score.leftovers if not any(evidence.plays(node, role) for node in effects)]
         if score.trace.cleans_up:
             clean_up = {item.node: item.name for item in view.impact if item.category in CLEAN_UP}

@@ -1,6 +1,7 @@
 """Splits one kernel's recording into a recording for each host that it played as a cgroup.
 
-One collector can mute only one cgroup, so three of them in one guest could not each keep to their own host.
+One collector can mute only one cgroup, so three of them in one guest could not each keep to their own host. The
+muted outside world's processes are left out too.
 """
 
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ from backtrail_ingest.stream.events import (
     Object,
     ObjectKind,
 )
+from bench.stories.guest.machine import HOSTS
 
 
 def host_batches(batches: list[Batch], host: str, clock_error: float) -> Iterator[Batch]:
@@ -48,11 +50,15 @@ def host_pids(batches: list[Batch], host: str) -> set[int]:
 
 
 def _processes(batches: list[Batch], host: str) -> set[Object]:
+    """Returns the processes in the host's cgroup. Containers run only on the first host, which also has process 1."""
+    others = {b"/outside", *(f"/{other}".encode() for other in HOSTS if other != host)}
+    is_first = host == next(iter(HOSTS))
     return {
         batch.objects[event.object]
         for batch in batches
         for event in batch.events
-        if isinstance(event, Description) and event.facts.cgroup == f"/{host}".encode()
+        if isinstance(event, Description) and (cgroup := event.facts.cgroup)
+        if cgroup == f"/{host}".encode() or (is_first and cgroup not in others)
     }
 
 

@@ -45,8 +45,8 @@ class Trace:
 
 @dataclass(frozen=True)
 class Truth:
-    roles: dict[str, Role]
-    traces: list[Trace]  # ordinary work has none
+    roles: dict[str, Role] = field(default_factory=dict)
+    traces: list[Trace] = field(default_factory=list)  # ordinary work has none
     leftovers: tuple[str, ...] = ()  # the roles of the files and processes that the intruder left or changed
     by_products: tuple[str, ...] = ()  # patterns of further paths that the intruder's programs changed in passing
     clock_errors: dict[str, float] = field(default_factory=dict)  # in seconds, by host, for a story on several

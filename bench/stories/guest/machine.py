@@ -21,6 +21,7 @@ _SETTINGS = {
     "profile": f"PS1='{PROMPT}'\nPATH=/usr/local/bin:/usr/sbin:/usr/bin\nCOLUMNS=400\n",
     "pam.d/other": _PAM,
     "sudoers": "Defaults !fqdn\nroot, deploy ALL=(ALL) NOPASSWD: ALL\n@includedir /etc/sudoers.d\n",
+    "pam.d/su": "auth sufficient pam_rootok.so\n" + _PAM,
     "pam.d/cron": _PAM + "session required pam_loginuid.so\n",
     "pam.d/sshd": _PAM + "session required pam_loginuid.so\n",
     # The default key exchange takes seconds under emulation.

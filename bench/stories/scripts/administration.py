@@ -52,4 +52,4 @@ def play(stage: Stage) -> Truth:
         with Login(address, "deploy@web1", PASSWORD) as admin:
             for command in COMMANDS:
                 admin.type(command)
-    return Truth({}, [])
+    return Truth()

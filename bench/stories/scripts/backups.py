@@ -47,4 +47,4 @@ def play(stage: Stage) -> Truth:
         site.await_visits(60, 120)
         site.calm_down()
         wait_until(lambda: DONE.stat().st_size >= before + 2, "two backups", seconds=120)
-    return Truth({}, [], clock_errors={"web1": 0.4, "db1": -0.3})
+    return Truth(clock_errors={"web1": 0.4, "db1": -0.3})

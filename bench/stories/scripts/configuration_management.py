@@ -41,4 +41,4 @@ def play(stage: Stage) -> Truth:
 
     with stage.recording("web1"):
         sh(f"cd /run/ansible; unshare -m sh -c '{controller}' </dev/null")
-    return Truth({}, [])
+    return Truth()

@@ -48,4 +48,4 @@ def play(stage: Stage) -> Truth:
             "sudo crun exec storefront sh -c 'id; ls /srv/shop; tail -n 1 /var/log/shop/access.log'",
         ):
             admin.type(command)
-    return Truth({}, [])
+    return Truth()

@@ -58,4 +58,4 @@ def play(stage: Stage) -> Truth:
                 "sudo flock /var/lib/daily.lock /usr/sbin/logrotate -f -s /var/lib/logrotate.status /etc/logrotate.conf"
             )
             admin.type("sudo rm /var/log/shop/*.gz")
-    return Truth({}, [])
+    return Truth()

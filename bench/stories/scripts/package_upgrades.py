@@ -43,7 +43,7 @@ def play(stage: Stage) -> Truth:
         stage.world.files |= upgrade
         Path(DUE).touch()
         wait_until(Path(DONE).exists, "the upgrade", seconds=120)
-    return Truth({}, [])
+    return Truth()
 
 
 def _metrics(version: str) -> Package:

@@ -51,4 +51,4 @@ def play(stage: Stage) -> Truth:
         ):
             developer.type(command)
         assert Path("/usr/local/bin/brew").exists()
-    return Truth({}, [])
+    return Truth()

@@ -40,4 +40,4 @@ def play(stage: Stage) -> Truth:
         site.calm_down()
         for _ in range(20):
             use_page(stage.random)
-    return Truth({}, [])
+    return Truth()
