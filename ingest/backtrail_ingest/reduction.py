@@ -55,16 +55,20 @@ class Reducer:
         inferred: bool = False,
         detail: str | None = None,
         origin: str | None = None,
+        from_command: bool = False,
+        attempted: bool = False,
     ) -> None:
         """Reports a flow. One that is still open has no `last`; report it again with the same `first` to end it."""
         key = (source, target, op, thread, inferred)
         is_open = (last is None or target in self._open_inflows) and self._track_open(key, first, last)
-        can_repeat = op in _DATA_FLOWS and not is_open and source not in self._open_inflows
+        can_repeat = op in _DATA_FLOWS and not is_open and not from_command and source not in self._open_inflows
         version = self._versions.get(source, 0)
         if can_repeat and last is not None and (run := self._runs.get(key)) and _repeats(run, source, version, first):
             self._lengthen(run, key, last)
             return
-        flow = self.batcher.flow(op, source, target, first, last, 1, thread, inferred, detail, origin)
+        flow = self.batcher.flow(
+            op, source, target, first, last, 1, thread, inferred, detail, origin, from_command, attempted
+        )
         if can_repeat and last is not None:
             self._runs[key] = _LastReport(version, first, last, flow, self.batcher.envelope.seq)
         self._raise_version(key)

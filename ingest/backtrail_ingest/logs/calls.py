@@ -27,7 +27,8 @@ class Action(IntEnum):
     EXEC = auto()  # argv, loaded
     EXIT = auto()  # target: the exit code; detail: the signal
     LOGIN = auto()  # a session begins
-    REMOTE_USER = auto()  # ends: the address of a user whom the process authenticates
+    AUTHENTICATION = auto()  # a step of a sign-in. ends, account; detail: the method; op: its outcome, if it has one
+    COMMAND = auto()  # argv: what sudo was asked to run; it refused if `failed` is set
     CHDIR = auto()  # fd or file
     SIGNAL = auto()  # target or subject; detail
     PTRACE = auto()  # target or subject
@@ -83,6 +84,7 @@ class Actor(Struct, frozen=True, gc=False):
     image: str | None = None
     pod: str | None = None
     pod_namespace: str | None = None
+    key: bytes | None = None  # of the audit rule that the record matched; several are joined by \x01
 
 
 NOBODY = Actor(0)
@@ -139,6 +141,8 @@ class Call(Struct, gc=False):
     op: str = ""
     detail: str | None = None
     parent: "Call | None" = None  # what the record says of the caller's parent
+    account: bytes | None = None
+    failed: Action | None = None  # what a call that failed had tried; its own action is SEEN
     forked: bool = False  # the caller is known to be a new process
     truncated: bool = False  # some of argv is missing
     maybe_thread: bool = False  # the fork or exit may be that of a thread

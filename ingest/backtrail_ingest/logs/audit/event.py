@@ -19,6 +19,17 @@ class PathRecord(Struct, gc=False):
             raise BadLineError("a file's mode is out of range")
 
 
+class Message(Struct, gc=False):
+    """What a program such as sshd or sudo reports of a user."""
+
+    op: bytes = b""
+    succeeded: bool = True
+    account: bytes | None = None
+    command: bytes | None = None
+    remote: Address | None = None
+    local: Address | None = None
+
+
 class AuditEvent(Struct, gc=False):
     """The fields of one event.
 
@@ -48,7 +59,7 @@ class AuditEvent(Struct, gc=False):
     open_flags: int | None = None
     subject: Actor | None = None
     module: str | None = None
-    remote: Address | None = None
+    message: Message | None = None
     parent: Call | None = None
 
     def absorb(self, other: "AuditEvent") -> None:

@@ -7,6 +7,7 @@ from functools import partial
 
 from backtrail_ingest.logs import calls
 from backtrail_ingest.logs.audit.event import AuditEvent, PathRecord
+from backtrail_ingest.logs.audit.messages import read_message
 from backtrail_ingest.logs.audit.sockaddr import read_sockaddr
 from backtrail_ingest.logs.calls import AT_FDCWD, O_CLOEXEC, Action, Actor, Call, Ends, FileRef
 from backtrail_ingest.logs.formats.values import each, protocol_of
@@ -19,6 +20,8 @@ _SOCKETCALLS = (
 _SIGNALS = {int(number): number.name for number in signal.Signals}
 _CLOSE_RANGE_CLOEXEC = 4
 _NO_ARGS = [0] * 4
+# EINTR, EAGAIN, EEXIST, EXDEV, ENOTDIR and EINVAL, after which a program tries again or in another way.
+_RETRIED = frozenset({-4, -11, -17, -18, -20, -22})
 
 Args = list[int]
 Handler = Callable[[Call, AuditEvent, Args], None]
@@ -34,13 +37,24 @@ def to_call(event: AuditEvent, actor: Actor, entered: int, returned: int) -> Cal
     args = event.socketcall or event.args or _NO_ARGS
     if event.kind == "LOGIN":
         call.action = Action.LOGIN
-    elif event.remote:
-        call.action, call.ends = Action.REMOTE_USER, Ends(remote=event.remote)
+    elif event.message and not name:
+        read_message(call, event.kind or "", event.message)
     elif name in _HANDLERS:
         result = event.result or 0
         if result >= 0 or (result == -calls.EINPROGRESS and name == "connect"):
             _HANDLERS[name](call, event, args)
+        elif result not in _RETRIED and (event.items or event.sockaddr):
+            _fail(call, event, args, _HANDLERS[name])
     return call
+
+
+def _fail(call: Call, event: AuditEvent, args: Args, handler: Handler) -> None:
+    """Notes what a call failed to do, which tells against what a command line states."""
+    tried = Call(Action.SEEN, call.time, call.actor)
+    handler(tried, event, args)
+    names = [item.name for _, item in sorted((event.items or {}).items()) if item.name and item.role != "PARENT"]
+    call.failed, call.op, call.flags, call.ends = tried.action, tried.op, tried.flags, tried.ends
+    call.file = tried.file or (FileRef(names[0]) if names else None)
 
 
 def _fd(value: int) -> int:
@@ -81,7 +95,11 @@ def _file(event: AuditEvent, args: Args, directory: int | None) -> FileRef | Non
     ref = _ref(items[-1], AT_FDCWD if directory is None else _fd(args[directory]))
     if ref.path is None:  # some kernels log the name and the inode as two items
         named = [item for item in (event.items or {}).values() if item.name and item.role != "PARENT"]
-        ref.path = named[-1].name if named and named[-1].inode in (None, ref.inode) else None
+        if named and named[-1].inode in (None, ref.inode):
+            ref.path = named[-1].name
+        elif named and not named[-1].role and stat.S_ISDIR(named[-1].mode or 0):
+            # Before 3.10, a new file's name stands beside the inode of its directory.
+            ref.path, ref.created = named[-1].name, True
     return ref
 
 
@@ -167,6 +185,11 @@ def _pair(action: Action, flags: int | None, call: Call, event: AuditEvent, args
 
 def _memfd(call: Call, event: AuditEvent, args: Args) -> None:
     call.action, call.fd, call.flags = Action.MEMFD, event.result, O_CLOEXEC if args[1] & 1 else 0
+
+
+def _other_descriptor(call: Call, event: AuditEvent, args: Args) -> None:
+    """Reads a call that returns a descriptor through which no data flows. Whatever had its number was closed."""
+    call.action, call.fd, call.other_fd, call.incidental = Action.CLOSE, event.result, event.result, True
 
 
 def _data(action: Action, call: Call, event: AuditEvent, args: Args) -> None:
@@ -266,6 +289,8 @@ _HANDLERS: dict[str, Handler] = {
     "pipe2": partial(_pair, Action.PIPE, 1),
     "socketpair": partial(_pair, Action.SOCKETPAIR, 1),
     "memfd_create": _memfd,
+    **each("eventfd eventfd2 epoll_create epoll_create1 inotify_init inotify_init1 fanotify_init", _other_descriptor),
+    **each("signalfd signalfd4 timerfd_create pidfd_open pidfd_getfd userfaultfd io_uring_setup", _other_descriptor),
     **each("read readv pread pread64 preadv preadv2", partial(_data, Action.READ)),
     **each("write writev pwrite pwrite64 pwritev pwritev2", partial(_data, Action.WRITE)),
     **each("recv recvfrom recvmsg recvmmsg recvmmsg_time64", partial(_data, Action.RECEIVE)),

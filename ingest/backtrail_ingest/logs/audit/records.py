@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from backtrail_ingest.logs.audit.event import AuditEvent, PathRecord
+from backtrail_ingest.logs.audit.event import AuditEvent, Message, PathRecord
 from backtrail_ingest.logs.audit.syscalls import architecture, syscall_name
 from backtrail_ingest.logs.calls import Actor
 from backtrail_ingest.logs.formats.values import BadLineError, address, identifier, integer
@@ -48,6 +48,11 @@ def text(value: bytes | None) -> bytes | None:
         return value
 
 
+def literal(value: bytes | None) -> bytes | None:
+    """Reads a string field that another tool has already decoded."""
+    return None if value in (None, b"", b"(null)", b"?") else value
+
+
 def program(path: bytes | None) -> bytes | None:
     """Returns the path without the suffix that the kernel adds when the file has been deleted."""
     return path and path.removesuffix(b" (deleted)")
@@ -57,16 +62,34 @@ def actor_of(fields: Fields, decode: Callable[[bytes | None], bytes | None] = te
     uid, euid, gid, egid, login_uid, session = (identifier(fields.get(key)) for key in _CREDENTIALS)
     exe, comm, user = (decode(fields.get(key)) for key in (b"exe", b"comm", b"UID"))
     pid, ppid = integer(fields[b"pid"]), identifier(fields.get(b"ppid"))
-    return Actor(pid, ppid, program(exe), comm, uid, euid, gid, egid, user, login_uid, session)
+    key = decode(fields.get(b"key"))
+    return Actor(pid, ppid, program(exe), comm, uid, euid, gid, egid, user, login_uid, session, key=key)
 
 
-def read_other(event: AuditEvent, kind: bytes, fields: Fields, actor: Callable[[Fields], Actor] = actor_of) -> None:
+def message_of(fields: Fields, decode: Callable[[bytes | None], bytes | None] = text) -> Message:
+    """Reads the fields that programs put in their own records."""
+    remote, local = (
+        address(fields.get(ip, b"").rstrip(b",").decode("latin-1"), fields.get(port))
+        for ip, port in ((b"addr", b"rport"), (b"laddr", b"lport"))
+    )
+    succeeded = not fields.get(b"res", b"").strip(b'"').startswith((b"fail", b"no", b"0"))
+    account, command = decode(fields.get(b"acct")), decode(fields.get(b"cmd"))
+    return Message(fields.get(b"op", b""), succeeded, None if account == b"?" else account, command, remote, local)
+
+
+def read_other(
+    event: AuditEvent,
+    kind: bytes,
+    fields: Fields,
+    actor: Callable[[Fields], Actor] = actor_of,
+    decode: Callable[[bytes | None], bytes | None] = text,
+) -> None:
     """Reads a record that is not about a system call, such as a message from sshd or a denial."""
     event.kind = event.kind or kind.decode()
     if event.actor is None and identifier(fields.get(b"pid")):
         event.actor = actor(fields)
-        event.cwd = event.cwd or text(fields.get(b"cwd"))
-        event.remote = address(fields.get(b"addr", b"").rstrip(b",").decode("latin-1"), fields.get(b"rport"))
+        event.cwd = event.cwd or decode(fields.get(b"cwd"))
+        event.message = message_of(fields, decode)
 
 
 def read_raw_other(event: AuditEvent, kind: bytes, body: bytes) -> None:

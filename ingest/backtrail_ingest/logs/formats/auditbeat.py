@@ -7,7 +7,7 @@ import errno
 from typing import Any
 
 from backtrail_ingest.logs.audit import records
-from backtrail_ingest.logs.audit.event import AuditEvent, PathRecord
+from backtrail_ingest.logs.audit.event import AuditEvent, Message, PathRecord
 from backtrail_ingest.logs.audit.syscalls import UNKNOWN
 from backtrail_ingest.logs.calls import Action, Actor, Call, Ends
 from backtrail_ingest.logs.formats.base import Format
@@ -74,7 +74,14 @@ def _actor(document: Document) -> Actor | None:
         identifier(user.get("auid") if old else dig(user, "audit", "id")),
         identifier(dig(document, "auditd", "session")),
         container=as_text(dig(document, "container", "id")),
+        key=as_bytes(dig(document, "auditd", "key")) or _keys(document.get("tags")),
     )
+
+
+def _keys(tags: Any) -> bytes | None:
+    """Returns the audit keys among a document's tags, to which Logstash adds some of its own."""
+    keys = [tag for tag in tags if not str(tag).startswith(("beats_", "_"))] if isinstance(tags, list) else []
+    return as_bytes("\x01".join(map(str, keys)))
 
 
 def _cwd(process: Document) -> bytes | None:
@@ -91,7 +98,7 @@ def _read_audit(event: AuditEvent, document: Document, audit: Document) -> None:
         kind = "LOGIN"
     event.kind = kind if kind in ("LOGIN", "SYSTEM_BOOT", "CONFIG_CHANGE", "AVC") else None
     if "syscall" not in data:
-        event.remote = address(dig(document, "source", "ip"))
+        event.kind, event.message = kind, _message(document, audit, data)
         return
     name = str(data["syscall"])
     event.syscall, event.arch = UNKNOWN if name.isdigit() else name, as_text(data.get("arch"))
@@ -107,6 +114,15 @@ def _read_audit(event: AuditEvent, document: Document, audit: Document) -> None:
         end = document.get("source" if name.startswith(("accept", "recv")) else "destination")
         remote = address(dig(end, "ip"), dig(end, "port")) if end else None
         event.sockaddr = Ends(remote=remote) if remote else None
+
+
+def _message(document: Document, audit: Document, data: Document) -> Message:
+    """Reads a program's own record, whose fields Auditbeat spreads over the document."""
+    account = data.get("acct") or _first(document, "user.target.name", "user.effective.name")
+    remote = address(dig(document, "source", "ip"), data.get("rport"))
+    local = address(data.get("laddr"), data.get("lport"))
+    op, command = as_bytes(data.get("op")) or b"", as_bytes(data.get("cmd"))
+    return Message(op, audit.get("result") != "fail", as_bytes(account), command, remote, local)
 
 
 def _read_details(event: AuditEvent, data: Document) -> None:

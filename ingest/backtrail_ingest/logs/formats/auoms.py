@@ -30,6 +30,7 @@ class Auoms(AuditRecords):
         node = _unquoted(fields.get(b"node"))
         event = self.event(decimal_time(head[2]), int(head[3]), node.decode() if node else host, number)
         fields |= {b"ses": _unquoted(fields.get(b"ses")) or b"", b"UID": fields.get(b"user", b"")}
+        fields[b"key"] = fields.get(b"key", b"").replace(b"(null)", b"")
         event.actor, event.cwd = records.actor_of(fields, _unquoted), _unquoted(fields.get(b"cwd"))
         if has_command:
             event.set_arguments(split_command(command.removesuffix(b'"')))

@@ -21,6 +21,7 @@ _HEAD = re.compile(
 )
 _KEY = re.compile(rb"(?:^|[ '(])([a-z][a-z0-9_-]{0,30})=")
 _CALLER = re.compile(rb" comm=(.*?) exe=(.*?)(?: subj=| key=|\s*$)")
+_RULE_KEY = re.compile(rb" key=(\S+)")
 _ITEM = re.compile(
     rb" *item=(\d+) name=(.*?)(?: inode=(\d+) dev=(\S+) mode=(\S+) ouid=.*?)?(?: (?:name|obj)type=([A-Z]+).*)?"
 )
@@ -62,7 +63,7 @@ class Ausearch(AuditRecords):
             if reader := _READERS.get(kind):
                 reader(event, body)
             else:
-                records.read_other(event, kind, _fields(body), _actor)
+                records.read_other(event, kind, _fields(body), _actor, records.literal)
         return True
 
     def _time(self, first: bytes, second: bytes, third: bytes, clock: bytes) -> int:
@@ -92,17 +93,13 @@ def _fields(body: bytes) -> Fields:
     return {key: value.strip(b"' ") for key, value in reversed(list(zip(parts[::2], parts[1::2], strict=True)))}
 
 
-def _plain(value: bytes | None) -> bytes | None:
-    return None if value in (None, b"", b"(null)", b"?") else value
-
-
 def _actor(fields: Fields) -> Actor:
     user = fields.get(b"uid", b"")
     numbers = {
         key: b"0" if fields.get(key) == b"root" else _UNNAMED.sub(rb"\1", fields.get(key, b"")) for key in _USERS
     }
     named = {b"UID": user} if user != b"unset" and (user == b"root" or not numbers[b"uid"].isdigit()) else {}
-    return records.actor_of(fields | numbers | named, _plain)
+    return records.actor_of(fields | numbers | named, records.literal)
 
 
 def _number(value: bytes) -> int:
@@ -123,6 +120,7 @@ def _read_syscall(event: AuditEvent, body: bytes) -> None:
     if not caller:
         raise BadLineError("a SYSCALL record is malformed or cut short")
     fields = _fields(body[: caller.start()]) | {b"comm": caller[1], b"exe": caller[2]}
+    fields[b"key"] = b"\x01".join(_RULE_KEY.findall(body, caller.end(2)))
     name, _, inner = fields[b"syscall"].decode().rstrip(")").partition("(")
     event.args = [_number(fields[b"a%d" % index]) for index in range(4)]
     name = inner if name == "socketcall" else name
@@ -146,7 +144,9 @@ def _read_path(event: AuditEvent, body: bytes) -> None:
         raise BadLineError("a PATH record is malformed or cut short")
     index, name, inode, device, mode, role = found.groups()
     file = (device.decode(), int(inode) % 2**63) if inode else None
-    event.add_path(int(index), PathRecord(_plain(name), file, mode_of(mode) if mode else None, (role or b"").decode()))
+    event.add_path(
+        int(index), PathRecord(records.literal(name), file, mode_of(mode) if mode else None, (role or b"").decode())
+    )
 
 
 def _read_execve(event: AuditEvent, body: bytes) -> None:
@@ -169,7 +169,7 @@ def _read_execve(event: AuditEvent, body: bytes) -> None:
 
 
 def _only_value(body: bytes) -> bytes | None:
-    return _plain(body.partition(b"=")[2].rstrip())
+    return records.literal(body.partition(b"=")[2].rstrip())
 
 
 def _read_cwd(event: AuditEvent, body: bytes) -> None:

@@ -51,7 +51,21 @@ def _actor(record: Document) -> Actor:
     exe, comm, user = (_text(record.get(key)) for key in ("exe", "comm", "UID"))
     container = as_text(dig(record, "PID", "container", "id"))
     pid, exe = integer(record["pid"]), records.program(exe)
-    return Actor(pid, ppid, exe, comm, uid, euid, gid, egid, user, login_uid, session, container=container)
+    return Actor(
+        pid,
+        ppid,
+        exe,
+        comm,
+        uid,
+        euid,
+        gid,
+        egid,
+        user,
+        login_uid,
+        session,
+        container=container,
+        key=_text(record.get("key")),
+    )
 
 
 def _read_syscall(event: AuditEvent, record: Document) -> None:
@@ -136,8 +150,16 @@ def _read_other(event: AuditEvent, kind: str, record: Document) -> None:
     event.kind = event.kind or kind
     if event.actor is None and identifier(record.get("pid")):
         message = record.get("msg")
+        fields, decode = (
+            {
+                key.encode(): _text(str(value)) or b""
+                for key, value in (message if isinstance(message, dict) else record).items()
+            },
+            records.literal,
+        )
         if isinstance(message, str):
-            fields = records.fields_of(_text(message) or b"")
+            fields, decode = records.fields_of(_text(message) or b""), records.text
             message = {key.decode(): value.strip(b'"').decode(errors="replace") for key, value in fields.items()}
         record = (message or {}) | record
-        event.actor, event.remote = _actor(record), address(record.get("addr"))
+        event.actor, event.cwd = _actor(record), event.cwd or _text(record.get("cwd"))
+        event.message = records.message_of(fields, decode)

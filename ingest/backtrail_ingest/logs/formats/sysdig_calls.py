@@ -163,6 +163,20 @@ def _data(action: Action, call: Call, fields: Fields) -> None:
         if not call.ends and (ends := _ends(b"4u", fields.get(b"tuple", b""))) and ends.side_unknown:
             local, remote = (ends.local, ends.remote) if action is Action.SEND else (ends.remote, ends.local)
             call.ends = Ends("udp", local, remote)
+        if not call.file and not call.ends:
+            _unnamed(call, fields)
+
+
+def _unnamed(call: Call, fields: Fields) -> None:
+    """Reads a flow through a descriptor whose line gives its type and no name, such as a raw socket or an eventfd."""
+    found = _DESCRIPTOR.match(fields.get(b"fd", b""))
+    kind = (found and found[2]) or b"f"
+    if kind[:1] in (b"4", b"6", b"u"):
+        sender, _, receiver = fields.get(b"tuple", b"").partition(b"->")
+        peer = _endpoint(receiver if call.action in (Action.SEND, Action.WRITE) else sender)
+        call.ends = Ends("raw" if kind[1:] == b"r" else None, remote=peer and Address(peer.ip, None))
+    elif kind not in (b"f", b"d", b"p"):  # no data flows through it, and whatever had its number was closed
+        call.action, call.other_fd, call.incidental = Action.CLOSE, call.fd, True
 
 
 def _copy(call: Call, fields: Fields) -> None:

@@ -2,6 +2,7 @@
 
 import re
 import stat
+from collections import deque
 
 from backtrail_graph.model.types import Facts
 from backtrail_ingest.logs import calls
@@ -17,6 +18,8 @@ from backtrail_ingest.stream.events import Object, ObjectKind
 _OWN_DESCRIPTOR = re.compile(rb"/(?:dev|proc/self)/fd/(\d{1,9})|/dev/std(in|out|err)")
 _STREAMS = {b"in": 0, b"out": 1, b"err": 2}
 _MAX_PIPES = 50_000
+_RECENT_READS = 64
+_TICK = 10 * MILLISECOND  # the coarsest clock that stamps audit records
 
 Target = File | Socket | Pipe
 
@@ -28,10 +31,13 @@ def named_descriptor(process: Process, ref: FileRef) -> Descriptor | None:
 
 
 class Descriptors:
-    def __init__(self, reducer: Reducer, coverage: LogCoverage, files: Files, inferred: InferredFlows) -> None:
+    def __init__(
+        self, reducer: Reducer, coverage: LogCoverage, files: Files, sockets: Sockets, inferred: InferredFlows
+    ) -> None:
         self._flow, self._batcher, self._coverage = reducer.flow, reducer.batcher, coverage
-        self._files, self._inferred, self._sockets = files, inferred, Sockets(reducer, coverage)
+        self._files, self._inferred, self._sockets = files, inferred, sockets
         self._named_pipes: dict[bytes, Pipe] = {}
+        self._reads: deque[tuple[int, Object, Process]] = deque(maxlen=_RECENT_READS)
 
     def _install(self, process: Process, fd: int | None, held: Descriptor | None, call: Call) -> None:
         """Puts a descriptor in the table. A number that is handed out again was closed, even if that is not logged."""
@@ -47,7 +53,7 @@ class Descriptors:
 
     def _acquire(self, process: Process, target: Target, call: Call, reads: bool = True, writes: bool = True) -> None:
         """Installs a descriptor that the process opened itself, and starts the flows that it implies."""
-        held = Descriptor(target, reads, writes, bool(call.flags & O_CLOEXEC))
+        held = Descriptor(target, reads, writes, bool(call.flags & O_CLOEXEC), opened=True)
         self._install(process, call.fd, held, call)
         self._inferred.begin(process, call.fd, held, call)
 
@@ -150,10 +156,6 @@ class Descriptors:
         self._acquire(process, self._sockets.accept(process, _socket_at(process, call.other_fd), call), call)
         process.accepted = call.fd
 
-    def remote_user(self, process: Process, call: Call) -> None:
-        if call.ends and call.ends.remote and call.ends.remote.ip != process.peer:
-            self._sockets.accept(process, None, call, inferred=True)
-
     def peer(self, process: Process, call: Call) -> None:
         held = _socket_at(process, call.fd)
         if call.ends and call.ends.remote and not (held and held.node):
@@ -176,6 +178,9 @@ class Descriptors:
             target = self._sockets.used_by(process, socket, call, call.ends, sends=sends)
             if socket and socket.datagram_peers:
                 return target
+        elif held and not _allows(held, call.action, sends=sends):
+            self._install(process, fd, None, call)  # the number was closed and handed out again, with no record
+            target = None
         if target is None:
             self._coverage.unknown_descriptors |= call.action is not Action.CHANGE
         elif target is not known:
@@ -188,6 +193,8 @@ class Descriptors:
             if isinstance(target, Socket):
                 self._inferred.confirm(process, source, call, sends=False)
             self._report("receive" if isinstance(target, Socket) else "read", source, process.node, call)
+            if call.coarse:
+                self._reads.append((call.time, source, process))
 
     def write(self, process: Process, call: Call, *, other: bool = False) -> None:
         target = self._target(process, call, sends=True, other=other)
@@ -196,8 +203,27 @@ class Descriptors:
         if isinstance(target, Socket):
             self._inferred.confirm(process, sink, call, sends=True)
         op = "send" if isinstance(target, Socket) else "write"
-        first = min(max(_write_began(process, target, call), process.born), call.time)
+        first = min(max(self._write_began(process, target, call), process.born), call.time)
         self._flow(op, process.node, sink, first, call.time, thread=call.thread, origin=call.origin)
+
+    def _write_began(self, process: Process, target: Target, call: Call) -> int:
+        """Returns the time at which a write began. It counts from then, since its reader can return first."""
+        if not call.coarse:
+            return call.entered or call.time
+        # The stamp gives only the tick, of which only the part after the process's last call can hold the entry.
+        stamp, is_file = call.entered, isinstance(target, File) and not stat.S_ISFIFO(target.mode or 0)
+        earliest = process.last if process.last < stamp + MILLISECOND else stamp
+        began = call.time if is_file and call.time - stamp < MILLISECOND else max(earliest, stamp)
+        # A record does not say when its call returned. So a read that was logged since may have waited for this write,
+        # unless its process made another call before the write's tick.
+        far_end = target.peer if isinstance(target, Socket) else target.source
+        for time, source, reader in reversed(self._reads):
+            if time < earliest or (is_file and time < stamp - _TICK):
+                break
+            if source is far_end and reader is not process:
+                before = reader.last if reader.last < stamp else reader.previous_tick
+                began = min(began, time) if time >= before or before >= stamp else began
+        return began
 
     def copy(self, process: Process, call: Call) -> None:
         self.read(process, call)
@@ -225,20 +251,18 @@ class Descriptors:
             path = self._files.path_of(process, call.file) if call.file.inode or not call.cwd else call.cwd
         else:
             path = held.target.path if held and isinstance(held.target, File) else None
+        process.folder_scope = 0
         process.cwd = path if path and path.startswith(b"/") else None
 
     def _report(self, op: str, source: Object, target: Object, call: Call, detail: str | None = None) -> None:
         self._flow(op, source, target, call.time, call.time, thread=call.thread, detail=detail, origin=call.origin)
 
 
-def _write_began(process: Process, target: Target, call: Call) -> int:
-    """Returns the time at which a write began. It counts from then, since a reader that it wakes can return first."""
-    if not call.coarse:
-        return call.entered or call.time
-    # Of the millisecond, only the part after the process's last call can hold the entry. No reader waits on a file.
-    if isinstance(target, File) and call.time - call.entered < MILLISECOND:
-        return call.time
-    return process.last if call.entered <= process.last < call.entered + MILLISECOND else call.entered
+def _allows(held: Descriptor, action: Action, *, sends: bool) -> bool:
+    """Returns whether a call that succeeded can have been made on this descriptor."""
+    if action in (Action.SEND, Action.RECEIVE):
+        return isinstance(held.target, Socket)
+    return held.writable or not sends or action is Action.CHANGE or not held.opened
 
 
 def _socket_at(process: Process, fd: int | None) -> Socket | None:

@@ -3,9 +3,10 @@
 import posixpath
 import re
 import stat
+from collections.abc import Iterator
 from itertools import islice
 
-from backtrail_graph.model.types import Facts
+from backtrail_graph.model.types import SECOND, Facts
 from backtrail_ingest.logs.calls import AT_FDCWD, O_CREAT, O_EXCL, O_TRUNC, Action, Call, FileRef
 from backtrail_ingest.logs.reconstruct.existing_nodes import ExistingNodes
 from backtrail_ingest.logs.reconstruct.log_coverage import LogCoverage
@@ -18,6 +19,7 @@ _TERMINAL = re.compile(rb"/dev/(?:tty\w*|ptmx|console|pts/\w+)")
 _OWN_PROC = re.compile(rb"^/proc/(?:self|thread-self)(?=/)")
 _VOLATILE = (b"/proc/", b"/sys/", b"/dev/", b"/run/", b"/var/run/")
 _MAX_FILES = 150_000
+_SAME_COMMAND = 10 * SECOND
 
 ScopedPath = tuple[object, bytes]  # a path, with the container or, if it is relative, the process in which it holds
 
@@ -29,7 +31,9 @@ class Files:
         self._flow, self._batcher, self._coverage, self._existing = reducer.flow, reducer.batcher, coverage, existing
         self._by_inode: dict[tuple[str, int], File] = {}
         self._by_path = named
-        self._folders: set[bytes] = set()
+        self._folders: dict[bytes, set[bytes]] = {}  # the paths that each has been seen to hold
+        for _, path in named:
+            self._list_in_folders(path)
 
     def path_of(self, process: Process, ref: FileRef) -> bytes | None:
         """Returns the absolute path, or a relative one if the log does not show the folder that it starts from."""
@@ -52,6 +56,8 @@ class Files:
         scoped = _scoped(process, path) if path else None
         named = self._by_path.get(scoped) if scoped else None
         file = self._by_inode.get(ref.inode) if ref.inode else named
+        if named and named.stated and (ref.inode or ref.created) and self._adopt(process, named, ref, call):
+            return named
         if file is None and named and ref.inode and named.inode in (None, ref.inode):
             file, named.inode = named, ref.inode
             self._by_inode[ref.inode] = named
@@ -66,6 +72,36 @@ class Files:
         if file is not None and file.sink and ref.sha256:
             self._batcher.describe(file.sink, call.time, Facts(sha256=ref.sha256))
         return file
+
+    def _adopt(self, process: Process, file: File, ref: FileRef, call: Call) -> bool:
+        """Takes a record to be of the file that a command line wrote at its path, whichever inode that has now."""
+        stated, file.stated = file.stated, 0
+        if not file.sink or (ref.created and call.time - stated > _SAME_COMMAND):
+            return False
+        if ref.inode:
+            file.inode, file.mode, self._by_inode[ref.inode] = ref.inode, ref.mode, file
+        started = call.time if ref.created else None
+        facts = Facts(mode=ref.mode, inode=ref.inode and ref.inode[1], started=started, sha256=ref.sha256)
+        self._batcher.describe(file.sink, call.time, facts)
+        if ref.created:
+            self._flow("create", process.node, file.sink, call.time, call.time, thread=call.thread, origin=call.origin)
+        return True
+
+    def known(self, process: Process, path: bytes) -> File | None:
+        return self._by_path.get(_scoped(process, path))
+
+    def is_folder(self, process: Process, path: bytes) -> bool:
+        file = self.known(process, path)
+        return path in self._folders or path == process.cwd or bool(file and stat.S_ISDIR(file.mode or 0))
+
+    def below(self, process: Process, folder: bytes) -> Iterator[bytes]:
+        """Yields the paths of the known files in a folder and its subfolders."""
+        folders = [folder]
+        while folders:
+            for path in sorted(self._folders.get(folders.pop(), ())):
+                folders.append(path)
+                if _scoped(process, path) in self._by_path:
+                    yield path
 
     def _is_recreated(self, file: File, named: File | None, call: Call) -> bool:
         """Returns whether a known file was created anew.
@@ -85,7 +121,7 @@ class Files:
             self._existing and path and not terminal and self._existing.file(path, inode, call.time, born=ref.created)
         )
         node = KnownObject(ObjectKind.FILE, key, True, id=known.id) if known else Object(ObjectKind.FILE, key, True)
-        file = File(node, node, None, ref.inode, ref.mode)
+        file = File(node, node, None, ref.inode, ref.mode, since=call.time, has_origin=ref.created)
         if terminal:  # what is written to it is not what is read from it
             file.source, file.mode = Object(ObjectKind.FILE, key + b" input", True), stat.S_IFCHR
         if ref.inode or ref.created:
@@ -112,10 +148,14 @@ class Files:
         for node in {file.sink, file.source}:
             if node:
                 self._batcher.name(node, at, path)
-        while (path := path.rpartition(b"/")[0]) and path not in self._folders:
-            self._folders.add(path)
+        self._list_in_folders(path)
         if len(self._by_path) > _MAX_FILES or len(self._by_inode) > _MAX_FILES:
             self._forget_oldest()
+
+    def _list_in_folders(self, path: bytes) -> None:
+        while (folder := path.rpartition(b"/")[0]) and path not in (held := self._folders.setdefault(folder, set())):
+            held.add(path)
+            path = folder
 
     def alias(self, process: Process, file: File, path: bytes, at: int) -> None:
         """Gives the file the name that a symbolic link led to."""
@@ -133,7 +173,7 @@ class Files:
 
     def unlink(self, process: Process, call: Call) -> None:
         if call.file and (file := self._report_change("unlink", process, call.file, call)):
-            self._remove(file, process, call.file, call.time)
+            self.remove(process, file, self.path_of(process, call.file), call.time)
 
     def link(self, process: Process, call: Call) -> None:
         path = call.other_file and self.path_of(process, call.other_file)
@@ -147,15 +187,20 @@ class Files:
             return
         old, new = self.path_of(process, call.file), self.path_of(process, call.other_file)
         file = self._report_change("rename", process, call.file, call)
-        if not file or not new or new == old:
+        if file and new:
+            self.move(process, file, old, new, call.time)
+
+    def move(self, process: Process, file: File, old: bytes | None, new: bytes, at: int) -> None:
+        """Gives a file a new name in place of an old one."""
+        if new == old:
             return
         if (replaced := self._by_path.get(_scoped(process, new))) and replaced is not file:
-            self._remove(replaced, process, call.other_file, call.time)
+            self.remove(process, replaced, new, at)
         if old:
-            self._unname(file, _scoped(process, old), call.time)
-        self.name(file, _scoped(process, new), call.time)
+            self._unname(file, _scoped(process, old), at)
+        self.name(file, _scoped(process, new), at)
         if old and (old in self._folders or stat.S_ISDIR(file.mode or 0)):
-            self._move_folder(process, old, new, call.time)
+            self._move_folder(process, old, new, at)
 
     def _report_change(self, op: str, process: Process, ref: FileRef, call: Call) -> File | None:
         ref.created = False
@@ -164,8 +209,8 @@ class Files:
             self._flow(op, process.node, file.sink, call.time, call.time, thread=call.thread, origin=call.origin)
         return file
 
-    def _remove(self, file: File, process: Process, ref: FileRef, at: int) -> None:
-        if path := self.path_of(process, ref):
+    def remove(self, process: Process, file: File, path: bytes | None, at: int) -> None:
+        if path:
             self._unname(file, _scoped(process, path), at)
         file.links -= 1
         if file.links <= 0 and file.inode and self._by_inode.get(file.inode) is file:
@@ -173,29 +218,30 @@ class Files:
 
     def _unname(self, file: File, scoped: ScopedPath, at: int) -> None:
         self._by_path.pop(scoped, None)
+        if scoped[1] not in self._folders and (held := self._folders.get(scoped[1].rpartition(b"/")[0])):
+            held.discard(scoped[1])
         if file.sink:
             self._batcher.name(file.sink, at, scoped[1], gone=True)
 
     def _move_folder(self, process: Process, old: bytes, new: bytes, at: int) -> None:
         self._batcher.move(at, old, new)
-        if old not in self._folders:
-            return
-        below = old + b"/"
-        for scope, path in [p for p in self._by_path if p[1].startswith(below) and p[0] == process.container]:
-            file = self._by_path[scope, new + path[len(old) :]] = self._by_path.pop((scope, path))
-            file.path = new + path[len(old) :]
-        moved = {folder for folder in self._folders if folder == old or folder.startswith(below)}
-        self._folders -= moved
-        self._folders |= {new + folder[len(old) :] for folder in moved}
+        for path in list(self.below(process, old)):
+            moved = new + path[len(old) :]
+            file = self._by_path[_scoped(process, moved)] = self._by_path.pop(_scoped(process, path))
+            file.path = moved
+            self._list_in_folders(moved)
 
     def _forget_oldest(self) -> None:
         self._by_path = dict(islice(self._by_path.items(), len(self._by_path) // 4, None))
         self._by_inode = dict(islice(self._by_inode.items(), len(self._by_inode) // 4, None))
         self._coverage.evicted = True
+        self._folders = {}
+        for _, path in self._by_path:
+            self._list_in_folders(path)
 
 
 def _scoped(process: Process, path: bytes) -> ScopedPath:
-    return process.container if path[:1] == b"/" else process.pid, path
+    return process.container if path[:1] == b"/" else process.folder_scope or process.pid, path
 
 
 def _probably_creates(call: Call, file: File | None, named: File | None) -> bool:

@@ -4,15 +4,24 @@ import os
 from collections.abc import Callable
 from hashlib import blake2b
 
+from backtrail_graph.model.types import TIME_MAX
 from backtrail_ingest.logs.calls import NOBODY, Action, Call
+from backtrail_ingest.logs.reconstruct.agenda import Agenda
+from backtrail_ingest.logs.reconstruct.ancestry import Ancestry
+from backtrail_ingest.logs.reconstruct.command_lines import CommandLines
 from backtrail_ingest.logs.reconstruct.descriptors import Descriptors
 from backtrail_ingest.logs.reconstruct.existing_nodes import EarlierImports, ExistingNodes
 from backtrail_ingest.logs.reconstruct.files import Files, ScopedPath
 from backtrail_ingest.logs.reconstruct.images import Images
 from backtrail_ingest.logs.reconstruct.inferred_flows import InferredFlows
 from backtrail_ingest.logs.reconstruct.log_coverage import LogCoverage
+from backtrail_ingest.logs.reconstruct.lookahead import Lookahead
 from backtrail_ingest.logs.reconstruct.processes import Processes
+from backtrail_ingest.logs.reconstruct.sign_ins import SignIns
+from backtrail_ingest.logs.reconstruct.sockets import Sockets
 from backtrail_ingest.logs.reconstruct.state import File, Process
+from backtrail_ingest.logs.reconstruct.stated_files import StatedFiles
+from backtrail_ingest.logs.reconstruct.stated_sockets import StatedSockets
 from backtrail_ingest.reduction import Reducer
 from backtrail_ingest.stream.events import Batch, Envelope, Loss
 
@@ -34,6 +43,7 @@ class HostReconstructor:
     ) -> None:
         self.coverage = LogCoverage(addresses)
         self._host, self._source, self._emit, self._earlier = host, source, emit, earlier
+        self._lookahead = Lookahead(self.coverage)
         self.calls = 0
         self._files: dict[ScopedPath, File] = {}  # they outlive a boot
         self._ahead: list[Call] = []
@@ -43,6 +53,7 @@ class HostReconstructor:
     def take(self, calls: list[Call]) -> None:
         """Queues calls, and replays the previous ones. The delay lets the coverage look ahead."""
         self.coverage.note(calls)
+        self._lookahead.add(calls)
         self.calls += len(calls)
         self._catch_up()
         self._ahead = calls
@@ -51,6 +62,7 @@ class HostReconstructor:
         """Emits all that is known so far, for a log that is still being written."""
         self._catch_up()
         if self._boot:
+            self._boot.agenda.run(TIME_MAX)
             self._boot.processes.settle()
             self._boot.batcher.advance(now)
             self._boot.flush(blind=blind)
@@ -88,11 +100,12 @@ class HostReconstructor:
         boot = bytes.fromhex(existing.boot) if existing and existing.boot else _id(f"boot {self._host} {start}")
         # The run is new each time: the store would skip a known run's batches, though the log may have grown.
         envelope = Envelope(host, boot, os.urandom(16), 0, start, start, self._host.encode(), source=self._source)
-        self._boot = _Boot(Reducer(envelope, self._emit), self.coverage, existing, start, self._files)
+        self._boot = _Boot(Reducer(envelope, self._emit), self._lookahead, existing, start, self._files)
         return self._boot
 
     def _end_boot(self) -> None:
         if self._boot:
+            self._boot.agenda.run(TIME_MAX)
             self._boot.processes.close()
             self._files = self._boot.files.on_disk()
             self._boot.flush(blind=True, final=True)
@@ -105,23 +118,29 @@ class _Boot:
     def __init__(
         self,
         reducer: Reducer,
-        coverage: LogCoverage,
+        lookahead: Lookahead,
         existing: ExistingNodes | None,
         start: int,
         named: dict[ScopedPath, File],
     ) -> None:
-        self._flow, self.batcher, self._coverage = reducer.flow, reducer.batcher, coverage
+        coverage = self._coverage = lookahead.coverage
+        self._flow, self.batcher, self.agenda = reducer.flow, reducer.batcher, Agenda()
         inferred = InferredFlows(reducer, coverage)
         files = self.files = Files(reducer, coverage, existing, named)
-        fds = Descriptors(reducer, coverage, files, inferred)
-        processes = self.processes = Processes(reducer, coverage, Images(reducer, files, existing, start), inferred)
+        sockets, ancestry = Sockets(reducer, coverage), Ancestry(coverage)
+        fds = self._fds = Descriptors(reducer, coverage, files, sockets, inferred)
+        stated_files = StatedFiles(reducer, coverage, files, self.agenda)
+        self._stated_sockets = StatedSockets(reducer, coverage, sockets)
+        commands = CommandLines(reducer, lookahead, ancestry, stated_files, self._stated_sockets, self.agenda)
+        images = Images(reducer, files, stated_files, existing, start)
+        processes = self.processes = Processes(reducer, coverage, images, inferred, ancestry, commands)
         self._handlers: dict[Action, Callable[[Process, Call], None]] = {
             Action.FORK: processes.fork,
             Action.EXIT: processes.exit,
             Action.SIGNAL: processes.signal_or_trace,
             Action.PTRACE: processes.signal_or_trace,
             Action.OPERATION: self._operation,
-            Action.REMOTE_USER: fds.remote_user,
+            Action.AUTHENTICATION: SignIns(reducer, coverage, sockets, ancestry).step,
             Action.CHDIR: fds.chdir,
             Action.OPEN: fds.open,
             Action.CLOSE: fds.close,
@@ -138,7 +157,7 @@ class _Boot:
             Action.SOCKET: fds.socket,
             Action.SOCKETPAIR: fds.socketpair,
             Action.BIND: fds.bind,
-            Action.CONNECT: fds.connect,
+            Action.CONNECT: self._connect,
             Action.ACCEPT: fds.accept,
             Action.PEER: fds.peer,
             Action.CHANGE: fds.change,
@@ -149,6 +168,8 @@ class _Boot:
         }
 
     def play(self, call: Call) -> None:
+        if call.time > self.agenda.next:
+            self.agenda.run(call.time)
         if call.action is Action.EXEC:
             process = self.processes.execute(call)
         else:
@@ -156,7 +177,14 @@ class _Boot:
             if handler := self._handlers.get(call.action):
                 handler(process, call)
         if call.time > process.last:
+            if call.entered > process.last:
+                process.previous_tick = process.last
             process.last = call.time
+
+    def _connect(self, process: Process, call: Call) -> None:
+        self._fds.connect(process, call)
+        if process.remotes:
+            self._stated_sockets.note_connect(process, call)
 
     def _operation(self, process: Process, call: Call) -> None:
         node = process.node

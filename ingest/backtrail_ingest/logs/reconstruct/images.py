@@ -2,16 +2,19 @@
 
 import posixpath
 
+from backtrail_graph.model.text import decode_escaped
 from backtrail_graph.model.types import Facts
-from backtrail_ingest.logs.calls import Actor, Call, FileRef
+from backtrail_ingest.logs.calls import Action, Actor, Call, FileRef
 from backtrail_ingest.logs.reconstruct.descriptors import named_descriptor
 from backtrail_ingest.logs.reconstruct.existing_nodes import ExistingNodes
 from backtrail_ingest.logs.reconstruct.files import Files
 from backtrail_ingest.logs.reconstruct.state import Process
+from backtrail_ingest.logs.reconstruct.stated_files import StatedFiles
 from backtrail_ingest.reduction import Reducer
 from backtrail_ingest.stream.events import KnownObject, Object, ObjectKind
 
 _LOADERS = (b"ld-", b"ld.so", b"ld64.so")
+_MAX_KEYS = 32
 
 
 def facts_of(actor: Actor) -> Facts:
@@ -39,9 +42,12 @@ def whole_path(path: bytes | None, cwd: bytes | None) -> bytes | None:
 
 
 class Images:
-    def __init__(self, reducer: Reducer, files: Files, existing: ExistingNodes | None, start: int) -> None:
+    def __init__(
+        self, reducer: Reducer, files: Files, stated: StatedFiles, existing: ExistingNodes | None, start: int
+    ) -> None:
         self._flow, self._describe = reducer.flow, reducer.batcher.describe
         self._files, self._existing, self._start = files, existing, start
+        self._stated = stated
 
     def forked(self, pid: int, exe: bytes | None, ppid: int | None, at: int) -> Object:
         known = self._existing and exe and self._existing.process(pid, exe, ppid, at, born=True)
@@ -67,6 +73,8 @@ class Images:
         facts = facts_of(call.actor)
         facts.exe, facts.argv, facts.cwd, facts.ppid = process.exe, process.argv, process.cwd, process.ppid
         facts.started, facts.truncated = call.time, call.truncated or None
+        process.keys = ()
+        facts.audit_keys = _add_keys(process, call.actor)
         # The extra nanosecond sorts this image after the one that it replaced.
         self._describe(process.node, call.time + 1, facts)
 
@@ -81,6 +89,7 @@ class Images:
         """Adds what is new in a record. An image keeps the credentials with which it was first seen."""
         actor, old = call.actor, process.actor
         facts = Facts()
+        process.container = process.container or actor.container
         if not process.has_record or (old.uid is None and actor.uid is not None):
             facts = facts_of(actor)
             facts.exe, facts.ppid = None, actor.ppid if process.ppid is None else None
@@ -89,19 +98,21 @@ class Images:
             process.session = actor.session
         if actor.exe and not process.exe:
             facts.exe = process.exe = whole_path(actor.exe, call.cwd)
+            self._load_unlogged(process, at, call.origin)
         if call.argv and not process.argv:
             facts.argv = process.argv = call.argv
         if call.cwd and not process.cwd:
             facts.cwd = process.cwd = call.cwd
-        process.container = process.container or actor.container
+        facts.audit_keys = _add_keys(process, actor)
         if facts != Facts() or not process.has_record:
             self._describe(process.node, at, facts)
 
     def load(self, process: Process, call: Call) -> None:
         """Reports the script, program and loader that an exec read."""
         refs = call.loaded or [FileRef(process.exe)]
-        # A file alone may be a script whose interpreter's record is missing.
-        program = next((ref for ref in reversed(refs) if not _is_loader(ref)), None) if len(refs) > 1 else None
+        program = next((ref for ref in reversed(refs) if not _is_loader(ref)), None)
+        if program and program.inode and _is_script(program, process):  # the interpreter's record is missing
+            refs = [*refs, program := FileRef(process.exe)]
         for ref in refs:
             if held := named_descriptor(process, ref):
                 source = held.target.source
@@ -110,8 +121,34 @@ class Images:
                 source = file.source if file else None
                 if file and ref is program and ref.inode and process.exe:
                     self._files.alias(process, file, process.exe, call.time)
+                if file:
+                    self._stated.note_run(process, file, call.time)
             if source:
                 self._flow("load", source, process.node, call.time, call.time, origin=call.origin)
+
+    def _load_unlogged(self, process: Process, at: int, origin: str) -> None:
+        """Reports the program of a process whose start the log does not show."""
+        file = self._files.find(process, FileRef(process.exe), Call(Action.SEEN, at, process.actor, origin))
+        if file and file.source:
+            detail = "its start was not logged"
+            self._flow("load", file.source, process.node, at, at, inferred=True, detail=detail, origin=origin)
+            self._stated.note_run(process, file, at)
+
+
+def _add_keys(process: Process, actor: Actor) -> list[str] | None:
+    """Adds a record's audit keys to its process's, and returns them all if any is new."""
+    new = [key for key in actor.key.split(b"\x01") if key not in process.keys] if actor.key else None
+    if not new or len(process.keys) >= _MAX_KEYS:
+        return None
+    process.keys += tuple(new)
+    return [decode_escaped(key) for key in process.keys]
+
+
+def _is_script(ref: FileRef, process: Process) -> bool:
+    """Returns whether the file that an exec named is a script, which the kernel passes on as an argument."""
+    if not ref.path or not process.exe or ref.path.rpartition(b"/")[2] == process.exe.rpartition(b"/")[2]:
+        return False
+    return not process.argv or ref.path in process.argv[1:3]
 
 
 def _node(pid: int, key: bytes, known: str | None) -> Object:

@@ -1,11 +1,17 @@
 """Learns which calls a log records, from the calls so far and those just ahead."""
 
+import ipaddress
 from collections.abc import Iterator
 
 from backtrail_ingest.logs.calls import Action, Actor, Call
+from backtrail_ingest.logs.commands.intent import Use
+from backtrail_ingest.logs.reconstruct.path_coverage import PathCoverage
 
 _NETWORK = (Action.CONNECT, Action.ACCEPT, Action.SEND, Action.RECEIVE)
 _MAX_LOCAL_IPS = 10_000
+_MAX_ADDRESSES = 64
+_CALLS = {Use.RENAME: Action.RENAME, Use.LINK: Action.LINK, Use.UNLINK: Action.UNLINK, Use.CREATE: Action.CREATE}
+_CALLS |= dict.fromkeys((Use.CHMOD, Use.CHOWN, Use.SETXATTR), Action.CHANGE)
 _FILES = (Action.OPEN, Action.READ, Action.WRITE)
 
 
@@ -17,11 +23,12 @@ class LogCoverage:
         self._seen: set[tuple[Action, int | None]] = set()
         self._actions: set[Action] = set()
         self._best: set[Action] = set()
-        self._given_ips = addresses
+        self._addresses = list(addresses)
         self._local_ips = set(addresses)
         self.forks_ahead: dict[int | None, Call] = {}  # by child
         self.unknown_descriptors = False
         self.evicted = False
+        self.paths = PathCoverage()
 
     def note(self, calls: list[Call]) -> None:
         for action, login, redundant in {(c.action, c.actor.login_uid, c.redundant) for c in calls if not c.incidental}:
@@ -29,14 +36,31 @@ class LogCoverage:
             self._actions.add(action)
             if not redundant:
                 self._best.add(action)
+        self.paths.note(calls)
         fork = Action.FORK
         self.forks_ahead.update((call.target, call) for call in calls if call.action is fork and not call.redundant)
         if len(self._local_ips) < _MAX_LOCAL_IPS:
-            self._local_ips |= {c.ends.local.ip for c in calls if c.ends and c.ends.local and not c.ends.side_unknown}
+            for call in [call for call in calls if call.ends and not call.ends.side_unknown and not call.failed]:
+                self._note_own_address(call)
+
+    def _note_own_address(self, call: Call) -> None:
+        own = call.ends and (call.ends.remote if call.action is Action.BIND else call.ends.local)
+        if own and own.ip not in self._local_ips:
+            self._local_ips.add(own.ip)
+            parsed = ipaddress.ip_address(own.ip)
+            # Container networks repeat the same addresses on every host.
+            is_shared = call.actor.container or parsed.is_loopback or parsed.is_unspecified or parsed.is_multicast
+            if not is_shared and not parsed.is_link_local and len(self._addresses) < _MAX_ADDRESSES:
+                self._addresses.append(own.ip)
 
     def logs(self, action: Action, actor: Actor) -> bool:
         """Returns whether the log records this action for the actor's login."""
         return (action, actor.login_uid) in self._seen
+
+    def would_show(self, use: Use, path: bytes, actor: Actor) -> bool:
+        """Returns whether this use of this path by this actor would have left a record."""
+        logs_all = self.paths.logs_every_open(actor) and (use not in _CALLS or self.logs(_CALLS[use], actor))
+        return logs_all or self.paths.is_watched(use, path, actor)
 
     def has_better(self, action: Action) -> bool:
         """Returns whether the log has records of this action that are not marked redundant."""
@@ -46,8 +70,8 @@ class LogCoverage:
         return ip in self._local_ips
 
     def addresses(self) -> tuple[str, ...]:
-        """Returns the host's own addresses."""
-        return self._given_ips
+        """Returns the host's own addresses: those that were given, and those that its sockets had."""
+        return tuple(self._addresses)
 
     def blind_spots(self) -> Iterator[str]:
         """Yields a sentence for each kind of activity that the log cannot show."""

@@ -9,6 +9,8 @@ from copy import copy
 
 from backtrail_graph.model.types import SECOND, Facts
 from backtrail_ingest.logs.calls import Action, Actor, Call
+from backtrail_ingest.logs.reconstruct.ancestry import Ancestry, Guess
+from backtrail_ingest.logs.reconstruct.command_lines import CommandLines
 from backtrail_ingest.logs.reconstruct.images import Images, whole_path
 from backtrail_ingest.logs.reconstruct.inferred_flows import InferredFlows
 from backtrail_ingest.logs.reconstruct.log_coverage import LogCoverage
@@ -16,7 +18,6 @@ from backtrail_ingest.logs.reconstruct.state import Fork, Process
 from backtrail_ingest.reduction import Reducer
 from backtrail_ingest.stream.events import Object
 
-_REAPERS = (b"systemd", b"init", b"tini", b"dumb-init", b"containerd-shim", b"conmon", b"docker-init", b"upstart")
 _EXIT_GRACE = SECOND  # other threads' calls return after one has called exit
 _LONG_SILENCE = 60 * SECOND
 _PID_WRAP = 10_000  # a new pid this far below the one before means that pids have wrapped around
@@ -25,13 +26,21 @@ _MAX_PROCESSES = 50_000
 
 
 class Processes:
-    def __init__(self, reducer: Reducer, coverage: LogCoverage, images: Images, inferred: InferredFlows) -> None:
+    def __init__(
+        self,
+        reducer: Reducer,
+        coverage: LogCoverage,
+        images: Images,
+        inferred: InferredFlows,
+        ancestry: Ancestry,
+        commands: CommandLines,
+    ) -> None:
         self._flow, self._describe = reducer.flow, reducer.batcher.describe
         self._coverage, self._images, self._inferred = coverage, images, inferred
-        self._table: dict[int, Process] = {}
+        self._ancestry, self._commands = ancestry, commands
+        self._table = ancestry.table
         self._forks: dict[int, Fork] = {}  # by the pid that they returned
         self._foreign_forks: dict[int, Fork] = {}  # by parent; their pids may be another namespace's
-        self._leaders: dict[int, Process] = {}  # by session
         self._newest_pid = self._pid_wraps = 0
 
     def caller(self, call: Call) -> Process:
@@ -42,7 +51,7 @@ class Processes:
             process = self._known_caller(call) or self._first_sighting(call)
             self._update(process, call)
         elif (call.cwd and not process.cwd) or (call.argv and not process.argv):
-            self._images.complete(process, call, call.time)
+            self._complete(process, call, call.time)
         if call.cwd:
             process.cwd = call.cwd
         process.pid_wraps = self._pid_wraps
@@ -70,7 +79,7 @@ class Processes:
         if is_old or (holder and not holder.ended):
             return False
         alike = actor.session == parent.session and (call.action is Action.EXEC or actor.exe == parent.exe)
-        return alike and (actor.ppid is None or self._is_reaper(actor.ppid))
+        return alike and (actor.ppid is None or self._ancestry.is_reaper(actor.ppid))
 
     def _is_same(self, process: Process, call: Call) -> bool:
         """Returns whether a call was made by the known holder of its pid, and not by a later one."""
@@ -95,11 +104,7 @@ class Processes:
         alike = call.action is Action.EXEC or None in (actor.exe, process.exe) or actor.exe == process.exe
         same_session = process.session in (None, actor.session) or call.action is Action.LOGIN
         recent = call.action is not Action.EXEC or call.time - process.last < _LONG_SILENCE
-        return alike and same_session and recent and self._is_reaper(actor.ppid or 0)
-
-    def _is_reaper(self, pid: int) -> bool:
-        process = self._table.get(pid)
-        return pid == 1 or bool(process and (process.exe or b"").rpartition(b"/")[2].startswith(_REAPERS))
+        return alike and same_session and recent and self._ancestry.is_reaper(actor.ppid or 0)
 
     def _first_sighting(self, call: Call) -> Process:
         """Returns a new process for a pid whose first record is not an exec."""
@@ -111,26 +116,53 @@ class Processes:
             child = self._start_child(Fork(parent, call.time, fork.thread if fork else 0, call.origin), actor.pid, call)
             child.awaits_fork = announced
             return child
-        return self._register(self._images.preexisting(actor, call.time))
+        process = self._register(self._images.preexisting(actor, call.time))
+        if actor.ppid is None and not process.linked and (guess := self._ancestry.leader(actor)):
+            process.inbound = guess.process.inbound
+            self._link_guessed(guess, process.node, call.time, call)
+        return process
+
+    def _link_guessed(self, guess: Guess, child: Object, at: int, call: Call) -> None:
+        self._flow(
+            "fork",
+            guess.node,
+            child,
+            at,
+            at,
+            inferred=True,
+            detail=guess.basis,
+            origin=call.origin,
+            from_command=guess.from_command,
+        )
+
+    def _complete(self, process: Process, call: Call, at: int) -> None:
+        argv = process.argv
+        self._images.complete(process, call, at)
+        if process.argv is not argv:
+            self._commands.read_late(process, call, at)
 
     def _update(self, process: Process, call: Call) -> None:
         actor = call.actor
         if _missed_exec(process, call):
             self._replace_image(process, call, inferred=True)
-        elif actor != process.actor or (call.cwd and not process.cwd) or (call.argv and not process.argv):
-            self._images.complete(process, call, call.time)
+        elif actor != process.actor or actor.key or (call.cwd and not process.cwd) or (call.argv and not process.argv):
+            self._complete(process, call, call.time)
         if actor.ppid is not None:
             if not process.linked:
                 self._link_late(process, call, actor.ppid)
             process.ppid = actor.ppid
         process.actor, process.has_record = actor, True
-        if call.action is Action.LOGIN and actor.session is not None:
-            self._leaders[actor.session] = process
+        if call.action is Action.LOGIN:
+            self._ancestry.begin_session(process, call)
 
     def _link_late(self, process: Process, call: Call, ppid: int) -> None:
         """Ties a process to its parent when the log does not say when it was forked."""
         process.linked = True
         if ppid in (0, process.pid):
+            return
+        if guess := self._ancestry.before_adoption(call):
+            process.folder_scope = guess.process.folder_scope or guess.process.pid
+            self._link_guessed(guess, process.previous or process.node, process.born, call)
             return
         parent, at = self._parent(call, ppid, process.born), process.born
         is_recent = (
@@ -152,12 +184,14 @@ class Processes:
         if parent is None or (self._is_stale(parent, session, at) and not call.forked):
             parent = self._register(self._images.preexisting(call.parent.actor if call.parent else Actor(pid), at))
             self._describe(parent.node, at, Facts())
-            # All of a session descends from the process that logged it in.
-            leader = self._leaders.get(session or -1)
-            if leader and leader.pid != call.actor.pid and pid != 1 and not parent.linked:
-                self._flow("fork", leader.node, parent.node, at, at, inferred=True, origin=call.origin)
+            if not parent.linked and (guess := self._ancestry.of_unlogged_parent(pid, call)):
+                parent.folder_scope, parent.inbound = (
+                    guess.process.folder_scope or guess.process.pid,
+                    guess.process.inbound,
+                )
+                self._link_guessed(guess, parent.node, at, call)
         if call.parent and not parent.has_record:
-            self._images.complete(parent, call.parent, at)
+            self._complete(parent, call.parent, at)
             if call.parent.actor.ppid and not parent.linked:
                 self._link_late(parent, call.parent, call.parent.actor.ppid)
         parent.pid_wraps, parent.last = self._pid_wraps, max(parent.last, at)
@@ -187,7 +221,8 @@ class Processes:
         self._count_birth(pid)
         child = Process(pid, node, at, at, parent.actor, parent.pid, parent.exe, parent.argv, parent.cwd)
         child.session, child.container, child.fds = parent.session, parent.container, dict(parent.fds)
-        child.linked, child.peer = True, parent.peer
+        child.linked, child.inbound, child.outbound = True, parent.inbound, parent.outbound
+        child.folder_scope = parent.folder_scope or parent.pid
         child.pairs = {fd: (other, -1) for fd, (other, _) in parent.pairs.items()}
         parent.children += 1
         return self._register(child)
@@ -245,6 +280,11 @@ class Processes:
             process = self._register(Process(actor.pid, node, at, at, actor))
             self._begin_image(process, call, [])
             return process
+        if guess := self._ancestry.before_adoption(call):
+            process = self._child_of(guess.process, actor.pid, node, at)
+            self._link_guessed(guess, node, at, call)
+            self._begin_image(process, call, [])
+            return process
         parent, fork = self._parent(call, actor.ppid, at), self._coverage.forks_ahead.get(actor.pid)
         process = self._child_of(parent, actor.pid, node, at)
         process.awaits_fork = fork is not None and fork.actor.pid == parent.pid
@@ -274,6 +314,7 @@ class Processes:
             process.pairs = {}
             process.fds = {fd: held for fd, held in process.fds.items() if not held.close_on_exec}
             self._inferred.inherit(process, kept, call)
+        self._commands.read(process, call)
 
     def exit(self, process: Process, call: Call) -> None:
         if call.maybe_thread:
@@ -316,13 +357,14 @@ class Processes:
         )
         for process in least_needed_first[: _MAX_PROCESSES // 2]:
             self._retire(self._table.pop(process.pid))
-        self._leaders = {s: leader for s, leader in self._leaders.items() if self._table.get(leader.pid) is leader}
+        self._ancestry.forget_evicted()
 
 
 def _is_consistent(process: Process, call: Call) -> bool:
     """Returns whether a record that names no parent, such as PAM's, agrees with what is known of the process."""
     remote = call.ends.remote if call.ends else None
-    same_peer = remote is None or process.peer in (None, remote.ip)
+    known = process.inbound and process.inbound.remote
+    same_peer = not remote or not known or known.ip == remote.ip
     return same_peer and process.session in (None, call.actor.session) and not _missed_exec(process, call)
 
 

@@ -6,6 +6,8 @@ from itertools import islice
 
 from backtrail_graph.model.types import SECOND, Facts
 from backtrail_ingest.logs.calls import MILLISECOND, Address, Call, Ends
+from backtrail_ingest.logs.commands.intent import Remote
+from backtrail_ingest.logs.formats.values import address
 from backtrail_ingest.logs.reconstruct.log_coverage import LogCoverage
 from backtrail_ingest.logs.reconstruct.state import Process, Socket
 from backtrail_ingest.reduction import Reducer
@@ -14,6 +16,8 @@ from backtrail_ingest.stream.events import Object, ObjectKind
 _ANY = ("0.0.0.0", "::")
 _SAME_CALL = 10 * MILLISECOND
 _MAX_HANDSHAKE = 2 * SECOND
+_LOGIN_GRACE = 120 * SECOND  # sshd's default
+_MAX_SIGNING_IN = 20
 _MAX_REMEMBERED = 50_000
 _MAX_DATAGRAM_PEERS = 1_000
 
@@ -22,6 +26,7 @@ class Sockets:
     def __init__(self, reducer: Reducer, coverage: LogCoverage) -> None:
         self._flow, self._batcher, self._coverage = reducer.flow, reducer.batcher, coverage
         self._by_ends: dict[object, Socket] = {}
+        self._accepted: dict[str, list[Socket]] = {}  # the latest from each address
         self._unpaired: dict[tuple[object, str], list[Socket]] = {}  # by where they meet, and role
 
     def connect(self, process: Process, unconnected: Socket | None, call: Call, ends: Ends) -> Socket:
@@ -32,6 +37,7 @@ class Sockets:
             socket = Socket(protocol="udp" if socket and socket.protocol == "udp" else None)
         node = self._open(socket, process, call, ends, "client")
         self._flow("connect", process.node, node, call.time, call.time, thread=call.thread, origin=call.origin)
+        process.outbound = socket if ends.remote else process.outbound
         if ends.path or (ends.remote and not ends.local and socket.protocol != "udp" and _is_loopback(ends.remote.ip)):
             self._pair_locally(socket, ends.path or (ends.remote and ends.remote.port), "client", call)
         return socket
@@ -46,10 +52,37 @@ class Sockets:
         node = self._open(socket, process, call, ends, "server")
         time, origin = call.time, call.origin
         self._flow("accept", node, process.node, time, time, thread=call.thread, inferred=inferred, origin=origin)
-        process.peer = ends.remote.ip if ends.remote else process.peer
+        if ends.remote:
+            process.inbound = socket
+            if len(self._accepted) > _MAX_REMEMBERED:
+                self._accepted.clear()
+            self._accepted[ends.remote.ip] = [*self._accepted.get(ends.remote.ip, [])[-_MAX_SIGNING_IN:], socket]
         if listening_at:
             self._pair_locally(socket, listening_at, "server", call)
         return socket
+
+    def awaiting_sign_in(self, process: Process, remote: Address, at: int) -> Socket | None:
+        """Returns the accepted connection from an address on which a process may be checking a user."""
+        candidates = [
+            socket
+            for socket in self._accepted.get(remote.ip, ())
+            if not socket.signer and at - socket.since < _LOGIN_GRACE and socket.remote
+            if remote.port in (None, socket.remote.port)
+        ]
+        if process.inbound in candidates:
+            return process.inbound
+        own = [socket for socket in candidates if socket.owner in (process.pid, process.ppid) or remote.port]
+        return next(reversed(own or [socket for socket in candidates if socket.program == process.exe]), None)
+
+    def stated(self, process: Process, call: Call, remote: Remote) -> Socket:
+        """Returns a socket for a connection that only a command line tells of. Its peer may be known by name alone."""
+        peer = address(remote.host, remote.port)
+        key = b"%d %d %r" % (process.pid, call.time, (remote.host, remote.port))
+        node = Object(ObjectKind.SOCKET, key, True)
+        facts = Facts(protocol=remote.protocol, role="client", remote_ip=peer and peer.ip, remote_port=remote.port)
+        facts.dns = None if peer else remote.host
+        self._batcher.describe(node, call.time, facts)
+        return Socket(node, remote.protocol, remote=Address(remote.host, remote.port), since=call.time)
 
     def pair(self, process: Process, call: Call) -> tuple[Socket, Socket]:
         one, other = Socket(), Socket()
@@ -98,7 +131,7 @@ class Sockets:
     def _open(self, socket: Socket, process: Process, call: Call, ends: Ends, role: str | None) -> Object:
         socket.protocol, socket.local = ends.protocol or socket.protocol, ends.local or socket.local
         socket.remote, socket.path = ends.remote, ends.path or socket.path
-        socket.owner, socket.since = process.pid, call.time
+        socket.owner, socket.since, socket.program = process.pid, call.time, process.exe
         key = b"%d %d %r" % (process.pid, call.time, (role, ends.remote))
         socket.node = Object(ObjectKind.SOCKET, key, True)
         facts = Facts(protocol=socket.protocol, role=role, label=socket.path)
@@ -112,20 +145,21 @@ class Sockets:
         self._batcher.describe(socket.node, call.time, facts)
         return socket.node
 
-    def _pair_locally(self, socket: Socket, address: object, role: str, call: Call) -> None:
+    def _pair_locally(self, socket: Socket, meeting: object, role: str, call: Call) -> None:
         """Joins a connect and an accept at one local address, if they are close in time and there is no rival."""
         if len(self._unpaired) > _MAX_REMEMBERED:
             self._unpaired.clear()
         oldest = call.time - _MAX_HANDSHAKE
         other_role = "client" if role == "server" else "server"
-        others = [other for other in self._unpaired.pop((address, other_role), ()) if other.since >= oldest]
+        others = [other for other in self._unpaired.pop((meeting, other_role), ()) if other.since >= oldest]
         if len(others) == 1:
             self._join(socket, others[0], call, inferred=True)
         elif not others:
-            self._unpaired[address, role] = [*self._unpaired.get((address, role), [])[-1:], socket]
+            self._unpaired[meeting, role] = [*self._unpaired.get((meeting, role), [])[-1:], socket]
 
     def _join(self, one: Socket, other: Socket, call: Call, *, inferred: bool) -> None:
         """Joins two ends with open transfers, so that the times of sends and receives alone decide what passes."""
+        one.peer, other.peer = other.node, one.node
         since = min(one.since, other.since)
         for source, target in ((one.node, other.node), (other.node, one.node)):
             if source and target:

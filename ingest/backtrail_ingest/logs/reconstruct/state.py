@@ -1,13 +1,15 @@
 """The state that is kept about a host's live processes, files, sockets and pipes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from backtrail_ingest.logs.calls import Actor, Address
+from backtrail_ingest.logs.commands.intent import Remote
 from backtrail_ingest.stream.events import Object
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(slots=True, eq=False, weakref_slot=True)
 class File:
     """An inode or, where the log has no inodes, the file that a path names."""
 
@@ -17,6 +19,9 @@ class File:
     inode: tuple[str, int] | None = None
     mode: int | None = None
     links: int = 1
+    since: int = 0  # when the log first showed it
+    has_origin: bool = False  # a record or a command line tells who made it
+    stated: int = 0  # when a command line wrote it, if no record has shown it since
 
 
 @dataclass(slots=True, eq=False)
@@ -28,6 +33,9 @@ class Socket:
     path: bytes | None = None
     owner: int = 0
     since: int = 0
+    program: bytes | None = None  # of its owner
+    peer: Object | None = None  # the other end, if that is on this host
+    signer: int = 0  # the pid that checks the sign-in on this connection
     datagram_peers: dict[object, "Socket"] | None = None
 
     @property
@@ -48,6 +56,7 @@ class Descriptor(NamedTuple):
     readable: bool
     writable: bool
     close_on_exec: bool
+    opened: bool = False  # the log shows its opening, so its access is known
 
 
 @dataclass(slots=True)
@@ -62,6 +71,16 @@ class HeldFlow:
     mapped: bool = False
     children_at_setup: int | None = None  # set if the descriptor may be meant for the next child
     reported: bool = False  # the flow up to `since` has been reported
+
+
+@dataclass(slots=True)
+class SignIn:
+    """How far a process has got with checking a user."""
+
+    account: bytes | None = None
+    method: str | None = None
+    failed: bool = False
+    done: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -90,7 +109,14 @@ class Process:
     has_record: bool = False  # the log has a record of one of its own calls
     preexisting: bool = False  # its birth is not in the log
     awaits_fork: bool = False  # it acted before its parent's fork returned
-    peer: str | None = None  # the address that it, or its parent, last accepted
+    inbound: Socket | None = None  # the connection that it, or its parent, last accepted
+    outbound: Socket | None = None  # the one that it, or its parent, last opened
+    remotes: Sequence[Remote] = ()  # the connections that its command line states
+    may_launch: bool = True  # it may start programs that its command line does not name
+    folder_scope: int = 0  # the pid from which it inherits an unknown working directory
+    keys: tuple[bytes, ...] = ()  # of the audit rules that this image has matched
+    sign_in: SignIn | None = None
+    previous_tick: int = 0  # its last call before the tick of the clock in which it last acted
     ended: int = 0
     maybe_ended: int = 0
 

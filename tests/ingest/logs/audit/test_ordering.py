@@ -48,7 +48,7 @@ def test_a_reboot_ends_every_process(graph, log, lines, sign):
         log.records(("SYSTEM_BOOT", "pid=273 uid=0 auid=4294967295 ses=4294967295 msg='comm=\"utmp\" res=success'"))
     log.spawn(Task(200, 100, "/usr/bin/sudo"), 201, "/usr/bin/id")
     graph.load(lines)
-    assert "/usr/bin/sudo" not in graph.causes("pid:201")
+    assert [node.facts.started for node in graph.trace("backward", "pid:201").nodes if node.facts.pid == 200] == [None]
 
 
 def test_a_clock_that_is_set_back_breaks_no_path_and_shows_as_it_was(graph, log, lines):

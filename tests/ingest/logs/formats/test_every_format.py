@@ -35,7 +35,7 @@ def test_a_parent_gets_what_its_childs_record_says_of_it(graph):
 def test_a_sysmon_event_that_syslog_cut_keeps_its_first_fields(graph):
     xml = sysmon_xml()[0]
     graph.load(xml[: xml.index("sh -i") + 3] + "\n", strict=True)
-    assert graph.causes("pid:200") == {"curl 200", "/usr/bin/curl", "sh 100"}
+    assert graph.causes("pid:200") == {"curl 200", "/usr/bin/curl", "sh 100", "/bin/sh"}
 
 
 @pytest.mark.parametrize("swapped", [False, True])

@@ -26,7 +26,7 @@ def test_overlapping_calls_of_one_process_are_paired_by_latency(graph):
             line(40, 100, "<", "read", "res=-11(EAGAIN) data=", 20),
         ]
     )
-    assert graph.causes("pid:100") == {"x 100", "/tmp/read"}
+    assert graph.causes("pid:100") == {"x 100", "/bin/x", "/tmp/read"}
 
 
 def test_named_pipes_join_and_unnamed_ones_do_not(graph):
@@ -46,7 +46,7 @@ def test_named_pipes_join_and_unnamed_ones_do_not(graph):
 )
 def test_the_peer_of_a_connection_older_than_the_capture(graph, name, call, peer):
     graph.load([moved(10, 100, call, f"3({name})"), moved(20, 100, "read", f"3({name})")])
-    assert graph.causes("pid:100") == {"x 100", peer}
+    assert graph.causes("pid:100") == {"x 100", "/bin/x", peer}
 
 
 def test_both_ends_of_a_loopback_connection_are_joined(graph):

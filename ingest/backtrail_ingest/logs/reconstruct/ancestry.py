@@ -1,0 +1,124 @@
+"""Guesses who started a process when its `ppid` does not say.
+
+Most logs have no forks. A subshell or a daemon's child then leaves no record and is only a `ppid`, and a process whose
+parent has ended names its reaper.
+"""
+
+from typing import NamedTuple
+
+from backtrail_graph.model.types import SECOND
+from backtrail_ingest.logs.calls import Action, Actor, Call
+from backtrail_ingest.logs.reconstruct.log_coverage import LogCoverage
+from backtrail_ingest.logs.reconstruct.state import Process
+from backtrail_ingest.stream.events import Object
+
+_REAPERS = (b"systemd", b"init", b"tini", b"dumb-init", b"containerd-shim", b"conmon", b"docker-init", b"upstart")
+_PID_GAP_IN_SESSION = 32
+_PID_GAP = 8
+_MAX_ORPHAN_DELAY = 2 * SECOND
+_MAX_GENERATIONS = 4
+_MAX_EXPECTED = 10_000
+
+
+class Guess(NamedTuple):
+    process: Process
+    node: Object  # the image that it was then
+    basis: str
+    from_command: bool = False
+
+
+class _Session(NamedTuple):
+    leader: Process
+    opened: int  # what ran in it before then was PAM's own work
+
+
+class Ancestry:
+    def __init__(self, coverage: LogCoverage) -> None:
+        self.table: dict[int, Process] = {}  # the live processes, by pid
+        self._coverage = coverage
+        self._sessions: dict[int, _Session] = {}
+        self._expected: dict[int, Guess] = {}  # by the pid of an orphan or a subshell
+
+    def is_reaper(self, pid: int) -> bool:
+        process = self.table.get(pid)
+        return pid == 1 or bool(process and (process.exe or b"").rpartition(b"/")[2].startswith(_REAPERS))
+
+    def begin_session(self, process: Process, call: Call) -> None:
+        if (number := call.actor.session) is not None:
+            known = self._sessions.get(number)
+            leader = known.leader if known and call.action is not Action.LOGIN else process
+            self._sessions[number] = _Session(leader, call.time)
+
+    def leader(self, actor: Actor) -> Guess | None:
+        """Returns the process that logged the actor's session in, from which all of a session descends."""
+        session = self._sessions.get(-1 if actor.session is None else actor.session)
+        if session is None or session.leader.pid == actor.pid:
+            return None
+        return Guess(session.leader, session.leader.node, "it is of the same login session")
+
+    def expect(self, start: Call, shell: Process) -> None:
+        """Notes that an exec ahead is a command of this shell's, though its `ppid` is a subshell's or a reaper's."""
+        if len(self._expected) > _MAX_EXPECTED:
+            self._expected.clear()
+        pid, ppid = start.actor.pid, start.actor.ppid or 0
+        guess = Guess(shell, shell.node, "its command is in that command line", from_command=True)
+        self._expected[ppid if shell.pid < ppid < pid else pid] = guess
+
+    def before_adoption(self, call: Call) -> Guess | None:
+        """Returns the process that started the caller, if the caller is an orphan."""
+        actor = call.actor
+        if expected := self._expected.pop(actor.pid, None):
+            return expected
+        if actor.ppid != 1 or call.forked or call.action is not Action.EXEC:
+            return None
+        near = self._nearest(actor.pid, actor, None)
+        if actor.session is not None:  # init is in no session, so it cannot be the true parent
+            return near or self.leader(actor)
+        is_likely = near and actor.uid and near.process.ppid != 1 and call.time - near.process.last < _MAX_ORPHAN_DELAY
+        return near if is_likely else None
+
+    def of_unlogged_parent(self, pid: int, child: Call) -> Guess | None:
+        """Returns the process that forked a parent that has no record."""
+        if pid == 1:
+            return None
+        if child.parent and child.parent.actor.ppid:
+            return None  # the log says
+        exe = child.parent.actor.exe if child.parent else None
+        return self._expected.pop(pid, None) or self._nearest(pid, child.actor, exe) or self.leader(child.actor)
+
+    def _nearest(self, pid: int, actor: Actor, exe: bytes | None) -> Guess | None:
+        """Returns the likeliest parent of a pid. Pids rise, so that parent or a child of it has one just below."""
+        if self._coverage.logs(Action.FORK, actor):
+            return None
+        session = self._sessions.get(-1 if actor.session is None else actor.session)
+        for below in range(pid - 1, pid - (_PID_GAP if actor.session is None else _PID_GAP_IN_SESSION), -1):
+            process = self.table.get(below)
+            if process and not process.preexisting and _is_alike(process.actor, actor):
+                launcher = None if session and process.born < session.opened else self._launcher(process, exe)
+                return (
+                    Guess(launcher, launcher.node, "their pids are close, and no fork was logged") if launcher else None
+                )
+        return None
+
+    def _launcher(self, process: Process, exe: bytes | None) -> Process | None:
+        """Returns the process, or its nearest ancestor, that may start others and runs `exe` if that is known."""
+        for _ in range(_MAX_GENERATIONS):
+            if process.exe == exe if exe else process.may_launch:
+                return process
+            parent = self.table.get(process.ppid or 0)
+            # Outside a session, a parent that the log does not show is a server, whose workers are not kin.
+            if not parent or self.is_reaper(parent.pid) or (parent.preexisting and process.session is None):
+                return None
+            process = parent
+        return None
+
+    def forget_evicted(self) -> None:
+        self._sessions = {n: it for n, it in self._sessions.items() if self.table.get(it.leader.pid) is it.leader}
+
+
+def _is_alike(earlier: Actor, actor: Actor) -> bool:
+    """Returns whether a process may have passed its session and its user on to the actor."""
+    same_user = (earlier.uid, earlier.user) == (actor.uid, actor.user) or (
+        actor.session is not None and not earlier.euid
+    )
+    return same_user and (earlier.session, earlier.container) == (actor.session, actor.container)

@@ -1,0 +1,64 @@
+"""The flows that one command line states. They read as attempted until a record confirms that the command worked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from backtrail_ingest.logs.calls import Action, Call
+from backtrail_ingest.logs.reconstruct.state import Process
+from backtrail_ingest.reduction import Reducer
+from backtrail_ingest.stream.events import Object
+
+
+@dataclass(slots=True, eq=False)
+class Claim:
+    """One command at work, from `call.time` to `until`, in the image `node` of a process."""
+
+    reducer: Reducer
+    process: Process
+    node: Object
+    call: Call  # stands for the command, with its time and its record's origin
+    until: int
+    basis: str
+    records: Sequence[Call] = ()  # what the log itself shows of the command
+    folder: str = ""  # to which its script had changed, if it runs in the shell itself
+    confirmed: bool = False
+    sources: list["Claim"] = field(default_factory=list)  # those that wrote the files that it uses
+    _attempts: list[tuple[str, Object, Object, int, int, str]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        call = self.call
+        self.call = Call(Action.SEEN, call.time, call.actor, call.origin)
+
+    def flow(
+        self,
+        op: str,
+        source: Object,
+        target: Object,
+        *,
+        at: int | None = None,
+        note: str | None = None,
+        certain: bool = False,
+    ) -> None:
+        """Reports a flow that lasts as long as the command, or else happens `at` one time."""
+        first, last = (self.call.time, self.until) if at is None else (at, at)
+        flow = op, source, target, first, last, f"{note}, {self.basis}" if note else self.basis
+        attempted = not (certain or self.confirmed)
+        self._report(flow, attempted=attempted)
+        if attempted:
+            self._attempts.append(flow)
+
+    def confirm(self) -> None:
+        """Marks the command as having worked, and so also those whose files it used."""
+        claims = [self]
+        while claims:
+            claim = claims.pop()
+            claims += claim.sources
+            for flow in claim._attempts:
+                claim._report(flow, attempted=False)
+            claim.confirmed, claim.sources, claim._attempts = True, [], []
+
+    def _report(self, flow: tuple[str, Object, Object, int, int, str], *, attempted: bool) -> None:
+        origin = self.call.origin
+        self.reducer.flow(
+            *flow[:5], inferred=True, detail=flow[5], origin=origin, from_command=True, attempted=attempted
+        )
