@@ -53,9 +53,10 @@ class Ties(Struct, frozen=True, omit_defaults=True):
     starter: str = ""  # the name of the program that started the root
     entry: str = ""  # the connection on which the request or login arrived
     managed: bool = False  # a package manager or configuration management ran it
+    untraced: bool = False  # the record cannot show what caused its root
     links: tuple[str, ...] = ()  # sessions and connections; detections that share one are connected
     causes: tuple[str, ...] = ()  # the roots that wrote what it ran or read
-    hints: tuple[str, ...] = ()  # addresses, accounts and services, which connect only what is suspicious already
+    hints: tuple[str, ...] = ()  # addresses, paths, accounts and services; they connect only what is suspicious
 
 
 class Detection(Struct, omit_defaults=True, gc=False):

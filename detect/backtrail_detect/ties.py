@@ -26,6 +26,8 @@ _LONGEST_REQUEST = 120 * SECOND
 _IPV4 = re.compile(
     r"(?<![\w.])(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)\.){3}(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(?![\w.])"
 )
+_SCRATCH_PATH = re.compile(r"(?<![\w./-])/(?:tmp|var/tmp|dev/shm)/[\w.+@-]{1,200}")
+_MOST_HINTS = 4
 _CONTACTS_THE_INTRUDER = ("execution", "command-and-control", "exfiltration", "persistence")
 
 
@@ -62,6 +64,7 @@ class TieFinder:
             starter.invocation.program if starter else "",
             client.socket.id if client else "",
             process.origin.managed,
+            self._is_untraced(process, kind, client),
             tuple(links),
             tuple(sorted(causes - {root})),
             tuple(dict.fromkeys(self._hints(event, tactic))),
@@ -78,6 +81,12 @@ class TieFinder:
         if process.daemon and event.edge:
             return OriginKind.LOGIN if event.op.startswith("login") else process.daemon, process
         return process.origin.kind, process.origin.root.previous
+
+    def _is_untraced(self, process: Process, kind: OriginKind, client: Client | None) -> bool:
+        """Returns whether the cause of the tree is unknown. Only the collector is sure to show who set up a job."""
+        if kind in (OriginKind.JOB, OriginKind.CONTAINER):
+            return self._reader.host(process.node.host).writer.source != "collector"
+        return kind is OriginKind.UNKNOWN or (kind is OriginKind.LOGIN and not client)
 
     def _session(self, process: Process) -> Iterator[str]:
         """Yields the login session, unless a daemon merely inherited it from whoever started that daemon."""
@@ -103,8 +112,10 @@ class TieFinder:
             yield from (f"service:{process.node.host}/{name}" for name in names if name)
         if not known and (kind is not OriginKind.JOB or process.facts.uid) and process.facts.uid is not None:
             yield f"account:{process.node.host}/{process.facts.uid}"
+        paths = _SCRATCH_PATH.findall(f"{process.code_path} {process.invocation.command} {FIELDS['path'](event)}")
+        yield from (f"path:{process.node.host}{path}" for path in paths[:_MOST_HINTS])
         if tactic in _CONTACTS_THE_INTRUDER:
-            contacted = [event.target.facts.remote_ip, *_IPV4.findall(process.invocation.command)[:4]]
+            contacted = [event.target.facts.remote_ip, *_IPV4.findall(process.invocation.command)[:_MOST_HINTS]]
             yield from (f"address:{it}" for it in contacted if _is_remote(it))
 
     def _client(self, event: Event) -> Client | None:

@@ -5,6 +5,7 @@ definitions:
   - &exposed {exposed: true}
   - &not_a_daemon {daemon: false}
   - &unmanaged {managed: false}
+  - &scheduled {starter: [cron, crond, atd, anacron], managed: false}
   - &runs_code {role: [shell, interpreter]}
   - &commands_from_input {role: shell, reads_commands: true, not: {arg0: "-*"}}
   - &inline_script {role: interpreter, inline: true}

@@ -18,7 +18,7 @@
     when:
       event: *changes
       path: {matches: '(?i)\.(php\d?|phtml|phar|jspx?|aspx?|cgi)$'}
-      origin: server
+      any: [{daemon: server}, {origin: server}]
       all: [*unmanaged]
       not: {path: {matches: '(?i)cache|compiled|/templates_c/|/views/|/upgrade/|/vendor/|/work/|/twig/|^/tmp/'}}
     escalate:
@@ -33,6 +33,45 @@
     outcome: a JNDI look-up
     reason: "{program} connected to {target}, on a port that exploits of JNDI use"
     when: {event: connect, port: 1389, program: java}
+
+  - name: command-in-request
+    title: A web request carried a shell command
+    severity: medium
+    tactic: execution
+    techniques: [T1505.003]
+    outcome: a command in a request
+    reason: "{address} asked for `{request}`, and the server answered"
+    when:
+      event: accept
+      all:
+        - &web_shell_request
+          request:
+            matches:
+              - '(?i)\.(php\d?|phtml|jspx?|aspx?|cgi)\?(.*[&;|`])?(\w+=)?\s*((id|whoami|pwd|ifconfig|hostname)($|[;|]| HTTP/)|(uname|ls|ps|nc|wget|curl|bash|sh|python3?|chmod) -|(cat|ls|cd) /|(wget|curl) http)'
+              - '(?i)/(uploads?|images?|attachments)/[^? ]*\.(php\d?|phtml|jspx?)\?'
+          status: 200
+
+  - name: web-shell-session
+    title: A client sent one command after another to a page
+    severity: high
+    tactic: persistence
+    techniques: [T1505.003]
+    outcome: a web shell
+    reason: "{address} sent commands to a page that answered each"
+    when: {event: accept, all: [*web_shell_request], request: {matches: '^\S+ /\S*/|(?i)[?&](cmd|command|exec|c)='}, not: {request: "* /index.php*"}}
+    threshold: {distinct: request, at_least: 4, seconds: 1800, by: address}
+
+  - name: exploit-request
+    title: A web request had the marks of an exploit
+    severity: low
+    supporting: true
+    tactic: initial-access
+    techniques: [T1190]
+    outcome: an exploit
+    reason: "{address} asked for `{request}`"
+    when:
+      event: accept
+      request: {matches: '(?i)\$\{jndi:|(\.\./){3}|/etc/passwd|php://(input|filter)|union\s+(all\s+)?select|\(\)\s*\{\s*:;|<\?php|class\.module\.classLoader'}
 
   - name: login-after-failures
     title: A login followed many failures

@@ -79,7 +79,7 @@
       - {event: read, reads_commands: true, kind: pipe, written_by: {role: fetcher}, not: {arg0: "-*"}}
       - all: [*commands_from_input]
         sibling: {role: fetcher, not: {command: {matches: '\s(-\w*o|--output)\s'}}}
-    escalate: {to: high, when: *exposed}
+    escalate: {to: high, when: [*exposed, *scheduled]}
 
   - name: server-fetched-file
     title: A server's helper fetched a file
@@ -92,6 +92,23 @@
       role: [fetcher, relay]
       exposed: true
       not: [{program: "git-*"}, {command: {matches: '\b(localhost|127\.0\.0\.1)\b'}}]
+
+  - name: download-from-address
+    title: A file was fetched from a bare address into a folder that anyone can write
+    severity: medium
+    tactic: command-and-control
+    techniques: [T1105]
+    outcome: a download
+    reason: "`{command}` fetches from an address with no name, into a folder that anyone can write"
+    when:
+      command: {matches: '(\s|://)\d{1,3}(\.\d{1,3}){3}(:\d+)?/\S'}
+      role: fetcher
+      exposed: false
+      all: [*unmanaged]
+      any:
+        - {command: {matches: '[\s=](-\w)?/(tmp|var/tmp|dev/shm)/'}}
+        - {cwd: {matches: '^/(tmp|var/tmp|dev/shm)(/|$)'}, any: [{program: wget}, {command: {matches: '\s-\w*[oO]'}}]}
+      not: {command: {matches: '\b(127|169\.254|168\.63)\.\d+\.|\s-T\s'}}
 
   - name: encoded-command
     title: Encoded text was run as a command
@@ -165,6 +182,7 @@
     outcome: a hidden program
     reason: "`{command}` ran {code}, which is hidden or lives only in memory"
     when: *concealed_code
+    escalate: {to: high, when: *scheduled}
 
   - name: dropped-program-called-out
     title: A dropped program called out
@@ -178,7 +196,7 @@
       any: [*scratch_code, *code_in_memory]
       all: [*remote_peer]
       not: {role: fetcher}
-    escalate: {to: high, when: [*exposed, *concealed_code]}
+    escalate: {to: high, when: [*exposed, *concealed_code, *scheduled]}
 
   - name: server-compiled-code
     title: A server's account compiled code

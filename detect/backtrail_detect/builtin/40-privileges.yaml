@@ -42,7 +42,7 @@
       exposed: true
       not: [{script: "*"}, {ancestor: [{privileged: true, role: shell}, {privileged: true, script: "*"}]}]
       ancestor: {privileged: false, uid: "*"}
-      any: [{reads_commands: true}, {not: {parent: {role: elevator}}}]
+      any: [{reads_commands: true}, {not: {ancestor: {role: elevator}}}]
 
   - name: server-switched-user
     title: A server's account switched to another

@@ -19,7 +19,7 @@
       to: high
       when:
         - *exposed
-        - {origin: server, daemon: true, managed: false}
+        - {daemon: server, managed: false}
         - &dropped_code {any: [*concealed_code, *code_in_memory]}
         - {ancestor: *dropped_code}
         - {path: {matches: '/etc/ld\.so\.preload$|/pam_[^/]*\.so$'}, managed: false}

@@ -33,7 +33,7 @@
     when:
       - {event: [unlink, truncate, link, create], path: "*sh_history", program: [rm, shred, truncate, ln, unlink, cp], managed: false}
       - {command: {matches: 'HISTFILE=/dev/null|unset\s+HISTFILE|history\s+-c|>\s*\S*sh_history'}, role: shell, managed: false}
-    escalate: {to: high, when: *exposed}
+    escalate: {to: high, when: [*exposed, {program: [ln, shred]}]}
 
   - name: defences-disabled
     title: A defence was switched off

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Callable
 from functools import lru_cache, partial
+from urllib.parse import unquote_plus
 
 from backtrail_detect.events.event import Event
 from backtrail_detect.events.process import Process
@@ -174,7 +175,7 @@ PROCESS_FIELDS: dict[str, Field] = {
     "host": lambda event: event.process.processes.reader.host(event.process.node.host).name,
     "origin": lambda event: event.process.origin.kind.value,
     "starter": _starter,
-    "daemon": lambda event: _flag(event.process.daemon),
+    "daemon": lambda event: frozenset(("true", kind.value)) if (kind := event.process.daemon) else "false",
     "exposed": lambda event: _flag(event.process.exposed),
     "managed": lambda event: _flag(event.process.origin.managed),
     "contained": lambda event: _flag(event.process.origin.contained),
@@ -205,6 +206,8 @@ TARGET_FIELDS: dict[str, Field] = {
     "local_address": lambda event: event.target.facts.local_ip,
     "local_port": lambda event: event.target.facts.local_port,
     "domain": lambda event: event.target.facts.dns,
+    "request": lambda event: unquote_plus(request) if (request := event.target.facts.request) else None,
+    "status": lambda event: event.target.facts.http_status,
     "account": lambda event: _text(event.target.facts.account),
     "failures": _failures,
 }

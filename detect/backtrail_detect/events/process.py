@@ -117,7 +117,11 @@ class Process:
     def exposed(self) -> bool:
         """Returns whether it does a server's or a service account's work, where no person should be typing."""
         kind, root = self.origin.kind, self.origin.root
-        for_service = kind in (OriginKind.SERVICE, OriginKind.UNKNOWN) and root.facts.uid and not root.in_login
+        # Any other daemon may be a server too. It counts as one where an account with no login hands a shell a command.
+        commanded = (
+            "shell" in root.roles and root.invocation.inline is not None and root.facts.uid and not root.in_login
+        )
+        for_service = kind in (OriginKind.SERVICE, OriginKind.UNKNOWN) and commanded
         return bool(kind is OriginKind.SERVER or for_service) and not (self.origin.managed or self.daemon)
 
     @cached_property

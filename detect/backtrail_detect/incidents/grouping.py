@@ -13,7 +13,7 @@ from backtrail_detect.model import DAY, OriginKind
 from backtrail_graph.model.types import SECOND
 
 _HOUR = 3_600 * SECOND
-_REACH = {"address": DAY, "client": DAY, "service": _HOUR, "account": _HOUR}
+_REACH = {"address": DAY, "client": DAY, "path": DAY, "service": _HOUR, "account": _HOUR}
 """For each kind of hint, how far apart in time two detections may be."""
 
 _WAYS_BACK_IN = {
@@ -95,45 +95,67 @@ def _requests_of_one_client(sightings: Sequence[Sighting]) -> Pairs:
 
     Each command of a web shell is a process tree of its own, and says little alone.
     """
-    unusual = (
-        it
-        for it in sightings
-        if it.detection.ties.origin is OriginKind.SERVER and (not it.routine or it.weight >= THRESHOLDS["medium"])
-    )
+    served = (it for it in sightings if it.detection.ties.origin is OriginKind.SERVER)
+    unusual = (it for it in served if it.weight >= THRESHOLDS["medium"])
     for kind, stretch in _sharing_hints(unusual):
         if kind in ("client", "service"):
             yield from pairwise(stretch)
 
 
 def _by_hints(sightings: Sequence[Sighting], scores: dict[Sighting, float]) -> Pairs:
-    suspicious = [it for it in sightings if scores[it] >= THRESHOLDS["medium"]]
-    for kind, stretch in _sharing_hints(suspicious):
-        if kind == "address" or any(scores[it] >= THRESHOLDS["high"] for it in stretch):
-            yield from pairwise(stretch)
-    # Whatever else an intruder's address did belongs to the incident, however harmless it looks.
-    for kind, stretch in _sharing_hints(it for it in sightings if not it.routine or scores[it] >= THRESHOLDS["high"]):
-        if kind == "address" and any(scores[it] >= THRESHOLDS["high"] for it in stretch):
-            yield from pairwise(stretch)
-    yield from _ways_back_in(suspicious, scores)
+    """Pairs suspicious groups that share an address or a path, and draws in more around a high one."""
+    high = {it for it in sightings if scores[it] >= THRESHOLDS["high"]}
+    suspicious = {it for it in sightings if scores[it] >= THRESHOLDS["medium"]}
+    for kind, stretch in _sharing_hints(sightings):
+        near_high = not high.isdisjoint(stretch)
+        if kind == "path":
+            yield from pairwise(it for it in stretch if near_high or it in suspicious)
+        elif kind == "address":  # whatever unusual thing an intruder's address did belongs to the incident
+            yield from pairwise(it for it in stretch if it in suspicious or (near_high and not it.routine))
+        elif near_high:
+            yield from pairwise(it for it in stretch if it in suspicious or _is_stray(it))
+    yield from _ways_back_in(sightings, suspicious, high)
 
 
-def _ways_back_in(suspicious: Sequence[Sighting], scores: dict[Sighting, float]) -> Pairs:
-    """Pairs an incident that added a job, an account or a key with the suspicious jobs or logins that follow it."""
+def _is_stray(sighting: Sighting) -> bool:
+    return sighting.detection.ties.origin is OriginKind.UNKNOWN and not sighting.routine
+
+
+def _ways_back_in(sightings: Sequence[Sighting], suspicious: set[Sighting], high: set[Sighting]) -> Pairs:
+    """Pairs a high group with what follows on its host and may be its doing.
+
+    That is a suspicious job or login that is new since the group added a job, an account or a key. It is also any high
+    group whose cause the record cannot show.
+    """
     opened: dict[tuple[str, OriginKind], Sighting] = {}
-    for sighting in suspicious:
-        host, ties = sighting.series.host, sighting.detection.ties
-        opener = opened.get((host, ties.origin))
-        if opener and not ties.managed and sighting.detection.at - opener.detection.at <= DAY:
+    latest: dict[str, Sighting] = {}
+    first_seen: dict[str, int] = {}
+    for sighting in sightings:
+        host, rule, ties, at = (
+            sighting.series.host,
+            sighting.series.rule,
+            sighting.detection.ties,
+            sighting.detection.at,
+        )
+        since, opener = first_seen.setdefault(sighting.series.likeness, at), opened.get((host, ties.origin))
+        notable = sighting in suspicious or (ties.origin is OriginKind.JOB and rule.severity not in ("info", "low"))
+        if opener and notable and not ties.managed and at - DAY <= opener.detection.at <= since:
             yield opener, sighting
+        if sighting not in high:
+            continue
+        if ties.untraced and host in latest and at - latest[host].detection.last <= _HOUR:
+            yield latest[host], sighting
+        if ties.origin is not OriginKind.JOB:  # two jobs share only cron
+            latest[host] = sighting
         for origin, techniques in _WAYS_BACK_IN.items():
-            opens = any(technique.startswith(techniques) for technique in sighting.series.rule.techniques)
-            if opens and scores[sighting] >= THRESHOLDS["high"]:
+            if any(technique.startswith(techniques) for technique in rule.techniques):
                 opened[host, origin] = sighting
 
 
 def _repeats(groups: Iterable[Group]) -> Pairs:
-    """Pairs the groups that hold only the same routine detections, so that a flood makes one incident."""
+    """Pairs the groups that hold only the same routine, slight or scheduled detections, so a flood is one incident."""
     first: dict[Hashable, Sighting] = {}
     for members in groups:
-        if all(it.routine for it in members):
+        repeated = all(it.routine or it.detection.ties.origin is OriginKind.JOB for it in members)
+        if repeated or score(members) < THRESHOLDS["medium"]:
             yield first.setdefault(frozenset(it.series.likeness for it in members), members[0]), members[0]
