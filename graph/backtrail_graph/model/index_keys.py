@@ -9,7 +9,7 @@ from hashlib import blake2b
 
 from backtrail_graph.model.five_tuple import nat_tuple, own_tuple
 from backtrail_graph.model.text import decode_escaped, endpoint
-from backtrail_graph.model.types import Facts, Node
+from backtrail_graph.model.types import SECOND, Facts, Node
 
 CONTAINER_PREFIX = 12
 """Sensors and runtimes print this many characters of a container id."""
@@ -18,6 +18,8 @@ _SEARCHABLE_LENGTH = 1024
 
 MAYBE_CUT = _SEARCHABLE_LENGTH // 4
 """A searchable text of this many characters may be only the start of a command line."""
+
+OPENED_SPAN = 60 * SECOND
 
 Value = bytes | str | int
 
@@ -36,10 +38,11 @@ class Key(StrEnum):
     DNS = "dns"
     COMMUNITY = "community"
     NAT_COMMUNITY = "nat_community"
+    OPENED = "opened"  # which end of a connection a socket is, and in which minute it opened
 
 
 _PROCESS_KEYS = (Key.EXE, Key.COMMAND, Key.PID, Key.PARENT, Key.SESSION, Key.CONTAINER)
-_SOCKET_KEYS = (Key.IP, Key.PEER, Key.DNS, Key.COMMUNITY, Key.NAT_COMMUNITY)
+_SOCKET_KEYS = (Key.IP, Key.PEER, Key.DNS, Key.COMMUNITY, Key.NAT_COMMUNITY, Key.OPENED)
 _NOT_A_PROCESS, _NOT_A_SOCKET = (None,) * len(_PROCESS_KEYS), (None,) * len(_SOCKET_KEYS)
 
 NODE_KEYS = (Key.SHA256, *_PROCESS_KEYS, *_SOCKET_KEYS)
@@ -59,6 +62,16 @@ def session_of(node: Node) -> str | None:
     return None if node.facts.session is None else f"{node.host}/{node.boot}/{node.facts.session}"
 
 
+def opened(facts: Facts, time: int) -> str | None:
+    """Returns a socket's value for `Key.OPENED`, if its other end may be on another host."""
+    is_remote = bool(facts.dns) if facts.remote_ip is None else not facts.remote_ip.startswith(("127.", "::", "0."))
+    return opened_at(facts.role, time) if facts.role and is_remote and facts.protocol in (None, "tcp") else None
+
+
+def opened_at(role: str, time: int) -> str:
+    return f"{role} {time // OPENED_SPAN}"
+
+
 def keys_of(node: Node) -> list[int]:
     """Returns a digest for each of `NODE_KEYS`, in their order, with 0 where the node has no such value."""
     facts = node.facts
@@ -70,6 +83,7 @@ def keys_of(node: Node) -> list[int]:
         peer = facts.remote_ip and endpoint(facts.remote_ip, facts.remote_port)
         communities = (flow and flow.community_id() for flow in (own_tuple(facts), nat_tuple(facts)))
         values += (*_NOT_A_PROCESS, facts.remote_ip, peer, facts.dns and facts.dns.lower().rstrip("."), *communities)
+        values += (opened(facts, node.first_seen),)
     else:
         values += _NOT_A_PROCESS + _NOT_A_SOCKET
     return [0 if value is None else digest(value) for value in values]

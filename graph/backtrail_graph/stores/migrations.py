@@ -67,6 +67,15 @@ MIGRATIONS = [
             "MATCH (r:Run) MERGE (n:Entry {key: r.key, shelf: 'uncounted runs'}) ON CREATE SET n.value = r.body",
         ),
     ),
+    # Sockets are looked up by when they opened, to join hosts whose logs lack whole tuples.
+    Migration(
+        6,
+        sqlite=(
+            "ALTER TABLE nodes ADD COLUMN opened INTEGER",
+            "CREATE INDEX by_opened ON nodes (opened) WHERE opened IS NOT NULL",
+        ),
+        neo4j=("CREATE INDEX by_opened IF NOT EXISTS FOR (n:Node) ON (n.by_opened)",),
+    ),
 ]
 
 

@@ -11,26 +11,14 @@ from typing import NamedTuple
 from backtrail_graph.model.five_tuple import FiveTuple, own_tuple, tuples
 from backtrail_graph.model.index_keys import Key
 from backtrail_graph.model.times import format_duration
-from backtrail_graph.model.types import SECOND, Direction, Edge, Node
+from backtrail_graph.model.types import SECOND, Direction, Edge, Kind, Node
+from backtrail_graph.tracking.addresses import is_site_local, own_addresses
+from backtrail_graph.tracking.alignment import MAX_SKEW
+from backtrail_graph.tracking.likely_hops import HopFinder
 from backtrail_graph.tracking.reader import Reader
-
-MAX_SKEW = 5 * SECOND
-"""How far apart the clocks of two hosts may be."""
 
 _LONGEST_BACKLOG = 300 * SECOND
 _MOST_ENDS = 100_000
-_SITE_LOCAL = [
-    ipaddress.ip_network(network)
-    for network in (
-        "10.0.0.0/8",
-        "172.16.0.0/12",
-        "192.168.0.0/16",
-        "100.64.0.0/10",
-        "169.254.0.0/16",
-        "fc00::/7",
-        "fe80::/10",
-    )
-]
 
 
 class Join(NamedTuple):
@@ -39,6 +27,8 @@ class Join(NamedTuple):
     shift: int  # add this to the socket's stream time to get the peer's
     basis: str
     certain: bool
+    likely: bool = False  # the tuple is not known, and this is the one end that fits
+    ahead: int | None = None  # by which the peer's clock seems to be ahead
 
     def edge(self, socket: Node, direction: Direction) -> Edge:
         source, target = (self.peer, socket) if direction is Direction.BACKWARD else (socket, self.peer)
@@ -50,9 +40,15 @@ class Joiner:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         self._joins: dict[str, list[Join]] = {}
+        self._hops = HopFinder(reader)
 
     def load(self, nodes: Iterable[Node]) -> None:
-        sockets = {node.id: node for node in nodes if node.id not in self._joins and own_tuple(node.facts)}
+        new = [node for node in nodes if node.kind is Kind.SOCKET and node.id not in self._joins]
+        self._load_by_tuple({node.id: node for node in new if own_tuple(node.facts)})
+        for socket in new:
+            self._joins[socket.id] = self._joins.get(socket.id) or self._likely_join(socket)
+
+    def _load_by_tuple(self, sockets: dict[str, Node]) -> None:
         if not sockets:
             return
         communities = {flow.community_id() for socket in sockets.values() for flow in tuples(socket.facts)}
@@ -73,7 +69,25 @@ class Joiner:
         return self._joins.get(node.id, [])
 
     def is_blind_spot(self, node: Node) -> bool:
-        return node.facts.remote_ip is not None and not self.joins(node)
+        return bool(node.facts.remote_ip or node.facts.dns) and not self.joins(node)
+
+    def own_addresses(self, host: str) -> set[str]:
+        """Returns a host's addresses: those known at import, and those by which the joins so far have reached it."""
+        joined = [(self._reader.node(socket), join.peer) for socket, joins in self._joins.items() for join in joins]
+        ends = [*joined, *((peer, socket) for socket, peer in joined)]
+        learned = {far.facts.remote_ip for near, far in ends if near.host == host and far.facts.remote_ip}
+        return learned | own_addresses(self._reader.host(host), self._reader.load(self._joins))
+
+    def _likely_join(self, socket: Node) -> list[Join]:
+        hop = self._hops.hop(socket)
+        if hop is None or (own_tuple(hop.client.facts) and own_tuple(hop.server.facts)):
+            return []
+        peer, sign = (hop.server, 1) if socket.id == hop.client.id else (hop.client, -1)
+        here, there = self._reader.host(socket.host), self._reader.host(peer.host)
+        ahead = None if hop.offset is None else sign * hop.offset
+        shift = here.utc_offset(socket.first_seen) - there.utc_offset(peer.first_seen) + (ahead or 0)
+        slack = max(here.delta, there.delta) + MAX_SKEW
+        return [Join(peer, slack, shift, hop.basis, certain=False, likely=True, ahead=ahead)]
 
     def _join(self, socket: Node, ends: dict[FiveTuple, list[Node]]) -> list[Join]:
         peers = {
@@ -104,7 +118,7 @@ class Joiner:
         if socket.host == peer.host:
             return socket.boot == peer.boot
         same_site = self._reader.host(socket.host).writer.site == self._reader.host(peer.host).writer.site
-        return same_site or not any(address in network for address in addresses for network in _SITE_LOCAL)
+        return same_site or not (is_site_local(flow.local_ip) or is_site_local(flow.remote_ip))
 
     def _describe(self, socket: Node, peer: Node, flow: FiveTuple, certain: bool) -> Join:
         here, there = self._reader.host(socket.host), self._reader.host(peer.host)
@@ -121,7 +135,10 @@ class Joiner:
             )
         if not certain:
             basis.append("the port was reused, and this is one of several possible ends")
-        return Join(peer, slack, shift, ", ".join(basis), certain)
+        apart = peer.first_seen - shift - socket.first_seen
+        # The two ends of a connection open at once, unless it waits in the server's backlog.
+        is_sample = certain and socket.facts.role and flow.protocol == "tcp" and abs(apart) <= MAX_SKEW
+        return Join(peer, slack, shift, ", ".join(basis), certain, ahead=apart if is_sample else None)
 
 
 def _same_kernel(one: Node, other: Node) -> bool:

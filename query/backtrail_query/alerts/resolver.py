@@ -10,7 +10,7 @@ from backtrail_graph.model.text import decode_escaped, endpoint
 from backtrail_graph.model.times import format_time
 from backtrail_graph.model.types import SECOND, TIME_MAX, Direction, Kind, Node
 from backtrail_graph.store import Window
-from backtrail_graph.tracking.joins import MAX_SKEW
+from backtrail_graph.tracking.alignment import MAX_SKEW
 from backtrail_graph.tracking.reader import Reader
 from backtrail_query.alerts.files import find_files
 from backtrail_query.alerts.model import Clue, FileClue, FlowClue, NodeClue, ProcessClue, Quality, Subject

@@ -6,7 +6,7 @@ from backtrail_graph.model.five_tuple import five_tuple, tuples
 from backtrail_graph.model.index_keys import Key
 from backtrail_graph.model.text import endpoint
 from backtrail_graph.model.types import SECOND, Facts, Node
-from backtrail_graph.tracking.joins import MAX_SKEW
+from backtrail_graph.tracking.alignment import MAX_SKEW
 from backtrail_query.alerts.model import End, FlowClue
 from backtrail_query.alerts.search import Candidate, Search, timing
 

@@ -37,7 +37,9 @@ def _opened_by(reader: Reader, clients: list[Node]) -> list[Node]:
     sockets = reader.load(edge.target for page in pages for edge in page if edge.op == "connect")
     joiner = Joiner(reader)
     joiner.load(sockets)
-    far_ends = [Window(join.peer.id) for socket in sockets for join in joiner.joins(socket) if join.certain]
+    far_ends = [
+        Window(join.peer.id) for socket in sockets for join in joiner.joins(socket) if join.certain or join.likely
+    ]
     pages = reader.store.edges(Direction.FORWARD, far_ends, _EDGES_OF_A_CLIENT)
     # The listener only accepts. Its other children serve other clients.
     takers = reader.load(edge.target for page in pages for edge in page if edge.op in ("receive", "login"))

@@ -1,11 +1,13 @@
 """Turns the records that a login leaves into one connection, and one sign-in or one failure for each try."""
 
+from msgspec.structs import replace
+
 from backtrail_graph.model.text import decode_escaped
 from backtrail_graph.model.types import Facts
 from backtrail_ingest.logs.calls import Action, Address, Call
 from backtrail_ingest.logs.reconstruct.ancestry import Ancestry
 from backtrail_ingest.logs.reconstruct.log_coverage import LogCoverage
-from backtrail_ingest.logs.reconstruct.sockets import Sockets
+from backtrail_ingest.logs.reconstruct.sockets import LOGIN_GRACE, Sockets
 from backtrail_ingest.logs.reconstruct.state import Process, SignIn, Socket
 from backtrail_ingest.reduction import Reducer
 from backtrail_ingest.stream.events import Object
@@ -42,7 +44,9 @@ class SignIns:
         socket = process.inbound
         if not (socket and socket.signer and self._is_same(socket, process, call, remote)):
             socket = self._sockets.awaiting_sign_in(process, remote, call.time)
-            socket = process.inbound = socket or self._sockets.accept(process, None, call, inferred=True)
+            socket = process.inbound = socket or self._sockets.accept(
+                process, None, _as_accepted(process, call), inferred=True
+            )
             socket.signer, process.sign_in = process.pid, None
         if socket.node and call.ends and (facts := _new_ends(socket, remote, call.ends.local)):
             self._describe(socket.node, call.time, facts)
@@ -70,6 +74,12 @@ class SignIns:
             detail = "uid 0" if call.account == b"root" else f"user {decode_escaped(call.account)}"
             node, time = process.node, call.time
             self._flow("setuid", node, node, time, time, inferred=True, detail=detail, origin=call.origin)
+
+
+def _as_accepted(process: Process, call: Call) -> Call:
+    """Dates a sign-in's connection. A server starts a process for it at once, and a record may come far later."""
+    is_for_it = not process.preexisting and not process.sign_in and call.time - process.born < LOGIN_GRACE
+    return replace(call, time=process.born) if is_for_it else call
 
 
 def _new_ends(socket: Socket, remote: Address, local: Address | None) -> Facts | None:

@@ -16,7 +16,7 @@ from backtrail_ingest.stream.events import Object, ObjectKind
 _ANY = ("0.0.0.0", "::")
 _SAME_CALL = 10 * MILLISECOND
 _MAX_HANDSHAKE = 2 * SECOND
-_LOGIN_GRACE = 120 * SECOND  # sshd's default
+LOGIN_GRACE = 120 * SECOND  # sshd's default
 _MAX_SIGNING_IN = 20
 _MAX_REMEMBERED = 50_000
 _MAX_DATAGRAM_PEERS = 1_000
@@ -66,7 +66,7 @@ class Sockets:
         candidates = [
             socket
             for socket in self._accepted.get(remote.ip, ())
-            if not socket.signer and at - socket.since < _LOGIN_GRACE and socket.remote
+            if not socket.signer and at - socket.since < LOGIN_GRACE and socket.remote
             if remote.port in (None, socket.remote.port)
         ]
         if process.inbound in candidates:
