@@ -28,15 +28,15 @@ def test_a_git_url_gives_a_wheel_that_serves_the_demo_with_its_ui(tmp_path):
     env = os.environ | {"BACKTRAIL_DATA": str(own_data)}
     with subprocess.Popen(command, cwd=tmp_path, env=env, stdout=subprocess.PIPE, text=True) as demo:
         try:
-            origin, query, token = re.search(
-                r"(http://[\d.:]+)/trace\?(.*)#token=(.*)", demo.stdout.readline()
+            origin, page, token = re.search(
+                r"(http://[\d.:]+)(/incidents/\w+)#token=(.*)", demo.stdout.readline()
             ).groups()
             with httpx.Client(
                 base_url=origin, headers={"Authorization": f"Bearer {token}"}, trust_env=False, timeout=60
             ) as client:
-                script = re.search(r'src="(/assets/[^"]+\.js)"', client.get(f"/trace?{query}").text)[1]
+                script = re.search(r'src="(/assets/[^"]+\.js)"', client.get(page).text)[1]
                 assert "javascript" in client.get(script).headers["content-type"]
-                assert client.get(f"/api/v1/trace/backward?{query}").json()["entry_points"]
+                assert client.get(f"/api/v1{page}").json()["entry_points"]
         finally:
             demo.terminate()
     assert not own_data.exists()

@@ -52,3 +52,23 @@ def test_the_link_to_a_new_case_waits_until_it_is_dismissed(ui):
     assert ui.serious_faults() == []
     ui.button("Close this message").click()
     expect(ui.link("Open it")).to_have_count(0)
+
+
+def test_a_freeze_whose_answer_is_lost_makes_one_case_which_is_found_and_can_be_deleted(ui):
+    ui.trace("file:/var/backups/bystander.tar")
+    ui.page.route("**/api/v1/cases", lambda route: route.fetch() and route.abort(), times=1)
+    ui.button("Add to case").click()
+    ui.dialog.get_by_role("combobox").select_option("")
+    ui.dialog.get_by_label("Title of the new case").fill("Tried twice")
+    ui.button("Freeze").click()
+    expect(ui.dialog.get_by_role("alert")).to_contain_text("cannot be reached")
+    ui.button("Freeze").click()
+    expect(ui.dialog).to_have_count(0)
+
+    ui.node("bystander.tar").click()
+    expect(ui.region("Cases that hold it").get_by_role("link")).to_contain_text(["Tried twice"])
+    ui.open(q="BYSTANDER")
+    ui.link("Tried twice").click()
+    ui.submit("Delete the case", "Delete the case")
+    expect(ui.button("New case")).to_be_visible()
+    assert ui.client.get("cases", params={"q": "tried twice"}).json()["cases"] == []

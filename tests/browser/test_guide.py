@@ -13,7 +13,7 @@ pytestmark = pytest.mark.browser
 GUIDE = (Path(__file__).parents[2] / "docs/guides/workbench.md").read_text()
 
 
-def test_the_guides_first_trace_goes_as_it_says(page, backtrail):
+def test_the_guides_first_incident_goes_as_it_says(page, backtrail):
     _, *arguments = shlex.split(re.search(r"```sh\n(backtrail .*)\n", GUIDE)[1])
     with backtrail.running(*arguments, "--no-browser", "--listen", "127.0.0.1:0") as demo:
         link = next(found[0] for line in demo.stdout if (found := re.search(r"http://\S+", line)))
@@ -21,12 +21,11 @@ def test_the_guides_first_trace_goes_as_it_says(page, backtrail):
         with httpx.Client(base_url=httpx.URL(link).join("/api/v1/")) as client:
             ui = Ui(page, client)
             expect(ui.region("Entry points").get_by_role("button").first).to_contain_text("203.0.113.66")
-            ui.node("dash").first.click()
+            ui.item("started the shell", ui.region("What happened")).first.click()
             expect(ui.fact("Command")).to_contain_text("curl -so /tmp/.update.sh")
-            ui.button("Forward").click()
             expect(ui.region("Secrets read")).to_contain_text("/etc/shop/payments.key")
             expect(ui.region("Where data may have gone")).to_contain_text("198.51.100.23")
-            ui.submit("Add to case", "Freeze", {"Title of the new case": "The demo"})
-            ui.link("Open it").click()
+            assert ui.serious_faults() == []
+            ui.button("Open a case").click()
             ui.button("Export").click()
             assert "payments.key" in ui.download(ui.button("Download"))[1]

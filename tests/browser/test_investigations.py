@@ -85,7 +85,7 @@ def test_a_web_shell_in_a_container(investigate):
     open_alert(ui, "Shell from web server")
     expect(ui.fact("Pod", ui.region("Match"))).to_have_text("shop/storefront-6c9f")
     expect(ui.region("As the sensor sent it")).to_contain_text("proc.cmdline")
-    expect(ui.fact("Loss", ui.region("Host"))).to_have_text("None")
+    expect(ui.fact("Loss", ui.region("Host"))).not_to_contain_text("Lost events")
 
     # A case is opened, and the alert's duplicate joins it.
     ui.submit("Add to case", "Add")

@@ -48,5 +48,6 @@ def test_a_server_out_of_reach_can_be_tried_again(ui):
 
 def test_the_hosts_page_shows_loss(ui):
     ui.open("/hosts")
-    expect(ui.page.get_by_role("row", name="odd1").first).to_contain_text("17 events")
-    expect(ui.page.get_by_role("row", name="web1").first).to_contain_text("None")
+    expect(ui.page.get_by_role("row", name="odd1").first).to_contain_text("Lost events · 17")
+    ui.button(re.compile("Lost events"), ui.page.get_by_role("row", name="odd1").first).click()
+    expect(ui.dialog.get_by_role("table")).to_contain_text("Lost events")

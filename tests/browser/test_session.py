@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from playwright.sync_api import expect
 
@@ -45,6 +47,9 @@ def test_an_admin_makes_an_account_and_can_take_it_away(ui, new_page):
     row = ui.page.get_by_role("row", name="night-shift")
     expect(row.get_by_role("combobox")).to_have_value("analyst")
     assert ui.serious_faults() == []
+    row.get_by_role("combobox").select_option("admin")
+    ui.button("Cancel", ui.dialog).click()
+    expect(row.get_by_role("combobox")).to_have_value("analyst")
 
     other = Ui(new_page(), ui.client)
     other.page.goto(f"{ui.origin}/admin/audit")
@@ -58,14 +63,22 @@ def test_an_admin_makes_an_account_and_can_take_it_away(ui, new_page):
     expect(other.button("Sign in")).to_be_visible()
 
     ui.link("Audit trail").click()
-    ui.page.get_by_label("Who").fill("night-shift")
+    ui.page.get_by_label("User").select_option("night-shift")
     expect(ui.page.get_by_role("table")).to_contain_text("change_password")
     expect(ui.page.get_by_role("cell", name="admin", exact=True)).to_have_count(0)
 
 
 def test_a_token_is_shown_once_and_works_until_it_is_revoked(ui):
     ui.open("/admin/tokens")
-    ui.submit("New token", "Create", {"Name": "falco-web"})
+    ui.button("New token").click()
+    name = ui.dialog.get_by_label("Name")
+    name.fill("falco web")
+    ui.button("Create").click()
+    expect(name).to_have_accessible_description(re.compile("^Use only letters"))
+    name.fill("falco-web")
+    ui.dialog.locator("form").evaluate("form => [form.requestSubmit(), form.requestSubmit()]")
+    expect(ui.dialog).to_have_count(0)
+    expect(ui.page.get_by_role("row", name="falco-web")).to_have_count(1)
     token = ui.page.get_by_test_id("secret").inner_text()
 
     def status():
@@ -83,5 +96,9 @@ def test_a_webhook_shows_its_key_and_can_be_deleted(ui):
     ui.open("/admin/webhooks")
     ui.submit("New webhook", "Create", {"Address": f"{ui.origin}/healthz"})
     expect(ui.page.get_by_test_id("secret")).not_to_be_empty()
+    ui.button("Send a test").click()
+    ui.button("Last deliveries").click()
+    expect(ui.page.get_by_role("list", name="Last deliveries")).to_contain_text("it answered 405")
+    assert ui.serious_faults() == []
     ui.submit("Delete the webhook", "Delete the webhook")
     expect(ui.page.get_by_role("main")).to_contain_text("There are no webhooks yet")

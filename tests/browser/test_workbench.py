@@ -47,6 +47,10 @@ def test_every_view_shares_one_selection(ui):
         ["executed cat", "read shadow", "wrote"]
     )
 
+    ui.item("read shadow", ui.panel("Timeline")).click()
+    expect(ui.panel("Processes").locator("[aria-current=true]")).to_contain_text("cat /etc/shadow")
+    expect(ui.panel("Table").locator("[aria-current=true]")).to_have_count(2)
+
     table = ui.search_table(".part")
     table.get_by_label("Kind").select_option("Files")
     expect(table).to_contain_text("1 row")
@@ -125,6 +129,8 @@ def test_the_keyboard_alone_is_enough(ui):
     expect(ui.node("run.sh")).to_be_visible()
     press("j")
     expect(ui.fact("Path")).to_have_text("/tmp/run.sh")
+    press("d")
+    expect(ui.details).to_be_focused()
     press("m")
     expect(ui.node("run.sh")).to_have_attribute("data-mark", "malicious")
     press("u")
@@ -133,7 +139,7 @@ def test_the_keyboard_alone_is_enough(ui):
     expect(ui.node("nc")).to_be_visible()
     press("3")
     expect(ui.page.get_by_role("list", name="Process tree")).to_be_visible()
-    press("Shift+Slash")
+    press("?")
     expect(ui.dialog).to_contain_text("Tidy the layout")
     press("Escape")
     expect(ui.dialog).to_have_count(0)

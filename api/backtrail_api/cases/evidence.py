@@ -113,7 +113,7 @@ def _run_trace(database: Database, reader: Reader, query: TraceQuery) -> TraceVi
     references = References(reader.store, partial(alert_start, database, reader))
     subject = Subject(query.select, references, query.at, query.host)
     filters = Filters.parse(query.since, query.until, query.depth, query.exclude)
-    return trace_view(reader, question_about(subject, query.direction, filters, query.all, query.entries))
+    return trace_view(reader, question_about(subject, query.direction, filters, query.all, query.entries, query.every))
 
 
 def _add_nodes(reader: Reader, trace: TraceView, ids: list[str]) -> None:

@@ -69,6 +69,7 @@ class TraceQuery(Body):
     depth: int | None = Field(None, ge=0, le=1_000_000)
     exclude: Ids = Field(default=[])
     entries: int = Field(1, ge=0, le=20)
+    every: bool | None = None
 
 
 class Snapshot(Body):

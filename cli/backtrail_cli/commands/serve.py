@@ -6,7 +6,6 @@ from importlib.resources import files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
-from urllib.parse import urlencode
 
 import typer
 
@@ -37,6 +36,7 @@ def demo(
     """Open the UI on a staged, harmless intrusion. Your own data is not touched."""
     from backtrail_api.settings import Settings
     from backtrail_cli.server import bind, run_server
+    from backtrail_detect.incidents.incident import load_incidents
     from backtrail_detect.review import review
     from backtrail_ingest.loading import Loader
     from backtrail_ingest.stream.frames import read_recording
@@ -54,5 +54,5 @@ def demo(
         loader.flush()
         review(store)
         say(f"Someone has left {DROPPED_FILE} on a web server. How did it get there? Press Ctrl+C to end.")
-        page = "/trace?" + urlencode({"select": f"file:{DROPPED_FILE}", "direction": "backward"})
+        page = f"/incidents/{load_incidents(store)[0].id}"
         run_server(listener, Settings(data=Path(folder), database=None), store, page, browse=browser and desktop)

@@ -35,8 +35,14 @@ export const queries: QueryClient = new QueryClient({
 /** Query options that poll, for data that other users can change. */
 export const LIVE = { refetchInterval: 3000 };
 
+/** Like `LIVE`, for an answer that takes the server longer to make. */
+export const SLOWLY_LIVE = { refetchInterval: 15_000, refetchOnWindowFocus: true };
+
 /** Options for a list that pages by cursor. */
 export const PAGED = {
   initialPageParam: null as string | null,
   getNextPageParam: (page: { next_cursor?: string | null }) => page.next_cursor,
 };
+
+/** The query that asks for secrets as they are stored. It takes an analyst, and is audited. */
+export const UNMASKED = { mask: false };

@@ -1,4 +1,5 @@
 import { useMutation } from "@tanstack/react-query";
+import { useRef } from "react";
 import { toast } from "@/ui/toast";
 import { queries } from "./client";
 import { explain } from "./problem";
@@ -9,6 +10,19 @@ export function useChange() {
     mutationFn: (send: () => Promise<unknown>) => send(),
     onSettled: () => queries.invalidateQueries({ queryKey: ["get"] }),
   });
+}
+
+/** Like `useChange`, for a form: a second submit is ignored while the first is under way. */
+export function useSubmit() {
+  const { mutate, error, isPending, reset } = useChange();
+  // `isPending` follows a render later, which is too late for a double click.
+  const busy = useRef(false);
+  const submit = (send: () => Promise<unknown>, onSuccess?: () => void) => {
+    if (busy.current) return;
+    busy.current = true;
+    mutate(send, { onSuccess, onSettled: () => (busy.current = false) });
+  };
+  return { submit, error, isPending, reset };
 }
 
 /** Like `useChange`, for controls without a form: an error is shown as a toast. */

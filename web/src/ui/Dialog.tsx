@@ -24,7 +24,7 @@ export function Dialog({ title, wide, onClose, children }: Props) {
       ref={ref}
       className={wide ? "wide" : undefined}
       aria-label={title}
-      onClose={onClose}
+      onClose={(event) => event.target === ref.current && onClose()}
       onKeyDown={(event) => event.stopPropagation()}
     >
       <div className="stack">

@@ -5,14 +5,16 @@ interface Props {
   /** A name in brackets is for screen readers only. */
   columns: string[];
   empty?: string;
+  /** On a narrow screen, each row becomes a block. */
+  stacks?: boolean;
   children: ReactNode[];
 }
 
-export function Table({ label, columns, empty = "Nothing to show.", children }: Props) {
+export function Table({ label, columns, empty = "Nothing to show.", stacks, children }: Props) {
   if (!children.length) return <p className="card padded muted">{empty}</p>;
   return (
-    <div className="card">
-      <table aria-label={label}>
+    <div className="card" tabIndex={0}>
+      <table aria-label={label} className={stacks ? "stacks" : undefined}>
         <thead>
           <tr>
             {columns.map((name) => (

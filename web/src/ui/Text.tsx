@@ -29,3 +29,15 @@ export function Prose({ children }: { children: string }) {
     </span>
   );
 }
+
+/** Like `Text`, for a sentence that quotes commands between backticks. */
+export function Quoting({ children }: { children: string }) {
+  // A command that holds backticks of its own is shown as it is, since they must not vanish.
+  const parts = children.split(/(?<=^| )`([^`]+)`(?=[ .,:;]|$)/);
+  if (parts.some((part) => part.includes("`"))) return <Text>{children}</Text>;
+  return parts.map((part, index) => (
+    <Text key={index} className={index % 2 ? "quoted mono" : undefined}>
+      {part}
+    </Text>
+  ));
+}

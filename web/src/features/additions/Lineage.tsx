@@ -1,6 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { Plus, TriangleAlert } from "lucide-react";
 import type { NodeView } from "@/api/schema";
+import { hasLogin } from "@/features/nodes/describe";
 import { NodeName } from "@/features/nodes/NodeName";
 import type { Workbench } from "@/features/trace/useWorkbench";
 import { Disclosure } from "@/ui/Disclosure";
@@ -8,8 +9,6 @@ import { ErrorNotice } from "@/ui/states";
 import { pageQuery } from "./additions";
 import { Candidates } from "./Candidates";
 import { caveatsOf, programsOf } from "./ancestry";
-
-const NO_LOGIN = 2 ** 32 - 1;
 
 /** Shows a process's ancestors and the other commands of its login session. */
 export function Lineage({ workbench, node }: { workbench: Workbench; node: NodeView }) {
@@ -47,7 +46,7 @@ export function Lineage({ workbench, node }: { workbench: Workbench; node: NodeV
           <TriangleAlert /> {caveat}
         </p>
       ))}
-      {node.session != null && node.session !== NO_LOGIN && (
+      {hasLogin(node) && (
         <Disclosure summary={`Commands of login session ${node.session}`}>
           <Candidates workbench={workbench} page={{ ask: "commands", of: node.id }} />
         </Disclosure>

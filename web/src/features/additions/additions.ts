@@ -34,6 +34,20 @@ export function readAddition(text: string): Addition {
   ) as Addition;
 }
 
+/** Lists a group's members, or a node's hidden neighbours. An incident's come from either of its two traces. */
+async function openGroup(group: string, question: Question, page: { cursor?: string }, signal: AbortSignal) {
+  const { path, query } = traceParams(question);
+  const ask = (direction: Direction) =>
+    http.GET("/api/v1/trace/{direction}/groups/{group}", {
+      params: { path: { direction, group }, query: { ...query, ...page } },
+      signal,
+    });
+  const own = ask(path.direction);
+  if (!question.select?.startsWith("incident:")) return own;
+  const found = await own.catch(() => undefined);
+  return found?.data?.nodes.length ? found : ask(path.direction === "forward" ? "backward" : "forward");
+}
+
 function request(addition: Addition, question: Question, signal: AbortSignal) {
   const page = { cursor: addition.cursor, limit: PAGE };
   switch (addition.ask) {
@@ -42,11 +56,8 @@ function request(addition: Addition, question: Question, signal: AbortSignal) {
       const query = { select: `id:${of}`, op, kind: kind as Kind, at, ...page };
       return http.GET("/api/v1/hop/{direction}", { params: { path: { direction: way }, query }, signal });
     }
-    case "group": {
-      const { path, query } = traceParams(question);
-      const params = { path: { ...path, group: addition.of }, query: { ...query, ...page } };
-      return http.GET("/api/v1/trace/{direction}/groups/{group}", { params, signal });
-    }
+    case "group":
+      return openGroup(addition.of, question, page, signal);
     case "ancestry":
     case "commands":
       return http.GET(`/api/v1/${addition.ask}`, { params: { query: { select: `id:${addition.of}` } }, signal });

@@ -1,4 +1,5 @@
 import { Plus } from "lucide-react";
+import { useState } from "react";
 import { api, http } from "@/api/client";
 import type { AccountChange, AccountView } from "@/api/schema";
 import { useQuickChange } from "@/api/useChange";
@@ -14,6 +15,7 @@ import { Loaded } from "@/ui/states";
 import { Table } from "@/ui/Table";
 import { Text } from "@/ui/Text";
 import { Time } from "@/ui/Time";
+import { ADMIN_POWERS, RoleField } from "./RoleField";
 
 function NewAccount({ onClose }: { onClose: () => void }) {
   const send = (field: (name: string) => string) =>
@@ -25,9 +27,7 @@ function NewAccount({ onClose }: { onClose: () => void }) {
       <Field label="Name">
         <input name="name" autoComplete="off" required />
       </Field>
-      <Field label="Role">
-        <Select name="role" options={ROLES} defaultValue="analyst" />
-      </Field>
+      <RoleField label="Role" name="role" options={ROLES} initial="analyst" />
       <NewPassword label="Password" />
     </FormDialog>
   );
@@ -35,6 +35,7 @@ function NewAccount({ onClose }: { onClose: () => void }) {
 
 function Row({ name, role, source, disabled, created, last_sign_in }: AccountView) {
   const change = useQuickChange();
+  const [promoting, setPromoting] = useState(false);
   const set = (body: AccountChange) => http.PATCH("/api/v1/accounts/{name}", { params: { path: { name } }, body });
   const resetPassword = (close: () => void) => (
     <FormDialog
@@ -56,8 +57,18 @@ function Row({ name, role, source, disabled, created, last_sign_in }: AccountVie
           aria-label={visible(`Role of ${name}`)}
           options={ROLES}
           value={role}
-          onChange={(role) => change(() => set({ role }))}
+          onChange={(role) => (role === "admin" ? setPromoting(true) : change(() => set({ role })))}
         />
+        {promoting && (
+          <FormDialog
+            title={visible(`Make ${name} an admin?`)}
+            action="Make an admin"
+            send={() => set({ role: "admin" })}
+            onClose={() => setPromoting(false)}
+          >
+            <p>{ADMIN_POWERS}</p>
+          </FormDialog>
+        )}
       </td>
       <td className="nowrap">{source === "oidc" ? "Single sign-on" : "Password"}</td>
       <td className="muted">

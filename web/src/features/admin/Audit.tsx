@@ -8,8 +8,9 @@ import { Loaded } from "@/ui/states";
 import { LoadMore, Table } from "@/ui/Table";
 import { Text } from "@/ui/Text";
 import { Time } from "@/ui/Time";
+import { ValueSelect } from "@/ui/ValueSelect";
 
-const FILTERS = { actor: text, action: text };
+const FILTERS = { q: text, actor: text, action: text };
 
 export function Audit() {
   const [filters, set] = useUrlState(FILTERS);
@@ -19,12 +20,19 @@ export function Audit() {
     { params: { query: filters } },
     { ...PAGED, placeholderData: keepPreviousData },
   );
+  const offered = api.useQuery("get", "/api/v1/audit/filters").data;
   return (
     <>
-      <div className="row">
+      <div className="row wrap">
         <p className="muted grow">Reads, exports, changes and refusals, newest first.</p>
-        <Filter label="Who" value={filters.actor} onChange={(actor) => set({ actor })} />
-        <Filter label="Action" value={filters.action} onChange={(action) => set({ action })} />
+        <Filter label="Action, address or path" value={filters.q} onChange={(q) => set({ q })} />
+        <ValueSelect label="User" values={offered?.actors} value={filters.actor} onChange={(actor) => set({ actor })} />
+        <ValueSelect
+          label="Action"
+          values={offered?.actions}
+          value={filters.action}
+          onChange={(action) => set({ action })}
+        />
       </div>
       <Loaded query={query}>
         {({ pages }) => (
@@ -35,7 +43,7 @@ export function Audit() {
           >
             {pages
               .flatMap((page) => page.entries)
-              .map(({ id, time, actor, address, action, target, allowed }) => (
+              .map(({ id, time, actor, address, action, target, allowed, failure }) => (
                 <tr key={id}>
                   <td className="muted">
                     <Time value={time} />
@@ -48,6 +56,7 @@ export function Audit() {
                   </td>
                   <td className="nowrap">
                     <code>{action}</code> {!allowed && <Badge tone="danger">Refused</Badge>}
+                    {failure && <Badge tone="warning">Failed with {failure}</Badge>}
                   </td>
                   <td className="main">
                     <Text className="mono muted prose">{target}</Text>

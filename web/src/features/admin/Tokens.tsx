@@ -2,19 +2,19 @@ import { Plus } from "lucide-react";
 import { useState } from "react";
 import { api, http } from "@/api/client";
 import type { TokenView } from "@/api/schema";
-import { ROLES } from "@/features/session/session";
+import { ROLES, useSession } from "@/features/session/session";
 import { label } from "@/lib/text";
 import { Badge } from "@/ui/Badge";
 import { Field } from "@/ui/form";
 import { FormDialog } from "@/ui/FormDialog";
 import { DialogButton } from "@/ui/DialogButton";
 import { DeleteButton } from "@/ui/DeleteButton";
-import { Select } from "@/ui/Select";
 import { Loaded } from "@/ui/states";
 import { Table } from "@/ui/Table";
 import { Text } from "@/ui/Text";
 import { Time } from "@/ui/Time";
 import { OneTimeSecret } from "./OneTimeSecret";
+import { RoleField } from "./RoleField";
 
 function NewToken({ issued, onClose }: { issued: (token: string) => void; onClose: () => void }) {
   const send = async (field: (name: string) => string) => {
@@ -30,9 +30,7 @@ function NewToken({ issued, onClose }: { issued: (token: string) => void; onClos
       <Field label="Name">
         <input name="name" autoComplete="off" required />
       </Field>
-      <Field label="Scope">
-        <Select name="scope" options={["sensor", ...ROLES]} />
-      </Field>
+      <RoleField label="Scope" name="scope" options={["sensor", ...ROLES]} initial="sensor" />
       <Field label="Days until it expires" hint="Leave it empty for never.">
         <input name="days" type="number" min={1} max={3650} />
       </Field>
@@ -41,10 +39,12 @@ function NewToken({ issued, onClose }: { issued: (token: string) => void; onClos
 }
 
 function Row({ id, name, scope, created, created_by, expires, last_used, revoked }: TokenView) {
+  const isOwn = useSession().token === id;
   return (
     <tr>
       <td className="main">
         <Text className="strong">{name}</Text> {revoked && <Badge tone="danger">Revoked</Badge>}
+        {isOwn && <Badge tone="accent">Yours</Badge>}
       </td>
       <td>{label(scope)}</td>
       <td className="muted nowrap">
@@ -58,7 +58,13 @@ function Row({ id, name, scope, created, created_by, expires, last_used, revoked
             action="Revoke the token"
             send={() => http.DELETE("/api/v1/tokens/{token_id}", { params: { path: { token_id: id } } })}
           >
-            Whatever uses <Text className="strong">{name}</Text> is refused from now on.
+            Whatever uses <Text className="strong">{name}</Text> is refused from now on.{" "}
+            {isOwn && (
+              <strong>
+                You signed in with this token, so you will be signed out. If you have no other way in, only{" "}
+                <code>backtrail tokens create</code> on the server gets you back.
+              </strong>
+            )}
           </DeleteButton>
         )}
       </td>

@@ -1,4 +1,5 @@
 import { Copy, FolderOpen, FolderPlus, StepBack, StepForward } from "lucide-react";
+import { useState } from "react";
 import { Link } from "wouter";
 import { api, LIVE } from "@/api/client";
 import type { AlertView } from "@/api/schema";
@@ -6,6 +7,7 @@ import { useQuickChange } from "@/api/useChange";
 import { AddAlerts } from "@/features/cases/AddAlerts";
 import { Escalate } from "@/features/hosts/Escalate";
 import { HostCard } from "@/features/hosts/HostCard";
+import { Reveal } from "@/features/secrets/Reveal";
 import { OwnerSelect } from "@/features/session/OwnerSelect";
 import { useCan } from "@/features/session/session";
 import { traceLink } from "@/features/trace/params";
@@ -20,15 +22,16 @@ import { Loaded } from "@/ui/states";
 import { Text } from "@/ui/Text";
 import { Time } from "@/ui/Time";
 import { Severity } from "./badges";
+import { CloseDialog } from "./CloseDialog";
 import { Explanation } from "./Explanation";
-import { Match } from "./Match";
-import { triage } from "./requests";
+import { isSettled, Match } from "./Match";
+import { exactRecord, triage } from "./requests";
 
 function Heading({ alert }: { alert: AlertView }) {
   const select = `alert:${alert.id}`;
   const canTriage = useCan("analyst");
   return (
-    <div className="row top">
+    <div className="row top heading">
       <WindowTitle>{visible(alert.rule)}</WindowTitle>
       <div className="grow prose">
         <h1>
@@ -44,13 +47,13 @@ function Heading({ alert }: { alert: AlertView }) {
         </Link>
       ) : (
         canTriage && (
-          <DialogButton opens={(close) => <AddAlerts alerts={[alert.id]} onClose={close} />}>
+          <DialogButton opens={(close) => <AddAlerts alerts={[alert]} onClose={close} />}>
             <FolderPlus /> Add to case
           </DialogButton>
         )
       )}
-      {alert.match.candidates?.[0] && <Escalate node={alert.match.candidates[0]} />}
-      {alert.match.node && (
+      {isSettled(alert.match) && alert.match.candidates?.[0] && <Escalate node={alert.match.candidates[0]} />}
+      {isSettled(alert.match) && (
         <>
           <Link className="button" href={traceLink({ select, direction: "forward" })}>
             <StepForward /> Trace forward
@@ -66,6 +69,7 @@ function Heading({ alert }: { alert: AlertView }) {
 
 function Triage({ alert }: { alert: AlertView }) {
   const change = useQuickChange();
+  const [closing, setClosing] = useState(false);
   const storm = `/alerts?status=all&storm=${alert.storm}`;
   return (
     <Section title="Triage" className="card padded">
@@ -78,9 +82,12 @@ function Triage({ alert }: { alert: AlertView }) {
               disabled={!useCan("analyst")}
               options={["new", "investigating", "closed"]}
               value={alert.status}
-              onChange={(status) => change(() => triage([alert.id], { status }))}
+              onChange={(status) =>
+                status === "closed" ? setClosing(true) : change(() => triage([alert.id], { status }))
+              }
             />
           ),
+          Reason: alert.close_reason && label(alert.close_reason),
           Owner: <OwnerSelect owner={alert.owner} onChange={(owner) => change(() => triage([alert.id], { owner }))} />,
           Severity: <Severity level={alert.severity} />,
           Sensor: label(alert.sensor),
@@ -95,19 +102,19 @@ function Triage({ alert }: { alert: AlertView }) {
           "ATT&CK": alert.techniques.join(", "),
         }}
       />
+      {closing && (
+        <CloseDialog
+          what={plural(alert.count, "alert")}
+          send={(body) => triage([alert.id], body)}
+          onClose={() => setClosing(false)}
+        />
+      )}
     </Section>
   );
 }
 
 export function AlertPage({ params: { id } }: { params: { id: string } }) {
-  const query = api.useQuery(
-    "get",
-    "/api/v1/alerts/{alert_id}",
-    { params: { path: { alert_id: id } } },
-    {
-      refetchInterval: ({ state }) => state.data?.match.quality === "pending" && LIVE.refetchInterval,
-    },
-  );
+  const query = api.useQuery("get", "/api/v1/alerts/{alert_id}", { params: { path: { alert_id: id } } }, LIVE);
   return (
     <div className="page">
       <Breadcrumb href="/alerts">Alerts</Breadcrumb>
@@ -117,8 +124,8 @@ export function AlertPage({ params: { id } }: { params: { id: string } }) {
             <Heading alert={alert} />
             <div className="columns">
               <div className="stack">
-                <Match match={alert.match} />
-                <Explanation alert={alert} />
+                <Match alert={alert} />
+                {isSettled(alert.match) && <Explanation alert={alert} />}
               </div>
               <div className="stack">
                 <Triage alert={alert} />
@@ -135,9 +142,13 @@ export function AlertPage({ params: { id } }: { params: { id: string } }) {
                     />
                   }
                 >
-                  <pre className="raw" tabIndex={0}>
-                    <Text>{alert.raw}</Text>
-                  </pre>
+                  <Reveal masked={alert.raw} fetch={() => exactRecord(id)}>
+                    {(raw) => (
+                      <pre className="raw" tabIndex={0}>
+                        <Text>{raw}</Text>
+                      </pre>
+                    )}
+                  </Reveal>
                 </Section>
               </div>
             </div>

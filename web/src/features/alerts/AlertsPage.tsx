@@ -25,7 +25,11 @@ export function AlertsPage() {
       <Loaded query={query}>
         {({ pages }) =>
           pages[0]?.total ? (
-            <Queue alerts={pages.flatMap((page) => page.alerts)} total={pages[0].total} />
+            <Queue
+              alerts={pages.flatMap((page) => page.alerts)}
+              total={pages[0].total}
+              filters={query.isPlaceholderData ? undefined : filters}
+            />
           ) : writeParams(FILTERS, filters) ? (
             <Empty icon={BellOff} title="No alert fits these filters">
               <Link className="button" href="/alerts">

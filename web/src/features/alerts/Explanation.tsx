@@ -1,9 +1,9 @@
 import { Link } from "wouter";
 import type { AlertView, EntryPointView, ImpactView } from "@/api/schema";
 import { writeAddition } from "@/features/additions/additions";
-import { impactTitle, pathToImpact } from "@/features/findings/impact";
+import { impactReason, impactTitle, pathToImpact } from "@/features/findings/impact";
 import { NodeName } from "@/features/nodes/NodeName";
-import { Omissions } from "@/features/trace/Coverage";
+import { Omissions } from "@/features/trace/Omissions";
 import { traceLink } from "@/features/trace/params";
 import { Badge } from "@/ui/Badge";
 import { TruncatedList } from "@/ui/TruncatedList";
@@ -50,10 +50,13 @@ export function Explanation({ alert }: { alert: AlertView }) {
             <TruncatedList>
               {impact.map((item) => (
                 <div key={item.category + item.node} className="item finding">
-                  {line(item, {
-                    direction: "forward",
-                    add: [writeAddition(pathToImpact(item, alert.match.node ?? ""))],
-                  })}
+                  {line(
+                    { ...item, reason: impactReason(item) },
+                    {
+                      direction: "forward",
+                      add: [writeAddition(pathToImpact(item, alert.match.node ?? ""))],
+                    },
+                  )}
                   <Badge>{impactTitle(item.category)}</Badge>
                 </div>
               ))}

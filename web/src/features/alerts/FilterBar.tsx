@@ -1,14 +1,17 @@
 import { X } from "lucide-react";
+import { api, SLOWLY_LIVE } from "@/api/client";
 import { usePeople } from "@/features/session/OwnerSelect";
 import { Filter } from "@/ui/Filter";
 import { Select } from "@/ui/Select";
 import { SegmentedControl } from "@/ui/Tabs";
+import { ValueSelect } from "@/ui/ValueSelect";
 import { QUALITIES } from "./badges";
 import type { Filters } from "./filters";
 
 const STATUSES = { open: "Open", new: "New", investigating: "Investigating", closed: "Closed", all: "All" };
 
 export function FilterBar({ filters, set }: { filters: Filters; set: (changes: Partial<Filters>) => void }) {
+  const offered = api.useQuery("get", "/api/v1/alerts/filters", {}, SLOWLY_LIVE).data;
   return (
     <div className="row wrap alert-filters">
       <SegmentedControl
@@ -22,9 +25,14 @@ export function FilterBar({ filters, set }: { filters: Filters; set: (changes: P
           One storm <X />
         </button>
       )}
-      <Filter label="Rule or message" value={filters.q} onChange={(q) => set({ q })} />
-      <Filter label="Host" value={filters.host} onChange={(host) => set({ host })} />
-      <Filter label="Sensor" value={filters.sensor} onChange={(sensor) => set({ sensor })} />
+      <Filter label="Rule, message, address or path" value={filters.q} onChange={(q) => set({ q })} />
+      <ValueSelect label="Host" values={offered?.hosts} value={filters.host} onChange={(host) => set({ host })} />
+      <ValueSelect
+        label="Sensor"
+        values={offered?.sensors}
+        value={filters.sensor}
+        onChange={(sensor) => set({ sensor })}
+      />
       <Select
         aria-label="Severity"
         options={[

@@ -1,7 +1,7 @@
 import { FolderPlus } from "lucide-react";
 import { useState } from "react";
 import { Link } from "wouter";
-import type { AlertSummary } from "@/api/schema";
+import type { AlertSummary, Triage } from "@/api/schema";
 import { useQuickChange } from "@/api/useChange";
 import { AddAlerts } from "@/features/cases/AddAlerts";
 import { useCan, useSession } from "@/features/session/session";
@@ -13,7 +13,9 @@ import { Table } from "@/ui/Table";
 import { Text } from "@/ui/Text";
 import { Time } from "@/ui/Time";
 import { Severity, StateBadge } from "./badges";
-import { triage } from "./requests";
+import { CloseDialog } from "./CloseDialog";
+import type { Filters } from "./filters";
+import { triage, triageAll } from "./requests";
 
 function Cells({ alert }: { alert: AlertSummary }) {
   return (
@@ -45,6 +47,7 @@ function Cells({ alert }: { alert: AlertSummary }) {
       </td>
       <td>
         <StateBadge state={alert.status} />
+        {alert.close_reason && <div className="muted small nowrap">{label(alert.close_reason)}</div>}
       </td>
       <td className="nowrap">{alert.owner ? <Text>{alert.owner}</Text> : <span className="muted">Nobody</span>}</td>
       <td className="muted">
@@ -54,29 +57,45 @@ function Cells({ alert }: { alert: AlertSummary }) {
   );
 }
 
-function BulkActions({ ids, done }: { ids: string[]; done: () => void }) {
+function BulkActions({ alerts, done }: { alerts: AlertSummary[]; done: () => void }) {
   const { name } = useSession();
   const change = useQuickChange();
+  const ids = alerts.map((alert) => alert.id);
+  const send = (body: Triage) => triage(ids, body).then(done);
   return (
     <>
       <strong>{ids.length} selected</strong>
-      <button
-        className="button small"
-        onClick={() => change(() => triage(ids, { owner: name, status: "investigating" }).then(done))}
-      >
+      <button className="button small" onClick={() => change(() => send({ owner: name, status: "investigating" }))}>
         Take
       </button>
-      <button className="button small" onClick={() => change(() => triage(ids, { status: "closed" }).then(done))}>
+      <DialogButton
+        className="button small"
+        opens={(close) => <CloseDialog what={plural(ids.length, "alert")} send={send} onClose={close} />}
+      >
         Close
-      </button>
-      <DialogButton className="button small" opens={(close) => <AddAlerts alerts={ids} onClose={close} />}>
+      </DialogButton>
+      <DialogButton className="button small" opens={(close) => <AddAlerts alerts={alerts} onClose={close} />}>
         <FolderPlus /> Add to case
       </DialogButton>
     </>
   );
 }
 
-export function Queue({ alerts, total }: { alerts: AlertSummary[]; total: number }) {
+interface Props {
+  alerts: AlertSummary[];
+  total: number;
+  /** The filters that gave these alerts; absent while the answer to new ones is awaited. */
+  filters?: Filters;
+}
+
+/** Closes all that the filters left when the dialog opened. Alerts that come in meanwhile stay open. */
+function CloseAll({ onClose, ...live }: Required<Props> & { onClose: () => void }) {
+  const [{ alerts, total, filters }] = useState(live);
+  const send = (change: Triage) => triageAll(filters, alerts[0]?.id ?? "", change);
+  return <CloseDialog what={plural(total, "alert")} send={send} onClose={onClose} />;
+}
+
+export function Queue({ alerts, total, filters }: Props) {
   const [ticks, setTicks] = useState<string[]>([]);
   const canTriage = useCan("analyst");
   const ids = alerts.map((alert) => alert.id);
@@ -94,7 +113,7 @@ export function Queue({ alerts, total }: { alerts: AlertSummary[]; total: number
   const all = ticked.length === ids.length;
   return (
     <div className="stack tight">
-      <div className="row bulk">
+      <div className="row wrap bulk">
         {canTriage && (
           <input
             type="checkbox"
@@ -105,13 +124,23 @@ export function Queue({ alerts, total }: { alerts: AlertSummary[]; total: number
           />
         )}
         {ticked.length ? (
-          <BulkActions ids={ticked} done={() => setTicks([])} />
+          <BulkActions alerts={alerts.filter((alert) => ticked.includes(alert.id))} done={() => setTicks([])} />
         ) : (
           <span className="muted">{plural(total, "alert")}, updating live</span>
+        )}
+        <span className="grow" />
+        {canTriage && filters && !["closed", "all"].includes(filters.status) && (
+          <DialogButton
+            className="button small quiet"
+            opens={(close) => <CloseAll alerts={alerts} total={total} filters={filters} onClose={close} />}
+          >
+            Close all that match
+          </DialogButton>
         )}
       </div>
       <Table
         label="Alerts"
+        stacks
         columns={[...(canTriage ? ["(Select)"] : []), "Severity", "Alert", "Host", "Match", "Status", "Owner", "Time"]}
       >
         {alerts.map((alert) => (

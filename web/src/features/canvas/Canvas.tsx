@@ -1,12 +1,15 @@
 import { MiniMap, ReactFlow, ReactFlowProvider } from "@xyflow/react";
 import "@xyflow/react/dist/base.css";
-import { Maximize, Minus, Plus, Workflow } from "lucide-react";
-import { useMemo, useRef, useState } from "react";
+import { Map as MapIcon, Maximize, Minus, Plus, Workflow } from "lucide-react";
+import { useEffect, useMemo, useRef, useState, type MouseEvent } from "react";
+import { explain } from "@/api/problem";
+import { addLeftOut } from "@/features/additions/leftOut";
 import { useShortcut } from "@/features/shell/shortcuts";
 import type { Workbench } from "@/features/trace/useWorkbench";
 import { plural } from "@/lib/text";
 import { IconButton } from "@/ui/IconButton";
 import { Empty, ErrorNotice, Loading } from "@/ui/states";
+import { toast } from "@/ui/toast";
 import "./canvas.css";
 import { Card } from "./Card";
 import type { Point } from "./geometry";
@@ -19,7 +22,6 @@ import { useLayout, type Layout } from "./useLayout";
 const NODE_TYPES = { card: Card };
 const EDGE_TYPES = { line: Line };
 const MAX_NODES = 1000;
-const MINIMAP_FROM = 70;
 
 export function Canvas({ workbench }: { workbench: Workbench }) {
   const size = workbench.graph.nodes.size;
@@ -76,6 +78,8 @@ function distance(zoom: number): string {
 function Drawing({ workbench, figure, layout, tidy, move }: DrawingProps) {
   const frame = useRef<HTMLDivElement>(null);
   const [seenFrom, setSeenFrom] = useState("near");
+  // The map lies over cards, so it is shown only on request.
+  const [hasMap, setHasMap] = useState(false);
   const { nodes, edges } = useElements(workbench, figure, layout);
   const inFocus = edges.find((edge) => edge.data?.lit)?.target;
   const camera = useCamera(
@@ -86,9 +90,17 @@ function Drawing({ workbench, figure, layout, tidy, move }: DrawingProps) {
   );
   // A new handler would redraw every card and line.
   const { select, selectLink } = workbench;
+  const latest = useRef(workbench);
+  useEffect(() => {
+    latest.current = workbench;
+  });
   const clicks = useMemo(
     () => ({
-      onNodeClick: (_: unknown, { id }: { id: string }) => select(id),
+      onNodeClick: ({ target }: MouseEvent, { id }: { id: string }) => {
+        const wantsMore = (target as Element).matches(".beyond") && !latest.current.frozen;
+        if (wantsMore) addLeftOut(latest.current, id).catch((error) => toast(explain(error), "danger"));
+        else select(id);
+      },
       onEdgeClick: (_: unknown, { id }: { id: string }) => selectLink(id),
       onPaneClick: () => select(undefined),
     }),
@@ -123,13 +135,14 @@ function Drawing({ workbench, figure, layout, tidy, move }: DrawingProps) {
         panActivationKeyCode={null}
         zoomOnDoubleClick={false}
       >
-        {nodes.length > MINIMAP_FROM && <MiniMap pannable zoomable ariaLabel="Map of the graph" />}
+        {hasMap && <MiniMap pannable zoomable ariaLabel="Map of the graph" />}
       </ReactFlow>
       <div className="canvas-tools">
         <IconButton icon={Plus} label="Zoom in" onClick={() => camera.zoom(1.4)} />
         <IconButton icon={Minus} label="Zoom out" onClick={() => camera.zoom(1 / 1.4)} />
         <IconButton icon={Maximize} label="Fit to view" shortcut="0" onClick={camera.fit} />
         <IconButton icon={Workflow} label="Tidy the layout" shortcut="T" onClick={tidy} />
+        <IconButton icon={MapIcon} label="Show a map" aria-pressed={hasMap} onClick={() => setHasMap(!hasMap)} />
       </div>
     </>
   );

@@ -10,23 +10,25 @@ import { Text } from "@/ui/Text";
 
 export type CardNode = Node<{
   node: NodeView;
-  isStart: boolean;
+  /** The word that flags it as a start, if it is one. */
+  start: string | undefined;
   /** Its rank among the entry points, from 1; 0 if it is not one. */
   entryRank: number;
   mark: Mark | undefined;
   folded: number | undefined;
+  /** How many of its neighbours the view leaves out. */
+  beyond: number;
   /** Its host's lane, if the graph spans hosts. */
   lane: number | undefined;
 }>;
 
 export const Card = memo(function Card({ data, selected }: NodeProps<CardNode>) {
-  const { node, isStart, entryRank, mark, folded, lane } = data;
+  const { node, start, entryRank, mark, folded, beyond, lane } = data;
   // A group's name already holds its count, and needs both lines.
   const terse = node.kind === "group" && !node.period_seconds;
   return (
     <button
       className="graph-card"
-
       aria-pressed={Boolean(selected)}
       title={visible(`${node.name}: ${summary(node)}`)}
       data-testid="node"
@@ -36,7 +38,7 @@ export const Card = memo(function Card({ data, selected }: NodeProps<CardNode>) 
       data-tone={toneOf(node)}
       data-mark={mark}
       data-terse={terse || undefined}
-      data-start={isStart || undefined}
+      data-start={Boolean(start) || undefined}
       data-blind={node.blind_spot || undefined}
     >
       <span className="glyph">
@@ -51,15 +53,15 @@ export const Card = memo(function Card({ data, selected }: NodeProps<CardNode>) 
         {!terse && <Text className="clip summary">{summary(node)}</Text>}
       </span>
       <span className="flags">
-        {isStart && <span data-tone="accent">Start</span>}
+        {start && <span data-tone="accent">{start}</span>}
         {entryRank > 0 && <span data-tone="warning">Entry {entryRank}</span>}
         {mark && <span data-tone={mark === "malicious" ? "danger" : "good"}>{mark}</span>}
         {node.code && node.code !== "known" && <span data-tone={CODE[node.code].tone}>{CODE[node.code].words}</span>}
         {folded !== undefined && <span data-tone="neutral">+{folded} folded</span>}
       </span>
-      {Boolean(node.hidden) && (
-        <span className="beyond" title="Neighbours that the view leaves out">
-          +{node.hidden}
+      {beyond > 0 && (
+        <span className="beyond" title="Add the neighbours that the view leaves out">
+          +{beyond}
         </span>
       )}
       {lane !== undefined && (

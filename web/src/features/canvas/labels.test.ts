@@ -21,3 +21,8 @@ test("a label takes another piece of its line when one is taken, and gives way w
     { crowded: true },
   ]);
 });
+
+test("a label keeps clear of the flags above a card", () => {
+  const [route] = labelled([{ id: "short", text: "read", points: down(50) }], [{ x: 0, y: 30 }]).values();
+  expect(route).toMatchObject({ label: { y: 6.5 }, crowded: false });
+});

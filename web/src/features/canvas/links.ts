@@ -42,7 +42,7 @@ function labelOf(edges: EdgeView[]): string {
 function linksOf(graph: Graph, direction: string): CanvasLink[] {
   const backward = direction === "backward";
   const hops = distances(
-    graph.start,
+    graph.starts,
     adjacency(graph.edges.map(({ source, target }) => (backward ? [target, source] : [source, target]))),
   );
   const followsTrace = ({ source, target }: EdgeView) => {
@@ -88,7 +88,7 @@ export function figureOf(graph: Graph, direction: string, pinned: string[]): Fig
   const ids = storyOrder(graph).filter((id) => {
     const touching = links.filter((link) => link.source === id || link.target === id);
     const [into, outOf] = [touching.find((link) => link.target === id), touching.find((link) => link.source === id)];
-    if (touching.length !== 2 || !into || !outOf || id === graph.start || pinned.includes(id)) return true;
+    if (touching.length !== 2 || !into || !outOf || graph.starts.includes(id) || pinned.includes(id)) return true;
     const label = collapsedLabel(graph.nodes.get(id), into, outOf);
     if (!label) return true;
     const through = joined(into, outOf, { target: outOf.target, label, via: [id] });

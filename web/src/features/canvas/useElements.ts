@@ -14,7 +14,11 @@ function isLit({ id, source, target, via }: CanvasLink, { node, link }: Workbenc
   return link ? id.includes(link) : node !== undefined && [source, target, ...via].includes(node);
 }
 
-export function useElements({ graph, entries, marks, focus, path }: Workbench, { ids, links }: Figure, layout: Layout) {
+export function useElements(
+  { graph, entries, marks, focus, path, startFlag, leftOut }: Workbench,
+  { ids, links }: Figure,
+  layout: Layout,
+) {
   const cards = useMemo(() => {
     const nodes = ids.flatMap((id) => graph.nodes.get(id) ?? []);
     const hosts = hostsOf(graph);
@@ -28,13 +32,14 @@ export function useElements({ graph, entries, marks, focus, path }: Workbench, {
       data: {
         node,
         lane: hosts.length > 1 ? hosts.indexOf(node.host) : undefined,
-        isStart: node.id === graph.start,
+        start: graph.starts.includes(node.id) ? startFlag : undefined,
         entryRank: ranks.get(node.id) ?? 0,
+        beyond: leftOut.get(node.id) ?? 0,
         mark: marks.get(node.id),
         folded: graph.folded.get(node.id),
       },
     }));
-  }, [ids, graph, entries, marks, layout]);
+  }, [ids, graph, entries, marks, layout, startFlag, leftOut]);
 
   const lines = useMemo(() => {
     const steps = stepsOf(path?.edges ?? []);

@@ -1,5 +1,5 @@
 import { useState } from "react";
-import { api, http } from "@/api/client";
+import { api } from "@/api/client";
 import { useSession } from "@/features/session/session";
 import { Field } from "@/ui/form";
 import { Select } from "@/ui/Select";
@@ -32,8 +32,4 @@ export function CaseChoice({ preferOwn, hint }: { preferOwn?: boolean; hint?: st
       )}
     </>
   );
-}
-
-export async function openCase(title: string, alerts: string[] = []): Promise<number> {
-  return (await http.POST("/api/v1/cases", { body: { title: title.trim() || undefined, alerts } })).data!.id;
 }

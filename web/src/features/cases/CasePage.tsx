@@ -1,11 +1,15 @@
 import { Download } from "lucide-react";
+import { useLocation } from "wouter";
+import { http } from "@/api/client";
 import type { CaseView } from "@/api/schema";
-import { visible } from "@/lib/text";
+import { useMayChange } from "@/features/session/session";
+import { plural, visible } from "@/lib/text";
+import { DeleteButton } from "@/ui/DeleteButton";
 import { DialogButton } from "@/ui/DialogButton";
 import { Breadcrumb, Section, WindowTitle } from "@/ui/Page";
 import { Loaded } from "@/ui/states";
 import { Prose, Text } from "@/ui/Text";
-import { changeCase, useCase } from "./requests";
+import { changeCase, draftId, useCase } from "./requests";
 import { CaseAlerts } from "./CaseAlerts";
 import "./cases.css";
 import { Editable } from "./Editable";
@@ -31,6 +35,7 @@ function WriteUp({ record }: { record: CaseView }) {
             <h3>{name}</h3>
             <Editable
               label={name}
+              id={draftId(record, field)}
               value={record[field]}
               version={record.version}
               save={(text, version) => changeCase(record.id, { version, [field]: text })}
@@ -48,6 +53,22 @@ function WriteUp({ record }: { record: CaseView }) {
   );
 }
 
+function DeleteCase({ record: { id, created_by, notes, evidence } }: { record: CaseView }) {
+  const [, navigate] = useLocation();
+  const mayChange = useMayChange();
+  if (![created_by, ...[...notes, ...evidence].map((part) => part.author)].every(mayChange)) return null;
+  const send = async () => {
+    await http.DELETE("/api/v1/cases/{case_id}", { params: { path: { case_id: id } } });
+    navigate("/cases");
+  };
+  return (
+    <DeleteButton action="Delete the case" send={send}>
+      Its write-up, {plural(notes.length, "note")} and {plural(evidence.length, "piece")} of evidence will be gone for
+      good. Its alerts stay in the queue.
+    </DeleteButton>
+  );
+}
+
 export function CasePage({ params }: { params: { id: string } }) {
   const query = useCase(Number(params.id));
   return (
@@ -60,6 +81,7 @@ export function CasePage({ params }: { params: { id: string } }) {
               <WindowTitle>{visible(record.title)}</WindowTitle>
               <Editable
                 label="Title"
+                id={draftId(record, "title")}
                 oneLine
                 value={record.title}
                 version={record.version}
@@ -69,9 +91,10 @@ export function CasePage({ params }: { params: { id: string } }) {
                   <span className="muted">Case {record.id}</span> <Text>{record.title}</Text>
                 </h1>
               </Editable>
+              <DeleteCase record={record} />
               <DialogButton
                 className="button primary"
-                opens={(close) => <ExportDialog id={record.id} onClose={close} />}
+                opens={(close) => <ExportDialog record={record} onClose={close} />}
               >
                 <Download /> Export
               </DialogButton>

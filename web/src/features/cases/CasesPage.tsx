@@ -1,9 +1,7 @@
 import { keepPreviousData } from "@tanstack/react-query";
 import { FolderOpen, Plus } from "lucide-react";
-import { Link, useLocation } from "wouter";
+import { useLocation } from "wouter";
 import { api, LIVE, PAGED } from "@/api/client";
-import type { CaseSummary } from "@/api/schema";
-import { Severity, StateBadge } from "@/features/alerts/badges";
 import { usePeople } from "@/features/session/OwnerSelect";
 import { useCan } from "@/features/session/session";
 import { choice, text } from "@/lib/params";
@@ -15,57 +13,28 @@ import { DialogButton } from "@/ui/DialogButton";
 import { Page } from "@/ui/Page";
 import { Select } from "@/ui/Select";
 import { Empty, Loaded } from "@/ui/states";
-import { LoadMore, Table } from "@/ui/Table";
+import { LoadMore } from "@/ui/Table";
 import { SegmentedControl } from "@/ui/Tabs";
-import { Text } from "@/ui/Text";
-import { Time } from "@/ui/Time";
-import { openCase } from "./CaseChoice";
+import { CaseTable } from "./CaseTable";
+import { useOpenCase } from "./requests";
 
 const FILTERS = { status: choice("active", "closed", "all"), q: text, owner: text };
 const STATUSES = { active: ["open" as const, "contained" as const], closed: ["closed" as const], all: [] };
 
 function NewCase({ onClose }: { onClose: () => void }) {
   const [, navigate] = useLocation();
+  const openCase = useOpenCase();
   return (
     <FormDialog
       title="New case"
       action="Open the case"
-      send={async (field) => navigate(`/cases/${await openCase(field("title"))}`)}
+      send={async (field) => navigate(`/cases/${await openCase({ title: field("title").trim() })}`)}
       onClose={onClose}
     >
       <Field label="Title">
         <input name="title" maxLength={300} required />
       </Field>
     </FormDialog>
-  );
-}
-
-function Row({ id, title, techniques, severity, status, verdict, owner, updated }: CaseSummary) {
-  return (
-    <tr>
-      <td className="muted">{id}</td>
-      <td>
-        <Severity level={severity} />
-      </td>
-      <td className="main">
-        <div className="row">
-          <Link className="title clip" href={`/cases/${id}`}>
-            <Text>{title}</Text>
-          </Link>
-          <span className="clip muted small">{techniques.join(", ")}</span>
-        </div>
-      </td>
-      <td>
-        <StateBadge state={status} />
-      </td>
-      <td>
-        <StateBadge state={verdict} />
-      </td>
-      <td className="nowrap">{owner ? <Text>{owner}</Text> : <span className="muted">Nobody</span>}</td>
-      <td className="muted">
-        <Time value={updated} />
-      </td>
-    </tr>
   );
 }
 
@@ -96,7 +65,7 @@ export function CasesPage() {
           value={status}
           onChange={(status) => set({ status })}
         />
-        <Filter label="Title" className="grow" value={q} onChange={(q) => set({ q })} />
+        <Filter label="Any word, address, path or hash" className="grow" value={q} onChange={(q) => set({ q })} />
         <Select
           aria-label="Owner"
           options={[["", "Any owner"], ...usePeople(owner)]}
@@ -107,16 +76,15 @@ export function CasesPage() {
       <Loaded query={query}>
         {({ pages }) =>
           pages[0]?.cases.length ? (
-            <Table label="Cases" columns={["Case", "Severity", "Title", "Status", "Verdict", "Owner", "Updated"]}>
-              {pages
-                .flatMap((page) => page.cases)
-                .map((one) => (
-                  <Row key={one.id} {...one} />
-                ))}
-            </Table>
+            <CaseTable cases={pages.flatMap((page) => page.cases)} />
           ) : (
             <Empty icon={FolderOpen} title="No case here">
-              <p>Open one from an alert, or add a trace to one as evidence.</p>
+              <p>Open one from an incident or an alert, or add a trace to one as evidence.</p>
+              {q && status !== "all" && (
+                <button className="button" onClick={() => set({ status: "all" })}>
+                  Search all cases
+                </button>
+              )}
             </Empty>
           )
         }

@@ -1,8 +1,9 @@
 import { Pencil } from "lucide-react";
-import { useState, type ReactNode } from "react";
+import type { ReactNode } from "react";
 import { statusOf } from "@/api/problem";
-import { useChange } from "@/api/useChange";
+import { useSubmit } from "@/api/useChange";
 import { useCan } from "@/features/session/session";
+import { useDraft } from "@/lib/drafts";
 import { Form } from "@/ui/form";
 import { IconButton } from "@/ui/IconButton";
 import { ErrorNotice } from "@/ui/states";
@@ -10,68 +11,78 @@ import { Prose } from "@/ui/Text";
 
 interface Props {
   label: string;
+  /** Names the text among the drafts. */
+  id: string;
   value: string;
+  /** What the editor starts from while `value` is empty. */
+  suggestion?: string;
   version: number;
-  save: (text: string, version: number) => Promise<unknown>;
+  /** Saves the text, and returns the new version. */
+  save: (text: string, version: number) => Promise<number>;
   oneLine?: boolean;
   readOnly?: boolean;
   children: ReactNode;
 }
 
-/** Edits one text. After a conflict it keeps the draft, shows the other analyst's text, and allows a second save. */
-function Editor({ label, value, version, save, oneLine, close }: Omit<Props, "children"> & { close: () => void }) {
-  const [base, setBase] = useState(version);
-  const change = useChange();
-  const clashed = statusOf(change.error) === 409;
-  // The case is refetched before a conflict is reported, so `value` and `version` are then the other analyst's.
-  const [theirs, setTheirs] = useState<string>();
-  if (clashed && theirs === undefined) {
-    setTheirs(value);
-    setBase(version);
+interface Draft {
+  text: string;
+  /** The version on which it is based. */
+  base: number;
+}
+
+/** Edits one text in place. After a conflict it keeps the draft, shows the other text, and allows a second save. */
+export function Editable({ label, id, value, suggestion, version, save, oneLine, readOnly, children }: Props) {
+  const [draft, setDraft, stored] = useDraft<Draft>(id);
+  const { submit, error, isPending, reset } = useSubmit();
+  const canEdit = useCan("analyst") && !readOnly;
+  if (!draft || !canEdit) {
+    const edit = () => setDraft({ text: value || (suggestion ?? ""), base: version });
+    return (
+      <div className="row top grow">
+        <div className={oneLine ? "prose" : "grow"}>{children}</div>
+        {canEdit && <IconButton icon={Pencil} className="small" label={`Edit ${label.toLowerCase()}`} onClick={edit} />}
+      </div>
+    );
   }
-  const [draft] = useState(value);
-  const Input = oneLine ? "input" : "textarea";
-  const submit = (field: (name: string) => string) => {
-    change.mutate(() => save(field("text"), base), { onSuccess: close, onError: () => setTheirs(undefined) });
+
+  // The case is refetched before a conflict is reported, so `value` and `version` are then the other analyst's.
+  const clashed = statusOf(error) === 409;
+  const send = async () => {
+    const saved = await save(draft.text, clashed ? version : draft.base);
+    const latest = stored.read();
+    setDraft(latest && latest.text !== draft.text ? { ...latest, base: saved } : undefined);
   };
+  const cancel = () => {
+    reset();
+    setDraft(undefined);
+  };
+  const Input = oneLine ? "input" : "textarea";
   return (
-    <Form className="stack tight grow" onSubmit={submit}>
-      <Input name="text" aria-label={label} defaultValue={draft} required={oneLine} autoFocus />
+    <Form className="stack tight grow" onSubmit={() => submit(send)}>
+      <Input
+        aria-label={label}
+        value={draft.text}
+        required={oneLine}
+        maxLength={oneLine ? 300 : undefined}
+        autoFocus
+        onChange={({ target }) => setDraft({ ...draft, text: target.value })}
+      />
       {clashed ? (
         <div className="notice stack tight" data-tone="warning" role="alert">
           <strong>Someone else changed this while you wrote. Work their text into yours, then save again.</strong>
-          <Prose>{theirs ?? ""}</Prose>
+          <Prose>{value}</Prose>
         </div>
       ) : (
-        <ErrorNotice error={change.error} />
+        <ErrorNotice error={error} />
       )}
       <div className="row end">
-        <button type="button" className="button small" onClick={close}>
+        <button type="button" className="button small" onClick={cancel}>
           Cancel
         </button>
-        <button className="button small primary" disabled={change.isPending}>
+        <button className="button small primary" disabled={isPending}>
           Save
         </button>
       </div>
     </Form>
-  );
-}
-
-export function Editable({ children, ...props }: Props) {
-  const [editing, setEditing] = useState(false);
-  const canEdit = useCan("analyst") && !props.readOnly;
-  if (editing) return <Editor {...props} close={() => setEditing(false)} />;
-  return (
-    <div className="row top grow">
-      <div className={props.oneLine ? "prose" : "grow"}>{children}</div>
-      {canEdit && (
-        <IconButton
-          icon={Pencil}
-          className="small"
-          label={`Edit ${props.label.toLowerCase()}`}
-          onClick={() => setEditing(true)}
-        />
-      )}
-    </div>
   );
 }

@@ -2,13 +2,16 @@ import { Download } from "lucide-react";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { http } from "@/api/client";
+import type { CaseView } from "@/api/schema";
 import { useCan } from "@/features/session/session";
 import { download } from "@/lib/download";
+import { useDraft } from "@/lib/drafts";
 import { lines } from "@/lib/text";
 import { Dialog } from "@/ui/Dialog";
 import { Field } from "@/ui/form";
 import { Select } from "@/ui/Select";
 import { ErrorNotice } from "@/ui/states";
+import { draftId } from "./requests";
 
 export const FORMATS = [
   ["html", "HTML report"],
@@ -22,10 +25,13 @@ export const FORMATS = [
 
 export type Format = (typeof FORMATS)[number][0];
 
-export function ExportDialog({ id, onClose }: { id: number; onClose: () => void }) {
+export function ExportDialog({ record, onClose }: { record: CaseView; onClose: () => void }) {
+  const { id } = record;
   const [format, setFormat] = useState<Format>("html");
   const [mask, setMask] = useState(true);
-  const [redact, setRedact] = useState<string[]>([]);
+  const [words = "", setWords] = useDraft<string>(draftId(record, "redact"));
+  const [redact, setRedact] = useState(lines(words));
+  const isAnalyst = useCan("analyst");
   const save = useMutation({
     mutationFn: () =>
       http.GET("/api/v1/cases/{case_id}/export", {
@@ -53,16 +59,21 @@ export function ExportDialog({ id, onClose }: { id: number; onClose: () => void 
             <Select options={FORMATS} value={format} onChange={setFormat} />
           </Field>
           <label className="row">
-            <input type="checkbox" checked={mask} onChange={() => setMask(!mask)} /> Mask secrets in command lines
+            <input type="checkbox" checked={mask} disabled={!isAnalyst} onChange={() => setMask(!mask)} /> Mask secrets
+            in command lines
           </label>
           <Field label="Also redact" hint="One word a line, such as a user or host name.">
-            <textarea onBlur={({ target }) => setRedact(lines(target.value))} />
+            <textarea
+              value={words}
+              onChange={({ target }) => setWords(target.value)}
+              onBlur={() => setRedact(lines(words))}
+            />
           </Field>
           <ErrorNotice error={save.error} />
           <button className="button primary" disabled={save.isPending} onClick={() => save.mutate()}>
             <Download /> Download
           </button>
-          {useCan("analyst") && (
+          {isAnalyst && (
             <>
               <button className="button" disabled={frames.isPending} onClick={() => frames.mutate()}>
                 Download sealed frames

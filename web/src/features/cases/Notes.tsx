@@ -1,6 +1,6 @@
 import { http } from "@/api/client";
 import type { CaseView, NoteView } from "@/api/schema";
-import { useChange } from "@/api/useChange";
+import { useSubmit } from "@/api/useChange";
 import { useCan, useMayChange } from "@/features/session/session";
 import { useZone } from "@/lib/preferences";
 import { parseTime, timeKey } from "@/lib/time";
@@ -10,12 +10,24 @@ import { DeleteButton } from "@/ui/DeleteButton";
 import { ErrorNotice } from "@/ui/states";
 import { Prose, Text } from "@/ui/Text";
 import { Time } from "@/ui/Time";
+import { useFormDraft } from "@/ui/useFormDraft";
 import { Editable } from "./Editable";
+import { draftId, showCase } from "./requests";
 
 const NOTE = "/api/v1/cases/{case_id}/notes/{note_id}";
 
-function Note({ caseId, note: { id, at, host, author, created, text, version } }: { caseId: number; note: NoteView }) {
-  const params = { path: { case_id: caseId, note_id: id } };
+function Note({
+  record,
+  note: { id, at, host, author, created, text, version },
+}: {
+  record: CaseView;
+  note: NoteView;
+}) {
+  const params = { path: { case_id: record.id, note_id: id } };
+  const save = async (text: string, version: number) => {
+    showCase(await http.PUT(NOTE, { params, body: { text, version, at, host } }));
+    return version + 1;
+  };
   const own = useMayChange()(author);
   return (
     <li>
@@ -38,7 +50,8 @@ function Note({ caseId, note: { id, at, host, author, created, text, version } }
           readOnly={!own}
           value={text}
           version={version}
-          save={(text, version) => http.PUT(NOTE, { params, body: { text, version, at, host } })}
+          id={draftId(record, `note ${id}`)}
+          save={save}
         >
           <Prose>{text}</Prose>
         </Editable>
@@ -52,20 +65,20 @@ function Note({ caseId, note: { id, at, host, author, created, text, version } }
   );
 }
 
-function NewNote({ caseId, timed }: { caseId: number; timed: boolean }) {
-  const change = useChange();
+function NewNote({ record, timed }: { record: CaseView; timed: boolean }) {
+  const { submit, error, isPending } = useSubmit();
+  const draft = useFormDraft(draftId(record, timed ? "new entry" : "new note"));
   const [zone] = useZone();
   const add = (field: (name: string) => string, form: HTMLFormElement) => {
     const body = { text: field("text"), at: parseTime(field("at"), zone), host: field("host").trim() || null };
-    change.mutate(() =>
-      http
-        .POST("/api/v1/cases/{case_id}/notes", { params: { path: { case_id: caseId } }, body })
-        .then(() => form.reset()),
-    );
+    submit(async () => {
+      showCase(await http.POST("/api/v1/cases/{case_id}/notes", { params: { path: { case_id: record.id } }, body }));
+      draft.clearSent(form, field);
+    });
   };
   return (
     <>
-      <Form className="row top new-note" onSubmit={add}>
+      <Form {...draft.props} className="row top new-note" onSubmit={add}>
         {timed ? (
           <>
             <TimeInput name="at" aria-label="When" required />
@@ -81,11 +94,11 @@ function NewNote({ caseId, timed }: { caseId: number; timed: boolean }) {
         ) : (
           <textarea name="text" className="grow" aria-label="New note" placeholder="Write a note" required />
         )}
-        <button className="button" disabled={change.isPending}>
+        <button className="button" disabled={isPending}>
           Add {timed ? "entry" : "note"}
         </button>
       </Form>
-      <ErrorNotice error={change.error} />
+      <ErrorNotice error={error} />
     </>
   );
 }
@@ -99,12 +112,12 @@ export function Notes({ record, timed }: { record: CaseView; timed: boolean }) {
       {notes.length > 0 && (
         <ol className="entries">
           {notes.map((note) => (
-            <Note key={note.id} caseId={record.id} note={note} />
+            <Note key={note.id} record={record} note={note} />
           ))}
         </ol>
       )}
       {useCan("analyst") ? (
-        <NewNote caseId={record.id} timed={timed} />
+        <NewNote record={record} timed={timed} />
       ) : (
         !notes.length && <p className="muted">None yet.</p>
       )}

@@ -2,6 +2,7 @@ import { Download, FolderPlus } from "lucide-react";
 import { http } from "@/api/client";
 import type { SnapshotInput } from "@/api/schema";
 import { useCan } from "@/features/session/session";
+import { traceParams } from "@/features/trace/question";
 import type { Workbench } from "@/features/trace/useWorkbench";
 import { download } from "@/lib/download";
 import { Field } from "@/ui/form";
@@ -9,16 +10,18 @@ import { FormDialog } from "@/ui/FormDialog";
 import { DialogButton } from "@/ui/DialogButton";
 import { Select } from "@/ui/Select";
 import { toast } from "@/ui/toast";
-import { CaseChoice, openCase } from "./CaseChoice";
+import { CaseChoice } from "./CaseChoice";
 import { FORMATS, type Format } from "./ExportDialog";
+import { useOpenCase } from "./requests";
 
 /** Returns the current view in the form that the server freezes and exports. */
 function snapshotOf({ question, whole, graph, marks }: Workbench): SnapshotInput {
+  const { path, query } = traceParams(question);
   return {
-    query: { ...question, select: question.select ?? "" },
+    query: { ...path, ...query, select: question.select ?? "" },
     added: [...graph.nodes.keys()],
     hidden: [...whole.nodes.keys()].filter((id) => !graph.nodes.has(id)),
-    marks: Object.fromEntries(marks),
+    marks: Object.fromEntries([...marks].filter(([id]) => graph.nodes.has(id))),
     link: location.pathname + location.search,
   };
 }
@@ -29,12 +32,12 @@ interface Props {
 }
 
 function Freeze({ snapshot, onClose }: Props) {
+  const openCase = useOpenCase();
   const send = async (field: (name: string) => string) => {
-    const case_id = Number(field("case")) || (await openCase(field("caseTitle")));
-    await http.POST("/api/v1/cases/{case_id}/evidence", {
-      params: { path: { case_id } },
-      body: { ...snapshot, title: field("title") },
-    });
+    const evidence = { ...snapshot, title: field("title") };
+    let case_id = Number(field("case"));
+    if (case_id) await http.POST("/api/v1/cases/{case_id}/evidence", { params: { path: { case_id } }, body: evidence });
+    else case_id = await openCase({ title: field("caseTitle").trim(), evidence });
     toast(`Frozen into case ${case_id}`, "good", `/cases/${case_id}`);
   };
   return (

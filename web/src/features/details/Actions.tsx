@@ -46,7 +46,7 @@ export function Actions({ workbench, node }: { workbench: Workbench; node: NodeV
           <ShieldCheck /> Benign
         </button>
         <span className="grow" />
-        {isReal && !isStart && !workbench.frozen && (
+        {isReal && !isStart && !workbench.frozen && !workbench.isIncident && (
           <>
             <IconButton
               icon={Route}
@@ -58,7 +58,9 @@ export function Actions({ workbench, node }: { workbench: Workbench; node: NodeV
               icon={FunnelX}
               label="Leave out all that are like it"
               className="small"
-              onClick={() => ask({ exclude: [...workbench.question.exclude, patternFor(node)] })}
+              onClick={() =>
+                ask({ exclude: [...workbench.question.exclude, patternFor(node)], hide: [...workbench.edits.hide, id] })
+              }
             />
           </>
         )}

@@ -1,5 +1,6 @@
 import { X } from "lucide-react";
-import { carries } from "@/features/canvas/links";
+import { useRef } from "react";
+import { useShortcut } from "@/features/shell/shortcuts";
 import type { Workbench } from "@/features/trace/useWorkbench";
 import { IconButton } from "@/ui/IconButton";
 import "./details.css";
@@ -7,11 +8,12 @@ import { FlowDetails } from "./FlowDetails";
 import { NodeDetails } from "./NodeDetails";
 
 export function Details({ workbench }: { workbench: Workbench }) {
-  const { selected, focus, graph } = workbench;
-  const flows = graph.edges.filter((edge) => carries(focus.link, edge));
-  if (!selected && !flows.length) return null;
+  const { selected, selectedFlows, focus } = workbench;
+  const panel = useRef<HTMLElement>(null);
+  useShortcut("details", () => panel.current?.focus());
+  if (!selected && !selectedFlows.length) return null;
   return (
-    <section key={focus.node ?? focus.link} className="details" aria-label="Details">
+    <section ref={panel} key={focus.node ?? focus.link} className="details" aria-label="Details" tabIndex={-1}>
       <IconButton
         icon={X}
         label="Close the details"
@@ -22,7 +24,7 @@ export function Details({ workbench }: { workbench: Workbench }) {
       {selected ? (
         <NodeDetails workbench={workbench} node={selected} />
       ) : (
-        <FlowDetails workbench={workbench} flows={flows} />
+        <FlowDetails workbench={workbench} flows={selectedFlows} />
       )}
     </section>
   );

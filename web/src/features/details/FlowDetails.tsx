@@ -2,8 +2,7 @@ import { Link } from "wouter";
 import type { EdgeView } from "@/api/schema";
 import { NodeName } from "@/features/nodes/NodeName";
 import { Sentence } from "@/features/nodes/Sentence";
-import { edgeKey, ends } from "@/features/trace/graph";
-
+import { edgeKey, ends, isDated } from "@/features/trace/graph";
 import type { Workbench } from "@/features/trace/useWorkbench";
 import { plural } from "@/lib/text";
 import { Badge } from "@/ui/Badge";
@@ -30,8 +29,16 @@ function Flow({ workbench, edge }: { workbench: Workbench; edge: EdgeView }) {
       )}
       {edge.inferred && (
         <p className="small">
-          <Badge tone="warning">Inferred</Badge> Deduced, not seen.
+          <Badge tone="warning">Inferred</Badge> {edge.from_command ? "Read from a command line" : "Deduced"}, not seen.
         </p>
+      )}
+      {edge.attempted && (
+        <p className="small">
+          <Badge tone="warning">Attempted</Badge> Nothing confirms that it succeeded.
+        </p>
+      )}
+      {!isDated(workbench.graph, edge) && (
+        <p className="muted small">The times are the whole group&apos;s, and may be those of another process.</p>
       )}
       <Facts
         facts={{
@@ -39,7 +46,7 @@ function Flow({ workbench, edge }: { workbench: Workbench; edge: EdgeView }) {
           Last: last === null ? "It has not ended" : last !== first && <Time value={last} digits={9} />,
           Count: edge.count > 1 && `at least ${edge.count.toLocaleString("en-US")}`,
           Thread: edge.thread,
-          [edge.op === "transfer" ? "Basis" : "Detail"]: edge.detail,
+          [edge.op === "transfer" || edge.inferred ? "Basis" : "Detail"]: edge.detail,
           Source: edge.origin,
         }}
       />

@@ -3,18 +3,17 @@ import { Candidates } from "@/features/additions/Candidates";
 import { Lineage } from "@/features/additions/Lineage";
 import { Neighbours } from "@/features/additions/Neighbours";
 import { linkId } from "@/features/canvas/links";
+import { OtherCases } from "@/features/cases/RelatedCases";
 import { Escalate } from "@/features/hosts/Escalate";
 import { NodeBadges } from "@/features/nodes/NodeBadges";
 import { NodeFacts } from "@/features/nodes/NodeFacts";
 import { NodeIcon, toneOf } from "@/features/nodes/NodeIcon";
 import { Sentence } from "@/features/nodes/Sentence";
 import { AcrossTheFleet } from "@/features/search/Prevalence";
-import { ends } from "@/features/trace/graph";
-
+import { ends, isDated } from "@/features/trace/graph";
 import type { Workbench } from "@/features/trace/useWorkbench";
 import { label, plural } from "@/lib/text";
 import { Badge } from "@/ui/Badge";
-
 import { Disclosure } from "@/ui/Disclosure";
 import { Text } from "@/ui/Text";
 import { Time } from "@/ui/Time";
@@ -33,15 +32,12 @@ function Flows({ workbench, node }: Props) {
   if (!flows.length) return null;
   return (
     <div className="block snug">
-      {" "}
       <h3 className="eyebrow">Flows in this view</h3>
       <div className="bleed">
         {flows.slice(0, MAX_FLOWS).map((edge, index) => (
           <button key={index} className="item small" onClick={() => workbench.selectLink(linkId(edge))}>
             <Sentence edge={edge} ends={ends(workbench.graph, edge)} />
-            <span className="muted">
-              <Time value={edge.first} clockOnly />
-            </span>
+            <span className="muted">{isDated(workbench.graph, edge) && <Time value={edge.first} clockOnly />}</span>
           </button>
         ))}
       </div>
@@ -91,12 +87,18 @@ export function NodeDetails({ workbench, node }: Props) {
           <Badge tone={toneOf(node)}>{label(node.kind)}</Badge>
           <NodeBadges node={node} />
         </div>
+        {node.why && (
+          <p className="small">
+            <span className="muted">Why it is here:</span> <Text>{node.why}</Text>
+          </p>
+        )}
         <Actions workbench={workbench} node={node} />
         {node.kind === "process" && !workbench.frozen && <Escalate node={node} />}
       </div>
       <div className="block">
         <NodeFacts node={node} />
       </div>
+      <OtherCases node={node} />
       {workbench.frozen ? (
         <Flows workbench={workbench} node={node} />
       ) : (

@@ -1,6 +1,7 @@
 import { ClipboardList, Plus } from "lucide-react";
+import type { ReactNode } from "react";
 import { countOf } from "@/features/nodes/describe";
-import { hostsOf } from "@/features/trace/graph";
+import { hostsOf, isDated } from "@/features/trace/graph";
 import { QUESTION } from "@/features/trace/params";
 import type { Workbench } from "@/features/trace/useWorkbench";
 import { groupBy } from "@/lib/groupBy";
@@ -12,14 +13,14 @@ import { TruncatedList } from "@/ui/TruncatedList";
 import { Time } from "@/ui/Time";
 import { Finding, Group } from "./Finding";
 import "./findings.css";
-import { cleanUpList, impactTitle, pathToImpact } from "./impact";
+import { cleanUpList, impactReason, impactTitle, pathToImpact } from "./impact";
 import { PathFinder } from "./PathFinder";
 
 const FIRST_ENTRIES = 3;
 
 function EntryPoints({ workbench }: { workbench: Workbench }) {
   const [, ask] = useUrlState(QUESTION, { undoable: true });
-  const { entries, question, frozen } = workbench;
+  const { entries, question, frozen, isIncident } = workbench;
   const listed = entries.slice(0, Math.max(FIRST_ENTRIES, question.entries ?? 0));
   if (!listed.length) return null;
   return (
@@ -35,7 +36,7 @@ function EntryPoints({ workbench }: { workbench: Workbench }) {
           bring={() => ask({ entries: index + 1 })}
         />
       ))}
-      {!frozen && entries.length > listed.length && (
+      {!frozen && !isIncident && entries.length > listed.length && (
         <button className="button small quiet next-entry" onClick={() => ask({ entries: listed.length + 1 })}>
           <Plus /> Add the next of {entries.length - listed.length} more
         </button>
@@ -59,7 +60,7 @@ function Impact({ workbench }: { workbench: Workbench }) {
                 workbench={workbench}
                 id={item.node}
                 name={item.name}
-                reason={spansHosts ? `${item.host}: ${item.reason}` : item.reason}
+                reason={spansHosts ? `${item.host}: ${impactReason(item)}` : impactReason(item)}
                 bring={() => workbench.add(pathToImpact(item, start))}
               />
             ))}
@@ -75,7 +76,8 @@ function Impact({ workbench }: { workbench: Workbench }) {
 
 function Overview({ workbench: { graph, trace } }: { workbench: Workbench }) {
   const nodes = [...graph.nodes.values()];
-  const [first, last] = [graph.edges[0]?.first, graph.edges.at(-1)?.first];
+  const dated = graph.edges.filter((edge) => isDated(graph, edge));
+  const [first, last] = [dated[0]?.first, dated.at(-1)?.first];
   const counts = [...groupBy(nodes, (node) => node.kind)].map(([kind, alike]) => countOf(kind, alike.length));
   return (
     <Group title="In this view">
@@ -98,11 +100,12 @@ function Overview({ workbench: { graph, trace } }: { workbench: Workbench }) {
   );
 }
 
-export function Findings({ workbench }: { workbench: Workbench }) {
+export function Findings({ workbench, account }: { workbench: Workbench; account?: ReactNode }) {
   const marked = [...workbench.marks.keys()].filter((id) => workbench.graph.nodes.has(id));
   return (
     <>
       <EntryPoints workbench={workbench} />
+      {account}
       <Impact workbench={workbench} />
       {marked.length > 0 && (
         <Group title="Marked">
@@ -112,7 +115,7 @@ export function Findings({ workbench }: { workbench: Workbench }) {
         </Group>
       )}
       <Overview workbench={workbench} />
-      {!workbench.frozen && <PathFinder workbench={workbench} />}
+      {!workbench.frozen && !workbench.isIncident && <PathFinder workbench={workbench} />}
     </>
   );
 }

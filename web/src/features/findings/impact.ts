@@ -5,14 +5,28 @@ import { label, visible } from "@/lib/text";
 
 const TITLES: Record<string, string> = {
   secret_read: "Secrets read",
-  data_sent: "Where data may have gone",
+  privilege_gained: "Privilege gained",
   persistence: "Persistence",
+  damaged: "Damaged",
+  data_sent: "Where data may have gone",
+  downloaded: "Downloaded",
+  code_run: "Code that was run",
   file_left: "Files left behind",
   process_alive: "Processes still alive",
+  shared_state: "Shared state that it passed through",
 };
 
 export function impactTitle(category: string): string {
   return TITLES[category] ?? label(category);
+}
+
+/** A service's own files and processes must stay, and the other two only describe files that are listed anyway. */
+const NOT_TO_CLEAN = ["shared_state", "downloaded", "code_run"];
+
+/** Returns an item's reason, with how certain it is. */
+export function impactReason({ reason, attempted, inferred }: ImpactView): string {
+  const doubt = attempted ? "attempted" : inferred && "inferred";
+  return doubt && !reason.includes(doubt) ? `${reason} (${doubt})` : reason;
 }
 
 /** Returns the addition that connects an impact item to the trace. For a secret, the path leads to its reader. */
@@ -24,8 +38,9 @@ export function pathToImpact({ node, actor, category }: ImpactView, start: strin
 }
 
 export function cleanUpList(impact: ImpactView[]): string {
-  const item = ({ host, name, reason }: ImpactView) => visible(`- [ ] ${host}: ${name} (${reason})`);
-  return [...groupBy(impact, ({ category }) => category)]
+  const item = (one: ImpactView) => visible(`- [ ] ${one.host}: ${one.name} (${impactReason(one)})`);
+  const listed = impact.filter(({ category }) => !NOT_TO_CLEAN.includes(category));
+  return [...groupBy(listed, ({ category }) => category)]
     .map(([category, items]) => [`${impactTitle(category)}:`, ...items.map(item)].join("\n"))
     .join("\n\n");
 }

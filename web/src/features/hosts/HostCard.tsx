@@ -1,4 +1,4 @@
-import { api } from "@/api/client";
+import { api, SLOWLY_LIVE } from "@/api/client";
 import { Facts } from "@/ui/Facts";
 import { Section } from "@/ui/Page";
 import { Text } from "@/ui/Text";
@@ -6,8 +6,8 @@ import { Time } from "@/ui/Time";
 import { HostState, Integrity, lagOf, Loss, Rules } from "./HostHealth";
 
 /** Shows a host's lag, loss, integrity and rules. */
-export function HostCard({ name, id }: { name: string; id: string | undefined }) {
-  const { data, dataUpdatedAt } = api.useQuery("get", "/api/v1/hosts");
+export function HostCard({ name, id }: { name: string; id?: string }) {
+  const { data, dataUpdatedAt } = api.useQuery("get", "/api/v1/hosts", {}, SLOWLY_LIVE);
   if (!data) return null;
   const host = data.hosts.find((other) => (id ? other.id === id : other.name === name));
   return (

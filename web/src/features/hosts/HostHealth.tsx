@@ -1,7 +1,10 @@
 import type { HostView } from "@/api/schema";
-import { label, plural } from "@/lib/text";
+import { GapBadges, Omissions } from "@/features/trace/Omissions";
+import { label, visible } from "@/lib/text";
 import { formatDuration } from "@/lib/time";
 import { Badge } from "@/ui/Badge";
+import { Dialog } from "@/ui/Dialog";
+import { DialogButton } from "@/ui/DialogButton";
 import { Text } from "@/ui/Text";
 
 /** Milliseconds after which a host counts as silent. An idle collector sends a batch every 5 s. */
@@ -16,13 +19,18 @@ export function HostState({ host, now }: { host: HostView; now: number }) {
   );
 }
 
-export function Loss({ host: { lost_events, missing_batches } }: { host: HostView }) {
-  if (!lost_events && !missing_batches) return <span className="muted">None</span>;
+/** Shows every known hole in a host's record: what was lost, when nothing recorded, and what its logs omit. */
+export function Loss({ host: { name, gaps = [] } }: { host: HostView }) {
+  if (!gaps.length) return <span className="muted">None</span>;
+  const dialog = (close: () => void) => (
+    <Dialog title={visible(`What the record of ${name} lacks`)} wide onClose={close}>
+      <Omissions omitted={gaps} />
+    </Dialog>
+  );
   return (
-    <span className="row">
-      {lost_events > 0 && <Badge tone="danger">{plural(lost_events, "event")}</Badge>}
-      {missing_batches > 0 && <Badge tone="danger">{plural(missing_batches, "batch", "batches")}</Badge>}
-    </span>
+    <DialogButton className="row wrap" title="Show the details" opens={dialog}>
+      <GapBadges omitted={gaps} />
+    </DialogButton>
   );
 }
 

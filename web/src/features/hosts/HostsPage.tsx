@@ -1,7 +1,9 @@
+import { Link } from "wouter";
 import { api, LIVE } from "@/api/client";
 import type { HostView } from "@/api/schema";
 import { Datasets } from "@/features/imports/Datasets";
 import { ImportButton } from "@/features/imports/ImportButton";
+import { overviewLink } from "@/features/overview/params";
 import { text } from "@/lib/params";
 import { useUrlState } from "@/lib/useUrlState";
 import { Page } from "@/ui/Page";
@@ -18,7 +20,10 @@ function Row({ host, now }: { host: HostView; now: number }) {
   return (
     <tr>
       <td>
-        <Text className="strong bounded">{host.name}</Text> <Text className="muted bounded">{host.site}</Text>
+        <Link href={overviewLink({ host: host.name })}>
+          <Text className="strong bounded">{host.name}</Text>
+        </Link>{" "}
+        <Text className="muted bounded">{host.site}</Text>
       </td>
       <td>
         <HostState host={host} now={now} />

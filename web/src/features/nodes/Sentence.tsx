@@ -9,6 +9,7 @@ export function Sentence({ edge, ends: [source, target] }: { edge: EdgeView; end
     <span className="sentence">
       <NodeName node={actor} brief /> <span className="muted nowrap">{verb}</span>{" "}
       {object !== actor && <NodeName node={object} brief />}
+      {edge.attempted && <span className="muted small nowrap"> (attempted)</span>}
       {edge.count > 1 && <span className="muted small"> ×{edge.count.toLocaleString("en-US")}</span>}
     </span>
   );

@@ -9,6 +9,12 @@ export function kindOf(node: NodeView): string {
   return node.member_kind ?? node.kind;
 }
 
+const NO_LOGIN = 2 ** 32 - 1;
+
+export function hasLogin({ session }: NodeView): boolean {
+  return session != null && session !== NO_LOGIN;
+}
+
 export function countOf(kind: string, count: number): string {
   return plural(count, kind, kind === "process" ? "processes" : `${kind}s`);
 }
@@ -36,7 +42,7 @@ function members({ member_kind, count, partial, period_seconds }: NodeView): str
 /** Returns the line that is shown under a node's name. */
 export function summary(node: NodeView): string {
   if (node.kind === "group") return members(node);
-  if (node.kind === "socket") return node.path ?? connection(node);
+  if (node.kind === "socket") return node.path ?? node.request ?? connection(node);
   if (node.kind === "pipe") return node.path ?? "";
   return (
     commandLine(node)?.replace(/^\/\S*\//, "") ??

@@ -16,11 +16,11 @@ export function ProcessTree({ workbench }: { workbench: Workbench }) {
   const rows = useMemo(() => processTree(workbench.graph), [workbench.graph]);
   if (!rows.length) return <Empty icon={SquareTerminal} title="No process in this view" />;
   return (
-    <VirtualList label="Process tree" items={rows} isCurrent={({ node }) => node.id === workbench.focus.node}>
+    <VirtualList label="Process tree" items={rows} isCurrent={({ node }) => workbench.isInFocus(node.id)}>
       {({ node, depth, execed }) => (
         <button
           className="item branch"
-          aria-current={node.id === workbench.focus.node}
+          aria-current={workbench.isInFocus(node.id)}
           onClick={() => workbench.select(node.id)}
         >
           {depth > 0 && (

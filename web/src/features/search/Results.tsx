@@ -11,10 +11,11 @@ import { LoadMore, Table } from "@/ui/Table";
 import { Text } from "@/ui/Text";
 import { Time } from "@/ui/Time";
 import { PrevalenceTable } from "./Prevalence";
+import { isSelector } from "./selectors";
 
 export function NodeRows({ label, nodes }: { label: string; nodes: NodeView[] }) {
   return (
-    <Table label={label} columns={["Match", "Host", "Last seen", "Trace"]}>
+    <Table label={label} stacks columns={["Match", "Host", "Last seen", "Trace"]}>
       {nodes.map((node) => (
         <tr key={node.id}>
           <td className="main">
@@ -44,12 +45,24 @@ export function NodeRows({ label, nodes }: { label: string; nodes: NodeView[] })
   );
 }
 
-const SELECTOR = /^(file|exe|pid|ip|sha256|id|flow|community|container|dns|alert):/;
+function TraceAll({ select }: { select: string }) {
+  return (
+    <div className="row end">
+      <Link className="button small" href={traceLink({ select, starts: "every" })}>
+        Backward from all
+      </Link>
+      <Link className="button small" href={traceLink({ select, starts: "every", direction: "forward" })}>
+        Forward from all
+      </Link>
+    </div>
+  );
+}
+
 const MOST = 200;
 
 /** A selector matches exactly. Any other text matches a part of a path, command line or address. */
 async function fetchPage(q: string, cursor: string | null | undefined, signal: AbortSignal) {
-  const { data } = SELECTOR.test(q)
+  const { data } = isSelector(q)
     ? await http.GET("/api/v1/nodes", { params: { query: { select: q, cursor } }, signal })
     : await http.GET("/api/v1/search", { params: { query: { q, limit: MOST } }, signal });
   return data!;
@@ -67,10 +80,11 @@ export function Results({ q }: { q: string }) {
         const nodes = pages.flatMap((page) => page.nodes);
         return nodes.length ? (
           <>
-            {SELECTOR.test(q) && <PrevalenceTable select={q} />}
+            {isSelector(q) && <PrevalenceTable select={q} />}
+            {isSelector(q) && nodes.length > 1 && <TraceAll select={q} />}
             <NodeRows label="Matches" nodes={nodes} />
             <LoadMore query={query} />
-            {!SELECTOR.test(q) && nodes.length === MOST && (
+            {!isSelector(q) && nodes.length === MOST && (
               <p className="muted">
                 These are the {MOST} that were active last. Type more of the name, or use a selector to list them all.
               </p>

@@ -1,6 +1,7 @@
 import { CircleUser, LogOut } from "lucide-react";
 import { http } from "@/api/client";
 import { useQuickChange } from "@/api/useChange";
+import { discardDrafts } from "@/lib/drafts";
 import { Field } from "@/ui/form";
 import { FormDialog } from "@/ui/FormDialog";
 import { IconButton } from "@/ui/IconButton";
@@ -9,17 +10,17 @@ import { Text } from "@/ui/Text";
 import { toast } from "@/ui/toast";
 import { switchTo, useSession } from "./session";
 
-export function NewPassword({ label }: { label: string }) {
+export function NewPassword({ label, name = "password" }: { label: string; name?: string }) {
   return (
     <Field label={label} hint="At least 12 characters.">
-      <input name="password" type="password" autoComplete="new-password" minLength={12} required />
+      <input name={name} type="password" autoComplete="new-password" minLength={12} required />
     </Field>
   );
 }
 
 function PasswordDialog({ onClose }: { onClose: () => void }) {
   const send = async (field: (name: string) => string) => {
-    await http.PUT("/api/v1/session/password", { body: { current: field("current"), new: field("password") } });
+    await http.PUT("/api/v1/session/password", { body: { current: field("current"), new: field("new") } });
     toast("Your password is changed");
   };
   return (
@@ -27,7 +28,7 @@ function PasswordDialog({ onClose }: { onClose: () => void }) {
       <Field label="Current password">
         <input name="current" type="password" autoComplete="current-password" required />
       </Field>
-      <NewPassword label="New password" />
+      <NewPassword label="New password" name="new" />
     </FormDialog>
   );
 }
@@ -35,6 +36,11 @@ function PasswordDialog({ onClose }: { onClose: () => void }) {
 export function Account() {
   const { name, role, has_password } = useSession();
   const change = useQuickChange();
+  const signOut = async () => {
+    await http.DELETE("/api/v1/session");
+    discardDrafts(name);
+    switchTo(null);
+  };
   const who = (
     <>
       <CircleUser /> <Text className="clip">{name}</Text>
@@ -55,11 +61,7 @@ export function Account() {
           {who}
         </span>
       )}
-      <IconButton
-        icon={LogOut}
-        label="Sign out"
-        onClick={() => change(() => http.DELETE("/api/v1/session").then(() => switchTo(null)))}
-      />
+      <IconButton icon={LogOut} label="Sign out" onClick={() => change(signOut)} />
     </>
   );
 }

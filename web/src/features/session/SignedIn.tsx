@@ -1,6 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { useEffect, type ReactNode } from "react";
 import { SESSION_KEY } from "@/api/client";
+import { DraftOwner } from "@/lib/drafts";
 import { Loading, Unavailable } from "@/ui/states";
 import { fetchSession, Session } from "./session";
 import { SignIn } from "./SignIn";
@@ -14,7 +15,12 @@ export function SignedIn({ children }: { children: ReactNode }) {
     addEventListener("hashchange", recheck);
     return () => removeEventListener("hashchange", recheck);
   }, [refetch]);
-  if (data) return <Session value={data}>{children}</Session>;
+  if (data)
+    return (
+      <Session key={data.name} value={data}>
+        <DraftOwner value={data.name}>{children}</DraftOwner>
+      </Session>
+    );
   return (
     <main>{data === null ? <SignIn /> : error ? <Unavailable error={error} retry={refetch} /> : <Loading />}</main>
   );

@@ -9,6 +9,8 @@ import { CasesPage } from "@/features/cases/CasesPage";
 import { EvidencePage } from "@/features/cases/EvidencePage";
 import { HostsPage } from "@/features/hosts/HostsPage";
 import { DropZone } from "@/features/imports/DropZone";
+import { IncidentPage } from "@/features/incidents/IncidentPage";
+import { IncidentsPage } from "@/features/incidents/IncidentsPage";
 import { SearchPage } from "@/features/search/SearchPage";
 import { SignedIn } from "@/features/session/SignedIn";
 import { TracePage } from "@/features/trace/TracePage";
@@ -26,6 +28,8 @@ function Pages() {
       <Switch>
         <Route path="/" component={SearchPage} />
         <Route path="/trace" component={TracePage} />
+        <Route path="/incidents" component={IncidentsPage} />
+        <Route path="/incidents/:id" component={IncidentPage} />
         <Route path="/alerts" component={AlertsPage} />
         <Route path="/alerts/:id" component={AlertPage} />
         <Route path="/cases" component={CasesPage} />

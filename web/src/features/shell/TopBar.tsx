@@ -41,7 +41,7 @@ function QuickSearch() {
         ref={input}
         name="q"
         aria-label="Quick search"
-        placeholder="File, program, address or hash"
+        placeholder="Path, address, hash, user or case"
         autoComplete="off"
         spellCheck={false}
       />
@@ -65,7 +65,10 @@ export function TopBar() {
       </Link>
       <nav aria-label="Sections">
         <Section href="/" owns={/^\/(trace)?$/}>
-          Investigate
+          Overview
+        </Section>
+        <Section href="/incidents" owns={/^\/incidents/}>
+          Incidents
         </Section>
         <Section href="/alerts" owns={/^\/alerts/}>
           Alerts

@@ -77,11 +77,11 @@ export function NodeTable({ workbench }: { workbench: Workbench }) {
           </button>
         ))}
       </div>
-      <VirtualList label="Nodes" items={rows} isCurrent={({ node }) => node === workbench.selected}>
+      <VirtualList label="Nodes" items={rows} isCurrent={({ node }) => workbench.isInFocus(node.id)}>
         {({ node, time }) => (
           <button
             className="item node-row"
-            aria-current={node === workbench.selected}
+            aria-current={workbench.isInFocus(node.id)}
             onClick={() => workbench.select(node.id)}
           >
             <span className="row">

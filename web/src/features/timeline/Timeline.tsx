@@ -4,7 +4,7 @@ import type { EdgeView } from "@/api/schema";
 import { carries, linkId } from "@/features/canvas/links";
 import { laneTone } from "@/features/nodes/NodeIcon";
 import { Sentence } from "@/features/nodes/Sentence";
-import { ends, hostsOf } from "@/features/trace/graph";
+import { ends, hostsOf, isDated } from "@/features/trace/graph";
 import type { Workbench } from "@/features/trace/useWorkbench";
 import { useZone } from "@/lib/preferences";
 import { formatDuration, timeKey, timeParts } from "@/lib/time";
@@ -23,14 +23,13 @@ interface TimelineRow {
 }
 
 function rowsOf(graph: Workbench["graph"], frozen: Workbench["frozen"]): TimelineRow[] {
-  // An edge to a group of files or sockets combines the flows of several processes, so it has no single time.
-  const isDated = (edge: EdgeView) =>
-    ends(graph, edge).every((node) => node.kind !== "group" || node.member_kind === "process");
-  const flows = graph.edges.filter(isDated).map((edge): TimelineRow => ({
-    time: edge.first,
-    hosts: ends(graph, edge).map((node) => node.host),
-    edge,
-  }));
+  const flows = graph.edges
+    .filter((edge) => isDated(graph, edge))
+    .map((edge): TimelineRow => ({
+      time: edge.first,
+      hosts: ends(graph, edge).map((node) => node.host),
+      edge,
+    }));
   const entries =
     frozen?.notes.flatMap(({ at, host, text }) => (at ? [{ time: at, hosts: host ? [host] : [], text }] : [])) ?? [];
   return entries.length ? [...entries, ...flows].sort((a, b) => timeKey(a.time).localeCompare(timeKey(b.time))) : flows;

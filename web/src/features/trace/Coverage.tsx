@@ -1,56 +1,12 @@
 import { EyeOff, ShieldCheck } from "lucide-react";
-
 import type { OmittedView } from "@/api/schema";
-import { groupBy } from "@/lib/groupBy";
-import { label, plural } from "@/lib/text";
-import { Badge, type Tone } from "@/ui/Badge";
+import { plural } from "@/lib/text";
 import { Dialog } from "@/ui/Dialog";
 import { DialogButton } from "@/ui/DialogButton";
-import { Table } from "@/ui/Table";
-import { Text } from "@/ui/Text";
-import { Time } from "@/ui/Time";
 import { hostsOf } from "./graph";
+import { GapBadges, Omissions } from "./Omissions";
 import { SealBadge, Seals } from "./Seals";
 import type { Workbench } from "./useWorkbench";
-
-/** Returns a gap's colour: neutral if a wider query would fill it, and stronger if it was never recorded. */
-function toneOf(reason: string): Tone {
-  if (["budget", "filter"].includes(reason)) return "neutral";
-  return ["lost_events", "missing_batches"].includes(reason) ? "danger" : "warning";
-}
-
-const NAMES: Record<string, string> = { budget: "Cut for size", rules: "Hidden by rules", cpu_budget: "CPU budget" };
-
-function nameOf(reason: string): string {
-  return NAMES[reason] ?? label(reason);
-}
-
-export function Omissions({ omitted }: { omitted: OmittedView[] }) {
-  return (
-    <Table
-      label="Gaps"
-      columns={["Cause", "Count", "Meaning", "Host", "From", "Until"]}
-      empty="There are no known gaps."
-    >
-      {omitted.map(({ reason, count, message, host, first, last }, index) => (
-        <tr key={index}>
-          <td>
-            <Badge tone={toneOf(reason)}>{nameOf(reason)}</Badge>
-          </td>
-          <td>{count > 0 && count.toLocaleString("en-US")}</td>
-          <td>
-            <Text>{message}</Text>
-          </td>
-          <td>
-            <Text>{host}</Text>
-          </td>
-          <td>{first && <Time value={first} />}</td>
-          <td>{last && <Time value={last} />}</td>
-        </tr>
-      ))}
-    </Table>
-  );
-}
 
 function Gaps({ omitted }: { omitted: OmittedView[] }) {
   if (!omitted.length)
@@ -63,15 +19,7 @@ function Gaps({ omitted }: { omitted: OmittedView[] }) {
     <>
       <EyeOff className="toned" data-tone="warning" />
       <strong>Not in this trace</strong>
-      {[...groupBy(omitted, (gap) => gap.reason)].map(([reason, gaps]) => {
-        const count = gaps.reduce((sum, gap) => sum + gap.count, 0);
-        return (
-          <Badge key={reason} tone={toneOf(reason)}>
-            {nameOf(reason)}
-            {count > 0 && ` · ${count.toLocaleString("en-US")}`}
-          </Badge>
-        );
-      })}
+      <GapBadges omitted={omitted} />
     </>
   );
 }

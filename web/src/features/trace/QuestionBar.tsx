@@ -6,7 +6,6 @@ import { searchLink } from "@/features/search/params";
 import { useZone } from "@/lib/preferences";
 import { plural, visible } from "@/lib/text";
 import { formatTime, parseTime, type Zone } from "@/lib/time";
-
 import { copy } from "@/ui/copy";
 import { IconButton } from "@/ui/IconButton";
 import { WindowTitle } from "@/ui/Page";
@@ -41,6 +40,7 @@ export function QuestionBar({ question, trace, slotRef }: Props) {
   const ask = useAsk();
   const [zone] = useZone();
   const [filtering, setFiltering] = useState(false);
+  const startCount = trace?.starts?.length ?? 0;
   const [asks, name] = titleOf(question, trace);
   return (
     <div className="workbench-bar">
@@ -59,6 +59,19 @@ export function QuestionBar({ question, trace, slotRef }: Props) {
           <Link className="small nowrap" href={searchLink(question.select ?? "")}>
             {plural(trace?.other_matches ?? 0, "other match", "other matches")}
           </Link>
+        )}
+        {Boolean(trace?.other_matches) && (
+          <button className="link small nowrap" onClick={() => ask({ starts: "every" })}>
+            Trace from all
+          </button>
+        )}
+        {startCount > 1 && (
+          <span className="small nowrap">
+            <span className="muted">From {plural(startCount, "match", "matches")}.</span>{" "}
+            <button className="link" onClick={() => ask({ starts: "last" })}>
+              Only the last
+            </button>
+          </span>
         )}
         {limitsOf(question, zone).map(([words, lift]) => (
           <button

@@ -1,3 +1,4 @@
+import type { ReactNode } from "react";
 import { Findings } from "@/features/findings/Findings";
 import { ProcessTree } from "@/features/processes/ProcessTree";
 import { useShortcut } from "@/features/shell/shortcuts";
@@ -11,15 +12,16 @@ import type { Workbench } from "./useWorkbench";
 const NAMES = { findings: "Findings", timeline: "Timeline", processes: "Processes", table: "Table" };
 const VIEWS = { findings: Findings, timeline: Timeline, processes: ProcessTree, table: NodeTable };
 
-export function SidePanel({ workbench }: { workbench: Workbench }) {
+/** The views beside the graph. An incident's `account` is one of the findings. */
+export function SidePanel({ workbench, account }: { workbench: Workbench; account?: ReactNode }) {
   const [{ panel }, set] = useUrlState(PANEL);
-  useShortcut("panel", ({ code }) => set({ panel: (Object.keys(NAMES) as (typeof panel)[])[Number(code.at(-1)) - 1] }));
+  useShortcut("panel", (digit) => set({ panel: (Object.keys(NAMES) as (typeof panel)[])[Number(digit) - 1] }));
   const View = VIEWS[panel];
   return (
     <section className="side-panel" data-panel={panel} aria-label="Views of the trace">
       <Tabs label="View" options={NAMES} value={panel} onChange={(panel) => set({ panel })} />
       <div role="tabpanel" aria-label={NAMES[panel]}>
-        <View workbench={workbench} />
+        <View workbench={workbench} account={account} />
       </div>
     </section>
   );

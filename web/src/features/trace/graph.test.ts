@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { merge, prune } from "./graph";
+import { firstFlows, merge, prune } from "./graph";
 import { testGraph } from "./testGraph";
 
 const graph = testGraph(
@@ -29,4 +29,20 @@ test("a folded node stays and counts what lies behind it", () => {
 
 test("the start cannot be hidden", () => {
   expect(names(prune(graph, ["out.txt"], []))).toEqual(names(graph));
+});
+
+test("a group's flows do not date the process that stands for their readers", () => {
+  const grouped = testGraph("curl", "libraries.so load curl", "sh fork curl");
+  Object.assign(grouped.nodes.get("libraries.so")!, { kind: "group", member_kind: "file" });
+  expect(firstFlows(grouped).get("curl")).toBe(grouped.edges[1]!.first);
+});
+
+test("what is tied to another start stays when a node is hidden", () => {
+  const part = { nodes: [...graph.nodes.values()], edges: graph.edges };
+  expect(names(prune(merge("out.txt", [part], ["job.sh"]), ["cp"], []))).toEqual([
+    "job.sh",
+    "libc.so",
+    "out.txt",
+    "sh",
+  ]);
 });

@@ -10,6 +10,8 @@ export interface Part {
 
 export interface Graph {
   start: string;
+  /** The start, and any others from which the trace also runs. */
+  starts: string[];
   nodes: Map<string, NodeView>;
   /** In time order. */
   edges: EdgeView[];
@@ -20,7 +22,7 @@ export function edgeKey({ source, target, op, first, thread }: EdgeView): string
 }
 
 /** Merges parts into one graph. Where two describe the same node or edge, the earlier part wins. */
-export function merge(start: string, parts: Part[]): Graph {
+export function merge(start: string, parts: Part[], others: string[] = []): Graph {
   const nodes = new Map<string, NodeView>();
   const edges = new Map<string, EdgeView>();
   for (const part of parts) {
@@ -31,12 +33,13 @@ export function merge(start: string, parts: Part[]): Graph {
     .filter((edge) => nodes.has(edge.source) && nodes.has(edge.target))
     .map((edge) => ({ edge, key: timeKey(edge.first) }))
     .sort((a, b) => Number(a.key > b.key) - Number(a.key < b.key));
-  return { start, nodes, edges: timed.map(({ edge }) => edge) };
+  const starts = [...new Set([start, ...others])].filter((id) => nodes.has(id));
+  return { start, starts, nodes, edges: timed.map(({ edge }) => edge) };
 }
 
-/** Returns the number of hops from `start` to each node that `next` reaches. */
-export function distances(start: string, next: (id: string) => Iterable<string>): Map<string, number> {
-  const found = new Map([[start, 0]]);
+/** Returns the number of hops from the nearest start to each node that `next` reaches. */
+export function distances(starts: string[], next: (id: string) => Iterable<string>): Map<string, number> {
+  const found = new Map(starts.map((id) => [id, 0]));
   for (const [id, hops] of found) for (const other of next(id)) if (!found.has(other)) found.set(other, hops + 1);
   return found;
 }
@@ -57,7 +60,10 @@ export function prune(graph: Graph, hide: string[], fold: string[]): Pruned {
     graph.edges.flatMap(({ source, target }) => [[source, target] as const, [target, source] as const]),
   );
   const reach = (hidden: string[], folded: string[]) =>
-    distances(graph.start, (id) => (folded.includes(id) ? [] : around(id).filter((other) => !hidden.includes(other))));
+    distances(
+      graph.starts.filter((id) => id === graph.start || !hidden.includes(id)),
+      (id) => (folded.includes(id) ? [] : around(id).filter((other) => !hidden.includes(other))),
+    );
   const before = reach([], []);
   const after = reach(hide, fold);
   const keep = (id: string) => after.has(id) || !(before.has(id) || hide.includes(id));
@@ -68,17 +74,25 @@ export function prune(graph: Graph, hide: string[], fold: string[]): Pruned {
     ).size - after.size;
   return {
     start: graph.start,
+    starts: graph.starts.filter(keep),
     nodes: new Map([...graph.nodes].filter(([id]) => keep(id))),
     edges: graph.edges.filter((edge) => keep(edge.source) && keep(edge.target)),
     folded: new Map(fold.filter(keep).map((id) => [id, behind(id)])),
   };
 }
 
-/** Returns the time of each node's first flow, earliest first. */
+/** Tells whether an edge's time is its own. One to a group of files or sockets combines several processes' flows. */
+export function isDated(graph: Graph, edge: EdgeView): boolean {
+  return ends(graph, edge).every((node) => node.kind !== "group" || node.member_kind === "process");
+}
+
+/** Returns the time of each node's first flow, earliest first. An undated edge counts only for its group. */
 export function firstFlows(graph: Graph): Map<string, string> {
   const times = new Map<string, string>();
-  for (const edge of graph.edges)
-    for (const id of [edge.source, edge.target]) if (!times.has(id)) times.set(id, edge.first);
+  for (const edge of graph.edges) {
+    const dated = ends(graph, edge).filter((node) => node.kind === "group" || isDated(graph, edge));
+    for (const { id } of dated) if (!times.has(id)) times.set(id, edge.first);
+  }
   return times;
 }
 

@@ -8,6 +8,7 @@ export const QUESTION = {
   at: text,
   host: text,
   all: flag,
+  starts: choice("usual", "every", "last"),
   since: text,
   until: text,
   depth: count,

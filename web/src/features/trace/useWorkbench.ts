@@ -3,7 +3,9 @@ import { useCallback, useMemo } from "react";
 import type { EvidenceView, NoteView, TraceView } from "@/api/schema";
 import { writeAddition, type Addition } from "@/features/additions/additions";
 import { boundOf } from "@/features/additions/bounds";
+import { countLeftOut } from "@/features/additions/leftOut";
 import { useAdditions } from "@/features/additions/useAdditions";
+import { carries } from "@/features/canvas/links";
 import { readParams } from "@/lib/params";
 import { useUrlState } from "@/lib/useUrlState";
 import { merge, prune } from "./graph";
@@ -14,6 +16,9 @@ interface FrozenContext {
   marks: Record<string, Mark> | undefined;
   notes: NoteView[];
 }
+
+/** The direction of an incident's graph, which holds both causes and effects. */
+export const BOTH_WAYS = "both";
 
 const NOTHING: string[] = [];
 
@@ -37,9 +42,9 @@ export function useWorkbench(trace: TraceView, question: Question, frozen?: Froz
 
   const additions = useAdditions(frozen ? NOTHING : add, question);
   const paths = useAdditions(frozen ? NOTHING : path, question);
-  const base = useMemo(() => merge(trace.start, [trace]), [trace]);
+  const base = useMemo(() => merge(trace.start, [trace], trace.starts), [trace]);
   const whole = useMemo(
-    () => merge(trace.start, [trace, ...additions.parts, ...paths.parts]),
+    () => merge(trace.start, [trace, ...additions.parts, ...paths.parts], trace.starts),
     [trace, additions.parts, paths.parts],
   );
   const graph = useMemo(() => prune(whole, hide, fold), [whole, hide, fold]);
@@ -48,6 +53,9 @@ export function useWorkbench(trace: TraceView, question: Question, frozen?: Froz
     [trace],
   );
   const marks = useMarks(malicious, benign, frozen?.marks);
+  const selectedFlows = useMemo(() => graph.edges.filter((edge) => carries(focus.link, edge)), [graph, focus.link]);
+  const leftOut = useMemo(() => countLeftOut(base, whole), [base, whole]);
+  const isIncident = trace.direction === BOTH_WAYS;
 
   return {
     trace,
@@ -65,6 +73,13 @@ export function useWorkbench(trace: TraceView, question: Question, frozen?: Froz
     pending: additions.pending || paths.pending,
     failures: [...additions.failures, ...paths.failures],
     selected: graph.nodes.get(focus.node ?? ""),
+    selectedFlows,
+    /** Tells whether a node is selected, or is an end of the selected flows. */
+    isInFocus: (id: string) =>
+      id === focus.node || selectedFlows.some((edge) => [edge.source, edge.target].includes(id)),
+    isIncident,
+    leftOut,
+    startFlag: isIncident ? "Detected" : "Start",
     select: useCallback((node: string | undefined) => setFocus({ node, link: undefined }), [setFocus]),
     selectLink: useCallback((link: string) => setFocus({ link, node: undefined }), [setFocus]),
     /** Applies an addition, and unhides the nodes in `ids`. */
@@ -78,14 +93,14 @@ export function useWorkbench(trace: TraceView, question: Question, frozen?: Froz
     },
     /** Returns the time limit for a node's neighbours; there is none against the trace's direction. */
     boundOf: (id: string, way: Direction) =>
-      way !== trace.direction ? undefined : id === trace.start ? (trace.at ?? undefined) : boundOf(base, id, way),
+      way !== trace.direction ? undefined : base.starts.includes(id) ? (trace.at ?? undefined) : boundOf(base, id, way),
     /** Returns the link to a new trace that keeps the marks. */
     linkTo: (id: string, direction: Direction, at?: string) =>
       traceLink({ select: `id:${id}`, direction, at, malicious, benign }),
   };
 }
 
-const UNASKED = readParams(QUESTION, "");
+export const UNASKED = readParams(QUESTION, "");
 
 export function useFrozenWorkbench({ trace, snapshot }: EvidenceView, notes: NoteView[] = []) {
   return useWorkbench(trace, UNASKED, { marks: snapshot.marks, notes });
