@@ -1,16 +1,20 @@
-"""Usage: python -m bench.stories score, or first python -m bench.stories record FOLDER for runs of your own.
+"""Usage: python -m bench.stories score|detect|cost, on the committed runs or on a FOLDER that `record` has filled.
 
 Recording needs the Debian packages in bench/stories/packages.txt, which tools/setup leaves out: one is an SSH server.
 """
 
+import shutil
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
 
 from bench.stories import GROUPS, UNSEEN, recorder, report
+from bench.stories.cost import COST_COLUMNS, cost_row
 from bench.stories.evidence import Evidence
+from bench.stories.incidents import Finding, add_sigma, finding
 from bench.stories.product import Product
 from bench.stories.runs import COMMITTED, Run, Source, runs_in
 from bench.stories.scoring import Score, Scorer
@@ -20,6 +24,8 @@ app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
 Folder = Annotated[Path, typer.Argument(help="By default the committed runs.")]
 Stories = Annotated[list[str] | None, typer.Option("--story", help=f"A story, or one of {', '.join(GROUPS)}.")]
 Sources = Annotated[list[Source] | None, typer.Option("--source", help="By default all.")]
+Sigma = Annotated[Path | None, typer.Option(help="A folder of Sigma rules, such as a clone of SigmaHQ.")]
+Result = TypeVar("Result", Score, Finding)
 
 
 @app.command()
@@ -36,24 +42,64 @@ def score(
     exact: Annotated[bool, typer.Option("--all", help="Score `trace --all`, which shows what the graph has.")] = False,
 ) -> None:
     """Hold traces against the truth, by default on the tuning half. Of the unseen half only totals are printed."""
-    scores: list[Score] = []
-    for run in _runs(folder, stories or ["tuning"]):
+    scores = [
+        score
+        for run, source, evidence, product in _imports(_runs(folder, stories or ["tuning"]), sources)
+        for score in Scorer(run, source, evidence, product).scores(*["--all"] * exact)
+    ]
+    _print(scores, report.misses, report.TRACE_COLUMNS, report.trace_figures)
+
+
+@app.command()
+def detect(folder: Folder = COMMITTED, stories: Stories = None, sources: Sources = None, sigma: Sigma = None) -> None:
+    """Hold incidents against the truth, by default of the tuning half and ordinary work; with --sigma, its own."""
+    with TemporaryDirectory() as prepared:
+        if sigma:
+            add_sigma(Product(Path(prepared)), sigma, alone=True)
+        runs = _runs(folder, stories or ["tuning", "ordinary"])
+        findings = [finding(*imported) for imported in _imports(runs, sources, Path(prepared))]
+    _print(findings, report.wrong_incidents, report.INCIDENT_COLUMNS, report.incident_figures)
+
+
+@app.command()
+def cost(folder: Folder = COMMITTED, stories: Stories = None, sources: Sources = None, sigma: Sigma = None) -> None:
+    """Measure what detections add to an import's CPU time."""
+    runs = _runs(folder, stories or [*GROUPS])
+    print(report.table(COST_COLUMNS, [cost_row(runs, source, sigma) for source in sources or Source]))
+
+
+def _imports(
+    runs: list[Run], sources: list[Source] | None, prepared: Path | None = None
+) -> Iterator[tuple[Run, Source, Evidence, Product]]:
+    """Imports each run from each source into data of its own, which starts as a copy of `prepared`."""
+    for run in runs:
         evidence = Evidence(run)
         for source in sources or Source:
             with TemporaryDirectory() as data:
+                if prepared:
+                    shutil.copytree(prepared, data, dirs_exist_ok=True)
                 product = Product(Path(data))
                 product.run("import", *run.files(source))
-                scores += Scorer(run, source, evidence, product).scores(*["--all"] * exact)
-    seen = [score for score in scores if score.run.story not in UNSEEN]
-    groups = {score.run.story: [score.run.story] for score in seen} | {name: [*GROUPS[name]] for name in GROUPS}
+                yield run, source, evidence, product
+
+
+def _print(
+    results: list[Result],
+    faults: Callable[[Result], Iterator[str]],
+    columns: Sequence[str],
+    figures: Callable[[list[Result]], list[str]],
+) -> None:
+    """Prints each fault and each story's figures, except of the unseen half, and then the totals."""
+    seen = [result for result in results if result.run.story not in UNSEEN]
+    groups = {result.run.story: [result.run.story] for result in seen} | {name: [*GROUPS[name]] for name in GROUPS}
     rows = [
-        [name, source, *report.trace_figures(own)]
+        [name, source, *figures(own)]
         for name, members in groups.items()
         for source in Source
-        if (own := [score for score in scores if score.run.story in members and score.source is source])
+        if (own := [result for result in results if result.run.story in members and result.source is source])
     ]
-    print(*(line for score in seen for line in report.misses(score)), "", sep="\n")
-    print(report.table(("Stories", "Source", *report.TRACE_COLUMNS), rows))
+    print(*(line for result in seen for line in faults(result)), "", sep="\n")
+    print(report.table(("Stories", "Source", *columns), rows))
 
 
 def _runs(folder: Path, names: list[str]) -> list[Run]:

@@ -6,6 +6,7 @@ Answers from any source are judged by this graph: a node of an audit log plays t
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,7 +20,7 @@ from backtrail_query.schemas import NodeView, TraceView
 from backtrail_query.serializers import node_views
 from bench.stories.guest.machine import HOSTS
 from bench.stories.runs import Run, read_batches
-from bench.stories.truth import Role, Step
+from bench.stories.truth import Role, Step, file
 
 Link = tuple[str, str]
 
@@ -85,20 +86,24 @@ class Evidence:
                 frontier += (node for node in new if self._only_carries(nodes[node], step))
             yield from ((source, target) for target in reached if self.plays(nodes[target], step.target))
 
+    def is_leftover(self, node: NodeView) -> bool:
+        return any(self.plays(node, role) for role in self.truth.leftovers)
+
     def is_intruders(self, node: NodeView) -> bool:
         """Says whether the intruder made or changed this file, or started this process."""
-        if node.kind != "process":
-            by_products = (Role("file", path=pattern) for pattern in self.truth.by_products)
-            return any(self.plays(node, role) for role in self.truth.leftovers) or any(
-                fits(node, role) for role in by_products
-            )
-        started = [
-            role
-            for name, role in self.truth.roles.items()
-            if role.kind == "process" and not any(player.preexisting for player in self.players(name))
-        ]
-        line = {kin for twin in self.counterparts(node) for kin in (twin.id, *nx.ancestors(self.lineage, twin.id))}
-        return any(fits(self.nodes[kin], role) for kin in line for role in started)
+        if node.kind == "process":
+            return any(twin.id in self._intruders_processes for twin in self.counterparts(node))
+        return self.is_leftover(node) or any(fits(node, file(pattern)) for pattern in self.truth.by_products)
+
+    @cached_property
+    def _intruders_processes(self) -> set[str]:
+        """The players of process roles that began in the story, later runs of their commands, and their offspring."""
+        own: set[str] = set()
+        for name, role in self.truth.roles.items():
+            is_older = any(player.preexisting for player in self.players(name))
+            if role.kind == "process" and not is_older and name not in self.truth.unwitting:
+                own |= self.cast[name] | {node.id for node in self.nodes.values() if role.command and fits(node, role)}
+        return own.union(*(nx.descendants(self.lineage, process) for process in own))
 
     def _narrow_cast(self, steps: list[Step]) -> None:
         """Keeps in each role only the nodes that took part in all of its recorded steps."""

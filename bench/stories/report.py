@@ -4,9 +4,11 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import median
 
+from bench.stories.incidents import Finding
 from bench.stories.scoring import Score
 
 TRACE_COLUMNS = ("True steps shown", "Entry point first", "Leftovers listed", "Clean-up is right", "Nodes, median")
+INCIDENT_COLUMNS = ("Intrusion is first", "In the top three", "As one incident", "Other high or critical")
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -45,3 +47,22 @@ def misses(score: Score) -> Iterator[str]:
         asked = shlex.join(score.asked) or f"{score.trace.direction} {score.trace.select} (nothing matches)"
         yield f"{score.run.folder.name} {score.source}: trace {asked}"
         yield from (f"    {kind}: {', '.join(found)}" for kind, found in faults.items() if found)
+
+
+def incident_figures(findings: list[Finding]) -> list[str]:
+    intrusions = [found.ranks for found in findings if found.run.truth.traces]
+    return [
+        share(sum(ranks[:1] == [1] for ranks in intrusions), len(intrusions)),
+        share(sum(min(ranks, default=4) <= 3 for ranks in intrusions), len(intrusions)),
+        share(sum(len(ranks) == 1 for ranks in intrusions), len(intrusions)),
+        str(sum(len(found.false_alarms) for found in findings)),
+    ]
+
+
+def wrong_incidents(found: Finding) -> Iterator[str]:
+    """Yields a run's incidents, unless the intrusion alone is first and nothing else is high or critical."""
+    if found.false_alarms or found.ranks != [1] * bool(found.run.truth.traces):
+        yield f"{found.run.folder.name} {found.source}: the intrusion is at {found.ranks or 'no rank'}"
+        for rank, incident in enumerate(found.incidents, 1):
+            rules = ", ".join(dict.fromkeys(detection.rule for detection in incident.detections))
+            yield f"    {rank}. {incident.severity} {incident.score:.2f} {incident.title} [{rules}]"

@@ -49,6 +49,7 @@ class Truth:
     traces: list[Trace] = field(default_factory=list)  # ordinary work has none
     leftovers: tuple[str, ...] = ()  # the roles of the files and processes that the intruder left or changed
     by_products: tuple[str, ...] = ()  # patterns of further paths that the intruder's programs changed in passing
+    unwitting: tuple[str, ...] = ()  # the roles of processes that an honest person started
     clock_errors: dict[str, float] = field(default_factory=dict)  # in seconds, by host, for a story on several
 
 

@@ -79,6 +79,7 @@ def play(stage: Stage) -> Truth:
             Trace("forward", f"file:{INSTALL_SCRIPT}", persistence, fallback="installer", cleans_up=True),
         ],
         leftovers=("beacon script", "table"),
+        unwitting=("shell", "apt", "download", "dpkg"),
         by_products=(INSTALL_SCRIPT,),
     )
 
