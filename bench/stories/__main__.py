@@ -3,6 +3,7 @@
 Recording needs the Debian packages in bench/stories/packages.txt, which tools/setup leaves out: one is an SSH server.
 """
 
+import itertools
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -92,12 +93,10 @@ def _print(
     """Prints each fault and each story's figures, except of the unseen half, and then the totals."""
     seen = [result for result in results if result.run.story not in UNSEEN]
     groups = {result.run.story: [result.run.story] for result in seen} | {name: [*GROUPS[name]] for name in GROUPS}
-    rows = [
-        [name, source, *figures(own)]
-        for name, members in groups.items()
-        for source in Source
-        if (own := [result for result in results if result.run.story in members and result.source is source])
-    ]
+    rows = []
+    for (name, members), source in itertools.product(groups.items(), Source):
+        if own := [result for result in results if result.run.story in members and result.source is source]:
+            rows.append([name, source, *figures(own)])
     print(*(line for result in seen for line in faults(result)), "", sep="\n")
     print(report.table(("Stories", "Source", *columns), rows))
 

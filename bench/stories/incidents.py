@@ -20,6 +20,10 @@ class Finding:
     ranks: list[int]  # of those that hold a part of the intrusion, from 1
 
     @property
+    def is_loud(self) -> bool:
+        return any(self.incidents[rank - 1].severity in LOUD for rank in self.ranks)
+
+    @property
     def false_alarms(self) -> list[IncidentSummary]:
         return [it for rank, it in enumerate(self.incidents, 1) if rank not in self.ranks and it.severity in LOUD]
 

@@ -8,7 +8,7 @@ from bench.stories.incidents import Finding
 from bench.stories.scoring import Score
 
 TRACE_COLUMNS = ("True steps shown", "Entry point first", "Leftovers listed", "Clean-up is right", "Nodes, median")
-INCIDENT_COLUMNS = ("Intrusion is first", "In the top three", "As one incident", "Other high or critical")
+INCIDENT_COLUMNS = ("Intrusion is first", "In the top three", "As one incident", "High or critical", "False alarms")
 
 
 def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -55,13 +55,14 @@ def incident_figures(findings: list[Finding]) -> list[str]:
         share(sum(ranks[:1] == [1] for ranks in intrusions), len(intrusions)),
         share(sum(min(ranks, default=4) <= 3 for ranks in intrusions), len(intrusions)),
         share(sum(len(ranks) == 1 for ranks in intrusions), len(intrusions)),
+        share(sum(found.is_loud for found in findings), len(intrusions)),
         str(sum(len(found.false_alarms) for found in findings)),
     ]
 
 
 def wrong_incidents(found: Finding) -> Iterator[str]:
-    """Yields a run's incidents, unless the intrusion alone is first and nothing else is high or critical."""
-    if found.false_alarms or found.ranks != [1] * bool(found.run.truth.traces):
+    """Yields a run's incidents, unless the intrusion is the first, whole, and the only one that is high or critical."""
+    if found.false_alarms or (found.run.truth.traces and (found.ranks != [1] or not found.is_loud)):
         yield f"{found.run.folder.name} {found.source}: the intrusion is at {found.ranks or 'no rank'}"
         for rank, incident in enumerate(found.incidents, 1):
             rules = ", ".join(dict.fromkeys(detection.rule for detection in incident.detections))
