@@ -26,7 +26,7 @@ Folder = Annotated[Path, typer.Argument(help="By default the committed runs.")]
 Stories = Annotated[list[str] | None, typer.Option("--story", help=f"A story, or one of {', '.join(GROUPS)}.")]
 Sources = Annotated[list[Source] | None, typer.Option("--source", help="By default all.")]
 Sigma = Annotated[Path | None, typer.Option(help="A folder of Sigma rules, such as a clone of SigmaHQ.")]
-Result = TypeVar("Result", Score, Finding)
+Result = TypeVar("Result", bound=Score | Finding)
 
 
 @app.command()
