@@ -161,6 +161,14 @@ class NodeList(BaseModel):
     next_cursor: str | None = absent()
 
 
+class ClockOffsetView(BaseModel):
+    host: str
+    host_id: str
+    ahead_seconds: float = Field(description="Take this from the host's times to get those of the trace's first host")
+    connections: int = Field(description="How many joined connections the estimate rests on")
+    message: str
+
+
 class TraceView(BaseModel):
     start: str
     starts: list[str] = Field(default=[], description="Every node from which the trace starts; some may be in groups")
@@ -176,6 +184,9 @@ class TraceView(BaseModel):
     impact: list[ImpactView]
     omitted: list[OmittedView]
     evidence: list[SealView] = Field(default=[], description="For each host, whether what it reported was sealed")
+    clock_offsets: list[ClockOffsetView] = Field(
+        default=[], description="The hosts whose clocks seem to differ; all times are as each host recorded them"
+    )
 
 
 class Subgraph(BaseModel):

@@ -12,6 +12,7 @@ from backtrail_graph.ranking.impact import Impact
 from backtrail_graph.ranking.view import Group, Story
 from backtrail_graph.trace import Question, Trace
 from backtrail_graph.tracking.reader import Reader
+from backtrail_query.clock_offsets import add_clock_offsets
 from backtrail_query.schemas import EntryPointView, ImpactView, NodeView, SealView, TraceView
 from backtrail_query.serializers import edge_view, mark_code, node_view, omitted_view, utc
 
@@ -34,6 +35,7 @@ def present_trace(reader: Reader, question: Question, trace: Trace) -> TraceView
         ],
     )
     mark_code(reader, view.nodes)
+    add_clock_offsets(reader, view, trace)
     if trace.story:
         _add_story(reader, view, trace.story)
     return view

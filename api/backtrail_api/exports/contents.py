@@ -13,7 +13,7 @@ from backtrail_api.cases.schemas import CaseView, EvidenceView, Mark
 from backtrail_api.database import Database
 from backtrail_api.database.tables import StoredAlert
 from backtrail_graph.model.times import format_time
-from backtrail_query.schemas import EdgeView, ImpactView, NodeView
+from backtrail_query.schemas import ClockOffsetView, EdgeView, ImpactView, NodeView
 
 
 class ManifestEntry(BaseModel):
@@ -36,6 +36,11 @@ class ExportContents(BaseModel):
     def edges(self) -> list[EdgeView]:
         edges = (edge for frozen in self.evidence for edge in frozen.trace.edges)
         return list({(edge.source, edge.target, edge.op, edge.first, edge.thread): edge for edge in edges}.values())
+
+    def clock_offsets(self) -> dict[str, ClockOffsetView]:
+        """Returns the hosts' offsets by name, from the one trace that has the most, so that all have one reference."""
+        offsets = max((frozen.trace.clock_offsets for frozen in self.evidence), key=len, default=[])
+        return {offset.host: offset for offset in offsets}
 
     def marks(self) -> dict[str, Mark]:
         return {node: mark for frozen in self.evidence for node, mark in frozen.snapshot.marks.items()}

@@ -9,13 +9,14 @@ from backtrail_api.exports.contents import ExportContents, description
 from backtrail_graph.model.operations import DECISIONS, operation_of, target_acts
 from backtrail_graph.model.text import escape_controls
 from backtrail_graph.model.times import parse_time
+from backtrail_graph.model.types import SECOND
 from backtrail_query.schemas import EdgeView, NodeView
 
 
 class TimelineRow(NamedTuple):
     time: str
     host: str
-    kind: str  # an edge's op, or `alert`, or `manual`
+    kind: str  # an edge's op, `alert`, `manual` or `clock`
     message: str
     actor: str = ""
     object: str = ""
@@ -39,7 +40,19 @@ def events(contents: ExportContents) -> list[TimelineRow]:
     for note in contents.case.notes if contents.case else ():
         if note.at:
             found.append(TimelineRow(note.at, note.host or "", "manual", note.text, note.author))
-    return sorted(found, key=lambda event: event.time)
+    return _in_order(found, contents)
+
+
+def _in_order(rows: list[TimelineRow], contents: ExportContents) -> list[TimelineRow]:
+    """Sorts the rows as if all hosts had one clock, and says so before the first row of each host that does not."""
+    offsets = contents.clock_offsets()
+    ahead = {host: round(offset.ahead_seconds * SECOND) for host, offset in offsets.items()}
+    ordered = []
+    for row in sorted(rows, key=lambda row: parse_time(row.time) - ahead.get(row.host, 0)):
+        if offset := offsets.pop(row.host, None):
+            ordered.append(TimelineRow(row.time, row.host, "clock", f"{row.host}: {offset.message}"))
+        ordered.append(row)
+    return ordered
 
 
 def _flow(edge: EdgeView, source: NodeView, target: NodeView, marks: set[str | None]) -> TimelineRow:
