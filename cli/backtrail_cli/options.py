@@ -39,6 +39,7 @@ DEFAULT_LISTEN = "127.0.0.1:8750"
 
 TraceDirection = Annotated[Direction, typer.Argument(metavar="backward|forward")]
 Exact = Annotated[bool, typer.Option("--all", help="Give the exact result, with nothing left out or grouped.")]
+Caveats = Annotated[bool, typer.Option("--caveats", help="List all that the answer could not see.")]
 Since = Annotated[str | None, typer.Option(metavar="TIME", help="Follow no flow that ended before this.")]
 Until = Annotated[str | None, typer.Option(metavar="TIME", help="Follow no flow that began after this.")]
 Depth = Annotated[int | None, typer.Option(min=0, metavar="N", help="Go at most this many edges.")]

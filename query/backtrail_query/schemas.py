@@ -146,6 +146,7 @@ class OmittedView(BaseModel):
     host: str | None = absent()
     first: str | None = absent()
     last: str | None = absent()
+    source: str | None = absent("The kind of log of which it holds")
     minor: bool | None = absent("It is unlikely to change this answer")
 
 

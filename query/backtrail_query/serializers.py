@@ -102,6 +102,7 @@ def edge_view(reader: Reader, edge: Edge, *, likely: bool = False, host_id: str 
 
 def omitted_view(reader: Reader, omission: Omission) -> OmittedView:
     view = OmittedView(reason=omission.reason, count=omission.count, message=omission.message)
+    view.source, view.minor = omission.source, omission.minor or None
     if omission.host:
         host = reader.host(omission.host)
         view.host, view.first, view.last = host.name, utc(host, omission.first), utc(host, omission.last)

@@ -58,9 +58,8 @@ def trace_view(reader: Reader, question: Question) -> TraceView:
 def group_page(reader: Reader, question: Question, group: str, limit: int, cursor: str | None = None) -> Subgraph:
     story = trace(reader, replace(question, exact=False)).story
     assert story
-    edges, bookmark = unfold(story, group, limit, read_cursor(cursor, GroupCursor))
-    nodes = reader.load(edge.far(question.direction) for edge in edges)
-    return _subgraph(reader, nodes, edges, bookmark)
+    members, edges, bookmark = unfold(story, group, limit, read_cursor(cursor, GroupCursor))
+    return _subgraph(reader, reader.load(members), edges, bookmark)
 
 
 def hop_counts(reader: Reader, subject: Subject, direction: Direction) -> HopCounts:

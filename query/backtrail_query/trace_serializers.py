@@ -8,7 +8,8 @@ from backtrail_graph.model.text import decode_escaped, short_name
 from backtrail_graph.model.times import format_time
 from backtrail_graph.model.types import SECOND, Kind
 from backtrail_graph.ranking.entry_points import EntryPoint
-from backtrail_graph.ranking.impact import Impact
+from backtrail_graph.ranking.explanations import why_shown
+from backtrail_graph.ranking.impact.footprint import Impact
 from backtrail_graph.ranking.view import Group, Story
 from backtrail_graph.trace import Question, Trace
 from backtrail_graph.tracking.reader import Reader
@@ -27,7 +28,7 @@ def present_trace(reader: Reader, question: Question, trace: Trace) -> TraceView
         nodes=[node_view(reader, node, blind_spot=node.id in trace.blind_spots or None) for node in trace.nodes],
         edges=[] if trace.story else [edge_view(reader, edge) for edge in trace.edges],
         entry_points=[],
-        impact=[],
+        impact=[_impact_view(reader, item) for item in trace.impact],
         omitted=[omitted_view(reader, omission) for omission in trace.omitted],
         evidence=[
             SealView(host=it.host.name, status=it.status, message=it.message, key=it.key)
@@ -43,7 +44,8 @@ def present_trace(reader: Reader, question: Question, trace: Trace) -> TraceView
 
 def _add_story(reader: Reader, view: TraceView, story: Story) -> None:
     for node in view.nodes:
-        node.score, node.hidden = round(story.found.best[node.id].weight, 3), story.hidden.get(node.id)
+        node.score, node.hidden = round(story.found.best[node.id].weight, 3), len(story.hidden.get(node.id, ())) or None
+        node.why = why_shown(story.found, node.id)
     view.nodes += [_group_view(reader, story, group) for group in story.groups]
     host_of = {node.id: node.host_id for node in view.nodes}
     view.edges = [
@@ -55,20 +57,20 @@ def _add_story(reader: Reader, view: TraceView, story: Story) -> None:
         (view.entry_points if entry.visit.node in host_of else view.further_entry_points).append(
             _entry_view(reader, entry)
         )
-    view.impact = [_impact_view(reader, item) for item in story.impact]
 
 
 def _group_view(reader: Reader, story: Story, group: Group) -> NodeView:
     fold, host = group.fold, reader.host(reader.node(group.anchor).host)
     best = story.found.best
+    times = [edge.first for edge in group.edges] or [reader.node(member).first_seen for member in fold.members]
     return NodeView(
         id=fold.id,
         kind="group",
         host=host.name,
         host_id=host.id,
         name=fold.name,
-        first_seen=utc(host, min(edge.first for edge in group.edges)),
-        last_seen=utc(host, max(edge.first for edge in group.edges)),
+        first_seen=utc(host, min(times)),
+        last_seen=utc(host, max(times)),
         score=round(max((best[member].weight for member in fold.members if member in best), default=0), 3),
         count=len(fold.members),
         partial=True if fold.rest else None,
@@ -95,5 +97,17 @@ def _entry_view(reader: Reader, entry: EntryPoint) -> EntryPointView:
 def _impact_view(reader: Reader, item: Impact) -> ImpactView:
     node = item.node
     name = decode_escaped(node.path) if node.path else short_name(node)
-    host = reader.host(node.host).name
-    return ImpactView(node=node.id, name=name, host=host, actor=item.actor, category=item.category, reason=item.reason)
+    count, group = item.group or (None, None)
+    attempted = bool(item.edge and item.edge.attempted)
+    return ImpactView(
+        node=node.id,
+        name=f"{count:,} {group}" if count else name,
+        host=reader.host(node.host).name,
+        actor=item.actor,
+        category=item.category,
+        reason=f"such as {name}: {item.reason}" if count else item.reason,
+        count=count,
+        technique=item.technique,
+        inferred=bool(item.edge and item.edge.inferred) or None,
+        attempted=attempted or None,
+    )

@@ -1,6 +1,7 @@
 """The commands that query the graph, other than `trace`."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -125,6 +126,7 @@ def timeline(
     until: o.Until = None,
     depth: o.Depth = None,
     exclude: o.Exclude = None,
+    caveats: o.Caveats = False,
     as_json: o.Json = False,
     data: o.Data = o.DEFAULT_DATA,
     neo4j: o.Neo4j = None,
@@ -136,7 +138,8 @@ def timeline(
 
     filters = Filters.parse(since, until, depth, exclude)
     with asking(data, neo4j, selector, at, host, exact) as (reader, subject):
-        show(service.timeline(reader, subject, filters, exact), as_json, listings.flow_lines)
+        view = service.timeline(reader, subject, filters, exact)
+    show(view, as_json, partial(listings.flow_lines, caveats=caveats))
 
 
 def prevalence(

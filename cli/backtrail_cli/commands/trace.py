@@ -1,6 +1,7 @@
 """`backtrail trace` follows causes backward or effects forward."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -28,6 +29,7 @@ def trace(
     group: Annotated[str | None, typer.Option(metavar="ID", help="List the members of this group instead.")] = None,
     limit: o.Limit = 200,
     cursor: o.Cursor = None,
+    caveats: o.Caveats = False,
     as_json: o.Json = False,
     data: o.Data = o.DEFAULT_DATA,
     neo4j: o.Neo4j = None,
@@ -48,4 +50,4 @@ def trace(
         view = service.trace_view(reader, question)
     if view.other_matches:
         say(f"{view.other_matches:,} more match; `backtrail find` lists them; choose with --every, --at or --host")
-    show(view, as_json, trace_lines)
+    show(view, as_json, partial(trace_lines, caveats=caveats))

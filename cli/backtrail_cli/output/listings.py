@@ -1,12 +1,15 @@
 """Prints the answers that are lists."""
 
 from collections.abc import Iterator
+from itertools import groupby
 
 from rich.text import Text
 
 from backtrail_cli.output.labels import clock, label
 from backtrail_graph.model.text import escape_controls
 from backtrail_query.schemas import HopCounts, NodeList, OmittedView, PrevalenceView, Subgraph
+
+_CAVEATS = 3
 
 
 def node_lines(found: NodeList | Subgraph) -> Iterator[Text]:
@@ -19,16 +22,18 @@ def process_lines(graph: Subgraph) -> Iterator[Text]:
     with_host = len({node.host_id for node in graph.nodes}) > 1
     for node in graph.nodes:
         yield Text.assemble((clock(node.started or node.first_seen), "dim"), "  ", label(node, with_host=with_host))
-    yield from omitted_lines(graph.omitted)
+    yield from omitted_lines(graph.omitted, every=True)
 
 
-def flow_lines(graph: Subgraph) -> Iterator[Text]:
+def flow_lines(graph: Subgraph, caveats: bool = True) -> Iterator[Text]:
     with_host = len({node.host_id for node in graph.nodes}) > 1
     labels = {node.id: label(node, with_host=with_host) for node in graph.nodes}
     for edge in graph.edges:
-        arrow = escape_controls(f"  ─{edge.op}{' (inferred)' if edge.inferred else ''}→  ")
+        arrow = escape_controls(
+            f"  ─{edge.op}{' (attempted)' if edge.attempted else ' (inferred)' * bool(edge.inferred)}→  "
+        )
         yield Text.assemble((clock(edge.first), "dim"), "  ", labels[edge.source], arrow, labels[edge.target])
-    yield from omitted_lines(graph.omitted)
+    yield from omitted_lines(graph.omitted, every=caveats)
 
 
 def count_lines(hop: HopCounts) -> Iterator[Text]:
@@ -43,11 +48,30 @@ def prevalence_lines(found: PrevalenceView) -> Iterator[Text]:
         yield Text(f"{row.count:8,}  {clock(row.first)} to {clock(row.last)}  {escape_controls(row.host)}")
 
 
-def omitted_lines(omissions: list[OmittedView]) -> Iterator[Text]:
-    if omissions:
+def omitted_lines(omissions: list[OmittedView], *, every: bool = False) -> Iterator[Text]:
+    """Yield each caveat with its span if `every`, and otherwise one paragraph of the few that bear on the answer."""
+    if every and omissions:
         yield Text("\nNot shown", "bold")
-    for it in omissions:
-        where = f"{it.host}: " if it.host else ""
-        count = f" [{it.count:,}]" if it.count else ""
-        span = f" ({clock(it.first) or 'the beginning'} to {clock(it.last) or 'now'})" if it.first or it.last else ""
-        yield Text(escape_controls(f"  {where}{it.message}{count}{span}"))
+        yield from (Text(escape_controls(f"  {_origin(it)}{_caveat(it, dated=True)}")) for it in omissions)
+    elif omissions:
+        chosen = sorted((it for it in omissions if not it.minor), key=lambda it: it.reason == "not_logged")[:_CAVEATS]
+        by_origin = groupby(sorted(chosen, key=_origin), _origin)
+        said = [
+            origin + "; ".join(_caveat(it, dated=it.reason != "not_logged") for it in own) for origin, own in by_origin
+        ]
+        rest = len(omissions) - len(chosen)
+        hint = f"--caveats lists {rest} more" if chosen else f"nothing grave; --caveats lists {rest} minor caveats"
+        yield Text.assemble(
+            ("\nNot shown: ", "bold"), escape_controls("".join(f"{it}. " for it in said)), (hint * bool(rest), "dim")
+        )
+
+
+def _origin(it: OmittedView) -> str:
+    source = f" ({it.source})" if it.source and it.source != "collector" else ""
+    return f"on {it.host}{source}, " if it.host else ""
+
+
+def _caveat(it: OmittedView, *, dated: bool) -> str:
+    count = f" [{it.count:,}]" if it.count else ""
+    span = f" ({clock(it.first) or 'the beginning'} to {clock(it.last) or 'now'})" if it.first or it.last else ""
+    return f"{it.message}{count}{span * dated}"

@@ -1,4 +1,4 @@
-"""Prints a trace as a tree that grows from its start."""
+"""Prints a trace as a tree that grows from its starts."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
@@ -14,14 +14,16 @@ from backtrail_query.schemas import EdgeView, NodeView, TraceView
 _DEEPEST_INDENT = 40  # a longer chain goes on at this depth, so that the output stays linear in the trace's size
 
 
-def trace_lines(trace: TraceView) -> Iterator[Text]:
+def trace_lines(trace: TraceView, caveats: bool = False) -> Iterator[Text]:
     nodes = {node.id: node for node in trace.nodes}
     with_host = len({node.host_id for node in trace.nodes}) > 1
-    yield label(nodes[trace.start], with_host=True)
+    dated = len({edge.first[:10] for edge in trace.edges}) > 1
     for indent, node, edges in _outline(trace):
-        yield Text.assemble(
-            (indent, "dim"), _link(trace, nodes[edges[0].source], edges), " ", label(nodes[node], with_host=with_host)
-        )
+        if edges:
+            link = _link(trace, nodes[edges[0].source], edges, dated)
+            yield Text.assemble((indent, "dim"), link, " ", label(nodes[node], with_host=with_host))
+        else:
+            yield label(nodes[node], with_host=True)
     if trace.entry_points or trace.further_entry_points:
         yield Text("\nEntry points", "bold")
     for entry in trace.entry_points:
@@ -32,18 +34,25 @@ def trace_lines(trace: TraceView) -> Iterator[Text]:
         yield Text("\nImpact", "bold")
     for item in trace.impact:
         where = f" on {item.host}" if with_host else ""
-        yield Text(escape_controls(f"  {item.category.replace('_', ' '):14}{item.name}{where}: {item.reason}"))
-    yield from omitted_lines(trace.omitted)
+        doubt = " (attempted)" if item.attempted else " (inferred)" if item.inferred else ""
+        yield Text(escape_controls(f"  {item.category.replace('_', ' '):18}{item.name}{where}: {item.reason}{doubt}"))
+    yield from omitted_lines(trace.omitted, every=caveats)
     yield Text()
     for seal in trace.evidence:
         yield Text(escape_controls(f"{seal.host}: {seal.message}"), "bold red" if seal.status == "failed" else "dim")
 
 
-def _link(trace: TraceView, source: NodeView, edges: list[EdgeView]) -> Text:
+def _link(trace: TraceView, source: NodeView, edges: list[EdgeView], dated: bool) -> Text:
     backward = trace.direction == "backward"
     verbs = dict.fromkeys(_verb(edge, source, backward) for edge in edges)
-    doubt = "likely " if any(edge.likely for edge in edges) else "inferred: " if all(e.inferred for e in edges) else ""
-    return Text.assemble((clock(edges[0].first)[11:], "dim"), escape_controls(f" {doubt}{', '.join(verbs)}"))
+    doubts = {
+        "likely ": any(edge.likely for edge in edges),
+        "attempted: ": all(edge.attempted for edge in edges),
+        "inferred: ": all(edge.inferred for edge in edges),
+    }
+    doubt = next((word for word, holds in doubts.items() if holds), "")
+    time = clock(edges[0].first)
+    return Text.assemble((time if dated else time[11:], "dim"), escape_controls(f" {doubt}{', '.join(verbs)}"))
 
 
 def _verb(edge: EdgeView, source: NodeView, backward: bool) -> str:
@@ -56,24 +65,31 @@ def _verb(edge: EdgeView, source: NodeView, backward: bool) -> str:
 
 
 def _outline(trace: TraceView) -> Iterator[tuple[str, str, list[EdgeView]]]:
-    """Each node once, below the node through which it is nearest to the start, with the edges between the two."""
+    """Each node once, below the node through which it is nearest to a root, with the edges between the two."""
     links: defaultdict[str, dict[str, list[EdgeView]]] = defaultdict(dict)
     for edge in trace.edges:
         near, far = (edge.target, edge.source) if trace.direction == "backward" else (edge.source, edge.target)
         links[near].setdefault(far, []).append(edge)
     groups = {node.id for node in trace.nodes if node.kind == "group"}
-    children: dict[str, list[str]] = {trace.start: []}
-    queue = deque([trace.start])
-    while queue:
-        near = queue.popleft()
-        children[near] = sorted((far for far in links[near] if far not in children), key=groups.__contains__)
-        children |= {far: [] for far in children[near]}
-        queue += children[near]
-
-    stack = [("", trace.start, child) for child in reversed(children[trace.start])]
-    while stack:
-        stem, parent, node = stack.pop()
-        last = node == children[parent][-1]
-        yield stem + ("└─ " if last else "├─ "), node, links[parent][node]
-        stem = (stem + ("   " if last else "│  "))[: _DEEPEST_INDENT * 3]
-        stack += [(stem, node, child) for child in reversed(children[node])]
+    reached = {far for near, own in links.items() for far in own if far != near}
+    starts = set(trace.starts)
+    # Of many starts, those that lead to the others come first. A group of starts has no edges.
+    roots = [node for node in trace.nodes if node.id in starts or node.id not in reached]
+    roots.sort(key=lambda node: (node.id in reached and len(starts) > 1, node.id in groups, node.first_seen or ""))
+    children: dict[str, list[str]] = {}
+    for root in (node.id for node in roots if node.id not in children):
+        children[root] = []
+        queue = deque([root])
+        while queue:
+            near = queue.popleft()
+            children[near] = sorted((far for far in links[near] if far not in children), key=groups.__contains__)
+            children |= {far: [] for far in children[near]}
+            queue += children[near]
+        yield "", root, []
+        stack = [("", root, child) for child in reversed(children[root])]
+        while stack:
+            stem, parent, node = stack.pop()
+            last = node == children[parent][-1]
+            yield stem + ("└─ " if last else "├─ "), node, links[parent][node]
+            stem = (stem + ("   " if last else "│  "))[: _DEEPEST_INDENT * 3]
+            stack += [(stem, node, child) for child in reversed(children[node])]

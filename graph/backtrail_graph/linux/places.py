@@ -28,6 +28,7 @@ class Place(NamedTuple):
     patterns: str  # separated by spaces
     meaning: str
     technique: str | None = None
+    keepers: str = ""  # the programs that make it for their own use, separated by spaces
 
 
 _PERSISTENCE = [
@@ -86,40 +87,66 @@ _SECRETS = [
     ),
 ]
 
+_SIGN_IN = "sshd* login sudo su runuser cron* systemd* dash run-parts"
+
+_STATE = [
+    (".viminfo{,.tmp} .*.sw{p,o,x} .selected_editor", "vi* nano select-editor"),
+    (".lesshst{,Q}", "less"),
+    (".wget-hsts", "wget"),
+    (".ssh/known_hosts{,.*}", "ssh"),
+    ("__pycache__{,/}", "python*"),
+    ("/etc/{passwd,shadow,group,gshadow,subuid,subgid}{-,.lock} /etc/.pwd.lock", "user* group* *passwd chage chfn"),
+    (".sudo_as_admin_successful motd.legal-displayed /run/{sudo,motd.*,faillock}{,/} /var/lib/sudo/", _SIGN_IN),
+    ("/run/systemd/{sessions,users,units,transient}/ /var/lib/systemd/", "systemd*"),
+    (
+        "/var/lib/dpkg/{status*,available*,lock*,info/format*} /var/lib/dpkg/{updates,triggers}/ /etc/ld.so.cache* "
+        "/var/lib/{apt,rpm,dnf,yum}/ /var/cache/{apt,dnf,yum,ldconfig,debconf,man}/",
+        "apt* dpkg* http* store rpm dnf* yum python* perl ldconfig* mandb",
+    ),
+    ("/dev/log /run/{systemd/journal,systemd/userdb,nscd,dbus}/ /run/systemd/notify *.{pid,lock}", ""),
+]
+
+_LOCALES = "/usr/{lib,share}/{locale,zoneinfo,i18n,terminfo}/ gconv/ /etc/{localtime,locale*,timezone}"
+_LIBRARIES = (
+    "*.so *.so.{0,1,2,3,4,5,6,7,8,9}* /{,usr/,usr/local/}{bin,sbin,lib,lib32,lib64,libexec}/ {site,dist}-packages/ "
+    "__pycache__/"
+)
+_CONFIGURATION = (
+    "/usr/{share,include}/ /{,var/}run/ /etc/{passwd,group,services,protocols,environment,inputrc,os-release,"
+    "machine-id,magic,mtab,wgetrc,nanorc,sudoers,sudo.conf,login.defs,shells,motd} "
+    "/etc/{ld.so.c,nsswitch,host,resolv,gai.,mime.,profile,bash}* /etc/{ssl,pki,pam.d,security,default,selinux,python*,"
+    "alternatives,gnutls,gcrypt,gss,vim,terminfo,fonts,apt,dpkg,profile.d,sudoers.d,update-motd.d,bash*}/ "
+    "/etc/ssh/{ssh_config*,ssh_host_*,moduli} .ssh/{authorized_keys,known_hosts} "
+    ".{bashrc,bash_profile,bash_logout,bash_history,profile,zshrc,inputrc,vimrc,nanorc,curlrc,pam_environment}"
+)
+_DEVICES = (
+    "/{proc,sys}/ /dev/{null,zero,full,*random,tty*,console,ptmx,std{in,out,err},kmsg,log,fuse} /dev/{pts,fd,tcp,udp}/"
+)
+
 PLACES = [
     *(Place(Role.PERSISTENCE, *row) for row in _PERSISTENCE),
     *(Place(Role.SECRET, *row) for row in _SECRETS),
-    Place(Role.LOG, ".*_history .history", "it is a shell's history", "T1070.003"),
-    Place(Role.LOG, "/var/log/ /run/log/ {utmp,wtmp,btmp,lastlog}", "it is one of the system's logs", "T1070.002"),
+    Place(Role.LOG, ".*_history .history", "it is a shell's history", "T1070.003", "bash zsh python* mysql psql"),
+    Place(
+        Role.LOG,
+        "/var/log/ /run/log/ {utmp,wtmp,btmp,lastlog}",
+        "it is one of the system's logs",
+        "T1070.002",
+        "*syslog* logrotate auditd apt* dpkg systemd* sshd* user{add,mod}",
+    ),
     Place(Role.LOG, "*.log *.log.* *_log", "it is a log"),
-    Place(Role.STATE, ".{viminfo,lesshst,wget-hsts}{,.tmp} .ssh/known_hosts{,.old} .sudo_as_admin_successful "
-          "motd.legal-displayed __pycache__/", "a program keeps its own notes there"),
-    Place(Role.STATE, "*.{pid,lock} /run/{sudo,motd.*,faillock,systemd/sessions,systemd/users}{,/} /var/lib/sudo/",
-          "it says what is running"),
-    Place(Role.STATE, "/var/lib/dpkg/{status*,available*,lock*,info/format*} /var/lib/dpkg/{updates,triggers}/ "
-          "/var/lib/{apt,rpm,dnf,yum}/ /var/cache/apt/*.bin* /var/cache/{ldconfig,debconf,man}/ /etc/ld.so.cache*",
-          "it is the package manager's database"),
-    Place(Role.STATE, "/dev/log /run/{systemd/journal,systemd/userdb,nscd,dbus}/ /run/systemd/notify",
-          "a system service listens there"),
-    Place(Role.DEVICE, "/{proc,sys,dev}/", "the kernel provides it"),
-    Place(Role.LOCALE, "/usr/{lib,share}/{locale,zoneinfo,i18n,terminfo}/ gconv/ /etc/{localtime,locale*,timezone}",
-          "it describes a language, a time zone or a terminal"),
-    Place(Role.LIBRARY, "*.so *.so.{0,1,2,3,4,5,6,7,8,9}* /{,usr/,usr/local/}{bin,sbin,lib,lib32,lib64,libexec}/ "
-          "{site,dist}-packages/ __pycache__/", "it is an installed program or library"),
-    Place(Role.CONFIGURATION, "/usr/{share,include}/ /{,var/}run/ /etc/{passwd,group,services,protocols,environment,"
-          "inputrc,os-release,machine-id,magic,mtab,wgetrc,nanorc,sudoers,sudo.conf,login.defs,shells,motd} "
-          "/etc/{ld.so.c,nsswitch,host,resolv,gai.,mime.,profile,bash}* /etc/{ssl,pki,pam.d,security,default,selinux,"
-          "python*,alternatives,gnutls,gcrypt,gss,vim,terminfo,fonts,apt,dpkg,profile.d,sudoers.d,bash*}/ "
-          "/etc/ssh/{ssh_config*,ssh_host_*,moduli} .{bashrc,bash_profile,bash_logout,bash_history,profile,zshrc,"
-          "inputrc,vimrc,nanorc,pam_environment} .ssh/{authorized_keys,known_hosts}", "it configures the system"),
+    *(Place(Role.STATE, paths, "programs keep their state there", None, keepers) for paths, keepers in _STATE),
+    Place(Role.DEVICE, _DEVICES, "the kernel provides it"),
+    Place(Role.LOCALE, _LOCALES, "it describes a language, a time zone or a terminal"),
+    Place(Role.LIBRARY, _LIBRARIES, "it is an installed program or library"),
+    Place(Role.CONFIGURATION, _CONFIGURATION, "it configures the system"),
     Place(Role.SCRATCH, "/{tmp,var/tmp,dev/shm,run/shm,dev/mqueue,run/lock,var/lock}/", "anyone may write there"),
-]  # fmt: skip
+]
 
 _EXCEPTIONS = {
-    Role.PERSISTENCE: "/usr/share/doc/ /usr/src/ /run/systemd/system/*.tmp",
+    Role.PERSISTENCE: "/usr/share/doc/ /usr/src/",
     Role.SECRET: "*.{pub,h,c,py,pyc,js,ts,go,rs,java,class,so,html,css,md,mo} /usr/{share,include,lib,lib64,bin,sbin}/ "
     "{site,dist}-packages/ node_modules/ /etc/pam.d/ /proc/sys/",
-    Role.DEVICE: "/dev/{shm,mqueue}/",
     Role.CONFIGURATION: "/{,var/}run/{secrets,shm,lock,user}/",
 }
 
@@ -154,3 +181,9 @@ def place_of(path: bytes, role: Role) -> Place | None:
         path = path[root.end() :]
     place = next((place for expression, place in places if expression.search(path)), None)
     return None if place and exceptions and exceptions.search(path) else place
+
+
+@lru_cache(maxsize=4096)
+def is_keeper(place: Place, program: bytes) -> bool:
+    """Returns whether the program with this path makes the place's files for its own use."""
+    return bool(place.keepers and _compile(place.keepers, anywhere=True).search(b"/" + program))

@@ -21,6 +21,11 @@ class Program(Enum):
     FETCHER = rb"curl|wget2?|aria2c|fetch|t?ftp|ftpget|lwp-download|git-remote-https?"
     SCHEDULER = rb"crond?|anacron|atd"
     SUPERVISOR = rb"systemd(-executor)?|init|runsv|supervisord|s6-supervise|tini|dumb-init|containerd-shim.*|conmon"
+    SERVER = (
+        rb"nginx|apache2|httpd|lighttpd|caddy|php-(fpm|cgi)[\d.]*|uwsgi.*|postgres|mysqld|mariadbd|redis-(server|check-rdb)"
+        rb"|mongod|(vs|pro|pure-)ftpd|smbd|exim4?|dovecot|dockerd|containerd|kubelet"
+    )
+    LOADER = rb"ld(-linux[\w-]*|-musl[\w-]*|-[\d.]+)?\.so[\d.]*"
     LOGIN_SERVER = rb"sshd(-session|-auth)?|dropbear|login|(in\.)?telnetd"
     ELEVATOR = rb"sudo|su|doas|pkexec|runuser"
     ACCOUNT_CHECKER = (

@@ -89,6 +89,7 @@ LINEAGE = _stored_in(OperationClass.LINEAGE)
 NAMING = _stored_in(OperationClass.NAMING)
 METADATA = _stored_in(OperationClass.METADATA)
 DECISIONS = _stored_in(OperationClass.DECISION)
+ATTEMPTS = DECISIONS | {"login_failed"}
 SIGN_INS = frozenset({"login", "login_failed"})
 
 

@@ -5,6 +5,7 @@ import re
 from backtrail_graph.model.types import Kind, Node
 
 _ESCAPED_BYTE = re.compile(rb"\\x([0-9a-fA-F]{2})")
+_LOADER = re.compile(rb"/ld-[^/]*\.so[\d.]*$")  # a process that the loader runs is named after its program
 _QUOTES = ('""', "''", "``", "\u201c\u201d", "\u2018\u2019")
 _DEFANGED = re.compile(r" ?[\[({](?:(\.|://|:|/)|dot)[\])}] ?|\\\.", re.IGNORECASE)
 
@@ -40,9 +41,13 @@ def short_name(node: Node) -> str:
     facts = node.facts
     if node.kind is Kind.PROCESS:
         program = facts.exe or facts.comm or (facts.argv[0] if facts.argv else None)
+        if program and _LOADER.search(program):
+            program = next((word for word in (facts.argv or [])[1:] if not word.startswith(b"-")), program)
         return decode_escaped(basename(program)) if program else f"pid {facts.pid or '?'}"
     if facts.remote_ip:
         return endpoint(facts.remote_ip, facts.remote_port)
+    if facts.dns:
+        return facts.dns
     if path := node.path:
         return decode_escaped(basename(path))
     return decode_escaped(facts.label) if facts.label else f"{facts.protocol or ''} {node.kind}".strip()

@@ -1,20 +1,25 @@
-"""Where a backward trace's story came in from outside the record, best first."""
+"""Finds where a backward trace's story came in from outside the record, best first."""
 
-import ipaddress
+from collections import Counter
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from backtrail_graph.linux.programs import Program, runs
 from backtrail_graph.model.operations import LINEAGE
 from backtrail_graph.model.text import decode_escaped, short_name
 from backtrail_graph.model.times import format_duration
 from backtrail_graph.model.types import Kind, Node
-from backtrail_graph.ranking import path_classes
-from backtrail_graph.ranking.search import SearchResult
-from backtrail_graph.ranking.visits import Visit
+from backtrail_graph.ranking import factors, roles
+from backtrail_graph.ranking.entry_signs import Candidate, Way, was_installed, was_run
+from backtrail_graph.ranking.inflows import is_service
+from backtrail_graph.ranking.visits import SearchResult, Visit
 from backtrail_graph.tracking.lineage import NO_LOGIN
 
 _MOST_ENTRIES = 20
-_RIVAL = 0.85
-_SUSPECT_CODE = {"bad": 0.8, "changed": 0.6, "unknown": 0.42}
+_MOST_PER_PEER = 3
+_MOST_HOPS_COMPARED = 200
+_RIVAL = 0.85  # entry points that score within this of each other are about as believable
+_BELIEVABLE_BEYOND = 0.35  # of a hop's own score
 
 
 class EntryPoint(NamedTuple):
@@ -24,20 +29,74 @@ class EntryPoint(NamedTuple):
 
 
 def entry_points(found: SearchResult) -> list[EntryPoint]:
-    weighed = [visit for visit in found.wires.values() if found.node(visit.node).facts.remote_ip]
-    inbound = [_inbound(found, visit) for visit in weighed if _is_inbound(found, visit)]
-    entries = _outermost_first(found, inbound)
-    outbound = [_outbound(found, visit) for visit in weighed if visit.parent and not _is_inbound(found, visit)]
-    entries += _earliest_first(found, outbound)
-    explained = {login.id for entry in inbound if entry.visit.parent and (login := _login_behind(found, entry.visit))}
-    entries += [
-        entry for node, visit in found.best.items() if node not in explained and (entry := _local(found, visit))
-    ]
-    return sorted(entries, key=lambda entry: (-entry.score, entry.visit.node))[:_MOST_ENTRIES]
+    connections = list(_connections(found))
+    inbound = sorted((_scored(it) for it in connections if it.way is not Way.DOWNLOAD), key=_rank)
+    entries = _outermost_first(found, inbound[:_MOST_HOPS_COMPARED])
+    entries += _earliest_first(found, [_scored(it) for it in connections if it.way is Way.DOWNLOAD])
+    explained = {step.node for entry in inbound for step in entry.visit.path()}
+    explained |= {login.id for entry in inbound if (login := _login_behind(found, entry.visit))}
+    entries += [_scored(it) for it in _local(found) if it.visit.node not in explained]
+    listed: Counter[str] = Counter()
+    kept = []
+    for entry in sorted(entries, key=_rank):
+        listed[peer := found.node(entry.visit.node).facts.remote_ip or entry.visit.node] += 1
+        if listed[peer] <= _MOST_PER_PEER:
+            kept.append(entry)
+    return kept[:_MOST_ENTRIES]
 
 
-def _is_inbound(found: SearchResult, visit: Visit) -> bool:
-    return visit.op == "accept" or path_classes.is_inbound(found.node(visit.node))
+def _rank(entry: EntryPoint) -> tuple[float, int, str]:
+    """Of equals, the one that lies earliest in time comes first."""
+    return -entry.score, entry.visit.bound.time, entry.visit.node
+
+
+def _scored(it: Candidate) -> EntryPoint:
+    return EntryPoint(it.visit, it.visit.weight * factors.weigh(factors.ENTRY, it).weight, _REASONS[it.way](it))
+
+
+def _connections(found: SearchResult) -> Iterator[Candidate]:
+    for visit in found.wires.values():
+        socket = found.node(visit.node)
+        if not roles.is_remote(socket) or visit.op == "login_failed":
+            continue
+        if visit.op in ("accept", "login") or roles.is_inbound(socket):
+            signed_in = visit.op == "login" or _login_behind(found, visit)
+            yield Candidate(found, visit, Way.REMOTE_LOGIN if signed_in else Way.INBOUND)
+        elif visit.parent:
+            yield Candidate(found, visit, Way.DOWNLOAD)
+
+
+def _local(found: SearchResult) -> Iterator[Candidate]:
+    for visit in found.best.values():
+        node = found.node(visit.node)
+        if node.kind is not Kind.PROCESS:
+            way = Way.FILE if _is_unexplained(found, visit) else None
+        elif _begins_login(found, node):
+            way = Way.LOCAL_LOGIN
+        elif _served_unseen(found, visit):
+            way = Way.SERVICE
+        else:
+            way = Way.ORPHAN if node.facts.parent is None and node.facts.pid is not None else None
+        if way:
+            yield Candidate(found, visit, way)
+
+
+def _is_unexplained(found: SearchResult, visit: Visit) -> bool:
+    file = found.node(visit.node)
+    if not (visit.parent and visit.edge and found.rarity.was_there(file, visit.bound.time)):
+        return False
+    routine = roles.system_role(file) or roles.is_account_check(found.node(visit.parent.node), file, visit.edge)
+    return bool(found.rarity.suspicion(file)) or not routine
+
+
+def _served_unseen(found: SearchResult, visit: Visit) -> bool:
+    """Return whether this is the process of a server that did the deed, as against its master or a scheduler."""
+    process = found.node(visit.node)
+    acted = visit.parent is not None and not any(
+        found.node(step.node).facts.exe == process.facts.exe and step.op != "exec" for step in visit.parent.path()
+    )
+    server = is_service(process, visit.bound.time) and not runs(process.facts, Program.SCHEDULER)
+    return acted and server and visit.op != "exec"
 
 
 def _outermost_first(found: SearchResult, inbound: list[EntryPoint]) -> list[EntryPoint]:
@@ -47,53 +106,41 @@ def _outermost_first(found: SearchResult, inbound: list[EntryPoint]) -> list[Ent
     import networkx as nx  # takes longer to load than most traces take to make
 
     paths: nx.DiGraph[str] = nx.DiGraph()
-    paths.add_node(found.start.id)
-    paths.add_edges_from(
-        (visit.parent.node, visit.node) for entry in inbound for visit in entry.visit.path() if visit.parent
-    )
-    paths.add_edges_from((found.start.id, start.id) for start in found.starts[1:])
+    for visit in (visit for entry in inbound for visit in entry.visit.path()):
+        paths.add_edge(visit.parent.node if visit.parent else "", visit.node)
     tree: nx.DiGraph[str] = nx.DiGraph()
     tree.add_nodes_from(paths)
-    tree.add_edges_from((above, node) for node, above in nx.immediate_dominators(paths, found.start.id).items())
+    tree.add_edges_from((above, node) for node, above in nx.immediate_dominators(paths, "").items())
     result = []
     for entry in inbound:
         behind = nx.descendants(tree, entry.visit.node)
-        outer = [other.score for other in inbound if other.visit.node in behind and other.score >= 0.35 * entry.score]
-        hop = entry._replace(score=0.8 * min(outer, default=0), reason=f"{entry.reason}; the trace goes on beyond it")
+        # Behind an address that was asked about lies the server that answered it, whose other clients are no hops.
+        outer = [
+            other.score
+            for other in inbound
+            if other.visit.node in behind
+            and other.score >= _BELIEVABLE_BEYOND * entry.score
+            and any(step.op == "transfer" for step in other.visit.path())
+        ]
+        hop = entry._replace(
+            score=_RIVAL * min(outer, default=0), reason=f"{entry.reason}; the trace goes on beyond it"
+        )
         result.append(hop if outer else entry)
     return result
 
 
-def _earliest_first(found: SearchResult, outbound: list[EntryPoint]) -> list[EntryPoint]:
+def _earliest_first(found: SearchResult, downloads: list[EntryPoint]) -> list[EntryPoint]:
     """Of downloads that are about as believable, the later ones were probably fetched because of the first."""
-    best = max((entry.score for entry in outbound), default=0)
-    rivals = [entry for entry in outbound if entry.score >= _RIVAL * best]
+    best = max((entry.score for entry in downloads), default=0)
+    rivals = [entry for entry in downloads if entry.score >= _RIVAL * best]
     first = min(rivals, key=lambda entry: found.node(entry.visit.node).first_seen, default=None)
-    return [entry if entry is first else entry._replace(score=_RIVAL * entry.score) for entry in outbound]
-
-
-def _inbound(found: SearchResult, visit: Visit) -> EntryPoint:
-    socket = found.node(visit.node)
-    if not (visit.parent and visit.edge):
-        return EntryPoint(visit, 0.5, f"{short_name(socket)} opened this connection")
-    server = found.node(visit.parent.node)
-    reason = f"{short_name(socket)} connected to {short_name(server)}"
-    if port := socket.facts.local_port:
-        reason += f" on port {port}"
-    login = _login_behind(found, visit)
-    if login:
-        reason += f", and {_user(login)} logged in"
-    elif (action := visit.parent.edge) and action.first >= visit.bound.time:
-        delay = format_duration(action.first - visit.bound.time)
-        reason += f", which {_doing(found, visit.parent)} {delay} later"
-    if visit.likely:
-        reason += " (the likeliest of its connections)"
-    return EntryPoint(visit, visit.weight * (0.85 if login else 1) * _remoteness(socket), reason)
+    return [entry if entry is first else entry._replace(score=_RIVAL * entry.score) for entry in downloads]
 
 
 def _login_behind(found: SearchResult, visit: Visit) -> Node | None:
-    """The process in which a login over this connection began."""
-    assert visit.parent
+    """Return the process in which a login over this connection began."""
+    if not visit.parent:
+        return None
     line = [visit.parent]
     while line[-1].op in LINEAGE and line[-1].parent:
         line.append(line[-1].parent)
@@ -106,58 +153,12 @@ def _login_behind(found: SearchResult, visit: Visit) -> Node | None:
     return next((process for process in processes if _begins_login(found, process)), None)
 
 
-def _outbound(found: SearchResult, visit: Visit) -> EntryPoint:
-    assert visit.parent
-    socket, client = found.node(visit.node), found.node(visit.parent.node)
-    peer = f"{socket.facts.dns} ({short_name(socket)})" if socket.facts.dns else short_name(socket)
-    reason, prior = f"{short_name(client)} received data from {peer}", 0.5
-    if _was_run(found, visit):
-        processes = (found.node(step.node) for step in visit.path())
-        packaged = any(node.kind is Kind.PROCESS and path_classes.is_package_manager(node) for node in processes)
-        reason += ", and what was installed from it ran" if packaged else ", and code ran after it"
-        prior = 0.97 if packaged else 0.65
-    return EntryPoint(visit, visit.weight * prior * _remoteness(socket), reason)
-
-
-def _local(found: SearchResult, visit: Visit) -> EntryPoint | None:
-    node = found.node(visit.node)
-    if _begins_login(found, node):
-        return EntryPoint(visit, visit.weight * 0.45, f"{_user(node)} logged in, as session {node.facts.session}")
-    if node.kind is Kind.PROCESS and node.facts.parent is None:
-        return EntryPoint(visit, visit.weight * 0.2, f"the record does not show what started {short_name(node)}")
-    if not visit.parent or not found.rarity.was_there(node, visit.bound.time):
-        return None
-    user = found.node(visit.parent.node)
-    if suspect := found.rarity.suspicion(node):
-        reason = (
-            f"{short_name(user)} ran {decode_escaped(node.path or b'')}, which is {suspect.verdict}: {suspect.reason}"
-        )
-        return EntryPoint(visit, visit.weight * _SUSPECT_CODE[suspect.verdict], reason)
-    if path_classes.system_file(node):
-        return None
-    ran = visit.op == "load" or (path_classes.is_named_by(user, node) and visit.parent.op in LINEAGE)
-    reason = (
-        f"{decode_escaped(node.path or b'')} was already there, and {short_name(user)} {'ran' if ran else 'read'} it"
-    )
-    return EntryPoint(
-        visit,
-        visit.weight * (0.4 if ran else 0.3 if path_classes.is_secret(node) else 0.25) * found.rarity.of(node),
-        reason,
-    )
-
-
-def _was_run(found: SearchResult, visit: Visit) -> bool:
-    """Whether, on the way from here to the start, something was loaded or its reader then started a program."""
-    carriers = (step for step in visit.path() if found.node(step.node).kind is not Kind.PROCESS)
-    return any(step.op == "load" or step.parent.op in LINEAGE for step in carriers if step.parent)
-
-
 def _begins_login(found: SearchResult, process: Node) -> bool:
     facts = process.facts
     if facts.session in (None, NO_LOGIN) or facts.login_uid in (None, NO_LOGIN) or facts.parent not in found.best:
         return False
     parent = found.node(facts.parent).facts
-    return parent.session != facts.session and parent.exe is not None and b"cron" not in parent.exe
+    return parent.session != facts.session and parent.exe is not None and not runs(parent, Program.SCHEDULER)
 
 
 def _user(process: Node) -> str:
@@ -165,10 +166,60 @@ def _user(process: Node) -> str:
     return decode_escaped(facts.user) if facts.user and facts.uid == facts.login_uid else f"user {facts.login_uid}"
 
 
-def _doing(found: SearchResult, visit: Visit) -> str:
-    assert visit.parent
-    return "started a process" if visit.op in LINEAGE else f"acted on {short_name(found.node(visit.parent.node))}"
+def _user_of(it: Candidate) -> str:
+    assert it.visit.parent
+    return short_name(it.found.node(it.visit.parent.node))
 
 
-def _remoteness(socket: Node) -> float:
-    return 0.85 if ipaddress.ip_address(socket.facts.remote_ip or "::").is_loopback else 1
+def _inbound_reason(it: Candidate) -> str:
+    visit, facts = it.visit, it.node.facts
+    if not visit.parent:
+        return f"{short_name(it.node)} opened this connection"
+    reason = f"{short_name(it.node)} connected to {_user_of(it)}"
+    if facts.local_port:
+        reason += f" on port {facts.local_port}"
+    if facts.request:
+        reason += f" with {facts.request}"
+    login, action = _login_behind(it.found, visit), visit.parent.edge
+    if it.way is Way.REMOTE_LOGIN:
+        user = decode_escaped(facts.account) if facts.account else _user(login) if login else "someone"
+        reason += f", and {user} logged in"
+    elif visit.edge and visit.edge.inferred and visit.edge.detail:
+        reason += f" ({visit.edge.detail})"
+    elif action and visit.parent.parent and action.first >= visit.bound.time:
+        target = short_name(it.found.node(visit.parent.parent.node))
+        deed = "started a process" if action.op in LINEAGE else f"acted on {target}"
+        reason += f", which {deed} {format_duration(action.first - visit.bound.time)} later"
+    return reason + (" (the likeliest of its connections)" if visit.likely else "")
+
+
+def _download_reason(it: Candidate) -> str:
+    facts, peer = it.node.facts, short_name(it.node)
+    if facts.dns and facts.remote_ip:
+        peer = f"{facts.dns} ({peer})"
+    assert it.visit.edge
+    verb = "was told to fetch" if it.visit.edge.from_command else "received"
+    sequel = ", and what was installed from it ran" if was_installed(it) else ", and code ran after it" * was_run(it)
+    return f"{_user_of(it)} {verb} data from {peer}{sequel}"
+
+
+def _file_reason(it: Candidate) -> str:
+    path, use = decode_escaped(it.node.path or b""), f"{_user_of(it)} {'ran' if was_run(it) else 'read'}"
+    if suspicion := it.found.rarity.suspicion(it.node):
+        return f"{use} {path}, which is {suspicion.verdict}: {suspicion.reason}"
+    # Only a collector that hid nothing would have shown the file being made.
+    runs_of_host = it.found.stepper.reader.host(it.node.host).runs
+    if all(run.writer.source == "collector" and not run.hidden and not run.blind for run in runs_of_host):
+        return f"{path} was already there, and {use} it"
+    return f"{use} {path}, and the record does not show where that came from"
+
+
+_REASONS: dict[Way, Callable[[Candidate], str]] = {
+    Way.INBOUND: _inbound_reason,
+    Way.REMOTE_LOGIN: _inbound_reason,
+    Way.DOWNLOAD: _download_reason,
+    Way.FILE: _file_reason,
+    Way.SERVICE: lambda it: f"{short_name(it.node)} acts for others, and the record does not show who asked it to",
+    Way.LOCAL_LOGIN: lambda it: f"{_user(it.node)} logged in, as session {it.node.facts.session}",
+    Way.ORPHAN: lambda it: f"the record does not show what started {short_name(it.node)}",
+}

@@ -7,24 +7,32 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from hashlib import blake2b
 
+from backtrail_graph.linux.places import Role
 from backtrail_graph.model.index_keys import command_of
-from backtrail_graph.model.text import decode_escaped, endpoint, short_name
+from backtrail_graph.model.text import decode_escaped, short_name
 from backtrail_graph.model.types import Direction, Kind, Node
-from backtrail_graph.ranking import path_classes
-from backtrail_graph.ranking.search import SearchResult
+from backtrail_graph.ranking import roles
+from backtrail_graph.ranking.visits import SearchResult
 from backtrail_graph.store import Window
 
 _FEWEST_ALIKE = 3
 _FEWEST_CONNECTIONS = 6
 _FEWEST_SIBLINGS = 6
-_FEWEST_WRITTEN_SIBLINGS = 25
+_FEWEST_WRITTEN_SIBLINGS = 12
 _FOLLOWED = 0.3  # a written file whose story is believed this much is never folded
+_SYSTEM_NOUNS = {
+    Role.LIBRARY: "libraries and programs",
+    Role.LOCALE: "locale files",
+    Role.CONFIGURATION: "system files",
+}
 _SINGULAR = {
     "libraries and programs": "library or program",
     "files": "file",
     "runs": "run",
+    "processes": "process",
     "connections": "connection",
 }
+_NOUNS = {Kind.PROCESS: "processes", Kind.SOCKET: "connections"}
 _PLURAL = re.compile("|".join(_SINGULAR))
 _SOCKET_OPS = ("receive", "send", "connect")
 _NUMBER = re.compile(rb"\d+")
@@ -53,8 +61,8 @@ class Fold:
 
 def folds(found: SearchResult, copies: set[str]) -> list[Fold]:
     ranked = sorted(found.best.values(), key=lambda visit: (-visit.weight, -visit.bound.time, visit.node))
-    nodes = [found.node(visit.node) for visit in ranked if visit.parent and visit.node not in copies]
-    leaves = [node for node in nodes if node.kind is Kind.FILE and _is_leaf(found, node)]
+    nodes = [found.node(visit.node) for visit in ranked if visit.node != found.start.id and visit.node not in copies]
+    leaves = [node for node in nodes if node.kind is Kind.FILE and found.best[node.id].parent and _is_leaf(found, node)]
     untouched = [file for file in leaves if found.rarity.was_there(file, found.best[file.id].bound.time)]
     result = list(_system_files(found, untouched))
     taken = {member for fold in result for member in fold.members}
@@ -66,9 +74,9 @@ def folds(found: SearchResult, copies: set[str]) -> list[Fold]:
 
 def _is_leaf(found: SearchResult, file: Node) -> bool:
     """Whether no story goes on through the file."""
-    if path_classes.is_secret(file):
-        return False
     visit = found.best[file.id]
+    if roles.is_secret(file):
+        return False
     if found.direction is Direction.BACKWARD:
         return found.rarity.was_there(file, visit.bound.time) or visit.weight < _FOLLOWED
     return not visit.parent or set(found.neighbours(file.id)) <= {visit.parent.node}
@@ -76,20 +84,20 @@ def _is_leaf(found: SearchResult, file: Node) -> bool:
 
 def _stands_out(file: Node) -> bool:
     mode = file.facts.mode or 0
-    return bool(path_classes.persistence(file) or (stat.S_ISREG(mode) and mode & 0o111))
+    return roles.is_persistence(file) or bool(stat.S_ISREG(mode) and mode & 0o111)
 
 
 def _system_files(found: SearchResult, files: list[Node]) -> Iterator[Fold]:
     by_role = defaultdict(list)
     for file in files:
         visit = found.best[file.id]
-        named = visit.parent and path_classes.is_named_by(found.node(visit.parent.node), file)
-        role = path_classes.system_file(file)
-        if role and not (named and visit.op == "read" and role is path_classes.SystemFile.SYSTEM):
+        named = visit.parent and roles.is_named_by(found.node(visit.parent.node), file)
+        role = roles.system_role(file)
+        if role and not (named and visit.op == "read" and role is Role.CONFIGURATION):
             by_role[role].append(file.id)
         elif found.rarity.is_common(file) and not named:
-            by_role[path_classes.SystemFile.SYSTEM].append(file.id)
-    return (Fold(role, Kind.FILE, role, members, system_file=True) for role, members in by_role.items())
+            by_role[Role.CONFIGURATION].append(file.id)
+    return (Fold(role, Kind.FILE, _SYSTEM_NOUNS[role], members, system_file=True) for role, members in by_role.items())
 
 
 def _siblings(files: list[Node], fewest: int, noun: str) -> Iterator[Fold]:
@@ -124,12 +132,9 @@ def _alike(found: SearchResult, nodes: Iterable[Node]) -> Iterator[Fold]:
         facts, visit = node.facts, found.best[node.id]
         if node.kind is Kind.PROCESS and (command := command_of(facts)) and visit.parent:
             beside = visit.parent.node.encode() if found.direction is Direction.BACKWARD or visit.op == "fork" else b""
-            groups[
-                node.host, node.kind, f"more runs of {short_name(node)}", beside + _NUMBER.sub(b"0", command)
-            ].append(node.id)
-        elif facts.remote_ip and facts.role == "client":
-            peer = endpoint(facts.remote_ip, facts.remote_port)
-            groups[node.host, node.kind, f"more connections to {peer}", b""].append(node.id)
+            groups[node.host, node.kind, likeness(node), beside + _NUMBER.sub(b"0", command)].append(node.id)
+        elif roles.is_remote(node) and (facts.role == "client" or found.best[node.id].parent is None):
+            groups[node.host, node.kind, likeness(node), b""].append(node.id)
     for (host, kind, noun, command), members in groups.items():
         if len(members) >= _FEWEST_ALIKE:
             yield Fold(f"{host} {noun} {command.hex()}", kind, noun, members, example=True)
@@ -154,3 +159,40 @@ def remainders(found: SearchResult, anchor: str, taken: set[str]) -> Iterator[Fo
         if members := [far for far in others if found.node(far).kind is kind]:
             noun = f"other {'files' if kind is Kind.FILE else 'users'} of {short_name(node)}"
             yield Fold(f"rest {anchor}", kind, noun, members, rest=rest)
+
+
+def overflow(found: SearchResult, anchored: dict[str, str], room: int) -> list[tuple[Fold, str]]:
+    """Groups the nodes for which the view has no room, each given with its anchor, as finely as `room` allows."""
+
+    def like_with_like(node: Node) -> tuple[str, str]:
+        return anchored[node.id], likeness(node)
+
+    def by_anchor(node: Node) -> tuple[str, str]:
+        return anchored[node.id], f"more {_NOUNS.get(node.kind, 'files')}"
+
+    def by_kind(node: Node) -> tuple[str, str]:
+        return found.start.id, f"more {_NOUNS.get(node.kind, 'files')}"
+
+    for key in (like_with_like, by_anchor, by_kind):
+        groups = defaultdict(list)
+        for node in map(found.node, anchored):
+            groups[key(node)].append(node.id)
+        if len(groups) <= room:
+            break
+    return [
+        (Fold(f"overflow {anchor} {noun}", found.node(members[0]).kind, noun, members), anchor)
+        for (anchor, noun), members in groups.items()
+    ]
+
+
+def likeness(node: Node) -> str:
+    """Names what a node has in common with its like: its program, its peer or its folder."""
+    if node.kind is Kind.PROCESS:
+        return f"more runs of {short_name(node)}"
+    if node.kind is Kind.SOCKET:
+        return (
+            f"more connections from {node.facts.remote_ip}"
+            if roles.is_inbound(node)
+            else f"more connections to {short_name(node)}"
+        )
+    return f"more files in {decode_escaped((node.path or b'').rpartition(b'/')[0])}/"

@@ -1,17 +1,27 @@
 """Forward: the stretch of a server's work in which something reached it."""
 
 from collections.abc import Sequence
+from enum import Enum, auto
 from typing import NamedTuple
 
 from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Kind
-from backtrail_graph.ranking import path_classes
+from backtrail_graph.ranking import roles
 from backtrail_graph.ranking.scorer import Expansion
-from backtrail_graph.ranking.visits import Choice, Neighbour, Visit, main_step
+from backtrail_graph.ranking.visits import Neighbour, Visit, main_step
 from backtrail_graph.store import Window
 from backtrail_graph.tracking.reader import Reader
+from backtrail_graph.tracking.steps import Step
 
 _INPUTS_AROUND = 32
-_ANOTHER_REQUEST = 0.05
+
+
+class Timing(Enum):
+    """How one of a server's outflows stands to a request."""
+
+    ANSWER = auto()
+    DURING = auto()
+    LATE = auto()  # the thread had heard from another connection, but this one was still open
+    ANOTHER_REQUEST = auto()
 
 
 class Request(NamedTuple):
@@ -22,18 +32,16 @@ class Request(NamedTuple):
     held_until: int  # when the cause was last seen to act
     clients: set[str]
 
-    def choice(self, link: Neighbour) -> Choice:
+    def timing_of(self, link: Neighbour) -> tuple[Step, Timing]:
         if link.node == self.connection:
-            return Choice(link.steps[0], 0.98)
+            return link.steps[0], Timing.ANSWER
         if link.node in self.clients:
-            return Choice(link.steps[0], _ANOTHER_REQUEST)
+            return link.steps[0], Timing.ANOTHER_REQUEST
         own = [step for step in link.steps if not (self.thread and step.edge.thread) or step.edge.thread == self.thread]
         if within := [step for step in own if step.edge.first < self.until]:
-            return Choice(main_step(within), 0.95, likely=True)
+            return main_step(within), Timing.DURING
         step = main_step(own or link.steps)
-        if own and step.edge.first <= self.held_until:
-            return Choice(step, 0.5, shared_process_since=self.since) if step.edge.op == "fork" else Choice(step, 0.2)
-        return Choice(step, _ANOTHER_REQUEST)
+        return step, Timing.LATE if own and step.edge.first <= self.held_until else Timing.ANOTHER_REQUEST
 
 
 def find_requests(reader: Reader, expansions: Sequence[Expansion]) -> dict[Visit, Request]:
@@ -56,9 +64,9 @@ def _request(reader: Reader, expansion: Expansion, heard: list[Edge]) -> Request
     assert visit.edge
     now, cause = -visit.bound.time, reader.node(visit.edge.source)
     fetching = cause.facts.role == "client"  # as a package manager takes turns between downloads
-    rivals = [e for e in heard if fetching != (e.op == "accept" or path_classes.is_inbound(reader.node(e.source)))]
+    rivals = [e for e in heard if fetching != (e.op == "accept" or roles.is_inbound(reader.node(e.source)))]
     own = [edge for edge in rivals if edge.thread == visit.thread] or rivals
-    served = [] if fetching else [link for link in links if path_classes.is_inbound(reader.node(link.node))]
+    served = [] if fetching else [link for link in links if roles.is_inbound(reader.node(link.node))]
     # A thread that was long busy has no input among those read, but its answers show whom it served.
     answered = [reader.node(link.node) for link in served if link.own_thread]
     candidates = [

@@ -19,10 +19,21 @@ class Sample(NamedTuple):
 
 
 class Sampler:
-    def __init__(self, store: Store, direction: Direction) -> None:
+    def __init__(self, store: Store, direction: Direction, effects: int) -> None:
         self._store = store
         self._direction = direction
         self._allowance = _WHOLE_PER_TRACE
+        self.effects_left = effects  # how many more edges `complete` may read
+
+    def complete(self, windows: Sequence[Window]) -> dict[Window, Sample]:
+        """Reads each whole, however large, until the trace has read as many effects as it may."""
+        samples = self._nearest(windows, _NEAREST)
+        self.effects_left -= sum(len(sample.edges) for sample in samples.values())
+        for window in [window for window, sample in samples.items() if not sample.whole]:
+            if self.effects_left > _NEAREST:
+                samples |= self._nearest([window], self.effects_left)
+                self.effects_left -= len(samples[window].edges)
+        return self._with_farthest(samples)
 
     def study(self, windows: Sequence[Window]) -> dict[Window, Sample]:
         """Reads each whole unless it is too large, while the trace's allowance lasts."""

@@ -1,7 +1,7 @@
 """The interface between the search and the backward and forward scorers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from backtrail_graph.model.types import Edge
@@ -28,4 +28,5 @@ class Scorer(ABC):
         """Fetch all that these need, in few calls. Returns the edges of the trace that this brought to light."""
 
     @abstractmethod
-    def choose(self, expansion: Expansion) -> list[Choice]: ...
+    def choose(self, expansion: Expansion) -> Iterator[Choice]:
+        """Yield the weight of each way on."""

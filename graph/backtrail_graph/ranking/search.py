@@ -2,22 +2,24 @@
 
 import heapq
 from collections import defaultdict
-from dataclasses import dataclass, field
 from itertools import count
 
-from backtrail_graph.model.types import Direction, Edge, Node
+from backtrail_graph.model.operations import LINEAGE
+from backtrail_graph.model.types import Direction, Edge, Kind, Node
 from backtrail_graph.ranking.backward import BackwardScorer
 from backtrail_graph.ranking.forward import ForwardScorer
-from backtrail_graph.ranking.rarity import Rarity
+from backtrail_graph.ranking.moments import telling_moments
 from backtrail_graph.ranking.sampling import Sampler
 from backtrail_graph.ranking.scorer import Expansion
-from backtrail_graph.ranking.visits import Choice, Neighbour, Visit, neighbours_of
-from backtrail_graph.store import Window
+from backtrail_graph.ranking.visits import BELIEVED, Choice, Neighbour, SearchResult, Visit, neighbours_of
 from backtrail_graph.tracking.filters import Filters
 from backtrail_graph.tracking.steps import Location, Stepper
 
 MIN_PATH_WEIGHT = 0.2  # a path believed less than this is not followed
-_STRONG = 0.5
+MOST_EFFECTS = 20_000
+_PER_STEP = 0.99  # so that the shorter of two equal paths wins; a parent is as sure a cause as its child
+_AS_STRONG = 0.8
+_HEARING = ("accept", "receive", "login")
 _MOST_VISITS = 1_500
 _MOST_WEAK_VISITS = 120
 _VISITS_PER_ROUND = 400
@@ -25,103 +27,100 @@ _VISITS_PER_LOCATION = 8
 _CONNECTIONS_WEIGHED = 12  # of a server's thousands, the nearest
 
 
-@dataclass
-class SearchResult:
-    """All that the search saw. Every node in it is in the exact trace too."""
-
-    stepper: Stepper
-    rarity: Rarity
-    starts: list[Node]
-    best: dict[str, Visit] = field(default_factory=dict)  # the most believed path to each node that was weighed
-    wires: dict[str, Visit] = field(default_factory=dict)  # the same, to sockets on their way to the peer
-    edges: defaultdict[str, dict[Edge, None]] = field(default_factory=lambda: defaultdict(dict))  # by their near end
-    likely: set[Edge] = field(default_factory=set)
-    sampled: dict[str, Window] = field(default_factory=dict)  # hubs, of whose edges only some were read
-    filtered: set[str] = field(default_factory=set)
-    unexplored: set[str] = field(default_factory=set)  # worth following, but past the budget or the deadline
-
-    @property
-    def direction(self) -> Direction:
-        return self.stepper.direction
-
-    @property
-    def start(self) -> Node:
-        return self.starts[0]
-
-    def node(self, node_id: str) -> Node:
-        return self.stepper.reader.node(node_id)
-
-    def neighbours(self, node_id: str) -> list[str]:
-        return list(dict.fromkeys(edge.far(self.direction) for edge in self.edges.get(node_id, ())))
-
-
-def search(stepper: Stepper, starts: list[Node], at: int | None, filters: Filters) -> SearchResult:
-    return _Search(stepper, starts, filters).run(at)
+def search(
+    stepper: Stepper, starts: list[Node], at: int | None, filters: Filters, effects: int = MOST_EFFECTS
+) -> SearchResult:
+    """Forward, the story's own processes are read whole until that many of their edges have been read."""
+    return _Search(stepper, starts, filters, effects).run(at)
 
 
 class _Search:
-    def __init__(self, stepper: Stepper, starts: list[Node], filters: Filters) -> None:
+    def __init__(self, stepper: Stepper, starts: list[Node], filters: Filters, effects: int) -> None:
         self._stepper = stepper
         self._reader = stepper.reader
         self._filters = filters
-        self._scorer = (BackwardScorer if stepper.direction is Direction.BACKWARD else ForwardScorer)(self._reader)
-        self._sampler = Sampler(self._reader.store, stepper.direction)
+        self._forward = stepper.direction is Direction.FORWARD
+        self._scorer = (ForwardScorer if self._forward else BackwardScorer)(self._reader)
+        self._sampler = Sampler(self._reader.store, stepper.direction, effects)
         self._found = SearchResult(stepper, self._scorer.rarity, starts)
-        self._waiting: list[tuple[float, int, Visit]] = []
+        self._waiting: list[tuple[bool, float, int, Visit]] = []
         self._order = count()
         self._expanded: defaultdict[Location, list[Visit]] = defaultdict(list)
+        self._pinned: set[Visit] = set()  # followed whatever the budget of visits
         self._visits = self._weak_visits = 0
 
     def run(self, at: int | None) -> SearchResult:
-        for start in self._found.starts:
-            for location, bound in self._stepper.start(start, at).items():
-                self._arrive(Visit(location, bound, 1.0))
+        found = self._found
+        self._start(at)
         while not self._reader.deadline.passed and (visits := self._next_round()):
-            self._expand(visits)
-        self._found.unexplored |= {visit.node for _, _, visit in self._waiting if visit.location not in self._expanded}
-        self._found.filtered -= self._found.best.keys()
-        return self._found
+            for visit in self._expand(visits):
+                self._enqueue(visit)
+        found.unexplored |= {visit.node for *_, visit in self._waiting if visit.location not in self._expanded}
+        found.filtered -= found.best.keys()
+        return found
+
+    def _start(self, at: int | None) -> None:
+        bounds = (item for start in self._found.starts for item in self._stepper.start(start, at).items())
+        visits = [Visit(location, bound, 1.0) for location, bound in bounds]
+        for visit in visits:
+            self._arrive(visit)
+            self._expanded[visit.location].append(visit)
+        arrivals = self._expand(visits)
+        if self._forward and len(self._found.starts) > 1:
+            heard = [visit for visit in arrivals if visit.op in _HEARING]
+            self._pinned.update(telling := telling_moments(self._reader.store, heard))
+            arrivals = [visit for visit in arrivals if visit.op not in _HEARING] + telling
+        for visit in arrivals:
+            self._enqueue(visit)
+
+    def _is_own(self, visit: Visit) -> bool:
+        return self._found.own.get(visit.node) is visit
 
     def _next_round(self) -> list[Visit]:
-        visits: list[Visit] = []
+        visits: dict[Visit, None] = {}
         later = []
-        while self._waiting and len(visits) < _VISITS_PER_ROUND and self._visits < _MOST_VISITS:
+        while self._waiting and len(visits) < _VISITS_PER_ROUND:
             item = heapq.heappop(self._waiting)
-            visit = item[2]
+            visit = item[-1]
             earlier = self._expanded.get(visit.location, [])
+            exempt = visit in self._pinned or (self._is_own(visit) and self._sampler.effects_left > 0)
+            weak = visit.weight < BELIEVED
             if earlier and earlier[0] in visits:
                 later.append(item)  # the first visit will show whether this is a server
             elif self._adds_nothing(visit, earlier):
                 continue
-            elif visit.weight < _STRONG and self._weak_visits >= _MOST_WEAK_VISITS:
-                self._found.unexplored.add(visit.node)
+            elif not exempt and (self._visits >= _MOST_VISITS or (weak and self._weak_visits >= _MOST_WEAK_VISITS)):
+                self._found.unexplored |= set() if earlier else {visit.node}
             else:
-                self._visits += 1
-                self._weak_visits += visit.weight < _STRONG
+                self._visits += not exempt
+                self._weak_visits += weak
                 self._expanded[visit.location].append(visit)
-                visits.append(visit)
+                visits[visit] = None
         for item in later:
             heapq.heappush(self._waiting, item)
-        return visits
+        return list(visits)
 
     def _adds_nothing(self, visit: Visit, earlier: list[Visit]) -> bool:
-        stronger = [other for other in earlier if other.weight >= visit.weight * 0.8]
+        stronger = [
+            it for it in earlier if it.weight >= visit.weight * _AS_STRONG and it.in_service <= visit.in_service
+        ]
         if visit.node in self._scorer.servers:
             covered = any((other.bound.time, other.thread) == (visit.bound.time, visit.thread) for other in stronger)
         else:
             covered = any(other.bound.time >= visit.bound.time for other in stronger)
-        return covered or len(earlier) >= _VISITS_PER_LOCATION
+        return covered or (len(earlier) >= _VISITS_PER_LOCATION and visit not in self._pinned)
 
-    def _expand(self, visits: list[Visit]) -> None:
+    def _expand(self, visits: list[Visit]) -> list[Visit]:
+        """Weighs the ways on from the visits, and returns the visits to which they lead."""
         stepper, found = self._stepper, self._found
         stepper.joiner.load(self._reader.node(visit.node) for visit in visits if visit.location.on_wire)
         windows = [stepper.window(visit.node, visit.bound.time) for visit in visits]
-        strong = [window for visit, window in zip(visits, windows, strict=True) if visit.weight >= _STRONG]
-        samples = self._sampler.study(strong)
-        weak = [window for window in windows if window not in samples]
-        samples |= self._sampler.glance(weak, farthest=stepper.direction is Direction.BACKWARD)
+        pairs = list(zip(visits, windows, strict=True))
+        samples = self._sampler.complete([window for visit, window in pairs if self._is_own(visit)])
+        samples |= self._sampler.study([it for visit, it in pairs if visit.weight >= BELIEVED and it not in samples])
+        samples |= self._sampler.glance([it for it in windows if it not in samples], farthest=not self._forward)
         expansions = []
-        for visit, window in zip(visits, windows, strict=True):
+        for visit, window in pairs:
             sample = samples[window]
             if not sample.whole and not visit.location.on_wire:
                 found.sampled.setdefault(visit.node, window)
@@ -131,9 +130,8 @@ class _Search:
         for edge in self._scorer.prepare(expansions):
             if self._filters.admits_edge(edge):
                 found.edges[edge.near(stepper.direction)][edge] = None
-        for expansion in expansions:
-            for choice in self._scorer.choose(expansion) if expansion.links else ():
-                self._take(expansion.visit, choice)
+        taken = (self._take(it.visit, choice) for it in expansions if it.links for choice in self._scorer.choose(it))
+        return [visit for visit in taken if visit]
 
     def _links(self, visit: Visit, edges: list[Edge]) -> list[Neighbour]:
         """Notes every step, and returns those worth weighing."""
@@ -146,7 +144,7 @@ class _Search:
             if step.location.node != visit.node:
                 steps.append(step)
         links = neighbours_of(steps, visit.thread)
-        if self._stepper.direction is Direction.FORWARD or self._filters.exclude:
+        if self._forward or self._filters.exclude:
             return links
         connections = count(1)
         return [link for link in links if not link.on_wire or next(connections) <= _CONNECTIONS_WEIGHED]
@@ -156,21 +154,30 @@ class _Search:
         self._found.filtered |= barred
         return [link for link in links if link.node not in barred]
 
-    def _take(self, parent: Visit, choice: Choice) -> None:
+    def _take(self, parent: Visit, choice: Choice) -> Visit | None:
         step = choice.step
-        if step.location.on_wire and any(
-            visit.node == step.location.node and visit.op == "transfer" for visit in parent.path()
-        ):
-            return  # back over the join that this path crossed
-        weight = parent.weight * choice.weight
-        self._arrive(Visit(step.location, step.bound, weight, step.edge, parent, parent.depth + 1, *choice[2:]))
+        if step.location.on_wire and any(it.node == step.location.node and it.op == "transfer" for it in parent.path()):
+            return None  # back over the join that this path crossed
+        weight = parent.weight * choice.weight * (1 if step.edge.op in LINEAGE else _PER_STEP)
+        visit = Visit(step.location, step.bound, weight, step.edge, parent, parent.depth + 1, *choice[2:])
+        self._arrive(visit)
+        return visit
 
     def _arrive(self, visit: Visit) -> None:
         found = self._found
-        for table in (found.best, found.wires) if visit.location.on_wire else (found.best,):
+        tables = [found.best, found.wires] if visit.location.on_wire else [found.best]
+        acts = self._forward and visit.weight >= BELIEVED and not (visit.in_service or visit.location.only_tried)
+        if acts and found.node(visit.node).kind is Kind.PROCESS:
+            tables.append(found.own)
+        for table in tables:
             if visit.node not in table or visit.weight > table[visit.node].weight:
                 table[visit.node] = visit
         if visit.likely and visit.edge:
             found.likely.add(visit.edge)
-        if visit.weight >= MIN_PATH_WEIGHT and not found.rarity.was_there(found.node(visit.node), visit.bound.time):
-            heapq.heappush(self._waiting, (-visit.weight, next(self._order), visit))
+        if self._forward and visit.parent and visit.weight >= BELIEVED:
+            found.believed[visit.parent.node, visit.node] = visit
+
+    def _enqueue(self, visit: Visit) -> None:
+        unchanged = self._found.rarity.was_there(self._found.node(visit.node), visit.bound.time)
+        if visit.weight >= MIN_PATH_WEIGHT and not unchanged:
+            heapq.heappush(self._waiting, (not self._is_own(visit), -visit.weight, next(self._order), visit))

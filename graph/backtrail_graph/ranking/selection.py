@@ -2,19 +2,23 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from backtrail_graph.model.operations import LINEAGE
-from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Kind
-from backtrail_graph.ranking import path_classes
-from backtrail_graph.ranking.folding import Fold, folds, remainders
-from backtrail_graph.ranking.search import SearchResult
-from backtrail_graph.ranking.visits import Visit
+from backtrail_graph.model.types import Edge, Kind
+from backtrail_graph.ranking import factors, roles
+from backtrail_graph.ranking.folding import Fold, folds, likeness, overflow, remainders
+from backtrail_graph.ranking.interest import Reached
+from backtrail_graph.ranking.visits import BELIEVED, SearchResult, Visit
 
 MOST_NODES = 100
 
-_ROOM_BY_SCORE = ((0.5, 80), (0.22, 32))  # a node that scores this much is shown while the view is smaller than that
-_ROOM_FOR_LINKS = 90
+_ROOM = 72  # for believed nodes; the rest is for links and groups
+_ROOM_FOR_DOUBTFUL = 32  # a node that is not believed is shown only while the view is smaller than this
+_DOUBTFUL = 0.22
+_ROOM_FOR_LINKS = 80
+_ROOM_FOR_FOLDS = 92
+_LIKE_NODES = 10  # more of one program, peer or folder have only the room of doubtful nodes
 _LINKS_PER_PAIR = 8
 
 
@@ -34,29 +38,6 @@ class Selection:
 def select(found: SearchResult, required: Iterable[Visit]) -> Selection:
     """`required` are the paths to show whatever their score."""
     return _Selector(found).run(required)
-
-
-def interest(found: SearchResult, visit: Visit) -> float:
-    """How much a node is worth showing for its own sake, and not as a step on the way to another."""
-    node, rarity = found.node(visit.node), found.rarity
-    if node.kind is Kind.PROCESS:
-        if visit.op == "fork" and found.direction is Direction.FORWARD:
-            return 0.0 if node.id in found.unexplored else 0.3
-        return 0.55 + 0.45 * rarity.of(node)
-    if node.kind is Kind.SOCKET:
-        return 1.0 if node.facts.remote_ip and not path_classes.is_name_lookup(node) else 0.15
-    if node.kind is not Kind.FILE:
-        return 1.0 if visit.op == "load" else 0.1
-    if path_classes.is_secret(node):
-        return 1.0
-    if found.direction is Direction.BACKWARD:
-        return 0.6 * rarity.of(node) if rarity.was_there(node, visit.bound.time) else 1.0
-    if path_classes.system_file(node) is path_classes.SystemFile.SYSTEM and not path_classes.persistence(node):
-        return 0.2
-    if path_classes.is_shared_state(node) and visit.op == "write":
-        return 0.5
-    scratch = node.name and node.name.until != TIME_MAX and visit.op == "create" and not found.neighbours(node.id)
-    return 0.5 if scratch else 1.0
 
 
 def _copies(found: SearchResult) -> set[str]:
@@ -80,26 +61,38 @@ class _Selector:
     def run(self, required: Iterable[Visit]) -> Selection:
         found = self._found
         for visit in required:
-            self._show(visit, _ROOM_BY_SCORE[0][1])
+            self._show(visit, _ROOM)
         directories = {fold.members[0]: fold for fold in self._folds if not (fold.example or fold.system_file)}
         scores = {
-            node: visit.weight * interest(found, visit)
+            node: visit.weight * factors.weigh(factors.INTEREST, Reached(found, visit, found.node(node))).weight
             for node, visit in found.best.items()
-            if node not in self._copies
+            if node not in self._copies and (node not in self._folded or node in directories)
         }
-        for node in sorted(scores, key=lambda node: (-scores[node], node)):
-            room = next((room for least, room in _ROOM_BY_SCORE if scores[node] >= least), 0)
+        for node, room in self._varied_first(scores):
             visit = found.best[node]
-            if node in directories and visit.parent:
-                self._show(visit.parent, room)
-            elif node not in self._folded:
-                self._show(visit, room)
+            self._show(visit.parent if node in directories and visit.parent else visit, room)
         self._add_links()
         self._add_births()
-        self._add_folds()
+        self._add_folds([node for node, score in scores.items() if score >= BELIEVED])
         return self._chosen
 
+    def _varied_first(self, scores: dict[str, float]) -> list[tuple[str, int]]:
+        """Orders the nodes that are worth drawing, each with its room, so that no busy program can fill the view."""
+        found, seen = self._found, Counter[str]()
+        turns = {}
+        for node in sorted(scores, key=lambda node: (-scores[node], found.node(node).first_seen, node)):
+            if scores[node] >= _DOUBTFUL:
+                seen[like := likeness(found.node(node))] += 1
+                repeat = seen[like] > 1 and self._is_behind(node, self._folded)
+                if not repeat or roles.is_persistence(found.node(node)):
+                    turns[node] = scores[node] < BELIEVED or seen[like] > _LIKE_NODES, seen[like]
+        return [
+            (node, _ROOM_FOR_DOUBTFUL if turns[node][0] else _ROOM) for node in sorted(turns, key=turns.__getitem__)
+        ]
+
     def _show(self, visit: Visit, room: int) -> None:
+        if self._chosen.size >= room:
+            return
         new = dict.fromkeys(step.node for step in reversed(list(visit.path())) if step.node not in self._chosen.nodes)
         if self._chosen.size + len(new.keys() - self._copies) <= room:
             self._add(new)
@@ -111,14 +104,9 @@ class _Selector:
             if node in self._copies:
                 chosen.copies.add(node)
             for edge in self._touching[node]:
-                if edge.source in chosen.nodes and edge.target in chosen.nodes and edge.source != edge.target:
-                    chosen.busy |= (
-                        {edge.source}
-                        if edge.op == "fork"
-                        else set()
-                        if edge.op == "exec"
-                        else {edge.source, edge.target}
-                    )
+                in_view = edge.source in chosen.nodes and edge.target in chosen.nodes and edge.source != edge.target
+                if in_view and edge.op != "exec":
+                    chosen.busy |= {edge.source} if edge.op == "fork" else {edge.source, edge.target}
 
     def _add_links(self) -> None:
         """Adds the pipes and written files through which one shown process reached another."""
@@ -129,11 +117,7 @@ class _Selector:
                 if link not in shown and link in found.best and found.node(link).kind is not Kind.PROCESS:
                     behind = {visit.node for visit in found.best[near].path()}  # as a child's output goes back
                     far = next((far for far in found.neighbours(link) if far in shown and far not in behind), None)
-                    if (
-                        far
-                        and not path_classes.is_shared_state(found.node(link))
-                        and not path_classes.is_screen(found.node(link))
-                    ):
+                    if far and not roles.looks_shared(found.node(link)) and not roles.is_screen(found.node(link)):
                         links.setdefault((near, far), []).append(link)
         for between in links.values():
             if len(between) <= _LINKS_PER_PAIR and self._chosen.size + len(between) <= _ROOM_FOR_LINKS:
@@ -148,20 +132,22 @@ class _Selector:
                 if copy in self._copies and not chosen.nodes.keys().isdisjoint(onward):
                     self._add([copy] if chosen.size < _ROOM_FOR_LINKS else [])
 
-    def _add_folds(self) -> None:
+    def _add_folds(self, worth_drawing: list[str]) -> None:
+        """Adds the folds. Whatever is worth drawing and has found no place then joins a group of the rest."""
         found, chosen = self._found, self._chosen
         anchors = sorted(chosen.nodes, key=lambda node: node in chosen.copies)
         beside = {far: near for near in reversed(anchors) for far in found.neighbours(near)}
         taken = set(chosen.nodes) | found.filtered
         repeats: set[str] = set()
         for fold in sorted(self._folds, key=lambda fold: (fold.system_file, found.best[fold.members[0]].depth)):
+            fold = replace(fold)
             example = next((member for member in fold.members if member in chosen.nodes), None)
             fold.members = [member for member in fold.members if member not in chosen.nodes]
             if fold.example:
                 # What the folded runs went on to do is folded with them.
                 fold.members = [member for member in fold.members if not self._is_behind(member, repeats)]
-                anchor = self._shown_parent(example) if example else None
-                repeats.update(fold.members if anchor else ())
+                anchor = self._shown_parent(example) or example if example else None
+                repeats.update(fold.members if anchor and fold.kind is Kind.PROCESS else ())
             else:
                 fold.members = [member for member in fold.members if member in beside]
                 users = Counter(beside[member] for member in fold.members)
@@ -171,9 +157,16 @@ class _Selector:
         for anchor in chosen.nodes:
             for fold in remainders(found, anchor, taken):
                 self._hang(fold, anchor, taken)
+        unhung = (it for fold in self._folds if not fold.system_file for it in fold.members)
+        believed = (member for member in unhung if found.best[member].weight >= BELIEVED)
+        left = [node for node in dict.fromkeys((*worth_drawing, *believed)) if node not in taken]
+        anchored = {it: self._shown_parent(it) or found.start.id for it in left}
+        for fold, anchor in overflow(found, anchored, MOST_NODES - chosen.size):
+            chosen.folds.append((fold, anchor))
+            chosen.busy.add(anchor)
 
     def _hang(self, fold: Fold, anchor: str, taken: set[str]) -> None:
-        if self._chosen.size + 1 < MOST_NODES:
+        if self._chosen.size + 1 < _ROOM_FOR_FOLDS:
             self._chosen.folds.append((fold, anchor))
             self._chosen.busy.add(anchor)
             taken.update(fold.members)

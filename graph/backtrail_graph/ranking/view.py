@@ -9,11 +9,8 @@ from msgspec.structs import replace
 from backtrail_graph.model.types import Direction, Edge, Node
 from backtrail_graph.ranking.entry_points import EntryPoint, entry_points
 from backtrail_graph.ranking.folding import Fold
-from backtrail_graph.ranking.impact import Impact, impact
-from backtrail_graph.ranking.search import SearchResult, search
 from backtrail_graph.ranking.selection import Selection, select
-from backtrail_graph.tracking.filters import Filters
-from backtrail_graph.tracking.steps import Stepper
+from backtrail_graph.ranking.visits import SearchResult
 
 MIN_SHOWN_ENTRY_SCORE = 0.3
 
@@ -35,18 +32,16 @@ class Story:
     edges: list[Edge] = field(default_factory=list)
     likely: set[Edge] = field(default_factory=set)
     spawns: set[tuple[str, str]] = field(default_factory=set)  # ends of the fork edges that include an exec
-    hidden: dict[str, int] = field(default_factory=dict)  # each node's neighbours that are neither shown nor folded
+    hidden: dict[str, list[str]] = field(
+        default_factory=dict
+    )  # each node's neighbours that are neither shown nor folded
     left_out: int = 0
     entries: list[EntryPoint] = field(default_factory=list)  # the view holds some of them
-    impact: list[Impact] = field(default_factory=list)
-    unlisted_impact: int = 0
 
 
-def build_story(stepper: Stepper, starts: list[Node], at: int | None, filters: Filters, entries: int = 1) -> Story:
+def build_story(found: SearchResult, entries: int = 1) -> Story:
     """The view holds at least that many of the best entry points."""
-    found = search(stepper, starts, at, filters)
-    backward = stepper.direction is Direction.BACKWARD
-    ranked = entry_points(found) if backward else []
+    ranked = entry_points(found) if found.direction is Direction.BACKWARD else []
     chosen = select(
         found, (e.visit for rank, e in enumerate(ranked) if rank < entries or e.score >= MIN_SHOWN_ENTRY_SCORE)
     )
@@ -57,11 +52,9 @@ def build_story(stepper: Stepper, starts: list[Node], at: int | None, filters: F
     ]
     skipped = (chosen.copies - chosen.busy) & {edge.target for edge in real if edge.op == "fork"}
     skipped &= {edge.source for edge in real if edge.op == "exec"}
-    story.nodes = stepper.reader.load(node for node in chosen.nodes if node not in skipped)
+    story.nodes = found.stepper.reader.load(node for node in chosen.nodes if node not in skipped)
     _merge(story, _without_copies(story, real, skipped))
     _count_hidden(story, chosen)
-    if not backward:
-        story.impact, story.unlisted_impact = impact(found)
     return story
 
 
@@ -100,6 +93,8 @@ def _merge(story: Story, edges: list[Edge]) -> None:
         if not found.likely.isdisjoint(run):
             story.likely.add(story.edges[-1])
     for group in story.groups:
+        if not group.edges:
+            continue  # its members are starts
         ((op, _),) = Counter(edge.op for edge in group.edges).most_common(1)
         ends = (group.fold.id, group.anchor) if found.direction is Direction.BACKWARD else (group.anchor, group.fold.id)
         whole = _merged(group.edges)
@@ -126,6 +121,6 @@ def _count_hidden(story: Story, chosen: Selection) -> None:
     found = story.found
     accounted = {*chosen.nodes, *found.filtered, *(member for group in story.groups for member in group.fold.members)}
     for node in story.nodes:
-        if hidden := len(set(found.neighbours(node.id)) - accounted):
+        if hidden := [far for far in found.neighbours(node.id) if far not in accounted]:
             story.hidden[node.id] = hidden
     story.left_out = len({far for near in found.edges for far in found.neighbours(near)} - accounted)

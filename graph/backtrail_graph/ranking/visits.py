@@ -1,12 +1,18 @@
 """The states of the search. A server is visited once for each moment that matters, since each has its own cause."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from backtrail_graph.model.operations import METADATA
-from backtrail_graph.model.types import Edge
-from backtrail_graph.tracking.steps import Bound, Location, Step
+from backtrail_graph.model.types import Direction, Edge, Node
+from backtrail_graph.ranking.rarity import Rarity
+from backtrail_graph.store import Window
+from backtrail_graph.tracking.steps import Bound, Location, Step, Stepper
+
+BELIEVED = 0.45
+"""A path of this weight is taken to be part of the story."""
 
 
 @dataclass(eq=False, slots=True)
@@ -19,8 +25,10 @@ class Visit:
     edge: Edge | None = None
     parent: "Visit | None" = None
     depth: int = 0
+    reasons: tuple[str, ...] = ()  # why its last step lost weight
     likely: bool = False
-    shared_process_since: int | None = None  # when the path entered a long-lived process that has other business too
+    shared_since: int | None = None  # when the path entered a long-lived process that has other business too
+    in_service: bool = False  # the story only passes through this process
 
     @property
     def node(self) -> str:
@@ -71,8 +79,42 @@ class Choice(NamedTuple):
 
     step: Step
     weight: float
+    reasons: tuple[str, ...]
     likely: bool = False
-    shared_process_since: int | None = None
+    shared_since: int | None = None
+    in_service: bool = False
+
+
+@dataclass
+class SearchResult:
+    """All that the search saw. Every node in it is in the exact trace too."""
+
+    stepper: Stepper
+    rarity: Rarity
+    starts: list[Node]
+    best: dict[str, Visit] = field(default_factory=dict)  # the most believed path to each node that was weighed
+    wires: dict[str, Visit] = field(default_factory=dict)  # the same, to sockets on their way to the peer
+    edges: defaultdict[str, dict[Edge, None]] = field(default_factory=lambda: defaultdict(dict))  # by their near end
+    own: dict[str, Visit] = field(default_factory=dict)  # forward: the processes that act for the story alone
+    believed: dict[tuple[str, str], Visit] = field(default_factory=dict)  # forward: each such step, by its ends
+    likely: set[Edge] = field(default_factory=set)
+    sampled: dict[str, Window] = field(default_factory=dict)  # hubs, of whose edges only some were read
+    filtered: set[str] = field(default_factory=set)
+    unexplored: set[str] = field(default_factory=set)  # worth following, but past the budget or the deadline
+
+    @property
+    def direction(self) -> Direction:
+        return self.stepper.direction
+
+    @property
+    def start(self) -> Node:
+        return self.starts[0]
+
+    def node(self, node_id: str) -> Node:
+        return self.stepper.reader.node(node_id)
+
+    def neighbours(self, node_id: str) -> list[str]:
+        return list(dict.fromkeys(edge.far(self.direction) for edge in self.edges.get(node_id, ())))
 
 
 def neighbours_of(steps: Iterable[Step], thread: int) -> list[Neighbour]:

@@ -7,12 +7,19 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from backtrail_graph.hosts import Host
+from backtrail_graph.model.blind_spots import GRAVE
+from backtrail_graph.model.imports import unfinished_imports
 from backtrail_graph.model.runs import LIVE, Run, Span, joined
 from backtrail_graph.model.types import SECOND, TIME_MAX, Gap
 from backtrail_graph.tracking.reader import Reader
 
 SILENCE = 15 * SECOND
 """An idle collector sends a batch every 5 s, so a live host that is silent for longer than this is behind."""
+
+_NEAR = 3_600 * SECOND
+_ALWAYS_MATTERS = ("assumed_time", "missing_logs", "retention")
+
+Period = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -23,24 +30,50 @@ class Omission:
     host: str | None = None
     first: int | None = None
     last: int | None = None
+    source: str | None = None  # the kind of log of which it holds
+    minor: bool = False  # it is unlikely to change the answer
 
 
-def omissions(reader: Reader, spans: Mapping[str, tuple[int, int]]) -> list[Omission]:
-    """Return the gaps that overlap each host's span of time, one entry for each host and cause."""
+def omissions(reader: Reader, spans: Mapping[str, Period], story: Mapping[str, Period]) -> list[Omission]:
+    """Return what each host's record lacks, one entry for each host and cause.
+
+    A gap within the host's span could change the answer. It is minor unless it is also near the story's own period.
+    """
     earliest, latest = min(first for first, _ in spans.values()), max(last for _, last in spans.values())
     gaps = reader.store.gaps(list(spans), max(earliest, -TIME_MAX), min(latest, TIME_MAX))
     gaps += [gap for host in spans for gap in holes(reader.host(host))]
     grouped: defaultdict[tuple[str, str, str], list[Gap]] = defaultdict(list)
     for gap in gaps:
-        first, last = spans[gap.host]
-        if gap.last >= first and gap.first <= last:
+        if _overlap((gap.first, gap.last), spans[gap.host]):
             grouped[gap.host, gap.reason, gap.message].append(gap)
-    return [
-        Omission(
-            reason, sum(g.count for g in alike), message, host, min(g.first for g in alike), max(g.last for g in alike)
-        )
-        for (host, reason, message), alike in sorted(grouped.items())
-    ]
+    found = [Omission("incomplete_import", 0, sentence) for sentence in unfinished_imports(reader.store.metadata)]
+    for (host, reason, message), alike in sorted(grouped.items()):
+        first, last = story.get(host, spans[host])
+        near = any(_overlap((gap.first, gap.last), (first - _NEAR, last + _NEAR)) for gap in alike)
+        period = min(gap.first for gap in alike), max(gap.last for gap in alike)
+        minor = not near and reason not in _ALWAYS_MATTERS
+        found.append(Omission(reason, sum(gap.count for gap in alike), message, host, *period, minor=minor))
+    return found + [note for host, period in story.items() for note in _not_logged(reader.host(host), period)]
+
+
+def _overlap(one: Period, other: Period) -> bool:
+    return one[1] >= other[0] and one[0] <= other[1]
+
+
+def _not_logged(host: Host, story: Period) -> Iterator[Omission]:
+    """Yield what the sources of the story's period cannot show, unless a collector or a like log then could."""
+    runs = [run for run in host.runs if _overlap((run.first, run.last), story)]
+    lacking: defaultdict[tuple[str, str], list[Run]] = defaultdict(list)
+    for run in runs:
+        source, period = run.writer.source, (max(run.first, story[0]), min(run.last, story[1]))
+        covering = [it for it in runs if it.first <= period[0] and it.last >= period[1]]
+        for note in run.blind:
+            if all(note in it.blind or it.writer.source not in (source, "collector") for it in covering):
+                lacking[source, note].append(run)
+    for (source, note), own in lacking.items():
+        period = min(run.first for run in own), max(run.last for run in own)
+        alone = source == "collector" or all(len(run.blind) == 1 for run in runs)
+        yield Omission("not_logged", 0, note, host.id, *period, source, minor=not alone and note not in GRAVE)
 
 
 def holes(host: Host) -> Iterator[Gap]:
@@ -48,7 +81,6 @@ def holes(host: Host) -> Iterator[Gap]:
     by_run: defaultdict[str, list[Run]] = defaultdict(list)
     for run in host.runs:
         by_run[run.writer.run].append(run)
-        yield from (Gap(host.id, "not_logged", 0, -TIME_MAX, TIME_MAX, note) for note in run.blind)
     watched = []
     for copies in by_run.values():
         spans = joined(span for run in copies for span in run.spans)

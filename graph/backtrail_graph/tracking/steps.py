@@ -6,7 +6,7 @@ It is written for backward traces. A forward trace is a backward one in negated 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from backtrail_graph.model.operations import DECISIONS, SIGN_INS
+from backtrail_graph.model.operations import ATTEMPTS, SIGN_INS
 from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Kind, Node
 from backtrail_graph.store import Window
 from backtrail_graph.tracking.joins import Joiner
@@ -24,7 +24,7 @@ class Location(NamedTuple):
 
     node: str
     on_wire: bool = False
-    only_tried: bool = False  # a rule's decision led here, and nothing leads on
+    only_tried: bool = False  # an attempt led here, and nothing leads on
 
 
 class Bound(NamedTuple):
@@ -83,7 +83,7 @@ class Stepper:
             first, last = self.span(edge)
             if first <= bound.time and (edge.op == "transfer") == location.on_wire:
                 reached = Location(edge.far(self.direction), edge.op in onto_the_wire)
-                if edge.op in DECISIONS:
+                if edge.op in ATTEMPTS:
                     # An attempt is an effect of the process, but no cause of what its target went on to do.
                     if self._backward and location.node != edge.source and location.node not in self._starts:
                         continue

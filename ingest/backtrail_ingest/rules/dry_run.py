@@ -105,5 +105,6 @@ def _caveats(document: Document, replay: Replay) -> Iterator[str]:
         code = {it.target.id: it.target.facts for it in replay.operations() if it.op in ("exec", "load")}
         if unhashed := sum(not (facts.sha256 or facts.measured) for facts in code.values()):
             yield f"{unhashed:,} of {len(code):,} programs and libraries were not hashed, and are taken as known"
-    for omission in omissions(replay.reader, dict.fromkeys(load_hosts(replay.reader.store), (-TIME_MAX, TIME_MAX))):
+    always = dict.fromkeys(load_hosts(replay.reader.store), (-TIME_MAX, TIME_MAX))
+    for omission in omissions(replay.reader, always, always):
         yield f"not in the recording of {replay.reader.host(omission.host or '').name}: {omission.message}"

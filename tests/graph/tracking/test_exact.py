@@ -80,4 +80,4 @@ def test_a_trace_past_its_deadline_says_what_it_cut(store):
     deadline.cancelled.set()
     found = trace(Reader(store, deadline), Question(parse_selector("exe:/bin/p0"), Direction.FORWARD, exact=True))
     assert len(found.nodes) == 1
-    assert [omitted.reason for omitted in found.omitted] == ["budget"]
+    assert {omitted.reason for omitted in found.omitted} == {"budget"}

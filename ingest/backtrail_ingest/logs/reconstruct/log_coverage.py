@@ -3,6 +3,7 @@
 import ipaddress
 from collections.abc import Iterator
 
+from backtrail_graph.model.blind_spots import NO_ACCEPTS, NO_FILES, NO_NETWORK, NO_PROGRAM_STARTS
 from backtrail_ingest.logs.calls import Action, Actor, Call
 from backtrail_ingest.logs.commands.intent import Use
 from backtrail_ingest.logs.reconstruct.path_coverage import PathCoverage
@@ -77,18 +78,18 @@ class LogCoverage:
         """Yields a sentence for each kind of activity that the log cannot show."""
         seen = self._actions
         if Action.EXEC not in seen:
-            yield "no program starts were logged"
+            yield NO_PROGRAM_STARTS
         if Action.FORK not in seen:
             yield "no forks were logged, so a process that left no record hides the link to its children"
         if seen.isdisjoint(_FILES):
-            yield "no opens, reads or writes of files were logged"
+            yield NO_FILES
         elif Action.READ not in seen or Action.WRITE not in seen:
             missing = " or ".join(f"{a.name.lower()}s" for a in (Action.READ, Action.WRITE) if a not in seen)
             yield f"no {missing} were logged; those shown are inferred from how files were opened"
         if seen.isdisjoint(_NETWORK):
-            yield "no network calls were logged"
+            yield NO_NETWORK
         elif Action.ACCEPT not in seen:
-            yield "no accepted connections were logged"
+            yield NO_ACCEPTS
         if Action.PIPE not in seen:
             yield "no pipes were logged, so flows within a shell pipeline may be missing"
         if self.unknown_descriptors:

@@ -1,0 +1,100 @@
+"""The kinds of entry point, and the signs that make one less likely. `factors.py` weighs them."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from backtrail_graph.linux.programs import is_package_manager
+from backtrail_graph.model.operations import LINEAGE
+from backtrail_graph.model.types import Kind, Node
+from backtrail_graph.ranking import roles
+from backtrail_graph.ranking.visits import SearchResult, Visit
+
+
+class Way(Enum):
+    """How a story can come in from outside the record."""
+
+    INBOUND = auto()
+    REMOTE_LOGIN = auto()
+    DOWNLOAD = auto()
+    SERVICE = auto()
+    LOCAL_LOGIN = auto()
+    ORPHAN = auto()
+    FILE = auto()
+
+
+class Candidate(NamedTuple):
+    found: SearchResult
+    visit: Visit
+    way: Way
+
+    @property
+    def node(self) -> Node:
+        return self.found.node(self.visit.node)
+
+    @property
+    def verdict(self) -> str | None:
+        """Returns what the hash sets hold against the file."""
+        suspicion = self.found.rarity.suspicion(self.node)
+        return suspicion and suspicion.verdict
+
+
+def was_run(it: Candidate) -> bool:
+    """Return whether, on the way from here to the start, something was loaded or its reader started a program."""
+    carriers = (step for step in it.visit.path() if it.found.node(step.node).kind is not Kind.PROCESS)
+    if it.way is Way.FILE and it.visit.parent:
+        return it.visit.op == "load" or roles.is_run_by(it.found.node(it.visit.parent.node), it.node)
+    return any(step.op == "load" or step.parent.op in LINEAGE for step in carriers if step.parent)
+
+
+def was_installed(it: Candidate) -> bool:
+    """Return whether a package manager put in place what then ran. Whoever asked for the package is not to blame."""
+    processes = (it.found.node(step.node) for step in it.visit.path())
+    return was_run(it) and any(node.kind is Kind.PROCESS and is_package_manager(node.facts) for node in processes)
+
+
+def led_to_login(it: Candidate) -> bool:
+    return it.way is Way.REMOTE_LOGIN
+
+
+def is_loopback(it: Candidate) -> bool:
+    return roles.is_loopback(it.node)
+
+
+def is_download(it: Candidate) -> bool:
+    return it.way is Way.DOWNLOAD and not was_installed(it)
+
+
+def was_not_run(it: Candidate) -> bool:
+    return it.way is Way.DOWNLOAD and not was_run(it)
+
+
+def is_service(it: Candidate) -> bool:
+    return it.way is Way.SERVICE
+
+
+def is_local_login(it: Candidate) -> bool:
+    return it.way is Way.LOCAL_LOGIN
+
+
+def is_orphan(it: Candidate) -> bool:
+    return it.way is Way.ORPHAN
+
+
+def is_bad_code(it: Candidate) -> bool:
+    return it.verdict == "bad"
+
+
+def is_changed_code(it: Candidate) -> bool:
+    return it.verdict == "changed"
+
+
+def is_unexplained_file(it: Candidate) -> bool:
+    return it.way is Way.FILE and it.verdict in (None, "unknown")
+
+
+def was_only_read(it: Candidate) -> bool:
+    return it.way is Way.FILE and not was_run(it)
+
+
+def commonness(it: Candidate) -> float:
+    return it.found.rarity.commonness(it.node) if it.way is Way.FILE and not it.verdict else 0.0

@@ -1,0 +1,72 @@
+"""The impact over the network: what the story sent, and what it only fetched."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from backtrail_graph.linux.programs import Program, is_package_manager, runs
+from backtrail_graph.model.text import short_name
+from backtrail_graph.model.types import TIME_MAX, Kind, Node
+from backtrail_graph.ranking import roles
+from backtrail_graph.ranking.impact.footprint import Category, Deed, Footprint, Impact
+
+_UPLOAD_OPTIONS = (b"-d", b"-F", b"-T", b"--data", b"--form", b"--upload-file", b"--json", b"--post-", b"--body-")
+
+
+def connection_impact(footprint: Footprint) -> Iterator[Impact]:
+    written: defaultdict[str, list[Deed]] = defaultdict(list)
+    for deed in footprint.deeds(Kind.FILE):
+        if "write" in deed.ops and not roles.is_device(deed.target) and not roles.is_kept_by(deed.actor, deed.target):
+            written[deed.actor.id].append(deed)
+    peers: dict[str, Deed] = {}
+    for deed in filter(_leaves_the_process, footprint.deeds(Kind.SOCKET)):
+        actor, socket = deed.actor, deed.target
+        if _only_fetched(footprint, deed, bool(written[actor.id])):
+            peers.setdefault(actor.id, deed)
+            yield Impact(
+                socket, Category.DOWNLOADED, f"{short_name(actor)} fetched from this peer", actor.id, deed.surest
+            )
+        else:
+            action = "sent data" if "send" in deed.ops else "connected"
+            reason = f"{short_name(actor)} {action} to this peer, {_where(footprint, socket)}"
+            yield Impact(socket, Category.DATA_SENT, reason, actor.id, deed.surest)
+    for fetch in peers.values():
+        reason = f"{short_name(fetch.actor)} fetched it from {fetch.target.facts.dns or short_name(fetch.target)}"
+        for deed in written[fetch.actor.id]:
+            remains = deed.target.name is None or deed.target.name.until == TIME_MAX
+            after = deed.edges[-1].last >= fetch.edges[0].first
+            if after and (remains or footprint.found.neighbours(deed.target.id)) and not deed.in_service:
+                yield Impact(deed.target, Category.DOWNLOADED, reason, deed.actor.id, deed.surest)
+
+
+def _leaves_the_process(deed: Deed) -> bool:
+    """A resolver also connects a datagram socket to each address of a name, only to learn the route."""
+    facts = deed.target.facts
+    probe = "send" not in deed.ops and (facts.protocol == "udp" or facts.remote_port == 0)
+    return roles.is_remote(deed.target) and not roles.is_name_lookup(deed.target) and not probe
+
+
+def _only_fetched(footprint: Footprint, deed: Deed, wrote_files: bool) -> bool:
+    """Return whether the process had nothing to send but its request."""
+    process, socket = deed.actor, deed.target
+    if roles.is_inbound(socket) or runs(process.facts, Program.SHELL):
+        return False
+    if is_package_manager(process.facts):
+        return True
+    inputs = list(footprint.inputs_of(process))
+    last_sent = deed.edges[-1].last
+    had_data = any(edge.op == "read" and edge.first <= last_sent and _is_data(process, it) for edge, it in inputs)
+    if runs(process.facts, Program.FETCHER):
+        uploads = any(word.startswith(_UPLOAD_OPTIONS) for word in process.facts.argv or ())
+        return not (uploads or had_data)
+    received = any(source.id == socket.id for _, source in inputs)
+    return received and not had_data and (wrote_files or "send" not in deed.ops)
+
+
+def _is_data(process: Node, source: Node) -> bool:
+    return not (roles.system_role(source) or roles.is_kept_by(process, source) or roles.is_run_by(process, source))
+
+
+def _where(footprint: Footprint, socket: Node) -> str:
+    stepper = footprint.found.stepper
+    peers = [join.peer.host for join in stepper.joiner.joins(socket)]
+    return f"on {stepper.reader.host(peers[0]).name}" if peers else "which is not monitored"
