@@ -110,6 +110,8 @@ class TieFinder:
         if kind is OriginKind.SERVER and not (known and _is_remote(address)):
             names = process.origin.root.facts.uid, starter and starter.invocation.program
             yield from (f"service:{process.node.host}/{name}" for name in names if name)
+        if kind in (OriginKind.SERVICE, OriginKind.UNKNOWN) and starter and not process.origin.managed:
+            yield f"service:{starter.image.node.id}"  # it may be a server whose connections went unrecorded
         if not known and (kind is not OriginKind.JOB or process.facts.uid) and process.facts.uid is not None:
             yield f"account:{process.node.host}/{process.facts.uid}"
         paths = _SCRATCH_PATH.findall(f"{process.code_path} {process.invocation.command} {FIELDS['path'](event)}")

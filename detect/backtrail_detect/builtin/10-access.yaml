@@ -4,7 +4,7 @@
     tactic: initial-access
     techniques: [T1505.003, T1190]
     outcome: a shell
-    reason: "{starter}, which serves the network, started the shell `{command}`"
+    reason: "A server ({starter}) started the shell `{command}`"
     when: {role: shell, origin: server, exposed: true, not: {ancestor: *shell}}
     escalate: {to: high, when: {reads_commands: true}}
 

@@ -13,6 +13,7 @@ from backtrail_detect.model import DAY, OriginKind
 from backtrail_graph.model.types import SECOND
 
 _HOUR = 3_600 * SECOND
+_USUAL_RUNS = 3
 _REACH = {"address": DAY, "client": DAY, "path": DAY, "service": _HOUR, "account": _HOUR}
 """For each kind of hint, how far apart in time two detections may be."""
 
@@ -21,6 +22,8 @@ _WAYS_BACK_IN = {
     OriginKind.LOGIN: ("T1098", "T1136", "T1556", "T1003"),
 }
 """For each origin, the techniques by which an intruder comes to start processes that way."""
+
+_OPENING_TACTICS = ("persistence", "credential-access")
 
 Group = list[Sighting]
 Pairs = Iterator[tuple[Sighting, Sighting]]
@@ -95,7 +98,7 @@ def _requests_of_one_client(sightings: Sequence[Sighting]) -> Pairs:
 
     Each command of a web shell is a process tree of its own, and says little alone.
     """
-    served = (it for it in sightings if it.detection.ties.origin is OriginKind.SERVER)
+    served = (it for it in sightings if it.detection.ties.origin is not OriginKind.LOGIN)
     unusual = (it for it in served if it.weight >= THRESHOLDS["medium"])
     for kind, stretch in _sharing_hints(unusual):
         if kind in ("client", "service"):
@@ -107,49 +110,48 @@ def _by_hints(sightings: Sequence[Sighting], scores: dict[Sighting, float]) -> P
     high = {it for it in sightings if scores[it] >= THRESHOLDS["high"]}
     suspicious = {it for it in sightings if scores[it] >= THRESHOLDS["medium"]}
     for kind, stretch in _sharing_hints(sightings):
-        near_high = not high.isdisjoint(stretch)
-        if kind == "path":
-            yield from pairwise(it for it in stretch if near_high or it in suspicious)
-        elif kind == "address":  # whatever unusual thing an intruder's address did belongs to the incident
-            yield from pairwise(it for it in stretch if it in suspicious or (near_high and not it.routine))
-        elif near_high:
-            yield from pairwise(it for it in stretch if it in suspicious or _is_stray(it))
+        if began := next((it.detection.at for it in stretch if it in high), None):
+            yield from pairwise(it for it in stretch if it in suspicious or _is_drawn_in(it, kind, began))
+        elif kind in ("address", "path"):
+            yield from pairwise(it for it in stretch if it in suspicious)
     yield from _ways_back_in(sightings, suspicious, high)
+    yield from _untraced_sequels(it for it in sightings if it in high)
 
 
-def _is_stray(sighting: Sighting) -> bool:
-    return sighting.detection.ties.origin is OriginKind.UNKNOWN and not sighting.routine
+def _is_drawn_in(sighting: Sighting, kind: str, began: int) -> bool:
+    """Returns whether a slight detection belongs to the high group that began then, with which it shares a hint."""
+    is_new = sighting.first_seen >= began
+    if kind == "account":
+        return is_new and sighting.detection.ties.origin is OriginKind.UNKNOWN and not sighting.routine
+    return is_new or kind == "path" or (kind == "address" and not sighting.routine)
 
 
 def _ways_back_in(sightings: Sequence[Sighting], suspicious: set[Sighting], high: set[Sighting]) -> Pairs:
-    """Pairs a high group with what follows on its host and may be its doing.
-
-    That is a suspicious job or login that is new since the group added a job, an account or a key. It is also any high
-    group whose cause the record cannot show.
-    """
-    opened: dict[tuple[str, OriginKind], Sighting] = {}
-    latest: dict[str, Sighting] = {}
-    first_seen: dict[str, int] = {}
+    """Pairs a new job or login with the last change that made room for it, where one of the two is high."""
+    changes: dict[tuple[str, OriginKind, bool], Sighting] = {}  # the last of a high group, and the last of any
     for sighting in sightings:
-        host, rule, ties, at = (
-            sighting.series.host,
-            sighting.series.rule,
-            sighting.detection.ties,
-            sighting.detection.at,
-        )
-        since, opener = first_seen.setdefault(sighting.series.likeness, at), opened.get((host, ties.origin))
-        notable = sighting in suspicious or (ties.origin is OriginKind.JOB and rule.severity not in ("info", "low"))
-        if opener and notable and not ties.managed and at - DAY <= opener.detection.at <= since:
-            yield opener, sighting
-        if sighting not in high:
-            continue
-        if ties.untraced and host in latest and at - latest[host].detection.last <= _HOUR:
-            yield latest[host], sighting
-        if ties.origin is not OriginKind.JOB:  # two jobs share only cron
-            latest[host] = sighting
+        host, rule, ties = sighting.series.host, sighting.series.rule, sighting.detection.ties
+        is_job = ties.origin is OriginKind.JOB
+        change = changes.get((host, ties.origin, True))
+        if not change and is_job and sighting in high:
+            change = changes.get((host, ties.origin, False))
+        notable = not ties.managed and (sighting in suspicious or (is_job and rule.severity not in ("info", "low")))
+        if change and notable and sighting.detection.at - DAY <= change.detection.at <= sighting.first_seen:
+            yield change, sighting
         for origin, techniques in _WAYS_BACK_IN.items():
-            if any(technique.startswith(techniques) for technique in rule.techniques):
-                opened[host, origin] = sighting
+            if rule.tactic in _OPENING_TACTICS and any(it.startswith(techniques) for it in rule.techniques):
+                changes[host, origin, sighting in high] = sighting
+
+
+def _untraced_sequels(high: Iterable[Sighting]) -> Pairs:
+    """Pairs a high group whose cause the record cannot show with the one just before it on its host."""
+    latest: dict[str, Sighting] = {}
+    for sighting in high:
+        ties, before = sighting.detection.ties, latest.get(sighting.series.host)
+        if ties.untraced and before and sighting.detection.at - before.detection.last <= _HOUR:
+            yield before, sighting
+        if ties.origin is not OriginKind.JOB:  # two jobs share only cron
+            latest[sighting.series.host] = sighting
 
 
 def _repeats(groups: Iterable[Group]) -> Pairs:
@@ -157,5 +159,6 @@ def _repeats(groups: Iterable[Group]) -> Pairs:
     first: dict[Hashable, Sighting] = {}
     for members in groups:
         repeated = all(it.routine or it.detection.ties.origin is OriginKind.JOB for it in members)
-        if repeated or score(members) < THRESHOLDS["medium"]:
+        usual = min(it.runs for it in members) >= _USUAL_RUNS
+        if repeated or score(members) < THRESHOLDS["high" if usual else "medium"]:
             yield first.setdefault(frozenset(it.series.likeness for it in members), members[0]), members[0]

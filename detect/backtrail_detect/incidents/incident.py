@@ -10,7 +10,7 @@ from backtrail_detect.incidents import triage
 from backtrail_detect.incidents.grouping import group
 from backtrail_detect.incidents.scoring import Sighting, score, severity_of
 from backtrail_detect.incidents.triage import Status, Triage
-from backtrail_detect.model import Series, Severity
+from backtrail_detect.model import Detection, Series, Severity
 from backtrail_graph.errors import NoMatchError
 from backtrail_graph.store import Store
 
@@ -88,9 +88,9 @@ def _groups(store: Store) -> list[list[Sighting]]:
     version, groups = _GROUPED.get(store, (None, []))
     if version != (revisions, suppressed):
         stored = [series for where in sorted(revisions) for series in storage.load_series(store.metadata, where)]
-        runs = _runs(stored)
+        history = _history(stored)
         sightings = (
-            Sighting(series, detection, runs[series.likeness], series.likeness in suppressed)
+            Sighting(series, detection, *history[series.likeness], series.likeness in suppressed)
             for series in stored
             for detection in series.detections
         )
@@ -99,8 +99,9 @@ def _groups(store: Store) -> list[list[Sighting]]:
     return groups
 
 
-def _runs(stored: list[Series]) -> dict[str, int]:
-    roots: defaultdict[str, set[str]] = defaultdict(set)
+def _history(stored: list[Series]) -> dict[str, tuple[int, int]]:
+    """Returns, for each likeness, in how many process trees it has occurred, and when it first did."""
+    alike: defaultdict[str, list[Detection]] = defaultdict(list)
     for series in stored:
-        roots[series.likeness].update(detection.ties.root for detection in series.detections)
-    return {likeness: len(own) for likeness, own in roots.items()}
+        alike[series.likeness] += series.detections
+    return {key: (len({it.ties.root for it in own}), min(it.at for it in own)) for key, own in alike.items()}

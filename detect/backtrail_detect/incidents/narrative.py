@@ -37,7 +37,7 @@ def opening(incident: Incident) -> Sighting:
 def title(incident: Incident) -> str:
     strongest = _strongest(incident)
     telling = [it for it in strongest if it.series.rule.outcome and it.weight >= strongest[0].weight / 3]
-    if len(strongest) == 1 or not telling or not strongest[0].series.rule.outcome:
+    if len(strongest) == 1 or not telling:
         return strongest[0].series.rule.title
     chosen = list(dict.fromkeys(it.series.rule.outcome for it in telling))[:_OUTCOMES_IN_A_TITLE]
     outcomes = sorted(chosen, key=lambda text: min(it.detection.at for it in telling if it.series.rule.outcome == text))

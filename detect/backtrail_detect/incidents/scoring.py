@@ -20,6 +20,8 @@ ROUTINE_RUNS = 6
 
 _KEPT_WHEN_ROUTINE: dict[Severity, float] = {"high": 0.6, "critical": 0.8}  # a beacon repeats too
 _LESSER_KEPT_WHEN_ROUTINE = 0.15
+_REPEATS_TO_HALVE: dict[Severity, float] = {"high": 6, "critical": 6}
+_LESSER_REPEATS_TO_HALVE = 2.5
 _KEPT_WHEN_MANAGED = 0.3  # package managers and configuration management add jobs, users and keys all day
 _FURTHER_RULE = 0.35  # the share that a second rule of the same tactic adds
 _STEP_IN_ORDER = 0.06
@@ -37,6 +39,7 @@ class Sighting:
     series: Series
     detection: Detection
     runs: int  # in how many process trees its like has occurred
+    first_seen: int  # when its like first occurred
     suppressed: bool = False
 
     @property
@@ -51,7 +54,7 @@ class Sighting:
     def weight(self) -> float:
         severity = self.series.rule.severity
         kept = _KEPT_WHEN_ROUTINE.get(severity, _LESSER_KEPT_WHEN_ROUTINE)
-        rarity = 1 / (1 + (max(self.runs - 2, 0) / (ROUTINE_RUNS - 2)) ** 2)
+        rarity = 1 / (1 + ((self.runs - 1) / _REPEATS_TO_HALVE.get(severity, _LESSER_REPEATS_TO_HALVE)) ** 2)
         managed = _KEPT_WHEN_MANAGED if self.detection.ties.managed and severity not in _KEPT_WHEN_ROUTINE else 1
         return 0 if self.suppressed else WEIGHTS[severity] * (kept + (1 - kept) * rarity) * managed
 

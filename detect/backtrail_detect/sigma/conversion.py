@@ -93,7 +93,7 @@ class _Converter:
             test = _test(name, value)
             return ALWAYS if isinstance(test, Matches) and conditions.found(test.expression, constant) else NEVER
         self.missing.add(name)
-        return ALWAYS if value in (types.SigmaNull(), types.SigmaExists(False)) else NEVER
+        return ALWAYS if isinstance(_test(name, value), conditions.Not) else NEVER  # only a test for absence holds
 
 
 def _test(field: str, value: types.SigmaType, *, whole: bool = True) -> Condition:
