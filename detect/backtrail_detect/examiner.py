@@ -1,13 +1,13 @@
 """Matches one host's events against the rules, and passes what fires to a recorder."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from backtrail_detect.events.event import Event, events_of
+from backtrail_detect.events.event import Event
 from backtrail_detect.events.fields import FIELDS, Value
 from backtrail_detect.events.process import Processes
 from backtrail_detect.likeness import describe_likeness
@@ -18,7 +18,7 @@ from backtrail_detect.rules.matcher import Matcher
 from backtrail_detect.rules.parsing import PLACEHOLDER
 from backtrail_detect.ties import TieFinder, root_of
 from backtrail_graph.masking.text import mask_text
-from backtrail_graph.model.types import SECOND, Edge, Node
+from backtrail_graph.model.types import SECOND, Edge
 from backtrail_graph.tracking.reader import Reader
 
 _LONGEST_QUOTE = 200
@@ -43,10 +43,11 @@ class Examiner:
         self._rules: dict[str, Rule] = {}
         self._tallies: defaultdict[tuple[str, Value], set[_Tally]] = defaultdict(set)
 
-    def examine(self, reader: Reader, recorder: Recorder, starts: Iterable[Node], edges: Collection[Edge]) -> None:
-        processes = Processes(reader)
-        finder = TieFinder(processes)
-        matched = [(it, rule) for it in events_of(processes, starts, edges) for rule in self._matcher.matches(it)]
+    def examine(self, recorder: Recorder, events: Iterable[Event]) -> None:
+        """Examines events that were all read through one `Processes`."""
+        if not (matched := [(event, rule) for event in events for rule in self._matcher.matches(event)]):
+            return
+        finder = TieFinder(matched[0][0].process.processes)
         for event, rule in sorted(matched, key=lambda pair: (pair[0].at, pair[0].process.node.id)):
             if not (threshold := rule.threshold):
                 self._record(recorder, finder, rule, event)

@@ -2,18 +2,15 @@
 
 import posixpath
 import re
-import shlex
 from functools import lru_cache
-from itertools import islice
 
 from backtrail_detect.events.event import Event
 from backtrail_detect.events.fields import FIELDS
 from backtrail_detect.events.invocation import Invocation
+from backtrail_ingest.logs.commands.shell import parse_script
 
 _LONGEST_COMMAND = 2_000
-_MOST_WORDS = 200
 _VARYING = re.compile(r"(?P<address>\b\d{1,3}(?:\.\d{1,3}){3}\b)|(?<=/tmp\.)\w+|[A-Za-z]*\d[A-Za-z\d]*")
-_SEPARATORS = frozenset(";|&(`\n")
 
 
 def describe_likeness(event: Event, *, of_burst: bool = False) -> str:
@@ -34,19 +31,6 @@ def _command_shape(invocation: Invocation) -> str:
     """Returns the command without what varies. Of a shell's inline script only the commands' names count."""
     if invocation.inline is None or "shell" not in invocation.roles:
         return _without_numbers(invocation.command) or invocation.program
-    return f"{invocation.program} -c {'; '.join(map(_without_numbers, _command_names(invocation.inline)))}"
-
-
-def _command_names(script: str) -> list[str]:
-    lexer = shlex.shlex(script[:_LONGEST_COMMAND], posix=True, punctuation_chars=";|&()`\n")
-    lexer.whitespace, lexer.whitespace_split = " \t", True
-    names, expects_name = [], True
-    try:
-        for word in islice(lexer, _MOST_WORDS):
-            separates = bool(word) and set(word) <= _SEPARATORS
-            if "$(" in word or (expects_name and not separates):
-                names.append(word if "$(" in word else posixpath.basename(word))
-            expects_name = separates
-    except ValueError:  # an open quote, which an injection often leaves
-        return [script]
-    return names
+    names = (posixpath.basename(it.argv[0]) for it in parse_script(invocation.inline) if it.argv)
+    # An injection often leaves a script that does not parse.
+    return f"{invocation.program} -c {_without_numbers('; '.join(names) or invocation.inline)}"

@@ -4,6 +4,8 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 
+from backtrail_detect.events.event import events_of
+from backtrail_detect.events.process import Processes
 from backtrail_detect.examiner import Examiner
 from backtrail_detect.recording import Recorder
 from backtrail_detect.rules import catalog
@@ -50,6 +52,6 @@ class LiveDetector:
         edges = [edge for update in updates for edge in update.edges if edge.op in wanted]
         recorder = Recorder(self._store.metadata, host)
         examiner = self._examiners.setdefault(host, Examiner(self._matcher))
-        examiner.examine(reader, recorder, starts, edges)
+        examiner.examine(recorder, events_of(Processes(reader), starts, edges))
         examiner.settle(reader, recorder, max(update.last for update in updates))
         recorder.save()

@@ -6,7 +6,8 @@ It reads the graph and not the batches, so its result does not depend on the ord
 from collections.abc import Iterable, Iterator, Mapping
 
 from backtrail_detect import storage
-from backtrail_detect.events.event import INFLOWS, START
+from backtrail_detect.events.event import INFLOWS, START, Event, events_of
+from backtrail_detect.events.process import Processes
 from backtrail_detect.examiner import Examiner
 from backtrail_detect.model import DAY, Series
 from backtrail_detect.recording import Recorder
@@ -51,15 +52,27 @@ def try_rules(store: Store, rules: Iterable[Rule]) -> Iterator[Series]:
         yield from recorder.found
 
 
+def stored_events(store: Store, kinds: frozenset[str]) -> Iterator[Event]:
+    """Yields all the store's events of these kinds."""
+    return (event for host in load_hosts(store) for events in _rounds(store, kinds, host, 0) for event in events)
+
+
 def _examine(store: Store, matcher: Matcher, recorder: Recorder, host: str, since: int) -> None:
-    examiner, ids = Examiner(matcher), _processes(store, host, since)
+    examiner = Examiner(matcher)
+    for events in _rounds(store, matcher.events, host, since):
+        examiner.examine(recorder, events)
+    examiner.settle(Reader(store), recorder, TIME_MAX)
+
+
+def _rounds(store: Store, kinds: frozenset[str], host: str, since: int) -> Iterator[Iterator[Event]]:
+    """Yields the events of some processes at a time, each round with caches of its own, which bounds the memory."""
+    ids = _processes(store, host, since)
     for start in range(0, len(ids), _PROCESSES_IN_A_ROUND):
         reader = Reader(store)
         nodes = reader.load(ids[start : start + _PROCESSES_IN_A_ROUND])
         reader.load(node.facts.parent for node in nodes if node.facts.parent)
-        starts = [node for node in nodes if node.first_seen >= since and START in matcher.events]
-        examiner.examine(reader, recorder, starts, _edges(reader, nodes, matcher.events - {START}, since))
-    examiner.settle(Reader(store), recorder, TIME_MAX)
+        starts = [node for node in nodes if node.first_seen >= since and START in kinds]
+        yield events_of(Processes(reader), starts, _edges(reader, nodes, kinds - {START}, since))
 
 
 def _processes(store: Store, host: str, since: int) -> list[str]:

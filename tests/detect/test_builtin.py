@@ -253,7 +253,7 @@ CASES = {
         then(sudo("logrotate -f x"), "truncate", "/var/log/auth.log"),
     ),
     "history-wiped": (
-        then(typed("rm x"), "unlink", "/root/.bash_history"),
+        typed("rm /root/.bash_history"),
         then(Machine.login, "truncate", "/root/.bash_history"),
     ),
     "defences-disabled": (sudo("systemctl stop auditd"), sudo("systemctl restart auditd")),

@@ -31,7 +31,8 @@
     outcome: a wiped history
     reason: "`{command}` erases a shell's history, or keeps it from being written"
     when:
-      - {event: [unlink, truncate, link, create], path: "*sh_history", program: [rm, shred, truncate, ln, unlink, cp], managed: false}
+      - {program: [rm, shred, truncate, ln, unlink], command: "*sh_history*", managed: false}
+      - {event: [unlink, truncate], path: "*sh_history", all: [*ad_hoc_program]}
       - {command: {matches: 'HISTFILE=/dev/null|unset\s+HISTFILE|history\s+-c|>\s*\S*sh_history'}, role: shell, managed: false}
     escalate: {to: high, when: [*exposed, {program: [ln, shred]}]}
 

@@ -37,6 +37,8 @@ class Event:
         names = self.target.names
         if len(names) < 2:
             return names[0] if names else None
+        if self.op == "write":  # the name under which it was opened, though shred renames it in the same instant
+            return min(names, key=lambda name: (name.until < self.at, name.since, name.path))
         removed = [name for name in names if self.op == "unlink" and name.gone >= self.at]
         held = [name for name in names if name.since <= self.at < name.until]
         if removed or not held:

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ _MULTI_CALL = ("busybox", "toybox", "coreutils", "kmod")
 _SHELL_COMMAND = re.compile(r"-[a-zA-Z]*c[a-zA-Z]*")
 _INTERPRETER_COMMAND = re.compile(r"-[A-Za-z]{0,4}[cerE]|--eval")
 _TAKES_A_VALUE = ("-o", "-O", "+o", "-W", "-X", "-cp", "-classpath", "--rcfile", "--init-file")
+_OPERATORS = frozenset({"|", "&&", "||", ";", ">", ">>", ">&", "<"})
+_SUDO_VALUE_OPTIONS = (b"-u", b"-g", b"-p", b"-C", b"-D", b"-h", b"--user", b"--group")
 _STANDARD_INPUT = ("-", "-s", "/dev/stdin")
 
 
@@ -32,6 +35,8 @@ def invocation(exe: bytes, argv: tuple[bytes, ...]) -> Invocation:
         words = words[1:] or words if posixpath.basename(words[0]) == program else words
         program = posixpath.basename(words[0]).lstrip("-")
     roles = roles_of(program)
+    if not exe.startswith(b"/") and not _OPERATORS.isdisjoint(words):  # a whole line, as a history or cron's log has it
+        return Invocation(program, command, roles | {"shell"}, inline=command)
     if not words or not roles & {"shell", "interpreter"} or program.endswith("awk"):
         return Invocation(program, command, roles)
     script, inline = _code(words[1:], _SHELL_COMMAND if "shell" in roles else _INTERPRETER_COMMAND)
@@ -40,6 +45,14 @@ def invocation(exe: bytes, argv: tuple[bytes, ...]) -> Invocation:
     roles |= roles_of(posixpath.basename(script) or title)
     only_asks = any(word in ("--version", "-V", "--help", "-n") for word in words[1:2])
     return Invocation(program, command, roles, script, inline, not (script or title or only_asks) and inline is None)
+
+
+def elevated_command(argv: Sequence[bytes]) -> tuple[bytes, ...]:
+    """Returns the command among the arguments of sudo or doas."""
+    for index, word in enumerate(argv[1:], 1):
+        if not word.startswith(b"-") and argv[index - 1] not in _SUDO_VALUE_OPTIONS and b"=" not in word:
+            return tuple(argv[index:])
+    return ()
 
 
 def _code(arguments: list[str], command_option: re.Pattern[str]) -> tuple[str, str | None]:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-from backtrail_detect.events.invocation import invocation
+from backtrail_detect.events.invocation import Invocation, elevated_command, invocation
 from backtrail_detect.model import OriginKind
 from backtrail_graph.linux.places import Role, place_of
 from backtrail_graph.model.text import decode_escaped
@@ -28,7 +28,7 @@ _NEVER_DAEMONS = frozenset({"shell", "relay", "elevator", "package-manager", "fe
 _MANAGERS = frozenset({"package-manager", "configuration-manager", "build-agent"})
 _MANAGED_MARKS = ("/.ansible/tmp/", "/ansible-tmp-", "echo BECOME-SUCCESS-", "@tmp/durable-")
 _WEB_ACCOUNTS = (33, 48, b"www-data", b"apache", b"nginx", b"http", b"wwwrun", b"www", b"tomcat")
-_ACCEPTS_READ = 4
+_FEW_EDGES = 4
 
 
 class Origin(NamedTuple):
@@ -74,8 +74,7 @@ class Process:
     def __init__(self, processes: Processes, node: Node, previous: "Process | None") -> None:
         self.processes, self.node, self.facts = processes, node, node.facts
         self.previous = previous  # the image that forked or became this one
-        facts = node.facts
-        self.invocation = invocation(facts.exe or facts.comm or b"", tuple(facts.argv or ()))
+        self.invocation = self._invocation()
         self.roles = self.invocation.roles
         self.is_copy = previous is not None and _is_copy(node, previous.node)
         self.image: Process = previous.image if previous and self.is_copy else self  # the one that started its program
@@ -146,8 +145,17 @@ class Process:
             return OriginKind.SERVER if self._has_web_account() else OriginKind.SERVICE
         return None
 
+    def _invocation(self) -> Invocation:
+        """Reads how it was started. Where a log has only sudo's own line, that process stands for the command."""
+        own = invocation(self.facts.exe or self.facts.comm or b"", tuple(self.facts.argv or ()))
+        if own.program not in ("sudo", "doas") or not (command := elevated_command(self.facts.argv or ())):
+            return own
+        deeds = self.processes.edges(Direction.FORWARD, self.node.id, ("setuid", "fork", "exec"), _FEW_EDGES)
+        stands_in = deeds and all(edge.op == "setuid" and edge.inferred for edge in deeds)
+        return invocation(command[0], command) if stands_in else own
+
     def _accepts(self) -> bool:
-        accepted = self.processes.edges(Direction.BACKWARD, self.node.id, ("accept",), _ACCEPTS_READ)
+        accepted = self.processes.edges(Direction.BACKWARD, self.node.id, ("accept",), _FEW_EDGES)
         return any(self.processes.reader.node(edge.source).facts.protocol != "unix" for edge in accepted)
 
     def _has_web_account(self) -> bool:

@@ -19,11 +19,9 @@ _REACH = {"address": DAY, "client": DAY, "path": DAY, "service": _HOUR, "account
 
 _WAYS_BACK_IN = {
     OriginKind.JOB: ("T1053", "T1543", "T1037", "T1546", "T1547", "T1574"),
-    OriginKind.LOGIN: ("T1098", "T1136", "T1556", "T1003"),
+    OriginKind.LOGIN: ("T1098", "T1136", "T1556"),
 }
 """For each origin, the techniques by which an intruder comes to start processes that way."""
-
-_OPENING_TACTICS = ("persistence", "credential-access")
 
 Group = list[Sighting]
 Pairs = Iterator[tuple[Sighting, Sighting]]
@@ -135,11 +133,17 @@ def _ways_back_in(sightings: Sequence[Sighting], suspicious: set[Sighting], high
         change = changes.get((host, ties.origin, True))
         if not change and is_job and sighting in high:
             change = changes.get((host, ties.origin, False))
-        notable = not ties.managed and (sighting in suspicious or (is_job and rule.severity not in ("info", "low")))
-        if change and notable and sighting.detection.at - DAY <= change.detection.at <= sighting.first_seen:
+        # Administrators log in after an intruder too, so a login from a known address must be high by itself.
+        notable = rule.severity not in ("info", "low") if is_job else ties.untraced and sighting in suspicious
+        if (
+            change
+            and (notable or sighting in high)
+            and not ties.managed
+            and sighting.detection.at - DAY <= change.detection.at <= sighting.first_seen
+        ):
             yield change, sighting
         for origin, techniques in _WAYS_BACK_IN.items():
-            if rule.tactic in _OPENING_TACTICS and any(it.startswith(techniques) for it in rule.techniques):
+            if any(it.startswith(techniques) for it in rule.techniques):
                 changes[host, origin, sighting in high] = sighting
 
 
