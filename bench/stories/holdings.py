@@ -43,7 +43,7 @@ class Holdings:
         if self._holds_all:
             return trace.steps
         held = [step for step in trace.steps if self.holds(step)]
-        graph = nx.DiGraph([(step.source, step.target) for step in held])
+        graph = nx.DiGraph([(step.source, step.target) for step in held if not self._is_deletion(step)])
         beyond = nx.ancestors if trace.direction == "backward" else nx.descendants
         starts = (self.starts(trace) or {trace.fallback or ""}) & graph.nodes
         reached = starts.union(*(beyond(graph, start) for start in starts))
@@ -54,6 +54,10 @@ class Holdings:
         return self._holds_all or any(
             self._holds_link(nodes[source], nodes[target], step) for source, target in self._evidence.links(graph, step)
         )
+
+    def _is_deletion(self, step: Step) -> bool:
+        """A deletion comes last, so nothing lies beyond it."""
+        return any(program(player) == "rm" for player in self._evidence.players(step.source))
 
     def _holds_link(self, source: NodeView, target: NodeView, step: Step) -> bool:
         process, other = (source, target) if source.kind == "process" else (target, source)
