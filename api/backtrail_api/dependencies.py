@@ -1,6 +1,7 @@
 """What FastAPI hands to a route: the database, and a graph reader that stops at a deadline or a disconnect."""
 
 import asyncio
+import threading
 from collections.abc import AsyncIterator
 from typing import Annotated
 
@@ -10,15 +11,15 @@ from backtrail_api.database import Database
 from backtrail_graph.tracking.reader import Deadline, Reader
 
 
-async def _cancel_on_disconnect(request: Request, deadline: Deadline) -> None:
+async def set_on_disconnect(request: Request, cancelled: threading.Event) -> None:
     while (await request.receive())["type"] != "http.disconnect":
         pass
-    deadline.cancelled.set()
+    cancelled.set()
 
 
 async def _reader(request: Request) -> AsyncIterator[Reader]:
     deadline = Deadline(request.app.state.settings.query_seconds)
-    watcher = asyncio.create_task(_cancel_on_disconnect(request, deadline))
+    watcher = asyncio.create_task(set_on_disconnect(request, deadline.cancelled))
     try:
         yield Reader(request.app.state.store, deadline)
     finally:

@@ -9,8 +9,9 @@ from pydantic import BaseModel
 from rich.text import Text
 
 from backtrail_cli.output.terminal import print_json, print_lines, say
+from backtrail_graph.errors import NoMatchError
 from backtrail_graph.model.types import Direction
-from backtrail_graph.stores import open_store
+from backtrail_graph.stores import open_existing_store
 from backtrail_graph.tracking.reader import Deadline, Reader
 from backtrail_query.params import References, Subject
 
@@ -23,7 +24,7 @@ View = TypeVar("View", bound=BaseModel)
 def asking(
     data: Path, neo4j: str | None, select: str, at: str | None = None, host: str | None = None, exact: bool = False
 ) -> Iterator[tuple[Reader, Subject]]:
-    with open_store(data, neo4j) as store:
+    with open_existing_store(data, neo4j) as store:
         reader = Reader(store, Deadline() if exact else Deadline(_SECONDS))
 
         def look_up(select: str, direction: Direction) -> tuple[str, int]:
@@ -35,7 +36,13 @@ def asking(
             with open_database(Settings(data=data)) as database:
                 return alert_start(database, reader, select, direction)
 
-        yield reader, Subject(select, References(store, look_up), at, host)
+        try:
+            yield reader, Subject(select, References(store, look_up), at, host)
+        except NoMatchError as error:
+            if store.runs():
+                raise
+            where = "Neo4j" if neo4j else str(data)
+            raise NoMatchError(f"{error}; the graph in {where} is empty, so check --data and --neo4j") from error
 
 
 def show(view: View, as_json: bool, lines: Callable[[View], Iterable[Text]]) -> None:

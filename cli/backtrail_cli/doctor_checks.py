@@ -15,6 +15,7 @@ from backtrail_api.database import REVISION, Database
 from backtrail_api.settings import Settings
 from backtrail_graph.errors import BacktrailError
 from backtrail_graph.hosts import Host
+from backtrail_graph.model.imports import unfinished_imports
 from backtrail_graph.model.types import SECOND
 from backtrail_graph.stores import open_store
 from backtrail_ingest.kafka.archive_storage import open_archive_storage
@@ -66,8 +67,9 @@ def _settings(data: Path) -> Results:
 
 def _graph(data: Path, neo4j: str | None) -> Results:
     with open_store(data, neo4j) as store:
-        hosts = live_hosts(store)
+        hosts, unfinished = live_hosts(store), unfinished_imports(store.metadata)
     yield Verdict.OK, f"{'Neo4j' if neo4j else f'SQLite in {data}'} answers, with {len(hosts):,} live hosts"
+    yield from ((Verdict.WARNING, sentence) for sentence in unfinished)
     if not neo4j and (free := shutil.disk_usage(data).free) < _MIN_FREE_BYTES:
         yield Verdict.WARNING, f"only {free // 2**20} MiB are free; make room, or run `backtrail retention`"
     if silent := [host for host in hosts if time.time_ns() - heard_at(host) > _MAX_SILENCE]:

@@ -1,10 +1,13 @@
 """The JSON of imports and datasets."""
 
-from pydantic import BaseModel
+from typing import Literal
+
+from pydantic import BaseModel, Field
 
 from backtrail_graph.model.times import format_time
 from backtrail_graph.store import Store
 from backtrail_ingest.logs.datasets import datasets
+from backtrail_ingest.logs.progress import Phase
 from backtrail_ingest.logs.report import Report
 
 
@@ -18,6 +21,8 @@ class ImportView(BaseModel):
     dataset: str
     formats: list[str]
     hosts: list[str]
+    files: int
+    earlier_files: int
     lines: int
     events: int
     flows: int
@@ -30,6 +35,15 @@ class ImportView(BaseModel):
     warnings: list[str]
 
 
+class ImportStatus(BaseModel):
+    dataset: str
+    state: Literal["running", "done", "failed", "cancelled", "incomplete"]
+    phase: Phase | None = None
+    fraction: float | None = Field(default=None, description="How much of the phase is done, from 0 to 1")
+    report: ImportView | None = None
+    error: str | None = None
+
+
 class DatasetView(BaseModel):
     name: str
     hosts: list[str]
@@ -38,6 +52,7 @@ class DatasetView(BaseModel):
     first: str
     last: str
     imported: str
+    complete: bool
 
 
 class DatasetList(BaseModel):
@@ -45,7 +60,7 @@ class DatasetList(BaseModel):
 
 
 def import_view(dataset: str, report: Report) -> ImportView:
-    first, last = (format_time(time) if report.hosts else None for time in (report.first, report.last))
+    first, last = (format_time(time) if report.last else None for time in (report.first, report.last))
     skipped = [vars(entry) for entry in report.skipped.values()]
     return ImportView.model_validate(
         vars(report) | {"dataset": dataset, "first": first, "last": last, "skipped": skipped}

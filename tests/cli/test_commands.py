@@ -68,7 +68,14 @@ def test_a_cut_recording_gives_its_intact_frames_and_a_warning(backtrail, record
 def test_the_data_folder_may_be_named_before_or_after_the_command(backtrail, recording, tmp_path):
     backtrail("--data", tmp_path / "other", "import", recording)
     assert backtrail.json("find", "file:/tmp/run.sh", "--data", tmp_path / "other")["nodes"]
-    assert backtrail("find", "file:/tmp/run.sh", "--json", status=1).stdout.split() == ["{", '"nodes":', "[]", "}"]
+    absent = backtrail("find", "file:/absent", "--json", "--data", tmp_path / "other", status=1)
+    assert absent.stdout.split() == ["{", '"nodes":', "[]", "}"]
+
+
+@pytest.mark.parametrize("question", [["find", "pid:1"], ["overview"], ["incidents"]])
+def test_a_mistyped_data_folder_is_refused_and_not_made(backtrail, tmp_path, question):
+    assert "there is no graph in" in backtrail(*question, "--data", tmp_path / "typo", status=2).stderr
+    assert not (tmp_path / "typo").exists()
 
 
 @pytest.mark.parametrize(
@@ -86,7 +93,7 @@ def test_the_data_folder_may_be_named_before_or_after_the_command(backtrail, rec
         pytest.param(["ingest", "--kafka", "127.0.0.1:{port}"], 3, "cannot use Kafka", marks=pytest.mark.slow),
     ],
 )
-def test_an_error_is_one_line_that_names_the_cause(backtrail, arguments, status, cause):
+def test_an_error_is_one_line_that_names_the_cause(backtrail, store, arguments, status, cause):
     result = backtrail(*(argument.format(port=free_port()) for argument in arguments), status=status)
     (line,) = result.stderr.splitlines()
     assert cause in line

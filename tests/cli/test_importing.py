@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from backtrail_graph.model.imports import unfinished_imports
 from backtrail_graph.model.index_keys import Key
 from bench.logs.workload import write_log
 from bench.logs.writer import AuditWriter, Task
@@ -63,14 +64,16 @@ def test_datasets_are_listed_and_deleted_apart(backtrail, audit_log, tmp_path):
     assert "no dataset is called 'copy'" in backtrail("datasets", "delete", "copy", status=1).stderr
 
 
-def test_an_import_that_was_killed_can_be_run_again(backtrail, store, tmp_path):
+def test_an_import_that_was_killed_shows_as_incomplete_until_it_is_run_again(backtrail, store, tmp_path):
     path = tmp_path / "long.log"
-    write_log(path, {"execve"}, 12)
-    with subprocess.Popen(**backtrail._how(["import", "-"]), stdin=subprocess.PIPE) as process:
-        process.stdin.write(path.read_text())
-        eventually(store.runs)
+    write_log(path, {"execve"}, 1)
+    with subprocess.Popen(**backtrail._how(["import", "-", "--dataset", "day"]), stdin=subprocess.PIPE) as process:
+        eventually(lambda: unfinished_imports(store.metadata))
         process.kill()
-    backtrail("import", path)
+    assert "day  incomplete" in backtrail("datasets").stdout
+    assert "the import of day is incomplete" in backtrail("doctor").stdout
+    backtrail("import", path, "--dataset", "day")
+    assert [dataset["complete"] for dataset in backtrail.json("datasets")["datasets"]] == [True]
     started = path.read_text().count('exe="/usr/bin/curl"')
     assert sum(row.nodes for row in store.prevalence(Key.EXE, [b"/usr/bin/curl"])) == started
 

@@ -21,7 +21,7 @@ _SCOPES = {
     "escalate": _ANALYSTS,
     **dict.fromkeys(("triage_incident", "open_incident_case", "lift_suppression"), _ANALYSTS),
     **dict.fromkeys(("triage_alert", "triage_alerts", "choose_match", "check_rules"), _ANALYSTS),
-    **dict.fromkeys(("import_file", "open_case", "change_case", "delete_case"), _ANALYSTS),
+    **dict.fromkeys(("import_file", "cancel_import", "open_case", "change_case", "delete_case"), _ANALYSTS),
     **dict.fromkeys(("attach_alerts", "detach_alert", "tag_technique", "untag_technique"), _ANALYSTS),
     **dict.fromkeys(("add_note", "change_note", "delete_note", "freeze_evidence", "delete_evidence"), _ANALYSTS),
     **dict.fromkeys(("list_accounts", "list_tokens", "list_webhooks", "list_audit", "list_audit_filters"), _ADMINS),

@@ -36,7 +36,8 @@ def list_datasets(as_json: Json = False, data: Data = DEFAULT_DATA, neo4j: Neo4j
     for dataset in listed.datasets:
         span = f"{clock(dataset.first)[:19]} to {clock(dataset.last)[:19]}"
         columns = dataset.name, ", ".join(dataset.hosts), ", ".join(dataset.formats), f"{dataset.flows:,} flows", span
-        print(escape_controls("  ".join(columns)))
+        state = "" if dataset.complete else "  incomplete: it is still being imported, or must be imported again"
+        print(escape_controls("  ".join(columns if dataset.hosts else columns[:1]) + state))
 
 
 @app.command("delete")
@@ -44,6 +45,7 @@ def delete(
     name: Annotated[str, typer.Argument(metavar="NAME")], data: Data = DEFAULT_DATA, neo4j: Neo4j = None
 ) -> None:
     """Delete an import, except for what another import also reported."""
+    from backtrail_detect.review import review_spans
     from backtrail_ingest.logs.datasets import datasets, delete_dataset
 
     with open_store(data, neo4j) as store:
@@ -51,5 +53,5 @@ def delete(
         names = {dataset.name for dataset in datasets(store)}
         whole = str(Path(name).absolute())
         chosen = whole if name not in names and whole in names else name
-        delete_dataset(store, chosen)
+        delete_dataset(store, chosen, review_spans)
     say(f"Deleted {chosen}")

@@ -7,61 +7,86 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from datetime import datetime
 from functools import partial
+from ipaddress import ip_network
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from backtrail_cli.options import DEFAULT_DATA, Data, Neo4j
-from backtrail_cli.output.terminal import warn
+from backtrail_cli.output.terminal import say, warn
 from backtrail_graph.errors import BadInputError
+from backtrail_graph.model.five_tuple import canonical_ip
 from backtrail_graph.model.text import decode_escaped
 from backtrail_graph.stores import open_store
 
 if TYPE_CHECKING:
     from backtrail_graph.store import Store
+    from backtrail_ingest.kafka.import_producer import ImportProducer
+    from backtrail_ingest.logs.formats.base import Options
     from backtrail_ingest.logs.report import Report
     from backtrail_ingest.logs.run import ImportJob
 
-_LONG_IMPORT = 2**20  # bytes, from which a second process pays
+_LONG_IMPORT = 2**18  # bytes, perhaps compressed, from which a second process pays
 
 
 def import_files(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Files, folders, or - for standard input.")],
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Files, folders, archives, or - for standard input.")
+    ],
     host: Annotated[str | None, typer.Option(metavar="NAME", help="The host's name, in place of the log's.")] = None,
+    address: Annotated[
+        list[str] | None, typer.Option(metavar="IP", help="An address of the host, to join its connections.")
+    ] = None,
+    timezone: Annotated[
+        str | None, typer.Option(metavar="ZONE", help="The zone of times that have none, such as Europe/Berlin.")
+    ] = None,
+    trusted_proxy: Annotated[
+        list[str] | None, typer.Option(metavar="IP|NET", help="A proxy whose forwarded-for addresses are believed.")
+    ] = None,
     format: Annotated[str | None, typer.Option(metavar="NAME", help="Read this format, and no other.")] = None,
     dataset: Annotated[
         str | None, typer.Option(metavar="NAME", help="What to list it as.", show_default="the first FILE")
     ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Stop at the first bad line.")] = False,
+    no_detect: Annotated[bool, typer.Option("--no-detect", help="Run no detections.")] = False,
     follow: Annotated[bool, typer.Option("--follow", help="Go on reading one live log, across rotation.")] = False,
     kafka: Annotated[str | None, typer.Option(metavar="BROKERS", help="Send to Kafka, not to the store.")] = None,
     day_first: Annotated[bool, typer.Option("--day-first", help="`ausearch -i` printed dates as DD/MM.")] = False,
     date: Annotated[
-        datetime | None, typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="For a log with no dates.")
+        datetime | None,
+        typer.Option(formats=["%Y-%m-%d"], metavar="YYYY-MM-DD", help="The first day of a log with no dates or years."),
     ] = None,
     data: Data = DEFAULT_DATA,
     neo4j: Neo4j = None,
 ) -> None:
-    """Add logs and recordings to the graph. Importing one again changes nothing."""
-    from backtrail_cli.output.import_report import print_report, progress_of
+    """Add logs, bundles of them and recordings to the graph. Importing one again changes nothing."""
+    from backtrail_cli.output.import_report import print_report
     from backtrail_ingest.loading import collect_garbage_rarely
     from backtrail_ingest.logs.formats.base import Options
-    from backtrail_ingest.logs.run import ImportJob
-    from backtrail_ingest.logs.sources import sources_of
+    from backtrail_ingest.logs.run import check_options
 
-    if follow and (len(files) > 1 or str(files[0]) == "-" or (files[0].exists() and not files[0].is_file())):
-        raise BadInputError("--follow takes one file, such as /var/log/audit/audit.log")
-    if follow and not files[0].exists():
-        warn(f"{files[0]} does not exist yet")
-    options = Options(host and _printable(host), format, strict, day_first, date.date() if date else None)
-    sources = sources_of(files)
+    options = Options(
+        host and _printable(host),
+        format,
+        strict,
+        day_first,
+        date.date() if date else None,
+        addresses=_checked("--address", address, canonical_ip),
+        proxies=_checked("--trusted-proxy", trusted_proxy, lambda text: str(ip_network(text, strict=False))),
+        timezone=timezone,
+    )
+    check_options(options)
     name = _printable(dataset or ("stdin" if str(files[0]) == "-" else str(files[0].absolute())))
+    opener = partial(open_store, data, neo4j)
     collect_garbage_rarely()
-    with progress_of(sources) as progress:
-        job = ImportJob(sources, options, progress, _stop_on_signal() if follow else None)
-        report = _send(job, kafka) if kafka else _load(job, partial(open_store, data, neo4j), name)
+    if follow:
+        report = _follow(files, options, kafka, opener, name, detect=not no_detect)
+    else:
+        report = _import(files, options, kafka, opener, name, detect=not no_detect)
     print_report(report, f"Kafka at {kafka}" if kafka else f"dataset {name}")
+    if not kafka and not no_detect:
+        _print_incidents(opener)
     if report.rejected:
         raise typer.Exit(1)
 
@@ -71,27 +96,75 @@ def _printable(text: str) -> str:
     return decode_escaped(os.fsencode(text))
 
 
-def _stop_on_signal() -> threading.Event:
-    stop = threading.Event()
+def _checked(option: str, values: list[str] | None, parse: Callable[[str], str]) -> tuple[str, ...]:
+    try:
+        return tuple(parse(part.strip()) for value in values or () for part in value.split(","))
+    except ValueError as error:
+        raise BadInputError(f"{option}: {error}") from error
+
+
+def _import(
+    files: list[Path], options: "Options", kafka: str | None, opener: "Callable[[], Store]", name: str, *, detect: bool
+) -> "Report":
+    from backtrail_cli.output.import_report import shown_progress
+    from backtrail_ingest.logs.run import ImportJob
+    from backtrail_ingest.logs.sources import sources_of
+
+    with shown_progress() as progress:
+        job = ImportJob(sources_of(files), options, progress)
+        if kafka:
+            producer = _producer(kafka)
+            report = job.into_stream(producer.add)
+            producer.flush()
+            return report
+        if detect:
+            from backtrail_detect.review import review_spans
+
+            job.detect = review_spans
+        return _load(job, opener, name)
+
+
+def _load(job: "ImportJob", opener: "Callable[[], Store]", dataset: str) -> "Report":
+    from backtrail_ingest.logs.background import BackgroundLoader
+
+    size = sum(source.size if source.path and source.path.is_file() else _LONG_IMPORT for source in job.sources)
+    with BackgroundLoader(opener) if size >= _LONG_IMPORT else nullcontext() as background, opener() as store:
+        return job.into_store(store, dataset, background)
+
+
+def _follow(
+    files: list[Path], options: "Options", kafka: str | None, opener: "Callable[[], Store]", name: str, *, detect: bool
+) -> "Report":
+    from backtrail_detect.live import LiveDetector
+    from backtrail_ingest.loading import Loader
+    from backtrail_ingest.logs.follow import Follower
+
+    path, stop = files[0], threading.Event()
+    if len(files) > 1 or str(path) == "-" or (path.exists() and not path.is_file()):
+        raise BadInputError("--follow takes one file, such as /var/log/audit/audit.log")
+    if not path.exists():
+        warn(f"{path} does not exist yet")
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
-    return stop
+    if kafka:
+        producer = _producer(kafka)
+        report = Follower(options, producer.add, lambda: None).follow(path, stop)
+        producer.flush()
+        return report
+    with opener() as store:
+        loader = Loader(store, name, LiveDetector(store) if detect else None)
+        return Follower(options, loader.add, loader.flush, store).follow(path, stop)
 
 
-def _send(job: "ImportJob", brokers: str) -> "Report":
+def _producer(brokers: str) -> "ImportProducer":
     from backtrail_ingest.kafka.import_producer import ImportProducer
     from backtrail_ingest.kafka.settings import KafkaSettings
 
-    producer = ImportProducer(KafkaSettings(brokers))
-    report = job.into_stream(producer.add)
-    producer.flush()
-    return report
+    return ImportProducer(KafkaSettings(brokers))
 
 
-def _load(job: "ImportJob", open_it: "Callable[[], Store]", dataset: str) -> "Report":
-    from backtrail_ingest.logs.background import BackgroundLoader
+def _print_incidents(opener: "Callable[[], Store]") -> None:
+    from backtrail_cli.output.incidents import headline
 
-    size = sum(source.size if source.rereadable else _LONG_IMPORT for source in job.sources)
-    is_long = size >= _LONG_IMPORT and not job.follow_until
-    with BackgroundLoader(open_it, dataset) if is_long else nullcontext() as background, open_it() as store:
-        return job.into_store(store, dataset, background)
+    with opener() as store:
+        say(headline(store))

@@ -6,7 +6,7 @@ import typer
 
 from backtrail_cli import options as o
 from backtrail_cli.output.terminal import say
-from backtrail_graph.stores import open_store
+from backtrail_graph.stores import open_existing_store
 
 _SECONDS = 60
 
@@ -29,7 +29,7 @@ def incidents(
     from backtrail_query.incidents.schemas import IncidentQuery
     from backtrail_query.incidents.service import incident_list, incident_view
 
-    with open_store(data, neo4j) as store:
+    with open_existing_store(data, neo4j) as store:
         reader = Reader(store, Deadline(_SECONDS))
         if incident_id:
             show(incident_view(reader, incident_id.removeprefix("incident:")), as_json, detail_lines)

@@ -14,7 +14,7 @@ from backtrail_graph.errors import BadInputError
 from backtrail_graph.model.text import escape_controls
 from backtrail_graph.stores import open_store
 from backtrail_graph.tracking.reader import Reader
-from backtrail_ingest.logs.sources import batches_of, sources_of
+from backtrail_ingest.logs.sources import recorded_batches, sources_of
 from backtrail_ingest.rules.dry_run import Match, try_rules
 from backtrail_ingest.rules.language import Document
 from backtrail_ingest.rules.replay import Replay
@@ -98,10 +98,9 @@ def trial_lines(trial: TrialView) -> Iterator[Text]:
 def _batches(paths: list[Path]) -> Iterator[Batch]:
     """It takes what `import` takes: compressed files, folders and standard input."""
     intact = False
-    for source in sources_of(paths):
-        for batch in batches_of(source.name, source.blocks(), warn):
-            intact = True
-            yield batch
+    for batch in recorded_batches(sources_of(paths), warn):
+        intact = True
+        yield batch
     if not intact:
         raise BadInputError("no intact frame could be read")
 

@@ -2,34 +2,33 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from backtrail_cli.output.terminal import say, warn
 from backtrail_graph.model.times import format_time
+from backtrail_ingest.logs.progress import Progress
 from backtrail_ingest.logs.report import Report
-from backtrail_ingest.logs.sources import Source
 
 _QUIET_SECONDS = 2
 _MOST_HOSTS_NAMED = 5
 
 
 @contextmanager
-def progress_of(sources: list[Source]) -> Iterator[Callable[[], None]]:
-    """A terminal gets one line that is written over; anything else gets a line now and then."""
-    total, live = sum(source.size for source in sources), sys.stderr.isatty()
-    due = time.monotonic() + _QUIET_SECONDS
+def shown_progress() -> Iterator[Progress]:
+    """Shows the progress of an import. A terminal gets one line that is written over, and anything else a few."""
+    live, due = sys.stderr.isatty(), time.monotonic() + _QUIET_SECONDS
 
-    def show() -> None:
+    def show(progress: Progress) -> None:
         nonlocal due
         if time.monotonic() >= due:
-            done = sum(source.position for source in sources)
-            share = f" of {total / 1e6:,.0f} ({done / total:.0%})" if done <= total and total else ""
-            print(f"read {done / 1e6:,.0f} MB{share}", end="\r" if live else "\n", file=sys.stderr, flush=True)
+            share = "" if progress.fraction is None else f": {progress.fraction:.0%}"
+            text = "waiting for another import" if progress.phase == "waiting" else progress.phase + share
+            print(text, end="\x1b[K\r" if live else "\n", file=sys.stderr, flush=True)
             due = time.monotonic() + (0.2 if live else 10)
 
     try:
-        yield show
+        yield Progress(show)
     finally:
         if live:
             print("\x1b[K", end="", file=sys.stderr)
@@ -42,13 +41,16 @@ def _count(number: int, noun: str) -> str:
 def print_report(report: Report, destination: str) -> None:
     lines = f"{_count(report.lines, 'line')} in " if report.lines else ""
     say(f"Read {lines}{_count(report.files, 'file')}: {', '.join(report.formats)}")
+    if report.earlier_files:
+        say(f"  replayed with {_count(report.earlier_files, 'file')} from earlier imports of the same hosts")
     say(f"  {_count(report.events, 'event')} gave {_count(report.flows, 'flow')}, for {destination}")
     if report.batches and not report.lines:
         say(f"  {report.batches:,} batches, {report.new_batches:,} of them new")
     if report.hosts:
         more = len(report.hosts) - _MOST_HOSTS_NAMED
         hosts = ", ".join(report.hosts[:_MOST_HOSTS_NAMED]) + (f" and {more:,} more" if more > 0 else "")
-        say(f"  on {hosts}, from {format_time(report.first)[:19]}Z to {format_time(report.last)[:19]}Z")
+        span = f", from {format_time(report.first)[:19]}Z to {format_time(report.last)[:19]}Z" if report.last else ""
+        say(f"  on {hosts}{span}")
     if report.skipped:
         say("Skipped")
     for skipped in report.skipped.values():

@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
-from backtrail_graph.errors import UnreachableError
+from backtrail_graph.errors import BadInputError, UnreachableError
 from backtrail_graph.store import Store
+
+_FILE = "graph.db"
 
 
 def open_store(data: Path, neo4j_url: str | None = None) -> Store:
@@ -15,7 +17,16 @@ def open_store(data: Path, neo4j_url: str | None = None) -> Store:
         return Neo4jStore(neo4j_url)
     from backtrail_graph.stores.sqlite.store import SqliteStore
 
-    return SqliteStore(data / "graph.db")
+    return SqliteStore(data / _FILE)
+
+
+def open_existing_store(data: Path, neo4j_url: str | None = None) -> Store:
+    """Opens a graph in order to ask about it. A mistyped folder is refused, and not made into an empty graph."""
+    if not neo4j_url and not data.is_file() and not (data / _FILE).exists():
+        raise BadInputError(
+            f"there is no graph in {data}; check --data, add --neo4j if the graph is there, or import something first"
+        )
+    return open_store(data, neo4j_url)
 
 
 def create_private(path: Path) -> None:

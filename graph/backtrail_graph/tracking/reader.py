@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from backtrail_graph.hosts import Host, load_hosts
 from backtrail_graph.model.directory_moves import resolve_names
+from backtrail_graph.model.imports import current_nodes
 from backtrail_graph.model.types import Direction, Edge, Node
 from backtrail_graph.store import Store, Window
 
@@ -36,14 +37,18 @@ class Reader:
         self._hosts: dict[str, Host] = {}
 
     def load(self, ids: Iterable[str]) -> list[Node]:
-        """Return the nodes that exist, in order, with directory moves applied to their names."""
+        """Returns the nodes that exist, in order, with directory moves applied to their names.
+
+        An id that a rebuild of imported logs replaced gives the node that took its place.
+        """
         ids = list(dict.fromkeys(ids))
         missing = [node_id for node_id in ids if node_id not in self._nodes]
         for start in range(0, len(missing), _NODES_PER_CALL):
-            found = self.store.nodes(missing[start : start + _NODES_PER_CALL])
-            resolve_names(self.store, found.values())
-            self._nodes |= found
-        return [self._nodes[node_id] for node_id in ids if node_id in self._nodes]
+            found = current_nodes(self.store, missing[start : start + _NODES_PER_CALL])
+            distinct = {node.id: node for node in found.values()}
+            resolve_names(self.store, distinct.values())
+            self._nodes |= distinct | {node_id: distinct[node.id] for node_id, node in found.items()}
+        return list({node.id: node for node_id in ids if (node := self._nodes.get(node_id))}.values())
 
     def node(self, node_id: str) -> Node:
         if node_id not in self._nodes:

@@ -29,7 +29,7 @@ class ImportProducer:
         self._producer = Producer(kafka.client() | _RETRY_FOREVER)
 
     def add(self, batch: Batch) -> None:
-        frame = encode_frame(batch)
+        frame = batch.sealed or encode_frame(batch)
         while True:
             try:
                 self._producer.produce(self._topic, frame, batch.envelope.host, on_delivery=self._delivered)

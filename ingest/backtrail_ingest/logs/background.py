@@ -13,20 +13,21 @@ import msgspec
 
 from backtrail_graph.errors import BacktrailError, UnreachableError
 from backtrail_graph.store import Store
-from backtrail_ingest.loading import Loader
+from backtrail_ingest.logs.sinks import StoreSink
 from backtrail_ingest.stream.events import Batch, Envelope, Event, KnownObject, Object
 
 _MOST_WAITING = 24  # batches
+_BEGIN = b"\0"  # a batch never starts with it
 _MESSAGE = msgspec.msgpack.Decoder(tuple[Envelope, list[Object], list[Event], dict[int, str]])
 
 
 class BackgroundLoader:
     """Loads batches in a child process. It forks, so create it before opening a store or starting a thread."""
 
-    def __init__(self, open_store: Callable[[], Store], dataset: str) -> None:
+    def __init__(self, open_store: Callable[[], Store]) -> None:
         context = multiprocessing.get_context("fork")
         self._pipe, other_end = context.Pipe()
-        self._process = context.Process(target=_load, args=(other_end, self._pipe, open_store, dataset))
+        self._process = context.Process(target=_load, args=(other_end, self._pipe, open_store))
         self._process.start()
         other_end.close()
         self._sender = ThreadPoolExecutor(1)
@@ -36,9 +37,9 @@ class BackgroundLoader:
         known = {index: named.id for index, named in enumerate(batch.objects) if isinstance(named, KnownObject)}
         self._send(msgspec.msgpack.encode((batch.envelope, batch.objects, batch.events, known)), _MOST_WAITING)
 
-    def flush(self) -> None:
-        """Waits until the store has every batch."""
-        self._send(b"", 0)
+    def begin(self, build: str) -> None:
+        """Waits until the store has every batch so far, and files the next under this name."""
+        self._send(_BEGIN + build.encode(), 0)
         self._await_reply()
 
     def _send(self, message: bytes, most_waiting: int) -> None:
@@ -64,7 +65,7 @@ class BackgroundLoader:
         self._process.join()
 
 
-def _load(pipe: Connection, parents_end: Connection, open_store: Callable[[], Store], dataset: str) -> None:
+def _load(pipe: Connection, parents_end: Connection, open_store: Callable[[], Store]) -> None:
     """Runs in the child, and loads batches until the pipe closes, which it also does if the parent is killed."""
     parents_end.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -72,13 +73,13 @@ def _load(pipe: Connection, parents_end: Connection, open_store: Callable[[], St
         message = pipe.recv_bytes()
         try:
             with open_store() as store:
-                loader = Loader(store, dataset)
+                sink = StoreSink(store)
                 while True:
-                    if message:
-                        loader.add(_decode_batch(message))
-                    else:
-                        loader.flush()
+                    if message.startswith(_BEGIN):
+                        sink.begin(message.removeprefix(_BEGIN).decode())
                         pipe.send(None)
+                    else:
+                        sink.add(_decode_batch(message))
                     message = pipe.recv_bytes()
         except BacktrailError as error:
             pipe.send(error)

@@ -36,3 +36,8 @@ class Clock:
                 if (when := self.local(candidate, month, day, hour, minute, second)) <= self.latest:
                     return when
         raise BadLineError("the date does not exist")
+
+    def from_wall(self, wall: int) -> int:
+        """Converts a local time that was read as if it were UTC."""
+        seconds, fraction = divmod(wall, SECOND)
+        return self.local(*datetime.fromtimestamp(seconds, UTC).timetuple()[:6]) + fraction

@@ -1,14 +1,19 @@
 """Reads one file's lines, in whichever of the known formats they are."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 from backtrail_graph.errors import BadInputError
-from backtrail_ingest.logs.documents import Documents, inner_document, inner_message
+from backtrail_ingest.logs.artifacts import formats as services
+from backtrail_ingest.logs.artifacts.formats.history import ShellHistory
+from backtrail_ingest.logs.artifacts.formats.syslog import Syslog
+from backtrail_ingest.logs.clock import Clock
 from backtrail_ingest.logs.formats.audit import Audit
 from backtrail_ingest.logs.formats.auditbeat import Auditbeat
 from backtrail_ingest.logs.formats.auoms import Auoms
 from backtrail_ingest.logs.formats.ausearch import Ausearch
 from backtrail_ingest.logs.formats.base import Format, LogEvent, LogFile, Options
+from backtrail_ingest.logs.formats.journald import JournaldAudit
 from backtrail_ingest.logs.formats.laurel import Laurel
 from backtrail_ingest.logs.formats.sysdig import Sysdig
 from backtrail_ingest.logs.formats.syslog import is_syslog, syslog_host
@@ -16,22 +21,44 @@ from backtrail_ingest.logs.formats.sysmon import Sysmon
 from backtrail_ingest.logs.formats.tetragon import Tetragon
 from backtrail_ingest.logs.formats.tracee import Tracee
 from backtrail_ingest.logs.formats.values import BadLineError
-from backtrail_ingest.logs.lines import LONGEST_LINE, TOO_LONG
 from backtrail_ingest.logs.report import Report, add_once
+from backtrail_ingest.logs.unwrap.documents import Documents
+from backtrail_ingest.logs.unwrap.envelopes import Contents, journald_audit, lines_of, open_envelope, wazuh_archive
+from backtrail_ingest.logs.unwrap.lines import LONGEST_LINE, TOO_LONG, LineSplitter
+from backtrail_ingest.logs.unwrap.tables import Table
 
-# A logged command may quote another format's line, so the formats that log commands verbatim are tried first.
-FORMATS: dict[str, type[Format]] = {
-    kind.name: kind for kind in (Sysdig, Sysmon, Audit, Ausearch, Auoms, Laurel, Auditbeat, Tetragon, Tracee)
-}
+# A logged command or URL may quote another format's line, so the formats that log them verbatim are tried first.
+_SENSORS: tuple[type[Format], ...] = (
+    Sysdig,
+    Sysmon,
+    Audit,
+    Ausearch,
+    JournaldAudit,
+    Auoms,
+    Laurel,
+    Auditbeat,
+    Tetragon,
+    Tracee,
+)
+_TRIED = (*services.FORMATS, *_SENSORS)
 
-_FAULTS = (ValueError, TypeError, KeyError, IndexError, AttributeError, OverflowError, OSError)
-_DECORATIONS = (b"#", b"----", b"time->", b"<no matches>", b"-- ")
+FORMATS: dict[str, type[Format]] = {kind.name: kind for kind in (*_SENSORS, *services.FORMATS)}
+
+EventGroup = tuple[str, list[LogEvent]]
+"""The name of a format, and consecutive events of one file in that format."""
+
+_FAULTS = (ValueError, TypeError, KeyError, IndexError, AttributeError, OverflowError, OSError, RecursionError)
+_DECORATIONS = (b"#", b"----", b"time->", b"<no matches>", b"-- ", b"sep=")
 _MAX_UNKNOWN_LINES = 10_000  # before the first known one
+_MAX_USELESS_LINES = 100_000  # in a row, after it
 _OTHER_PROGRAMS = "other programs' messages"
+_UNKNOWN = "not a record of a known format"
 
 
 class UnknownFormatError(BadInputError):
-    """No line of a file is in a known format."""
+    """No line of a file is in a known format. `cause` is known if some line came close."""
+
+    cause: str | None = None
 
 
 class EmptyFileError(UnknownFormatError):
@@ -41,25 +68,51 @@ class EmptyFileError(UnknownFormatError):
 class FileParser:
     """Parses one file's lines into events. One file, such as a syslog, may hold several formats."""
 
-    def __init__(self, name: str, options: Options, report: Report) -> None:
-        self.name = name
+    def __init__(self, file: LogFile, options: Options, report: Report) -> None:
+        self.name = file.path
         self._options, self._report = options, report
         self._entries: list[LogEvent] = []
-        file = LogFile(name, name.rpartition("/")[2])
-        kinds = [FORMATS[options.format]] if options.format else FORMATS.values()
-        self._formats = [kind(file, self._entries, options, report) for kind in kinds]
+        named = options.format or (ShellHistory.name if ShellHistory.owns(file.path) else None)
+        self._formats = {
+            kind.name: kind(replace(file, clock=replace(file.clock)), self._entries, options, report)
+            for kind in ([FORMATS[named]] if named else _TRIED)
+        }
+        self._verbatim = named == ShellHistory.name  # no line is a comment, JSON or a header
         self._documents = Documents()
+        self._table: Table | None = None
         self._current: Format | None = None
         self._early_faults: list[tuple[str, int]] = []  # faults from before the first known line
-        self._number = 0
-        self._read: list[tuple[str, list[LogEvent]]] = []
+        self._number = self._useless = 0
+        self._read: list[EventGroup] = []
 
-    def read(self, lines: list[bytes], *, cut_short: bool = False) -> list[tuple[str, list[LogEvent]]]:
+    def clock_of(self, format: str) -> Clock:
+        return self._formats[format].clock
+
+    def read_all(self, blocks: Iterable[bytes]) -> Iterator[EventGroup]:
+        """Yields the events of a whole file. Raises UnknownFormatError for one with no known line."""
+        splitter = LineSplitter()
+        for block in blocks:
+            yield from self.read(splitter.lines(block))
+            if self._useless > _MAX_USELESS_LINES:
+                self._report.warn(f"{self.name} was read only to line {self._number:,}, after a long run of no records")
+                break
+        else:
+            if last := splitter.rest():
+                yield from self.read([last], cut_short=True)
+        if self._current is None:
+            raise self._refusal()
+        if self._documents.unfinished or (self._table and self._table.unfinished):
+            self._report.skip("the last line is cut short", f"{self.name}:{self._number}")
+
+    def read(self, lines: list[bytes], *, cut_short: bool = False) -> list[EventGroup]:
         """Returns the lines' events, grouped by format. `cut_short` marks a last line that has no ending."""
         first, index = self._number + 1, 0
+        if not self._table and b"".join(lines[:64]).strip() == b"" and not b"".join(lines).strip():
+            index = len(lines)
         while index < len(lines):
-            if self._current and not self._documents.unfinished:
-                index = self._current.read_quickly(lines, index, first)
+            if self._current and not self._table and not self._documents.unfinished:
+                start, index = index, self._current.read_quickly(lines, index, first)
+                self._useless = self._useless if index == start else 0
                 if index == len(lines):
                     break
             self._number = first + index
@@ -75,41 +128,51 @@ class FileParser:
         """Counts lines from 1 again, after the file was rotated."""
         self._number = 0
 
-    @property
-    def recognised(self) -> bool:
-        return self._current is not None
-
-    def finish(self) -> None:
-        if self._current is None:
-            raise self._refusal()
-        if self._documents.unfinished:
-            self._report.skip("the last line is cut short", f"{self.name}:{self._number}")
-
     def _read_line(self, line: bytes, cut_short: bool) -> None:
+        self._useless += 1
         try:
-            if line is TOO_LONG:
-                raise BadLineError(f"a line is longer than {LONGEST_LINE >> 20} MiB")
-            self._read_text(line.lstrip(b"\0").removeprefix(b"\xef\xbb\xbf"), None, self._documents)
+            if line == TOO_LONG:
+                raise BadLineError(f"a line is longer than {LONGEST_LINE >> 20} MiB; print one record a line")
+            line = line.lstrip(b"\0").removeprefix(b"\xef\xbb\xbf")
+            if self._verbatim:
+                self._try_line(line, None)
+            elif not self._table:
+                self._read_text(line, None, self._documents)
+            elif row := self._table.add(line):
+                self._read_document(row, None)
         except _FAULTS as error:
-            reason = str(error) if isinstance(error, BadLineError) else "a field is missing or malformed"
             if cut_short and self._current:
                 self._report.skip("the last line is cut short", f"{self.name}:{self._number}")
             else:
-                self._fault(reason, self._number)
+                self._fault(_reason(error), self._number)
 
     def _read_text(self, line: bytes, host: str | None, documents: Documents) -> None:
         text = line.strip()
+        if not text:
+            self._useless -= 1
+            return
         if documents.is_broken_by(line):
             documents.drop()
             self._fault("malformed JSON", self._number - 1)
         if documents.unfinished or (text[:1] in b"{[]" and text[1:].lstrip()[:1] in b'"{[],'):
-            for document in documents.add(line):
-                self._read_document(document, host)
-        elif not text.startswith(_DECORATIONS) and not self._try(lambda kind: kind.read_line(line, self._number, host)):
-            if not host and not is_syslog(line):
-                raise BadLineError("not a record of a known format")
+            self._useless = 0 if documents.unfinished else self._useless
+            self._read_records(Contents(documents.add(line), host))
+        elif text.startswith(_DECORATIONS) and not text.startswith((b"#fields", b"#separator", b"#path")):
+            return
+        elif archived := wazuh_archive(line):
+            self._read_records(archived)
+        elif not self._try_line(line, host) and not text.startswith(b"#"):
+            self._read_unknown(line, host, outermost=documents is self._documents)
+
+    def _read_unknown(self, line: bytes, host: str | None, *, outermost: bool) -> None:
+        if host or is_syslog(line):
+            self._useless = 0
             if not self._read_json_message(line):
                 self._report.skip(_OTHER_PROGRAMS, f"{self.name}:{self._number}")
+        elif outermost and not self._current and (table := Table.under(line)):
+            self._table, self._early_faults = table, []  # what stands above a header is its title
+        else:
+            raise BadLineError(_UNKNOWN)
 
     def _read_json_message(self, line: bytes) -> bool:
         """Tries the JSON after a syslog prefix. Any program may log JSON, so an unknown one is no fault."""
@@ -122,32 +185,52 @@ class FileParser:
 
     def _read_document(self, document: object, host: str | None) -> None:
         if not isinstance(document, dict):
-            raise BadLineError("not a record of a known format")
-        if self._try(lambda kind: kind.read_document(document, self._number, host)):
-            return
-        if inner := inner_document(document):
-            self._read_document(inner, host)
-        elif wrapped := inner_message(document):
-            message = wrapped[0].encode()
-            for line in [message] if b"<Event>" in message else message.splitlines():
-                self._read_text(line, wrapped[1] or host, Documents())
-        else:
-            raise BadLineError("not a record of a known format")
+            raise BadLineError(_UNKNOWN)
+        contents = journald_audit(document)
+        if contents or not self._try(lambda kind: kind.read_document(document, self._number, host)):
+            if not (contents := contents or open_envelope(document)):
+                raise BadLineError(_UNKNOWN)
+            self._read_records(Contents(contents.records, contents.host or host), wrapped=True)
 
-    def _try(self, read: Callable[[Format], bool]) -> bool:
+    def _read_records(self, contents: Contents, *, wrapped: bool = False) -> None:
+        """Reads the records of one line. Where there are several, a bad one does not cost the rest."""
+        for record in contents.records:
+            try:
+                if isinstance(record, str) and (wrapped or contents.host):
+                    documents = Documents()
+                    for line in lines_of(record):
+                        self._read_text(line, contents.host, documents)
+                else:
+                    self._read_document(record, contents.host)
+            except _FAULTS as error:
+                if len(contents.records) == 1:
+                    raise
+                self._fault(_reason(error), self._number)
+
+    def _try_line(self, line: bytes, host: str | None) -> bool:
+        return self._try(lambda kind: kind.read_line(line, self._number, host), self._formats.get(Syslog.name))
+
+    def _try(self, read: Callable[[Format], bool], first: Format | None = None) -> bool:
+        """Offers a record to `first`, to the format of the one before, and then to the rest."""
         current, before = self._current, len(self._entries)
-        if current and read(current):
-            return True
-        for format in self._formats:
-            if format is not current and read(format):
-                self._close_group(before)
-                self._current = format
-                add_once(self._report.formats, format.title)
-                for reason, number in self._early_faults:
-                    self._fault(reason, number)
-                self._early_faults = []
-                return True
-        return False
+        taker: Format | None
+        if first and first is not current and read(first):
+            taker = first
+        elif current and read(current):
+            taker = current
+        else:
+            taker = next((it for it in self._formats.values() if it not in (first, current) and read(it)), None)
+        if not taker:
+            return False
+        if taker is not current:
+            self._close_group(before)
+            self._current = taker
+            add_once(self._report.formats, taker.title)
+            for reason, number in self._early_faults:
+                self._fault(reason, number)
+            self._early_faults = []
+        self._useless = 0
+        return True
 
     def _close_group(self, count: int) -> None:
         if count and self._current:
@@ -165,12 +248,22 @@ class FileParser:
             self._report.skip(reason, f"{self.name}:{number}")
 
     def _refusal(self) -> UnknownFormatError:
-        titles = ", ".join(format.title for format in self._formats)
-        cause = next((f" (line {n}: {why})" for why, n in self._early_faults if "known format" not in why), "")
-        if not self._number:
-            return EmptyFileError(f"{self.name} is empty")
-        if self._options.format:
-            return UnknownFormatError(f"{self.name} is not in the format {titles}{cause}")
-        return UnknownFormatError(
-            f"{self.name} is in no known format{cause}; known are {titles} and Backtrail recordings"
-        )
+        titles = ", ".join(FORMATS[name].title for name in FORMATS if name in self._formats)
+        near = next(((why, line) for why, line in self._early_faults if why != _UNKNOWN), None)
+        cause = f" (line {near[1]}: {near[0]})" if near else ""
+        if _OTHER_PROGRAMS in self._report.skipped:
+            error = UnknownFormatError(f"{self.name} holds no message of a known format{cause}; known are {titles}")
+            error.cause = near[0] if near else "they hold only other programs' messages"
+        elif not self._early_faults:
+            return EmptyFileError(f"{self.name} is empty" if not self._number else f"{self.name} holds no records")
+        elif self._options.format:
+            error = UnknownFormatError(f"{self.name} is not in the format {titles}{cause}")
+        else:
+            known = f"known are {titles} and Backtrail recordings"
+            error = UnknownFormatError(f"{self.name} is in no known format{cause}; {known}")
+            error.cause = near[0] if near and ";" in near[0] else None  # only such a reason names a cure
+        return error
+
+
+def _reason(error: Exception) -> str:
+    return str(error) if isinstance(error, BadLineError) else "a field is missing or malformed"

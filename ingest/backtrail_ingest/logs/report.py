@@ -2,10 +2,17 @@
 
 from dataclasses import dataclass, field
 
+import msgspec
+
+from backtrail_graph.integrity.metadata_store import MetadataStore
 from backtrail_graph.model.types import TIME_MAX
+
+REPORTS = "import reports"
+"""The namespace that holds the report of each dataset's latest import."""
 
 _EXAMPLES = 5
 _MOST_REASONS = 50
+_MOST_WARNINGS = 200
 
 
 @dataclass
@@ -18,6 +25,7 @@ class Skipped:
 @dataclass
 class Report:
     files: int = 0
+    earlier_files: int = 0  # of the same hosts, which were replayed with these
     lines: int = 0
     events: int = 0
     flows: int = 0
@@ -34,17 +42,43 @@ class Report:
     warnings: list[str] = field(default_factory=list)
 
     def skip(self, reason: str, where: str) -> None:
-        if reason not in self.skipped and len(self.skipped) >= _MOST_REASONS:
-            reason = "other faults"
-        skipped = self.skipped.setdefault(reason, Skipped(reason))
+        skipped = self.skipped.get(reason) or self._skipped(reason)
         skipped.count += 1
         if len(skipped.examples) < _EXAMPLES:
             skipped.examples.append(where)
 
+    def absorb(self, other: "Report") -> None:
+        """Adds what the reading of one file reported."""
+        self.files += 1
+        self.lines += other.lines
+        for theirs in other.skipped.values():
+            skipped = self._skipped(theirs.reason)
+            skipped.count += theirs.count
+            skipped.examples = (skipped.examples + theirs.examples)[:_EXAMPLES]
+        for title in other.formats:
+            add_once(self.formats, title)
+        for message in other.warnings:
+            self.warn(message)
+
+    def _skipped(self, reason: str) -> Skipped:
+        if reason not in self.skipped and len(self.skipped) >= _MOST_REASONS:
+            reason = "other faults"
+        return self.skipped.setdefault(reason, Skipped(reason))
+
     def warn(self, message: str) -> None:
-        add_once(self.warnings, message)
+        if len(self.warnings) < _MOST_WARNINGS:
+            add_once(self.warnings, message)
 
 
 def add_once(items: list[str], item: str) -> None:
     if item not in items:
         items.append(item)
+
+
+def save_report(metadata: MetadataStore, dataset: str, report: Report) -> None:
+    metadata.put(REPORTS, {dataset: msgspec.json.encode(report).decode()})
+
+
+def load_report(metadata: MetadataStore, dataset: str) -> Report | None:
+    body = metadata.get(REPORTS, dataset)
+    return msgspec.json.decode(body, type=Report) if body else None

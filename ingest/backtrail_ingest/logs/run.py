@@ -1,50 +1,240 @@
 """Runs one import from start to finish. The CLI and the API both call it, so that they report the same."""
 
-import threading
-from collections.abc import Callable
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import count, islice
+from tempfile import TemporaryFile
+from typing import IO
 
+from backtrail_graph.errors import BacktrailError, BadInputError
+from backtrail_graph.model.imports import UNFINISHED
 from backtrail_graph.store import Store
 from backtrail_ingest.loading import Loader
-from backtrail_ingest.logs.background import BackgroundLoader
-from backtrail_ingest.logs.follow import follow_log
+from backtrail_ingest.logs.builds import Builder, Sink
+from backtrail_ingest.logs.evidence.catalog import (
+    BUILD_PREFIX,
+    Part,
+    Role,
+    SourceFile,
+    remove_files,
+    save_files,
+    source_files,
+)
+from backtrail_ingest.logs.evidence.lock import import_lock
+from backtrail_ingest.logs.evidence.staging import UNKNOWN_FILES, StagedFile, Staging
+from backtrail_ingest.logs.file_parser import FORMATS, EmptyFileError, UnknownFormatError
 from backtrail_ingest.logs.formats.base import Options
-from backtrail_ingest.logs.importer import Importer
-from backtrail_ingest.logs.report import Report
-from backtrail_ingest.logs.sources import Source
+from backtrail_ingest.logs.host_names import HostNamer, is_placeholder
+from backtrail_ingest.logs.progress import Progress
+from backtrail_ingest.logs.report import Report, add_once, save_report
+from backtrail_ingest.logs.sinks import StoreSink, StreamSink
+from backtrail_ingest.logs.sources import Source, batches_of
+from backtrail_ingest.logs.tally import Spans, Tally
+from backtrail_ingest.logs.unwrap.layouts import parse_zone
+from backtrail_ingest.logs.unwrap.streams import Blocks
 from backtrail_ingest.stream.events import Batch
+
+Detector = Callable[[Store, Spans], None]
+
+_CHUNKS_PER_WRITE = 256
+
+
+def check_options(options: Options) -> None:
+    if options.format and options.format not in FORMATS:
+        raise BadInputError(f"{options.format!r} is not a format; known are {', '.join(FORMATS)}")
+    if options.timezone:
+        parse_zone(options.timezone)
 
 
 @dataclass
 class ImportJob:
-    """What to import, and how. With `follow_until`, the one source is followed until that event is set."""
+    """What to import, and how. `detect` is called with what has changed, once the store holds it."""
 
     sources: list[Source]
     options: Options
-    progress: Callable[[], None] = lambda: None
-    follow_until: threading.Event | None = None
+    progress: Progress = field(default_factory=Progress)
+    detect: Detector | None = None
 
-    def into_store(self, store: Store, dataset: str, background: BackgroundLoader | None = None) -> Report:
-        """Imports into a dataset. `background`, if given, stores the batches that are made from logs."""
-        loader = Loader(store, dataset)
-        report = self._run(
-            Importer(self.options, loader.add, store, background.add if background else None), loader.flush
-        )
-        if background:
-            background.flush()
-        loader.flush()
+    def into_store(self, store: Store, dataset: str, sink: Sink | None = None) -> Report:
+        """Imports into a dataset. `sink`, if given, stores the batches that are made from logs."""
+        check_options(self.options)
+        if not dataset or dataset.startswith(BUILD_PREFIX):
+            raise BadInputError(f"a dataset cannot be called {dataset!r}")
+        loader, metadata = Loader(store, dataset), store.metadata
+        was_unfinished = metadata.get(UNFINISHED, dataset) is not None
+        metadata.put(UNFINISHED, {dataset: str(time.time_ns())})
+        with TemporaryFile() as scratch:
+            work = _Import(self, dataset, store, loader.add, sink or StoreSink(store), scratch)
+            try:
+                work.stage()
+                with import_lock(metadata, lambda: self.progress.begin("waiting")):
+                    work.build(loader.flush)
+                    if self.detect:
+                        self.progress.begin("detecting")
+                        self.detect(store, work.tally.spans)
+            except BacktrailError:
+                if not work.has_written and not was_unfinished:
+                    metadata.remove(UNFINISHED, dataset)
+                raise
+        report = work.tally.report
         report.batches, report.new_batches = loader.batches, loader.new_batches
         report.rejected = loader.rejected.total()
         report.warnings += [f"{cause} [{count:,}]" for cause, count in loader.rejected.items()]
+        if report.batches or not report.rejected:
+            save_report(metadata, dataset, report)
+        metadata.remove(UNFINISHED, dataset)
         return report
 
     def into_stream(self, send: Callable[[Batch], None]) -> Report:
         """Passes the batches to `send`, and uses no store."""
-        return self._run(Importer(self.options, send), lambda: None)
+        check_options(self.options)
+        with TemporaryFile() as scratch:
+            work = _Import(self, "", None, send, StreamSink(send), scratch)
+            work.stage()
+            work.build(lambda: None)
+        return work.tally.report
 
-    def _run(self, importer: Importer, flush: Callable[[], None]) -> Report:
-        if self.follow_until and (path := self.sources[0].path):
-            follow_log(path, importer, flush, self.follow_until)
-        else:
-            importer.read(self.sources, self.progress)
-        return importer.close()
+
+class _Import:
+    """The steps of an import. Every file is recognised first, so a refusal leaves the graph as it was."""
+
+    def __init__(
+        self,
+        job: ImportJob,
+        dataset: str,
+        store: Store | None,
+        recorded: Callable[[Batch], None],
+        sink: Sink,
+        scratch: IO[bytes],
+    ) -> None:
+        self.tally = Tally(Report())
+        self.has_written = False
+        self._job, self._dataset, self._store, self._recorded = job, dataset, store, recorded
+        self._report, self._progress = self.tally.report, job.progress
+        self._staging = Staging(dataset, job.options, self._report, scratch, self._progress.advance)
+        self._builder = Builder(store, sink, self.tally, job.progress, scratch)
+
+    def stage(self) -> None:
+        self._progress.begin("unpacking", sum(source.size for source in self._job.sources))
+        self._staging.read(self._job.sources, self._read_recording)
+
+    def build(self, flush: Callable[[], None]) -> None:
+        known = source_files(self._store.metadata) if self._store else []
+        texts = self._recognise(known)
+        for staged in self._staging.recordings:
+            if staged.pieces:
+                self._read_recording(staged.file, staged.blocks())
+        flush()
+        new = [staged.file for staged in (*texts, *self._staging.recordings) if staged.file.parts]
+        # Importing a file again replaces it, so that its host, zone and format can be put right.
+        again = {(file.dataset, file.path, file.sha256) for file in new}
+        replaced = [file for file in known if (file.dataset, file.path, file.sha256) in again]
+        earlier = [file for file in known if file not in replaced]
+        renamed = self._name_hosts(earlier, new, replaced)
+        self.has_written = True
+        self._keep(texts, new, replaced, earlier)
+        changed = {host for file in (*new, *replaced) for host in file.hosts} | set(renamed.values())
+        rebuilt = self._builder.rebuild(earlier + new, changed, renamed)
+        self._report.earlier_files = len(set(rebuilt) - set(new))
+        for staged in texts:
+            self._report.absorb(self._builder.parse(staged.file).report)
+
+    def _recognise(self, known: list[SourceFile]) -> list[StagedFile]:
+        """Parses the staged text, and returns the files that are logs."""
+        staging, logs = self._staging, []
+        labels = {file.label: file.text for file in known}
+        self._progress.begin("parsing", staging.text_size)
+        for staged in staging.texts:
+            file = staged.file
+            file.label = next(it for it in _labels(file.path) if labels.get(it, file.text) == file.text)
+            try:
+                self._builder.parse(file, staged.blocks, strict=self._job.options.strict)
+            except UnknownFormatError as error:
+                # A rotated set may have an empty member, and a folder anything.
+                if staged.chosen and not isinstance(error, EmptyFileError):
+                    raise
+                staging.refusal = staging.refusal or error
+                self._report.skip(
+                    f"files that were not read: {error.cause}" if error.cause else UNKNOWN_FILES, file.path
+                )
+            else:
+                labels[file.label] = file.text
+                logs.append(staged)
+        if not logs and not staging.recordings:
+            raise staging.refusal or BadInputError(f"{self._job.sources[0].name} holds no log of a known format")
+        return logs
+
+    def _read_recording(self, file: SourceFile, blocks: Blocks) -> None:
+        add_once(self._report.formats, "Backtrail recording")
+        self._report.files += 1
+        parts: dict[bytes, Part] = {}
+        for batch in batches_of(file.path, blocks, self._damaged):
+            envelope = batch.envelope
+            if name := self._job.options.host:
+                envelope.name = name.encode()
+                if batch.sealed and not self._store:
+                    self._report.warn("sealed frames are sent as they are, so --host does not rename their host")
+            if envelope.name not in parts:
+                host = envelope.name.decode(errors="replace")
+                parts[envelope.name] = Part(envelope.source, envelope.source, Role.RECORDING, host, envelope.base)
+            parts[envelope.name].last = max(parts[envelope.name].last, envelope.until)
+            self._report.events += len(batch.events)
+            self.has_written = True
+            self.tally.add(batch)
+            self._recorded(batch)
+            self._progress.advance()
+        file.parts, file.built = list(parts.values()), True
+
+    def _damaged(self, message: str) -> None:
+        if self._job.options.strict:
+            raise BadInputError(message)
+        self._report.warn(message)
+
+    def _name_hosts(
+        self, earlier: list[SourceFile], new: list[SourceFile], replaced: list[SourceFile]
+    ) -> dict[str, str]:
+        """Puts the new logs on hosts. Returns the new name of each earlier host that has got another."""
+        before = {part: part.host.lower() for file in earlier for part in file.parts}
+        runs = self._store.runs() if self._store else []
+        others = (run for run in runs if run.dataset != self._dataset and not run.dataset.startswith(BUILD_PREFIX))
+        HostNamer(earlier, new, self._builder.parsed_part).assign({run.writer.name.decode("latin-1") for run in others})
+        for host in sorted({part.host for file in new for part in file.parts if not part.named}):
+            paths = [file.path for file in new if any(part.host == host and not part.named for part in file.parts)]
+            which = paths[0] + (f" and {len(paths) - 1:,} more" if len(paths) > 1 else "")
+            if is_placeholder(host):
+                self._report.warn(f"the log names no host, so it is called {host!r}; --host gives it a name ({which})")
+        renamed = {old: part.host.lower() for part, old in before.items() if part.host.lower() != old}
+        now = {file.path: file.hosts for file in new}
+        singles = ((file.hosts, now[file.path]) for file in replaced)
+        return renamed | {
+            min(old): min(hosts) for old, hosts in singles if len(old) == len(hosts) == 1 and old != hosts
+        }
+
+    def _keep(
+        self,
+        texts: list[StagedFile],
+        new: list[SourceFile],
+        replaced: list[SourceFile],
+        earlier: list[SourceFile],
+    ) -> None:
+        """Stores the new files and their lines."""
+        if not self._store:
+            return
+        metadata = self._store.metadata
+        for staged in (staged for staged in texts if staged.file.parts):
+            chunks = staged.chunks()
+            while some := list(islice(chunks, _CHUNKS_PER_WRITE)):
+                metadata.put_chunks(staged.file.text, some)
+        keys = {file.key for file in new}
+        remove_files(metadata, [file for file in replaced if file.key not in keys], earlier + new)
+        save_files(metadata, new)
+
+
+def _labels(path: str) -> Iterator[str]:
+    """Yields ever longer names for a file in origins."""
+    folder, _, name = path.rpartition("/")
+    yield name
+    if parent := folder.rpartition("/")[2].strip("."):
+        yield f"{parent}/{name}"
+    yield from (f"{name} ({number})" for number in count(2))

@@ -7,6 +7,8 @@ import json
 from base64 import b64encode
 from xml.sax.saxutils import escape
 
+from backtrail_ingest.logs.file_parser import FileParser
+from backtrail_ingest.logs.formats.base import LogFile
 from bench.logs.writer import AuditWriter, Task
 
 EPOCH = 1_768_991_640
@@ -98,7 +100,7 @@ def sysmon_events():
 
     ends = {"SourceIp": "10.0.0.5", "SourcePort": 40000, "DestinationIp": "192.0.2.7", "DestinationPort": 443}
     events = [
-        start(200, 100, "/usr/bin/curl", 'curl -o tool "a b"'),
+        start(200, 100, "/usr/bin/curl", "curl -o tool a b"),
         (3, {"ProcessId": 200, "Image": "curl", "User": "-", "Protocol": "tcp", "Initiated": "true"} | ends),
         (5, {"ProcessId": 200, "Image": "/usr/bin/curl"}),  # of a thread
         (11, {"ProcessId": 200, "Image": "/usr/bin/curl", "TargetFilename": "/tmp/tool"}),
@@ -253,3 +255,7 @@ EXAMPLES = {
     "sysdig": sysdig(research=False),
     "sysdig for research": sysdig(),
 }
+
+
+def parsed(blocks, options, report):
+    return FileParser(LogFile("log", "log"), options, report).read_all(blocks)

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backtrail_graph.errors import BadInputError
-from backtrail_ingest.logs.lines import LONGEST_LINE, LineSplitter
+from backtrail_ingest.logs.unwrap.lines import LONGEST_LINE, LineSplitter
 from tests.ingest.logs.examples import EXAMPLES
 
 AUDIT = EXAMPLES["audit"].encode()
@@ -38,7 +38,7 @@ def test_a_file_as_people_save_it_gives_the_same_graph(new_graph, name):
 @given(st.lists(st.sampled_from([b"a", b"bc", b"\n", b"\r\n", b"\r"])).map(b"".join), st.integers(1, 5))
 @settings(max_examples=200)
 def test_lines_do_not_depend_on_where_blocks_end(text, size):
-    splitter = LineSplitter("log")
+    splitter = LineSplitter()
     lines = [line for start in range(0, len(text), size) for line in splitter.lines(text[start : start + size])]
     assert lines + [last for last in [splitter.rest()] if last] == text.splitlines()
 
@@ -64,7 +64,7 @@ def test_a_record_cut_anywhere_invents_no_process(new_graph):
         (b'{"ID": "1.0:1", "SYSCALL": {"pid": []}}', "a field is missing or malformed"),
         (b'{"ID": "1.0:1", "SYSCALL": {', "malformed JSON"),
         (b'{"a":' * 100_000 + b"1" + b"}" * 100_000, "JSON is nested deeper than 100"),
-        (b"x" * (LONGEST_LINE + 1), "a line is longer than 16 MiB"),
+        (b"x" * (LONGEST_LINE + 1), "a line is longer than 16 MiB; print one record a line"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

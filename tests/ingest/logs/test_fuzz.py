@@ -5,14 +5,15 @@ import random
 import re
 import subprocess
 from contextlib import suppress
+from io import BytesIO
 
 import pytest
 
 from backtrail_graph.errors import BadInputError
 from backtrail_ingest.loading import Loader
 from backtrail_ingest.logs.formats.base import Options
-from backtrail_ingest.logs.importer import Importer
-from backtrail_ingest.logs.sources import stretches
+from backtrail_ingest.logs.run import ImportJob
+from backtrail_ingest.logs.sources import Source
 from backtrail_ingest.stream.frames import decode_frame, encode_frame
 from bench.logs.workload import Workload
 from tests.ingest.logs.examples import EXAMPLES
@@ -45,11 +46,9 @@ def test_mutations(graph, log, lines, name):
         original = subprocess.run(["ausearch", "-i", "-if", graph.write(original)], capture_output=True).stdout
     loader = Loader(graph.store, "fuzz")
     for _ in range(ROUNDS):
-        importer = Importer(Options(), lambda batch: loader.add(framed(batch)))
+        job = ImportJob([Source("log", stream=BytesIO(mutated(original, rng)))], Options(host="web1"))
         with suppress(BadInputError):
-            for stretch in stretches("log", [mutated(original, rng)], Options(), importer.report):
-                importer.take(stretch)
-        importer.close()
+            job.into_stream(lambda batch: loader.add(framed(batch)))
     loader.flush()
     assert graph.find("exe:/usr/bin/curl") or graph.find("exe:/usr/sbin/nginx")
 

@@ -4,17 +4,14 @@ import errno
 import re
 import signal
 import stat
-from datetime import datetime
-from functools import lru_cache
 
-from backtrail_graph.model.types import SECOND
 from backtrail_ingest.logs.audit import records
 from backtrail_ingest.logs.audit.event import AuditEvent, PathRecord
 from backtrail_ingest.logs.audit.records import Fields, Reader
 from backtrail_ingest.logs.audit.syscalls import UNKNOWN
 from backtrail_ingest.logs.calls import AT_FDCWD, MILLISECOND, Actor, Ends
 from backtrail_ingest.logs.formats.audit import AuditRecords, host_before, is_of_auditd
-from backtrail_ingest.logs.formats.values import BadLineError, address, checked_time, flag_bits, integer
+from backtrail_ingest.logs.formats.values import BadLineError, address, flag_bits, integer
 
 _HEAD = re.compile(
     rb"type=(\w+|UNKNOWN\[\d+\]) msg=audit\((\d{1,4})[/.-](\d\d?)[/.-](\d{1,4})\.? (\d\d:\d\d:\d\d)\.(\d{3}):(\d+)\) ?:"
@@ -68,23 +65,15 @@ class Ausearch(AuditRecords):
 
     def _time(self, first: bytes, second: bytes, third: bytes, clock: bytes) -> int:
         """Parses a local time, whose date is in the order of the locale in which ausearch ran."""
-        self.report.warn(
-            "`ausearch -i` prints local time with no zone; it was read in this machine's (set TZ if wrong)"
-        )
+        time_of_day = map(int, clock.split(b":"))
         if len(first) == 4:
-            return _local_time(int(first), int(second), int(third), clock)
+            return self.clock.local(int(first), int(second), int(third), *time_of_day)
         self._day_first |= self.options.day_first or int(first) > 12
         day, month = (int(first), int(second)) if self._day_first else (int(second), int(first))
         if not self._day_first and day <= 12 and day != month:
             self.report.warn("dates such as 03/04/25 were read with the month first; --day-first reads the day first")
         year = int(third)
-        return _local_time(year if year > 99 else year + (1900 if year >= 69 else 2000), month, day, clock)
-
-
-@lru_cache(maxsize=256)
-def _local_time(year: int, month: int, day: int, clock: bytes) -> int:
-    hour, minute, second = map(int, clock.split(b":"))
-    return checked_time(int(datetime(year, month, day, hour, minute, second).astimezone().timestamp()) * SECOND)
+        return self.clock.local(year if year > 99 else year + (1900 if year >= 69 else 2000), month, day, *time_of_day)
 
 
 def _fields(body: bytes) -> Fields:

@@ -24,6 +24,8 @@ class Options:
     day: date | None = None  # of a log that has only times of day
     addresses: tuple[str, ...] = ()  # the host's own
     proxies: tuple[str, ...] = ()  # the addresses and networks whose forwarded-for headers are believed
+    timezone: str | None = None  # of times that have none
+    default_host: str | None = None  # for logs that name none; `host` replaces a name too
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Format:
 
     name: ClassVar[str]
     title: ClassVar[str]
+    of_network: ClassVar[bool] = False  # its records concern every host
 
     def __init__(self, file: LogFile, entries: list[LogEvent], options: Options, report: Report) -> None:
         self.file = file.label

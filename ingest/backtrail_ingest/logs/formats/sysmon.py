@@ -27,17 +27,38 @@ from backtrail_ingest.logs.formats.values import (
     dig,
     identifier,
     iso_time,
-    split_command,
 )
 
 # Sysmon does not escape all that XML forbids, so a strict parser would lose unusual command lines.
 _DATA = re.compile(r"""<Data Name=\W{1,2}(\w+)\W{1,2}>([^<]*+(?:<(?!/Data>|Data )[^<]*+)*+)</Data>""")
 _SYSTEM = re.compile(r"<(EventID|EventRecordID|Computer)>([^<]*)<")
+_INDENTED_START = re.compile(rb"<Event(?: xmlns=\S+)?>\s*$")
 _ENTITY = re.compile(r"&#?\w{1,8};")
 _SHA256 = re.compile(r"SHA256=([0-9A-Fa-f]{64})")
 _EPHEMERAL_PORTS = 32768
 _LONGEST_EVENT = 2**17
 _SYSLOG_ESCAPES = {"#011": "\t", "#012": "\n", "#015": "\r"}
+_SHELL_COMMAND = re.compile(rb"(\S*/)?(?:ba|da|a|k|z)?sh(?: -[a-z]+)* -[a-z]*c(?: --)?(?= )")
+_ECS_FIELDS = [
+    ("@timestamp", "UtcTime"),
+    ("event.code", "EventID"),
+    ("winlog.record_id", "EventRecordID"),
+    ("winlog.computer_name", "Computer"),
+    ("user.name", "User"),
+    ("process.pid", "ProcessId"),
+    ("process.executable", "Image"),
+    ("process.command_line", "CommandLine"),
+    ("process.working_directory", "CurrentDirectory"),
+    ("process.parent.pid", "ParentProcessId"),
+    ("process.parent.executable", "ParentImage"),
+    ("process.parent.command_line", "ParentCommandLine"),
+    ("file.path", "TargetFilename"),
+    ("network.transport", "Protocol"),
+    ("source.ip", "SourceIp"),
+    ("source.port", "SourcePort"),
+    ("destination.ip", "DestinationIp"),
+    ("destination.port", "DestinationPort"),
+]
 
 Fields = dict[str, str]
 
@@ -49,6 +70,9 @@ class Sysmon(Format):
     _unfinished = b""  # the start of an unfinished event, whose command line may span several lines
 
     def read_line(self, line: bytes, number: int, host: str | None) -> bool:
+        if _INDENTED_START.search(line[-200:]):
+            self._unfinished = line
+            return True
         if b"Linux-Sysmon" not in line or b"<Event" not in line:
             if not self._unfinished or host or is_syslog(line):
                 return False
@@ -56,6 +80,9 @@ class Sysmon(Format):
             if b"</Event>" not in line:
                 self._unfinished = line if len(line) < _LONGEST_EVENT else b""
                 return True
+            if b"Linux-Sysmon" not in line:
+                self._unfinished = b""
+                raise BadLineError("an XML event is not from Sysmon for Linux")
         self._unfinished = b"" if b"</Event>" in line else line
         # Syslog daemons cut long messages, often within the parent's command line; the fields before it still count.
         *whole, rest = line.decode(errors="surrogateescape").split("</Event>")
@@ -65,6 +92,13 @@ class Sysmon(Format):
         return True
 
     def read_document(self, document: Document, number: int, host: str | None) -> bool:
+        if dig(document, "event", "provider") == "Linux-Sysmon" and not dig(
+            document, "winlog", "event_data", "UtcTime"
+        ):
+            if "<Event" in str(dig(document, "event", "original") or document.get("message")):
+                return False  # the envelope has the event as it was logged
+            self._read(_of_ecs(document), number, host)
+            return True
         system = dig(document, "Event", "System") or document.get("System") or document.get("winlog") or document
         data = dig(document, "Event", "EventData") or document.get("EventData") or dig(system, "event_data") or document
         if not isinstance(data, dict) or not isinstance(system, dict) or "UtcTime" not in data:
@@ -91,6 +125,18 @@ class Sysmon(Format):
         call = Call(Action.SEEN, time, actor, origin, name.decode(errors="replace") if name else host)
         _interpret(call, int(fields["EventID"]), fields)
         self.entries.append(call)
+
+
+def _of_ecs(document: Document) -> Fields:
+    """Returns an event's fields under Sysmon's names, which Elastic's integration replaces with its own."""
+    found = {name: dig(document, *path.split(".")) for path, name in _ECS_FIELDS}
+    fields = {name: str(value) for name, value in (dig(document, "winlog", "event_data") or {}).items()}
+    fields |= {name: str(value) for name, value in found.items() if value is not None}
+    fields.setdefault("Computer", str(dig(document, "host", "name") or dig(document, "host", "hostname") or ""))
+    if sha256 := dig(document, "process", "hash", "sha256"):
+        fields["Hashes"] = f"SHA256={sha256}"
+    fields.setdefault("Initiated", str(dig(document, "network", "direction") in ("egress", "outbound")))
+    return fields
 
 
 def _unescaped(value: str) -> str:
@@ -123,7 +169,11 @@ def _actor(fields: Fields, whose: str) -> Actor | None:
 
 
 def _command(text: str | None) -> list[bytes] | None:
-    return split_command(as_bytes(text) or b"") or None
+    """Splits a command. Sysmon joins the arguments with spaces and adds no quotes, so a quote is the command's own."""
+    command = as_bytes(text) or b""
+    if shell := _SHELL_COMMAND.match(command):
+        return [*shell[0].split(), command[shell.end() + 1 :]]
+    return [word for word in command.split(b" ") if word] or None
 
 
 def _interpret(call: Call, event: int, fields: Fields) -> None:
@@ -141,7 +191,11 @@ def _interpret(call: Call, event: int, fields: Fields) -> None:
         case 5:
             call.action, call.maybe_thread = Action.EXIT, True  # it is also logged for each thread
         case 9:
-            call.action, call.file, call.flags = Action.OPEN, FileRef(as_bytes(fields["Device"])), O_RDONLY
+            call.action, call.file, call.flags = (
+                Action.OPEN,
+                FileRef(as_bytes(fields.get("Device") or fields["TargetFilename"])),
+                O_RDONLY,
+            )
         case 10:
             call.action, call.subject = Action.PTRACE, _actor(fields, "Target")
         case 11:

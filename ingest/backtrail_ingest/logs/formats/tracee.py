@@ -53,6 +53,8 @@ class Tracee(Format):
         if name in HANDLERS and (result >= 0 or result == -calls.EINPROGRESS):
             HANDLERS[name](call, args)
             self._join_open(call, name)
+        if name.startswith("net_packet") and not call.ends:
+            self.report.skip("Tracee packets that give no ports or no direction; trace net_tcp_connect too", origin)
         self.entries.append(call)
         return True
 

@@ -155,6 +155,10 @@ def _packet(call: Call, args: Document) -> None:
         flow = "conn_direction" in args
         call.action = (Action.ACCEPT if flow else Action.RECEIVE) if inward else Action.CONNECT if flow else Action.SEND
         call.ends = Ends(protocol, target, source) if inward else Ends(protocol, source, target)
+    elif source and target and dig(args, "proto_tcp", "SYN") and not dig(args, "proto_tcp", "ACK"):
+        # Older versions give no direction, but only a client sends this packet.
+        call.action, call.ends = Action.CONNECT, Ends(protocol, source, target, side_unknown=True)
+        call.redundant = True
 
 
 def _on_process(action: Action, call: Call, args: Document) -> None:

@@ -9,8 +9,8 @@ from backtrail_ingest.logs.audit import records
 from backtrail_ingest.logs.formats.audit import Audit
 from backtrail_ingest.logs.formats.base import Format, Options
 from backtrail_ingest.logs.report import Report
-from backtrail_ingest.logs.sources import stretches
 from bench.logs.workload import Workload
+from tests.ingest.logs.examples import parsed
 from tests.ingest.logs.test_fuzz import mutated
 
 FORMS = {
@@ -24,7 +24,7 @@ def parse(content):
     """Returns the events by stamp, with their parts merged, and the report."""
     records._caller.cache_clear()
     events, report = {}, Report()
-    for _, entries in stretches("log", [content], Options(format="audit"), report):
+    for _, entries in parsed([content], Options(format="audit"), report):
         for event in entries:
             events.setdefault((event.host, event.time, event.serial), event).absorb(event)
     for event in events.values():

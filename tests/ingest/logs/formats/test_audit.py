@@ -11,9 +11,9 @@ from backtrail_ingest.logs.audit.normalize import to_call
 from backtrail_ingest.logs.audit.ordering import SerialOrder
 from backtrail_ingest.logs.formats.base import Options
 from backtrail_ingest.logs.report import Report
-from backtrail_ingest.logs.sources import stretches
 from bench.logs.workload import Workload
 from bench.logs.writer import Task, encoded
+from tests.ingest.logs.examples import parsed
 
 CALLER = (
     "items=0 ppid=50 pid=100 auid=1000 uid=1000 gid=1000 euid=1000 suid=1000 fsuid=1000 egid=1000 sgid=1000 "
@@ -30,7 +30,7 @@ def syscall(number, arch="c000003e", outcome="success=yes exit=0", a0="3", **whe
 
 
 def argv_of(records):
-    ((_, [event, *more]),) = stretches("log", ["".join(records).encode()], Options(strict=True), Report())
+    ((_, [event, *more]),) = parsed(["".join(records).encode()], Options(strict=True), Report())
     for other in more:
         event.absorb(other)
     return to_call(event, event.actor, 0, 0).argv
@@ -92,7 +92,7 @@ def test_the_records_of_two_events_may_come_in_any_order():
     for order in permutations(records):
         calls = []
         ordering = SerialOrder(calls.extend, Report())
-        for _, events in stretches("log", ["".join(order).encode()], Options(), Report()):
+        for _, events in parsed(["".join(order).encode()], Options(), Report()):
             for event in events:
                 ordering.add(event)
         ordering.close()

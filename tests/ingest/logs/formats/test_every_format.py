@@ -11,6 +11,8 @@ def test_each_format_tells_the_story(graph, name):
     assert (len(report.formats), len(report.hosts), report.skipped) == (1, 1, {})
     curl = graph.facts("exe:/usr/bin/curl")
     argv = [word.encode() for word in CURL[1 : 3 if "sysdig" in name else None]]
+    if "sysmon" in name:  # it joins the arguments with spaces
+        argv = b" ".join(argv).split()
     assert (curl.pid, curl.ppid, curl.argv[1:], curl.cwd) == (200, 100, argv, b"/tmp")
     assert curl.user == b"bob" or curl.uid == 1000
     assert {"curl 200", "192.0.2.7:443", "/tmp/tool"} < graph.causes("pid:201")

@@ -2,6 +2,7 @@
 
 import pytest
 
+from backtrail_ingest.logs.datasets import delete_dataset
 from bench.logs.workload import Workload
 from bench.logs.writer import Task
 
@@ -22,7 +23,7 @@ def test_importing_again_adds_nothing(graph, lines, day):
     graph.load(lines)
     graph.load(lines, dataset="copy")
     assert graph.everything() == before
-    graph.store.delete_dataset("logs")
+    delete_dataset(graph.store, "logs")
     assert graph.everything() == before
 
 
@@ -48,12 +49,12 @@ def test_a_trace_crosses_rotated_files_that_were_imported_apart(graph, log, line
     assert {"curl 200", "bash 100", "/usr/bin/dash"} < graph.causes("pid:400")
 
 
-def test_a_pid_in_a_log_of_another_day_is_another_process(graph, log, lines):
+def test_a_pid_in_a_log_of_another_boot_is_another_process(graph, log, lines):
     log.open(Task(100), "/tmp/monday", 3)
-    log.time += 86_400_000
+    log.time, log.serial = log.time + 86_400_000, 10
     log.open(Task(100), "/tmp/tuesday", 3)
-    graph.load(lines[:1])
-    graph.load(lines[1:])
+    graph.load(lines[:1], host="web1")
+    graph.load(lines[1:], host="web1")
     assert "/tmp/monday" not in graph.causes("pid:100")
 
 

@@ -1,42 +1,22 @@
-"""Opens a log, compressed or not, and splits it into lines."""
+"""Splits text into lines."""
 
 from codecs import BOM_UTF8
 from collections.abc import Iterator
-from io import BufferedIOBase
-from typing import cast
 
-from xopen import xopen
-
-from backtrail_graph.errors import BadInputError
+from backtrail_ingest.logs.unwrap.streams import BLOCK, Blocks, DamagedError
 
 LONGEST_LINE = 16 * 2**20
-BLOCK = 2**18
 
-TOO_LONG = b"\n"
-"""Stands for a line past the limit; no real line can equal it."""
+TOO_LONG = b"<a line past the limit of its length>"
+"""Stands for a line past the limit."""
 
 _LONGEST_SKIP = 16 * LONGEST_LINE
-
-
-class DamagedError(Exception):
-    """The rest of a file cannot be read."""
-
-
-def blocks_of(stream: BufferedIOBase) -> Iterator[bytes]:
-    """Yields the decompressed content of a stream, each block as soon as it can be read."""
-    try:
-        with cast(BufferedIOBase, xopen(stream, "rb", threads=0)) as content:  # type: ignore[call-overload]
-            while block := content.read1(BLOCK):
-                yield block
-    except Exception as error:  # each decompressor has an error class of its own
-        raise DamagedError(str(error) or type(error).__name__) from error
 
 
 class LineSplitter:
     """Splits blocks into lines at any line ending, and drops a byte-order mark."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self) -> None:
         self._pieces: list[bytes] = []
         self._length = 0  # of the unfinished line
         self._started = False
@@ -67,4 +47,15 @@ class LineSplitter:
         if self._length <= LONGEST_LINE:
             self._pieces.append(piece)
         elif self._length > _LONGEST_SKIP:
-            raise BadInputError(f"{self._name} has a line far past the limit of {LONGEST_LINE >> 20} MiB")
+            raise DamagedError(f"a line is far past the limit of {LONGEST_LINE >> 20} MiB")
+
+
+def joined(lines: Iterator[bytes]) -> Blocks:
+    """Ends each line, and gathers the lines into blocks."""
+    block = bytearray()
+    for line in lines:
+        block += line + b"\n"
+        if len(block) >= BLOCK:
+            yield bytes(block)
+            block.clear()
+    yield bytes(block)

@@ -1,21 +1,19 @@
-"""Finds JSON documents in lines, whether one a line, indented or in an array, and unwraps what shippers add."""
+"""Finds JSON documents in lines, whether one a line, indented or in an array."""
 
 import re
 from typing import Any
 
 import msgspec
 
-from backtrail_ingest.logs.formats.values import BadLineError, Document, dig
-from backtrail_ingest.logs.lines import LONGEST_LINE
+from backtrail_ingest.logs.formats.values import BadLineError
+from backtrail_ingest.logs.unwrap.lines import LONGEST_LINE
 
 DEEPEST = 100
 
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
 _INSIDE = re.compile(rb'\s*+(?:["{}\[\],]|(?:[-+.\deE]*|true|false|null)[,\s]*$)')
 _NO_BRACKETS = bytes(set(range(256)) - set(b"{}[]"))
-_ENVELOPES = ("_source", "result", "Context")
-_MESSAGES = ("SyslogMessage", "MESSAGE", "message", "_raw", "log", "full_log")
-_HOSTS = ("Computer", "HostName", "_HOSTNAME", "hostname", "host")
+_HITS = re.compile(rb'\s*+"(?:hits|results)" ?: ?\[\s*+(\{?)\s*+$')
 
 
 class Documents:
@@ -25,26 +23,35 @@ class Documents:
         self._lines: list[bytes] = []
         self._size = 0
         self._depth = 0
+        self._response = 0  # the open braces of a search's response, whose hits are taken one at a time
+        self._among_hits = False
 
     @property
     def unfinished(self) -> bool:
-        return bool(self._lines)
+        return bool(self._lines or self._response)
 
     def is_broken_by(self, line: bytes) -> bool:
         """Returns whether the line cannot continue the unfinished document, which was therefore cut short."""
-        return self.unfinished and (line.startswith(b'{"') or not _INSIDE.match(line))
+        return self.unfinished and ((line.startswith(b'{"') and bool(self._lines)) or not _INSIDE.match(line))
 
     def drop(self) -> None:
-        self._lines, self._size, self._depth = [], 0, 0
+        self._lines, self._size, self._depth, self._response = [], 0, 0, 0
 
     def add(self, line: bytes) -> list[Any]:
         """Adds a line, and returns the documents that it completes."""
+        if self._response and not self._lines:
+            self._among_hits &= not line.lstrip().startswith(b"]")
+            if not self._among_hits:
+                self._response = max(self._response + _opened(line), 0)
+                return []
+        elif self._lines and not self._response and (hits := _HITS.match(line)):
+            self._response, self._among_hits = self._depth, True
+            self._lines, self._size, self._depth, line = [], 0, 0, hits[1]
         if not self._lines:
             line = line.strip().lstrip(b"[,")
             if not line.endswith((b"{", b"[")):
                 return _decode(line)
-        brackets = _STRING.sub(b"", line)
-        self._depth += brackets.count(b"{") - brackets.count(b"}")
+        self._depth += _opened(line)
         self._size += len(line)
         self._lines.append(line)
         if self._size > LONGEST_LINE:
@@ -57,8 +64,14 @@ class Documents:
         if self._depth > 0:
             return []
         text = b"".join(self._lines)
-        self.drop()
+        self._lines, self._size, self._depth = [], 0, 0
+        self._among_hits &= not text.rstrip(b", \t").endswith(b"]")
         return _decode(text)
+
+
+def _opened(line: bytes) -> int:
+    brackets = _STRING.sub(b"", line)
+    return brackets.count(b"{") - brackets.count(b"}")
 
 
 def _decode(text: bytes) -> list[Any]:
@@ -78,20 +91,3 @@ def _check_depth(text: bytes) -> None:
         depth += 1 if bracket in b"{[" else -1
         if depth > DEEPEST:
             raise BadLineError(f"JSON is nested deeper than {DEEPEST}")
-
-
-def inner_document(document: Document) -> Document | None:
-    """Returns the document that Elasticsearch, Splunk or Tracee's rule engine wrapped, if any."""
-    return next((inner for key in _ENVELOPES if isinstance(inner := document.get(key), dict)), None)
-
-
-def _texts(document: Document) -> list[str]:
-    return [value for value in (*document.values(), dig(document, "event", "original")) if isinstance(value, str)]
-
-
-def inner_message(document: Document) -> tuple[str, str | None] | None:
-    """Returns the line that Sentinel, journald or a log shipper wrapped, and the host that it came from."""
-    message = next((text for key in _MESSAGES if isinstance(text := document.get(key), str)), None)
-    message = message or next((text for text in _texts(document) if "<Event>" in text or " msg=audit(" in text), None)
-    host = next((name for key in _HOSTS if isinstance(name := document.get(key), str)), None)
-    return (message, host) if message else None

@@ -1,0 +1,190 @@
+"""Decides which host each log is from. Logs that name none are joined only on evidence, never by default."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field
+from itertools import count
+from typing import NamedTuple
+
+from backtrail_graph.model.types import SECOND
+from backtrail_ingest.logs.clock import DAY
+from backtrail_ingest.logs.evidence.catalog import AUDIT, NETWORK, Part, Role, SourceFile
+from backtrail_ingest.logs.kinship import Kinship, kinship
+from backtrail_ingest.logs.parsed_file import ParsedPart
+from backtrail_ingest.logs.unwrap.layouts import folders_above
+
+NO_HOST = "unknown"
+
+_PLACEHOLDER = re.compile(rf"{NO_HOST}(-\d+)?")
+_ROTATION = re.compile(r"([.-]\d+)*(\.(gz|xz|zst|bz2))?\Z")
+_NEAR = 2 * SECOND
+
+
+class Log(NamedTuple):
+    file: SourceFile
+    part: Part
+
+
+@dataclass(eq=False)
+class _Machine:
+    """Logs that are taken to be of one host."""
+
+    name: str | None  # None, or a placeholder, until something names it
+    logs: list[Log] = field(default_factory=list)
+
+    @property
+    def is_named(self) -> bool:
+        return bool(self.name) and not is_placeholder(self.name or "")
+
+    @property
+    def is_sensed(self) -> bool:
+        return any(log.part.role in (Role.SENSOR, Role.RECORDING) for log in self.logs)
+
+
+def is_placeholder(host: str) -> bool:
+    return _PLACEHOLDER.fullmatch(host) is not None
+
+
+class HostNamer:
+    """Sets the host of each part of the new files. An earlier file that had a placeholder may get a name too."""
+
+    def __init__(self, earlier: list[SourceFile], new: list[SourceFile], parsed: Callable[[Log], ParsedPart]) -> None:
+        self._parsed = parsed
+        self._machine_of: dict[Part, _Machine] = {}
+        self._earlier, self._new = _logs(earlier), _logs(new)
+        by_name: dict[str, _Machine] = {}
+        for log in self._earlier + self._new:
+            name = log.part.host or _stated(log)
+            machine = by_name.setdefault(name.lower(), _Machine(name)) if name else _Machine(None)
+            machine.logs.append(log)
+            self._machine_of[log.part] = machine
+
+    def assign(self, taken: Collection[str]) -> None:
+        """`taken` are the names of the store's other hosts, which no placeholder may have."""
+        self._join_by_content()
+        self._join_by_place()
+        self._join_short_names()
+        for roles in ((Role.SENSOR,), (Role.SERVICE,)):
+            for log in self._new:
+                if log.part.role in roles and not self._machine_of[log.part].is_named:
+                    self._join_neighbour(log)
+        self._join_only_host()
+        used = {*taken, *(machine.name for machine in self._machines())}
+        free = (name for n in count(1) if (name := NO_HOST if n == 1 else f"{NO_HOST}-{n}") not in used)
+        for machine in sorted(self._machines(), key=lambda it: min((log.part.first, log.file.path) for log in it.logs)):
+            machine.name = machine.name or next(free)
+            for log in machine.logs:
+                log.part.host = machine.name
+
+    def _machines(self) -> list[_Machine]:
+        return list(dict.fromkeys(self._machine_of.values()))
+
+    def _join(self, one: _Machine, other: _Machine) -> None:
+        """Merges two machines. A real name outlives a placeholder, and otherwise the first machine's does."""
+        if one is not other:
+            if not one.name or (other.is_named and not one.is_named):
+                one.name = other.name
+            one.logs += other.logs
+            self._machine_of.update((log.part, one) for log in other.logs)
+
+    def _pairs(self) -> Iterator[tuple[Log, Log]]:
+        """Yields each new sensor's log with each other of its kind, while they are apart and one has no name."""
+        sensors = [log for log in self._earlier + self._new if log.part.role is Role.SENSOR]
+        nameless = [log for log in sensors if not self._machine_of[log.part].is_named]
+        for log in (log for log in self._new if log.part.role is Role.SENSOR):
+            for other in nameless if self._machine_of[log.part].is_named else sensors:
+                own, theirs = self._machine_of[log.part], self._machine_of[other.part]
+                if other.part.kind == log.part.kind and own is not theirs and not (own.is_named and theirs.is_named):
+                    yield log, other
+
+    def _kinship(self, one: Log, other: Log) -> Kinship:
+        before, after = sorted((one.part, other.part), key=lambda part: (part.first, part.last))
+        if after.first <= before.last:
+            return kinship(self._parsed(one), self._parsed(other))
+        if before.serials and after.serials:
+            adjoin = after.serials[0] - before.serials[1] == 1 and after.first - before.last < 7 * DAY
+            interleaved = after.first - before.last < _NEAR
+            if not adjoin and interleaved:
+                return kinship(self._parsed(one), self._parsed(other))
+            return Kinship.SAME if adjoin else Kinship.UNKNOWN
+        return Kinship.SAME if after.first - before.last < _NEAR else Kinship.UNKNOWN
+
+    def _join_by_content(self) -> None:
+        """Joins logs that share records, or whose serials adjoin."""
+        for log, other in self._pairs():
+            if self._kinship(log, other) is Kinship.SAME:
+                self._join(self._machine_of[other.part], self._machine_of[log.part])
+
+    def _join_by_place(self) -> None:
+        """Joins the files of one rotated set, and names logs after their bundle's machine or the user's default."""
+        for log, other in self._pairs():
+            same_file = log.file is other.file and log.part.kind != AUDIT  # Tracee names no host in a container
+            if (same_file and len(log.file.parts) == 2) or (
+                _is_rotation(log.file, other.file) and self._kinship(log, other) is not Kinship.DIFFERENT
+            ):
+                self._join(self._machine_of[other.part], self._machine_of[log.part])
+        for log in self._new:
+            machine, name = self._machine_of[log.part], log.file.machine_host or log.file.options.default_host
+            if name and not machine.is_named:
+                namesakes = (it for it in self._machines() if (it.name or "").lower() == name.lower())
+                self._join(next(namesakes, _Machine(name)), machine)
+
+    def _join_short_names(self) -> None:
+        """Joins a service's logs of `web1` to a sensor's of `web1.example.com`, and the reverse."""
+        named = [machine for machine in self._machines() if machine.is_named]
+        sensed = defaultdict(list)
+        for machine in filter(lambda it: it.is_sensed, named):
+            sensed[_short(machine)].append(machine)
+        for machine in named:
+            alike = sensed.get(_short(machine), [])
+            if len(alike) == 1 and not machine.is_sensed and ("." in str(machine.name)) != ("." in str(alike[0].name)):
+                self._join(alike[0], machine)
+
+    def _join_neighbour(self, log: Log) -> None:
+        """Joins a log to the host of the nearest files of its import, if they are of one host that it can be of."""
+        own = self._machine_of[log.part]
+        for folder in folders_above(log.file.path):
+            below = (it for it in self._new if not folder or it.file.path.startswith(f"{folder}/"))
+            near = list(dict.fromkeys(self._machine_of[it.part] for it in below if it.part.role is not Role.NETWORK))
+            near = [machine for machine in near if machine is not own]
+            certain = [machine for machine in near if machine.is_named or machine.is_sensed]
+            if len(certain) == 1 and not (own.is_sensed and certain[0].is_sensed):
+                self._join(certain[0], own)
+            if certain:
+                return
+        for machine in () if own.is_sensed else near:
+            self._join(machine, own)
+
+    def _join_only_host(self) -> None:
+        """Joins the services' logs that are still apart to the one host that has other logs of their time."""
+        machines = [machine for machine in self._machines() if machine.name != NETWORK]
+        certain = [machine for machine in machines if machine.is_named or machine.is_sensed]
+        for machine in (machine for machine in machines if machine not in certain):
+            alike = [it for it in certain if any(_overlap(a.part, b.part) for a in machine.logs for b in it.logs)]
+            if len(alike) == 1:
+                self._join(alike[0], machine)
+
+
+def _logs(files: list[SourceFile]) -> list[Log]:
+    return [Log(file, part) for file in files for part in file.parts]
+
+
+def _stated(log: Log) -> str | None:
+    return NETWORK if log.part.role is Role.NETWORK else log.file.options.host or log.part.named
+
+
+def _short(machine: _Machine) -> str:
+    return str(machine.name).lower().partition(".")[0]
+
+
+def _is_rotation(one: SourceFile, other: SourceFile) -> bool:
+    """Returns whether two files of one import are named as logrotate and auditd name the generations of a log."""
+    stems = {_ROTATION.sub("", file.path, count=1) for file in (one, other)}
+    alike = len(stems) == 1 and stems.pop().endswith((".log", ".json", "/messages", "/syslog"))
+    return alike and one.imported == other.imported and one.path != other.path
+
+
+def _overlap(one: Part, other: Part) -> bool:
+    """Returns whether two logs come within a day of each other. One without times may be of any day."""
+    return not one.first or (one.first - DAY <= other.last and other.first - DAY <= one.last)

@@ -1,0 +1,51 @@
+"""Tells from their records whether two logs of about the same time are of one host."""
+
+from enum import Enum, auto
+from itertools import islice
+
+from backtrail_graph.model.types import SECOND
+from backtrail_ingest.logs.audit.event import AuditEvent
+from backtrail_ingest.logs.evidence.catalog import AUDIT
+from backtrail_ingest.logs.parsed_file import ParsedPart
+
+_SAMPLE = 100_000  # events
+_NEXT_EVENT = 60 * SECOND
+
+
+class Kinship(Enum):
+    SAME = auto()
+    DIFFERENT = auto()
+    UNKNOWN = auto()
+
+
+def kinship(one: ParsedPart, other: ParsedPart) -> Kinship:
+    smaller, larger = sorted((one, other), key=lambda parsed: sum(block.count for block in parsed.blocks))
+    first, last = larger.part.first - _NEXT_EVENT, larger.part.last + _NEXT_EVENT
+    sample = list(islice((event for event in smaller.events() if first <= event.time <= last), _SAMPLE))
+    if one.part.kind == AUDIT:
+        return _by_serials(sample, larger)
+    known = {(event.time, event.actor) for event in sample}
+    return Kinship.SAME if any((event.time, event.actor) in known for event in larger.events()) else Kinship.UNKNOWN
+
+
+def _by_serials(sample: list[AuditEvent], log: ParsedPart) -> Kinship:
+    """One host's logs share stamps or continue each other's serials, and never give one stamp to two calls."""
+    times = {event.serial: event.time for event in sample}
+    calls = {(event.time, event.serial): _call(event) for event in sample if event.syscall}
+    shares = adjoins = clashes = False
+    for event in log.events():
+        if event.syscall and calls.get((event.time, event.serial), _call(event)) != _call(event):
+            return Kinship.DIFFERENT
+        if (time := times.get(event.serial)) is not None:
+            shares |= time == event.time
+            clashes |= time != event.time
+        elif not adjoins:
+            before, after = times.get(event.serial - 1), times.get(event.serial + 1)
+            adjoins = any(time is not None and abs(time - event.time) < _NEXT_EVENT for time in (before, after))
+    if shares or (adjoins and not clashes):
+        return Kinship.SAME
+    return Kinship.DIFFERENT if clashes else Kinship.UNKNOWN
+
+
+def _call(event: AuditEvent) -> tuple[object, ...]:
+    return event.syscall, event.actor and (event.actor.pid, event.actor.ppid, event.actor.exe)

@@ -1,0 +1,67 @@
+"""Sorts more events than fit in memory: sorted blocks go to a temporary file, and are merged when they are read."""
+
+import os
+import pickle
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from operator import attrgetter
+from typing import IO, Any, NamedTuple
+
+from backtrail_ingest.logs.formats.base import LogEvent
+
+BY_TIME: Callable[[Any], int] = attrgetter("time")
+BY_SERIAL: Callable[[Any], int] = attrgetter("serial")
+
+EVENTS_IN_MEMORY = 150_000
+
+_BLOCK = 1024  # events
+
+
+class Block(NamedTuple):
+    """Events in the order of a key, with the lowest and highest of their keys and of their times."""
+
+    low: int
+    high: int
+    first: int
+    last: int
+    count: int  # type: ignore[assignment]
+    load: Callable[[], list[Any]]
+
+
+class Spool:
+    """Holds the first events that it is given in memory, and the rest in `scratch`, which nobody else can open."""
+
+    def __init__(self, scratch: IO[bytes]) -> None:
+        self._scratch = scratch
+        self._room = EVENTS_IN_MEMORY
+
+    def put(self, events: list[LogEvent], key: Callable[[Any], int]) -> Iterator[Block]:
+        events.sort(key=key)
+        for start in range(0, len(events), _BLOCK):
+            block = events[start : start + _BLOCK]
+            times = list(map(BY_TIME, block))
+            yield Block(key(block[0]), key(block[-1]), min(times), max(times), len(block), self._keep(block))
+
+    def _keep(self, block: list[LogEvent]) -> Callable[[], list[Any]]:
+        self._room -= len(block)
+        if self._room >= 0:
+            return lambda: block
+        offset = self._scratch.tell()
+        size = self._scratch.write(pickle.dumps(block, pickle.HIGHEST_PROTOCOL))
+        self._scratch.flush()
+        return lambda: pickle.loads(os.pread(self._scratch.fileno(), size, offset))
+
+
+def merged(blocks: Iterable[Block], key: Callable[[Any], int], times: range | None = None) -> Iterator[list[Any]]:
+    """Yields the blocks' events in the order of the key, or only those whose times are in a range."""
+    wanted = [block for block in blocks if not times or (block.last >= times.start and block.first < times.stop)]
+    wanted.sort(key=lambda block: (block.low, block.high))
+    waiting: list[Any] = []
+    for block, following in zip(wanted, [*wanted[1:], None], strict=False):
+        whole = not times or (block.first in times and block.last in times)
+        waiting += block.load() if whole or not times else (event for event in block.load() if event.time in times)
+        waiting.sort(key=key)
+        ready = bisect_right(waiting, following.low, key=key) if following else len(waiting)
+        if ready:
+            yield waiting[:ready]
+            del waiting[:ready]

@@ -1,0 +1,1 @@
+"""Takes records out of what they travel in: archives, compression, encodings, tables and shippers' JSON."""

@@ -1,0 +1,110 @@
+"""Opens the envelopes in which Elasticsearch, Splunk, Wazuh, journald and log shippers put a record."""
+
+import re
+from typing import Any, NamedTuple
+
+from backtrail_ingest.logs.formats.values import Document, dig
+
+MESSAGES = ("event.original", "_raw", "full_log", "SyslogMessage", "MESSAGE", "message", "log", "line", "_source")
+"""The fields that hold a record as text. The first three hold it untouched."""
+
+_LISTS = ("hits.hits", "results", "responses", "logEvents", "events", "records", "data.affected_items")
+_DOCUMENTS = ("_source", "result", "rawResponse", "Context", "fields")
+_HOSTS = (
+    "Computer",
+    "HostName",
+    "_HOSTNAME",
+    "hostname",
+    "host",
+    "host.name",
+    "host.hostname",
+    "labels.host",
+    "labels.hostname",
+    "beat.hostname",
+    "agent.hostname",
+    "agent.name",
+)
+_PATHS = {path: path.split(".") for path in (*MESSAGES, *_LISTS, *_DOCUMENTS, *_HOSTS)}
+_STAMP = re.compile(rb"audit\([\d.:]{5,40}\):")
+_WAZUH_PREFIX = re.compile(rb"\d{4} [A-Z][a-z]{2} \d\d \d\d:\d\d:\d\d (?:\((\S+)\) \S+?|(\S+?))->\S+ ")
+_JOURNAL_TYPE = re.compile(r"(?:([A-Z][A-Z_0-9]+)|<audit-\d+>)(?: |$)")
+
+
+class Contents(NamedTuple):
+    """What an envelope holds, and the host that it says the records are from."""
+
+    records: list[Any]  # documents, and records as text
+    host: str | None
+
+
+def open_envelope(document: Document) -> Contents | None:
+    """Returns what a document wraps, or None if it is no envelope."""
+    host = next((name for path in _HOSTS if (name := _text(document, path))), None)
+    for path in _LISTS:
+        if isinstance(listed := dig(document, *_PATHS[path]), list):
+            return Contents(listed, host)
+    message = next((text for path in MESSAGES if (text := _text(document, path))), None)
+    for key in () if message else _DOCUMENTS:
+        if isinstance(inner := document.get(key), dict):
+            return Contents([inner], host)
+    if not message and "event" in document and document.keys() & {"sourcetype", "index", "time"}:
+        return Contents([document["event"]], host)  # as Splunk's HTTP event collector takes it
+    texts = (text for text in document.values() if isinstance(text, str))
+    message = message or next((text for text in texts if "<Event>" in text or " msg=audit(" in text), None)
+    return Contents([message], host) if message else None
+
+
+def _text(document: Document, path: str) -> str | None:
+    """Returns a field's text. Its key may hold the dots, and Elasticsearch and journald may make it a list."""
+    value = document.get(path) or dig(document, *_PATHS[path])
+    if isinstance(value, list) and value:
+        if all(isinstance(item, int) and 0 <= item < 256 for item in value):
+            return bytes(value).decode(errors="surrogateescape")
+        value = "\n".join(value) if path in MESSAGES and all(isinstance(item, str) for item in value) else value[0]
+    return value if isinstance(value, str) and value.strip() else None
+
+
+def nested(flat: Document) -> Document:
+    """Turns keys with dots into nested objects."""
+    document: Document = {}
+    for path, value in flat.items():
+        *parents, key = path.split(".")
+        place = document
+        for parent in parents:
+            if not isinstance(place.get(parent), dict):
+                place[parent] = {}
+            place = place[parent]
+        place.setdefault(key, value)
+    return document
+
+
+def journald_audit(document: Document) -> Contents | None:
+    """Restores an audit record that journald took from the kernel, whose stamp it moves to fields of its own."""
+    if "_AUDIT_ID" not in document or not (message := _text(document, "MESSAGE")):
+        return None
+    named = _JOURNAL_TYPE.match(message)
+    kind = named[1] if named and named[1] and not named[1].startswith("AUDIT") else document["_AUDIT_TYPE"]
+    micros = int(document.get("_SOURCE_REALTIME_TIMESTAMP") or document["__REALTIME_TIMESTAMP"])
+    stamp = f"{micros // 10**6}.{micros // 1000 % 1000:03}:{document['_AUDIT_ID']}"
+    body = message[named.end() if named else 0 :]
+    return Contents([f"type={kind} msg=audit({stamp}): {body}"], _text(document, "_HOSTNAME"))
+
+
+def wazuh_archive(line: bytes) -> Contents | None:
+    """Opens a line of Wazuh's `archives.log`."""
+    if not (prefix := _WAZUH_PREFIX.match(line)):
+        return None
+    record, host = line[prefix.end() :], prefix[1] or prefix[2]
+    return Contents([record.decode(errors="surrogateescape")], host.decode(errors="replace"))
+
+
+def lines_of(message: str) -> list[bytes]:
+    """Splits a wrapped record into lines. Wazuh joins the records of an audit event with spaces."""
+    text = message.encode(errors="surrogateescape")
+    if b"<Event>" in text:
+        return [text]
+    if b"\n" not in text and (stamp := _STAMP.search(text)) and text.count(stamp[0]) > 1:
+        records = re.finditer(rb"(?:node=\S{1,300} )?type=[\w\[\]]{1,40} msg=(audit\([\d.:]{5,40}\):)", text)
+        starts = [0, *[record.start() for record in records if record[1] == stamp[0]][1:]]
+        return [text[start:end].rstrip() for start, end in zip(starts, [*starts[1:], len(text)], strict=True)]
+    return text.splitlines()

@@ -1,0 +1,60 @@
+"""Splits the output of `grep -r` back into the files that its lines came from."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+
+from backtrail_graph.model.text import decode_escaped
+from backtrail_ingest.logs.unwrap.archives import Member
+from backtrail_ingest.logs.unwrap.lines import LineSplitter, joined
+from backtrail_ingest.logs.unwrap.streams import Blocks, peek
+
+# A port after the colon makes it an access log's virtual host, and two slashes a URL.
+_MATCH = re.compile(
+    rb"""((?: [^\s:"'{<=]{0,500}/[^\s:"'{<=]{1,255} | [a-z][\w-]*[._][\w.-]+ | messages | secure | syslog | cron ))
+    :(?!\d{1,5}\ |//)(?:\d{1,12}:(?!\d\d:|[0-9a-f]*:))?""",
+    re.VERBOSE,
+)
+_NUMBER = re.compile(rb"\A\d{1,12}-(?!\d\d-\d\d)")
+_OWN_LINES = (b"Binary file ", b"grep: ", b"zgrep: ")
+_SAMPLE = 20  # lines
+
+
+def is_grep_output(head: bytes) -> bool:
+    """Returns whether the first lines each begin with the name of a file, as a match or as its context."""
+    lines = [line for line in LineSplitter().lines(head + b"\n")[:_SAMPLE] if line.strip() and not _is_own(line)]
+    names = tuple(found[1] for line in lines if (found := _MATCH.match(line)))
+    return bool(names) and all(line.startswith(names) for line in lines[:-1] or lines)
+
+
+def files_of(output: Member) -> Iterator[Member]:
+    for name, lines in groupby(_named_lines(output), lambda named: named[0]):
+        head, blocks = peek(joined(line for _, line in lines))
+        path = f"{output.path}/{decode_escaped(name).removeprefix('./').lstrip('/')}"
+        yield replace(output, path=path, head=head, blocks=blocks, archived=True)
+
+
+def _is_own(line: bytes) -> bool:
+    return line == b"--" or line.startswith(_OWN_LINES)
+
+
+def _named_lines(output: Member) -> Iterator[tuple[bytes, bytes]]:
+    """Yields each line without its prefix. A line of context has `-` for `:`, so only a known name reveals it."""
+    first = next(filter(None, map(_MATCH.match, LineSplitter().lines(output.head + b"\n"))))
+    name = first[1]
+    for line in _lines(output.blocks):
+        if line.startswith(name + b"-") and not re.match(rb"\d{8}(\.\w+)?[:-]", line[len(name) + 1 :]):
+            yield name, _NUMBER.sub(b"", line[len(name) + 1 :])
+        elif found := _MATCH.match(line):
+            name = found[1]
+            yield name, line[found.end() :]
+        elif not _is_own(line):
+            yield name, line
+
+
+def _lines(blocks: Blocks) -> Iterator[bytes]:
+    splitter = LineSplitter()
+    for block in blocks:
+        yield from splitter.lines(block)
+    yield splitter.rest()
