@@ -67,8 +67,7 @@ def omitted_lines(omissions: list[OmittedView], *, every: bool = False) -> Itera
 
 
 def _origin(it: OmittedView) -> str:
-    source = f" ({it.source})" if it.source and it.source != "collector" else ""
-    return f"on {it.host}{source}, " if it.host else ""
+    return f"on {it.host}, " if it.host else ""
 
 
 def _caveat(it: OmittedView, *, dated: bool) -> str:

@@ -100,7 +100,7 @@ _STATE = [
     ("/run/systemd/{sessions,users,units,transient}/ /var/lib/systemd/", "systemd*"),
     (
         "/var/lib/dpkg/{status*,available*,lock*,info/format*} /var/lib/dpkg/{updates,triggers}/ /etc/ld.so.cache* "
-        "/var/lib/{apt,rpm,dnf,yum}/ /var/cache/{apt,dnf,yum,ldconfig,debconf,man}/",
+        "/var/lib/{apt,rpm,dnf,yum}/ /var/cache/apt/*.bin* /var/cache/{ldconfig,debconf,man}/",
         "apt* dpkg* http* store rpm dnf* yum python* perl ldconfig* mandb",
     ),
     ("/dev/log /run/{systemd/journal,systemd/userdb,nscd,dbus}/ /run/systemd/notify *.{pid,lock}", ""),

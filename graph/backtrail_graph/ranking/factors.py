@@ -49,6 +49,7 @@ FROM_WRITER = [
     Factor(inflows.passes_shared_state, 0.12, "unrelated programs share the file that it wrote"),
     Factor(inflows.changed_only_attributes, 0.7, "it changed only the file's attributes"),
     Factor(inflows.appended_beside_tampering, 0.3, "it appends to the file routinely, and another process did more"),
+    Factor(inflows.is_earlier_writer, 0.9, "another process wrote the file later"),
     Factor(inflows.is_earlier_write, 0.5, "it wrote the file again later"),
 ]
 FROM_CONNECTION = [

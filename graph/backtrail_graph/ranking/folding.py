@@ -130,9 +130,9 @@ def _alike(found: SearchResult, nodes: Iterable[Node]) -> Iterator[Fold]:
     groups: defaultdict[tuple[str, Kind, str, bytes], list[str]] = defaultdict(list)
     for node in nodes:
         facts, visit = node.facts, found.best[node.id]
-        if node.kind is Kind.PROCESS and (command := command_of(facts)) and visit.parent:
+        if node.kind is Kind.PROCESS and facts.argv and visit.parent:
             beside = visit.parent.node.encode() if found.direction is Direction.BACKWARD or visit.op == "fork" else b""
-            groups[node.host, node.kind, likeness(node), beside + _NUMBER.sub(b"0", command)].append(node.id)
+            groups[node.host, node.kind, likeness(node), beside + command_shape(node)].append(node.id)
         elif roles.is_remote(node) and (facts.role == "client" or found.best[node.id].parent is None):
             groups[node.host, node.kind, likeness(node), b""].append(node.id)
     for (host, kind, noun, command), members in groups.items():
@@ -196,3 +196,8 @@ def likeness(node: Node) -> str:
             else f"more connections to {short_name(node)}"
         )
     return f"more files in {decode_escaped((node.path or b'').rpartition(b'/')[0])}/"
+
+
+def command_shape(process: Node) -> bytes:
+    """Returns the command line without its numbers, which differ between runs of one job."""
+    return _NUMBER.sub(b"0", command_of(process.facts) or b"")

@@ -1,5 +1,6 @@
 """Weighs a node's outflows by how surely each follows from what reached the node."""
 
+import stat
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -24,6 +25,8 @@ class ForwardScorer(Scorer):
         super().__init__(reader)
         self._requests: dict[Visit, Request] = {}
         self._changed: set[bytes] = set()  # paths that the story has surely touched
+        self._commands: set[bytes] = set()  # the story's own command lines
+        self._peers: set[str] = set()  # the addresses from which the trace starts
         self._jobs: dict[str, Job] = {}
 
     def prepare(self, expansions: Sequence[Expansion]) -> list[Edge]:
@@ -31,9 +34,10 @@ class ForwardScorer(Scorer):
         started = {visit: list(self._programs(visit, links)) for visit, links in expansions}
         readers = (link for visit, links in expansions if node(visit.node).kind is not Kind.PROCESS for link in links)
         self.rarity.load_commands(chain(*started.values(), (node(link.node) for link in readers)))
-        touched = (node(visit.node) for visit, _ in expansions if visit.weight >= BELIEVED)
-        self._changed.update(name.path for file in touched if not roles.is_device(file) for name in file.names)
-        requests = find_requests(self.reader, [it for it in expansions if it.links and self._came_midway(it.visit)])
+        for visit in (visit for visit, _ in expansions if visit.weight >= BELIEVED and not visit.in_service):
+            self._note(visit, node(visit.node))
+        midway = [it for it in expansions if it.links and self._came_midway(it.visit)]
+        requests = find_requests(self.reader, midway, self._peers)
         self._requests |= requests
         self.servers.update(visit.node for visit in requests)
         jobs: defaultdict[int, list[Node]] = defaultdict(list)
@@ -44,6 +48,21 @@ class ForwardScorer(Scorer):
             self._judge_jobs(programs, since)
         return []
 
+    def _note(self, visit: Visit, node: Node) -> None:
+        if visit.parent is None and node.facts.remote_ip:
+            self._peers.add(node.facts.remote_ip)
+        in_passing = visit.parent is not None and visit.parent.in_service and visit.op != "create"
+        if node.kind is Kind.PROCESS and not (visit.parent and visit.parent.shared_since):
+            self._commands.add(b" ".join(node.facts.argv or ()))
+        elif not (in_passing or roles.is_device(node) or stat.S_ISDIR(node.facts.mode or 0)):
+            self._changed.update(name.path for name in node.names)
+
+    def _follows_story(self, job: Node) -> bool:
+        """Return whether the job names a file of the story, or one of the story's command lines spells it out."""
+        script = (job.facts.argv or [b""])[-1]
+        spelled = b" " in script and any(script in line for line in self._commands)
+        return spelled or any(path in command(job) for path in self._changed)
+
     def _programs(self, visit: Visit, links: list[Neighbour]) -> Iterator[Node]:
         for link in links:
             if roles.starts_program(
@@ -53,7 +72,7 @@ class ForwardScorer(Scorer):
 
     def _judge_jobs(self, jobs: list[Node], since: int) -> None:
         """Of what cron or a shell ran after the story reached it, keep what names the story's files, or is new."""
-        matching = {job.id for job in jobs if any(path in command(job) for path in self._changed)}
+        matching = {job.id for job in jobs if self._follows_story(job)}
         new = {job.id for job in jobs if not self.rarity.ran_before(job, since)}
         # Without a job that had run before, the record is too short for being new to mean much.
         telling = len(new) < len(jobs) or len({command(job) for job in jobs}) <= 2

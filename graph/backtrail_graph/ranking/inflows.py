@@ -184,6 +184,11 @@ def appended_beside_tampering(flow: Inflow) -> bool:
     return flow.among.was_tampered_with and "create" not in flow.link.ops and _is_routine(flow.link)
 
 
+def is_earlier_writer(flow: Inflow) -> bool:
+    last = next((link for link in flow.among.links if "write" in link.ops), flow.link)
+    return flow.among.node.kind is Kind.FILE and "write" in flow.link.ops and flow.link is not last
+
+
 def is_earlier_write(flow: Inflow) -> bool:
     return flow.moment > 0
 

@@ -1,6 +1,6 @@
 """Forward: the stretch of a server's work in which something reached it."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -44,8 +44,11 @@ class Request(NamedTuple):
         return step, Timing.LATE if own and step.edge.first <= self.held_until else Timing.ANOTHER_REQUEST
 
 
-def find_requests(reader: Reader, expansions: Sequence[Expansion]) -> dict[Visit, Request]:
-    """For those of the processes that take turns between connections, and were busy with one."""
+def find_requests(reader: Reader, expansions: Sequence[Expansion], peers: Container[str]) -> dict[Visit, Request]:
+    """For those of the processes that take turns between connections, and were busy with one.
+
+    Where a log names no threads, an open connection from one of the story's own `peers` is taken to be the one.
+    """
     if not expansions:
         return {}
     moments = [(visit.node, -visit.bound.time) for visit, _ in expansions]
@@ -54,11 +57,11 @@ def find_requests(reader: Reader, expansions: Sequence[Expansion]) -> dict[Visit
     after = reader.store.edges(Direction.BACKWARD, later, _INPUTS_AROUND, farthest=True)
     heard = [[edge for edge in a + b if edge.op in ("accept", "receive")] for a, b in zip(before, after, strict=True)]
     reader.load(edge.source for edges in heard for edge in edges)
-    found = ((it.visit, _request(reader, it, edges)) for it, edges in zip(expansions, heard, strict=True))
+    found = ((it.visit, _request(reader, it, edges, peers)) for it, edges in zip(expansions, heard, strict=True))
     return {visit: request for visit, request in found if request}
 
 
-def _request(reader: Reader, expansion: Expansion, heard: list[Edge]) -> Request | None:
+def _request(reader: Reader, expansion: Expansion, heard: list[Edge], peers: Container[str]) -> Request | None:
     """`heard` holds the network inputs before the moment, nearest first, and then those after it."""
     visit, links = expansion
     assert visit.edge
@@ -77,7 +80,8 @@ def _request(reader: Reader, expansion: Expansion, heard: list[Edge]) -> Request
     ]
     if not candidates or len({edge.source for edge in rivals} | {candidates[0]}) < (4 if fetching else 2):
         return None
-    current = candidates[0]
+    known = (it for it in map(reader.node, candidates) if it.facts.remote_ip in peers and it.last_seen >= now)
+    current = candidates[0] if visit.thread else next((it.id for it in known), candidates[0])
     turns = [edge.first for edge in own if edge.source != current]
     turns += [client.first_seen for client in answered]
     until = min((turn for turn in turns if turn > now), default=TIME_MAX)

@@ -15,9 +15,13 @@ _DNS_PORT = 53
 
 
 def place(node: Node, *roles: Role) -> Place | None:
-    """Returns the place in which the node's newest name lies, for the first of the roles that has one."""
-    path = node.path or node.facts.label or b""
-    return next((found for role in roles if (found := place_of(path, role))), None)
+    """Returns the place in which the node lies, for the first of the roles that has one. A log stays one if renamed."""
+    newest = node.path or node.facts.label or b""
+    for role in roles:
+        for path in [name.path for name in node.names] if role is Role.LOG and node.names else [newest]:
+            if found := place_of(path, role):
+                return found
+    return None
 
 
 def system_role(node: Node) -> Role | None:
@@ -82,7 +86,7 @@ def is_run_by(process: Node, file: Node) -> bool:
 
 def is_mentioned_by(process: Node, file: Node) -> bool:
     arguments = b" ".join((process.facts.argv or [])[1:])
-    return any(basename(name.path) in arguments for name in file.names)
+    return any(len(name := basename(it.path)) > 1 and name in arguments for it in file.names)
 
 
 def starts_program(parent: Node, child: Node, edge: Edge) -> bool:

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from backtrail_graph.model.operations import LINEAGE
-from backtrail_graph.model.types import Edge, Kind
+from backtrail_graph.model.types import Direction, Edge, Kind
 from backtrail_graph.ranking import factors, roles
-from backtrail_graph.ranking.folding import Fold, folds, likeness, overflow, remainders
+from backtrail_graph.ranking.folding import Fold, command_shape, folds, likeness, overflow, remainders
 from backtrail_graph.ranking.interest import Reached
 from backtrail_graph.ranking.visits import BELIEVED, SearchResult, Visit
 
@@ -79,11 +79,14 @@ class _Selector:
     def _varied_first(self, scores: dict[str, float]) -> list[tuple[str, int]]:
         """Orders the nodes that are worth drawing, each with its room, so that no busy program can fill the view."""
         found, seen = self._found, Counter[str]()
-        turns = {}
+        turns, shapes = {}, set()
         for node in sorted(scores, key=lambda node: (-scores[node], found.node(node).first_seen, node)):
             if scores[node] >= _DOUBTFUL:
                 seen[like := likeness(found.node(node))] += 1
-                repeat = seen[like] > 1 and self._is_behind(node, self._folded)
+                repeat = (like, shape := command_shape(found.node(node))) in shapes and self._is_behind(
+                    node, self._folded
+                )
+                shapes.add((like, shape))
                 if not repeat or roles.is_persistence(found.node(node)):
                     turns[node] = scores[node] < BELIEVED or seen[like] > _LIKE_NODES, seen[like]
         return [
@@ -149,7 +152,8 @@ class _Selector:
                 anchor = self._shown_parent(example) or example if example else None
                 repeats.update(fold.members if anchor and fold.kind is Kind.PROCESS else ())
             else:
-                fold.members = [member for member in fold.members if member in beside]
+                least = 0 if fold.system_file or found.direction is Direction.BACKWARD else _DOUBTFUL
+                fold.members = [it for it in fold.members if it in beside and found.best[it].weight >= least]
                 users = Counter(beside[member] for member in fold.members)
                 anchor = users.most_common(1)[0][0] if users else None
             if anchor and fold.members:
