@@ -6,10 +6,10 @@ from statistics import median
 from backtrail_graph.integrity.trace_seals import seals_of
 from backtrail_graph.model.text import decode_escaped, short_name
 from backtrail_graph.model.times import format_time
-from backtrail_graph.model.types import SECOND, Kind
+from backtrail_graph.model.types import SECOND, TIME_MAX, Kind
 from backtrail_graph.ranking.entry_points import EntryPoint
 from backtrail_graph.ranking.explanations import why_shown
-from backtrail_graph.ranking.impact.footprint import Impact
+from backtrail_graph.ranking.impact.footprint import Category, Impact
 from backtrail_graph.ranking.view import Group, Story
 from backtrail_graph.trace import Question, Trace
 from backtrail_graph.tracking.reader import Reader
@@ -97,6 +97,10 @@ def _entry_view(reader: Reader, entry: EntryPoint) -> EntryPointView:
 def _impact_view(reader: Reader, item: Impact) -> ImpactView:
     node = item.node
     name = decode_escaped(node.path) if node.path else short_name(node)
+    if item.category is Category.DAMAGED and node.name and node.name.until != TIME_MAX:
+        name = decode_escaped(
+            min(node.names, key=lambda it: it.since).path
+        )  # shred renames a file before it deletes it
     count, group = item.group or (None, None)
     attempted = bool(item.edge and item.edge.attempted)
     return ImpactView(

@@ -85,6 +85,7 @@ TO_READER = [
     Factor(outflows.changed_only_attributes, 0.12, "the story changed only the file's attributes"),
     Factor(outflows.passes_shared_state, 0.12, "unrelated programs share the file that it read"),
     Factor(outflows.is_addition, 0.6, "the story only added to the file that it read"),
+    Factor(outflows.is_another_login, 0.7, "it belongs to another login than the file's writer"),
     Factor(outflows.is_bystander, 0.4, "it neither names the file nor belongs with its writer"),
 ]
 TO_OUTPUT = [

@@ -129,6 +129,12 @@ def is_addition(flow: Outflow) -> bool:
     return older and file.kind is Kind.FILE and not roles.is_persistence(file) and not _runs_it(flow)
 
 
+def is_another_login(flow: Outflow) -> bool:
+    writer = flow.among.cause
+    sessions = {flow.target.facts.session, writer and writer.facts.session}
+    return len(sessions) == 2 and sessions.isdisjoint({None, NO_LOGIN}) and not _runs_it(flow)
+
+
 def is_bystander(flow: Outflow) -> bool:
     """A backup or an indexer reads the story's files along with all the others."""
     file, writer, reader = flow.among.node, flow.among.cause, flow.target.facts

@@ -68,9 +68,12 @@ class _Selector:
             for node, visit in found.best.items()
             if node not in self._copies and (node not in self._folded or node in directories)
         }
+        shapes: set[tuple[str, bytes]] = set()
         for node, room in self._varied_first(scores):
-            visit = found.best[node]
-            self._show(visit.parent if node in directories and visit.parent else visit, room)
+            visit, shape = found.best[node], (likeness(found.node(node)), command_shape(found.node(node)))
+            if shape not in shapes or not self._follows_folded_run(visit):
+                self._show(visit.parent if node in directories and visit.parent else visit, room)
+            shapes.add(shape)
         self._add_links()
         self._add_births()
         self._add_folds([node for node, score in scores.items() if score >= BELIEVED])
@@ -79,19 +82,18 @@ class _Selector:
     def _varied_first(self, scores: dict[str, float]) -> list[tuple[str, int]]:
         """Orders the nodes that are worth drawing, each with its room, so that no busy program can fill the view."""
         found, seen = self._found, Counter[str]()
-        turns, shapes = {}, set()
+        turns = {}
         for node in sorted(scores, key=lambda node: (-scores[node], found.node(node).first_seen, node)):
             if scores[node] >= _DOUBTFUL:
                 seen[like := likeness(found.node(node))] += 1
-                repeat = (like, shape := command_shape(found.node(node))) in shapes and self._is_behind(
-                    node, self._folded
-                )
-                shapes.add((like, shape))
-                if not repeat or roles.is_persistence(found.node(node)):
-                    turns[node] = scores[node] < BELIEVED or seen[like] > _LIKE_NODES, seen[like]
+                turns[node] = scores[node] < BELIEVED or seen[like] > _LIKE_NODES, seen[like]
         return [
             (node, _ROOM_FOR_DOUBTFUL if turns[node][0] else _ROOM) for node in sorted(turns, key=turns.__getitem__)
         ]
+
+    def _follows_folded_run(self, visit: Visit) -> bool:
+        folded = any(step.node in self._folded and step.node not in self._chosen.nodes for step in visit.path())
+        return folded and not roles.is_persistence(self._found.node(visit.node))
 
     def _show(self, visit: Visit, room: int) -> None:
         if self._chosen.size >= room:

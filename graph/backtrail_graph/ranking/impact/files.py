@@ -80,12 +80,11 @@ class FileImpact:
                 yield item
         damaging = {deed.actor.id for file in self._victims for deed in self._changes[file].deeds}
         for file, (process, edge) in self.run.items():
-            code, known = self._footprint.reader.node(file), file in self._changes
-            origin = "" if known or code.kind is Kind.MEMORY else "; the record does not show where it came from"
-            yield Impact(code, Category.CODE_RUN, f"{short_name(process)} ran it{origin}", process.id, edge)
+            code, reason = self._footprint.reader.node(file), f"{short_name(process)} ran it"
+            yield Impact(code, Category.CODE_RUN, reason, process.id, edge)
             planted = process.id in damaging or roles.place(code, Role.SCRATCH)
-            if not known and planted and code.name and code.name.until == TIME_MAX:
-                yield Impact(code, Category.FILE_LEFT, f"{short_name(process)} ran it{origin}", process.id, edge)
+            if file not in self._changes and planted and code.name and code.name.until == TIME_MAX:
+                yield Impact(code, Category.FILE_LEFT, reason, process.id, edge)
 
     @cached_property
     def run(self) -> dict[str, tuple[Node, Edge]]:
