@@ -1,7 +1,12 @@
 """Rules that users write in Backtrail's form."""
 
+from pathlib import Path
+
 import pytest
 
+from backtrail_detect.events.fields import FIELDS, PLACES
+from backtrail_detect.events.relations import RELATIONS
+from backtrail_detect.events.roles import ROLES
 from backtrail_detect.review import try_rules
 from backtrail_detect.rules.loading import load_rules
 from tests.detect.support import Machine
@@ -88,3 +93,9 @@ def test_a_reason_holds_no_secret(store, tmp_path):
     m.into(store)
     (detection,) = found(store, load(tmp_path, HEAD + "when: {program: curl}\n"))
     assert "s3cr3t" not in detection.reason
+
+
+def test_the_reference_names_every_field_relation_role_and_place():
+    page = (Path(__file__).parents[2] / "docs/reference/detections.md").read_text()
+    names = [*FIELDS, *RELATIONS, *ROLES, *PLACES]
+    assert [name for name in names if f"`{name}`" not in page and not name.startswith("arg")] == []

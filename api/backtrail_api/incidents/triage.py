@@ -1,15 +1,17 @@
 """Applies an analyst's decisions to an incident."""
 
+from contextlib import suppress
+
 from pydantic import Field
 
-from backtrail_api.cases import changes, evidence
+from backtrail_api.cases import changes, evidence, records
 from backtrail_api.cases.schemas import CaseChange, NewCase, Snapshot
 from backtrail_api.database import Database
 from backtrail_api.fields import Body, Line
 from backtrail_detect.incidents import lifecycle
 from backtrail_detect.incidents.incident import Incident, find_incident
 from backtrail_detect.incidents.triage import Status, Verdict
-from backtrail_graph.errors import BadInputError
+from backtrail_graph.errors import BadInputError, NoMatchError
 from backtrail_graph.model.types import Direction
 from backtrail_graph.store import Store
 from backtrail_graph.tracking.reader import Reader
@@ -45,7 +47,8 @@ def case_for(database: Database, reader: Reader, incident_id: str, analyst: str)
     """Returns the incident's case. If it has none, opens one with its account, techniques and frozen traces."""
     incident = find_incident(reader.store, incident_id)
     if incident.triage.case:
-        return incident.triage.case
+        with suppress(NoMatchError):  # it has been deleted
+            return records.view(database, incident.triage.case).id
     view = incident_view(reader, incident.id)
     queries = ({"select": f"incident:{incident.id}", "direction": direction} for direction in Direction)
     frozen = [evidence.freeze(database, reader, Snapshot.model_validate({"query": it}), analyst) for it in queries]

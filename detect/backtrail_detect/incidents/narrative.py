@@ -46,7 +46,7 @@ def title(incident: Incident) -> str:
 
 
 def account(reader: Reader, incident: Incident) -> Iterator[Sentence]:
-    """Yields how it began, and then the strongest detection of each rule in order of time."""
+    """Yields how it began, and then the strongest detection of each rule in order of time, one for each act."""
     first = opening(incident)
     ties, host = first.detection.ties, reader.host(first.series.host).name
     client = "".join(f" from {short_name(socket)}" for socket in reader.load([ties.entry]))
@@ -56,7 +56,8 @@ def account(reader: Reader, incident: Incident) -> Iterator[Sentence]:
     counts: defaultdict[str, int] = defaultdict(int)
     for sighting in incident.sightings:
         counts[sighting.series.rule.name] += sighting.detection.count
-    for sighting in sorted(_strongest(incident)[:_LONGEST_ACCOUNT], key=lambda it: it.detection.at):
+    acts = {(it.detection.node, it.detection.target): it for it in reversed(_strongest(incident)[:_LONGEST_ACCOUNT])}
+    for sighting in sorted(acts.values(), key=lambda it: it.detection.at):
         detection, others = sighting.detection, counts[sighting.series.rule.name] - 1
         where = f"On {reader.host(sighting.series.host).name}, " if len(incident.hosts) > 1 else ""
         again = f" The same rule matched {others:,} more {'time' if others == 1 else 'times'}." if others else ""

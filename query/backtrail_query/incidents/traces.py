@@ -26,7 +26,7 @@ def origins(reader: Reader, incident: Incident) -> list[EntryPointView]:
 
 
 def entry_points(reader: Reader, incident: Incident) -> list[EntryPointView]:
-    return _trace(reader, incident, Direction.BACKWARD).entry_points
+    return _ways_in(reader, incident, _trace(reader, incident, Direction.BACKWARD))
 
 
 def story(reader: Reader, incident: Incident) -> tuple[list[EntryPointView], list[ImpactView], Subgraph]:
@@ -39,7 +39,19 @@ def story(reader: Reader, incident: Incident) -> tuple[list[EntryPointView], lis
         edges=list({(it.source, it.target, it.op, it.first): it for view in views for it in view.edges}.values()),
         omitted=list({it.model_dump_json(): it for view in views for it in view.omitted}.values()),
     )
-    return backward.entry_points, forward.impact, graph
+    return _ways_in(reader, incident, backward), forward.impact, graph
+
+
+def _ways_in(reader: Reader, incident: Incident, backward: TraceView) -> list[EntryPointView]:
+    """Returns the trace's entry points, without the peers that the incident itself called once it had begun."""
+    began = narrative.opening(incident).detection.at
+    nodes = {node.id: node for node in reader.load(entry.node for entry in backward.entry_points)}
+    called = {
+        node.id
+        for node in nodes.values()
+        if node.facts.role == "client" and reader.host(node.host).to_utc(node.first_seen) > began
+    }
+    return [entry for entry in backward.entry_points if entry.node not in called] or backward.entry_points
 
 
 def _trace(reader: Reader, incident: Incident, direction: Direction) -> TraceView:
