@@ -112,7 +112,9 @@ def _exec(call: Call, event: AuditEvent, args: Args) -> None:
     directory = _fd(args[0]) if event.syscall == "execveat" else AT_FDCWD
     loaded: dict[object, FileRef] = {}
     for item in _items(event):
-        if item.name and not stat.S_ISLNK(item.mode or 0):
+        if not item.name and directory != AT_FDCWD:  # fexecve runs the file behind a descriptor
+            loaded.setdefault(item.inode, FileRef(b"/dev/fd/%d" % directory, item.inode, item.mode))
+        elif item.name and not stat.S_ISLNK(item.mode or 0):
             loaded.setdefault(item.inode or item.name, _ref(item, directory))
     call.loaded = list(loaded.values())
     if event.argv is None:

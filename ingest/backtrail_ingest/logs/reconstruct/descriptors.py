@@ -15,7 +15,9 @@ from backtrail_ingest.logs.reconstruct.state import Descriptor, File, Pipe, Proc
 from backtrail_ingest.reduction import Reducer
 from backtrail_ingest.stream.events import Object, ObjectKind
 
-_OWN_DESCRIPTOR = re.compile(rb"/(?:dev|proc/self)/fd/(\d{1,9})|/dev/std(in|out|err)")
+_OWN_DESCRIPTOR = re.compile(
+    rb"/(?:dev|proc/self|proc/(?P<pid>\d{1,9}))/fd/(?P<fd>\d{1,9})|/dev/std(?P<name>in|out|err)"
+)
 _STREAMS = {b"in": 0, b"out": 1, b"err": 2}
 _MAX_PIPES = 50_000
 _RECENT_READS = 64
@@ -27,7 +29,9 @@ Target = File | Socket | Pipe
 def named_descriptor(process: Process, ref: FileRef) -> Descriptor | None:
     """Returns the descriptor that a path such as /dev/fd/63 stands for."""
     found = ref.path and ref.path[:5] in (b"/dev/", b"/proc") and _OWN_DESCRIPTOR.fullmatch(ref.path)
-    return process.fds.get(int(found[1]) if found[1] else _STREAMS[found[2]]) if found else None
+    if not found or (found["pid"] and int(found["pid"]) not in (process.pid, process.ppid)):
+        return None
+    return process.fds.get(int(found["fd"]) if found["fd"] else _STREAMS[found["name"]])
 
 
 class Descriptors:
@@ -85,8 +89,11 @@ class Descriptors:
         for fd in (low,) if low == high else [fd for fd in process.fds if low <= fd <= high]:
             if call.flags & O_CLOEXEC and fd in process.fds:
                 process.fds[fd] = process.fds[fd]._replace(close_on_exec=True)
-            elif process.fds.pop(fd, None) and (fd in process.holds or fd in process.pairs):
-                self._inferred.close(process, fd, call)
+            elif held := process.fds.pop(fd, None):
+                if isinstance(held.target, Socket) and held.target.owner == process.pid:
+                    held.target.closed = True
+                if fd in process.holds or fd in process.pairs:
+                    self._inferred.close(process, fd, call)
 
     def duplicate(self, process: Process, call: Call) -> None:
         old, new = call.fd, call.other_fd

@@ -133,7 +133,7 @@ class _Boot:
         self._stated_sockets = StatedSockets(reducer, coverage, sockets)
         commands = CommandLines(reducer, lookahead, ancestry, stated_files, self._stated_sockets, self.agenda)
         images = Images(reducer, files, stated_files, existing, start)
-        processes = self.processes = Processes(reducer, coverage, images, inferred, ancestry, commands)
+        processes = self.processes = Processes(reducer, lookahead, images, inferred, ancestry, commands)
         self._handlers: dict[Action, Callable[[Process, Call], None]] = {
             Action.FORK: processes.fork,
             Action.EXIT: processes.exit,

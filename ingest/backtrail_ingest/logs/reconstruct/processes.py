@@ -11,9 +11,10 @@ from backtrail_graph.model.types import SECOND, Facts
 from backtrail_ingest.logs.calls import Action, Actor, Call
 from backtrail_ingest.logs.reconstruct.ancestry import Ancestry, Guess
 from backtrail_ingest.logs.reconstruct.command_lines import CommandLines
+from backtrail_ingest.logs.reconstruct.foreign_forks import ForeignForks
 from backtrail_ingest.logs.reconstruct.images import Images, whole_path
 from backtrail_ingest.logs.reconstruct.inferred_flows import InferredFlows
-from backtrail_ingest.logs.reconstruct.log_coverage import LogCoverage
+from backtrail_ingest.logs.reconstruct.lookahead import Lookahead
 from backtrail_ingest.logs.reconstruct.state import Fork, Process
 from backtrail_ingest.reduction import Reducer
 from backtrail_ingest.stream.events import Object
@@ -29,18 +30,18 @@ class Processes:
     def __init__(
         self,
         reducer: Reducer,
-        coverage: LogCoverage,
+        lookahead: Lookahead,
         images: Images,
         inferred: InferredFlows,
         ancestry: Ancestry,
         commands: CommandLines,
     ) -> None:
         self._flow, self._describe = reducer.flow, reducer.batcher.describe
-        self._coverage, self._images, self._inferred = coverage, images, inferred
+        self._coverage, self._images, self._inferred = lookahead.coverage, images, inferred
         self._ancestry, self._commands = ancestry, commands
         self._table = ancestry.table
         self._forks: dict[int, Fork] = {}  # by the pid that they returned
-        self._foreign_forks: dict[int, Fork] = {}  # by parent; their pids may be another namespace's
+        self._foreign_forks = ForeignForks(lookahead, self._table)
         self._newest_pid = self._pid_wraps = 0
 
     def caller(self, call: Call) -> Process:
@@ -66,9 +67,19 @@ class Processes:
             return self._start_child(fork, actor.pid, call)
         if process is not None and self._is_same(process, call):
             return process
-        if actor.ppid and (fork := self._foreign_forks.pop(actor.ppid, None)) and call.time - fork.time < SECOND:
-            return self._start_child(fork, actor.pid, call)
-        return None
+        return self._foreign_child(call) if actor.pid not in self._coverage.forks_ahead else None
+
+    def _foreign_child(self, call: Call) -> Process | None:
+        """Returns the caller as a new child, if its parent's fork gives it another pid, as it does in a container."""
+        parent, fork = self._table.get(call.actor.ppid or 0), self._foreign_forks.take(call)
+        if not fork and parent and self._coverage.logs(Action.FORK, parent.actor):
+            ahead = self._foreign_forks.claim_ahead(parent, call)
+            fork = Fork(parent, call.time - 1, ahead.thread, ahead.origin) if ahead else None
+        if not fork:
+            return None
+        child = self._start_child(fork, call.actor.pid, call)
+        child.in_namespace = (parent or child).in_namespace = True
+        return child
 
     def _is_child_of(self, fork: Fork, holder: Process | None, call: Call) -> bool:
         """Returns whether the caller is the child of a pending fork. `holder` is the pid's previous process."""
@@ -222,7 +233,7 @@ class Processes:
         child = Process(pid, node, at, at, parent.actor, parent.pid, parent.exe, parent.argv, parent.cwd)
         child.session, child.container, child.fds = parent.session, parent.container, dict(parent.fds)
         child.linked, child.inbound, child.outbound = True, parent.inbound, parent.outbound
-        child.folder_scope = parent.folder_scope or parent.pid
+        child.folder_scope, child.in_namespace = parent.folder_scope or parent.pid, parent.in_namespace
         child.pairs = {fd: (other, -1) for fd, (other, _) in parent.pairs.items()}
         parent.children += 1
         return self._register(child)
@@ -240,21 +251,22 @@ class Processes:
         pid = call.target or 0
         if self._coverage.forks_ahead.get(pid) is call:
             del self._coverage.forks_ahead[pid]
+        if self._foreign_forks.was_claimed(call):
+            return
         self._forks.pop(pid, None)
         holder = self._table.get(pid)
         if holder and holder.ppid in (parent.pid, 1) and (holder.awaits_fork or _began_during(holder, call)):
             holder.awaits_fork = False
-        elif call.maybe_thread or pid <= parent.pid or (holder and not holder.ended):
+        elif call.maybe_thread or parent.in_namespace or pid <= parent.pid or (holder and not holder.ended):
             # The result may be a thread id or a pid of another namespace, so wait until the child has a record.
             then = copy(parent)
             then.fds, then.pairs = dict(parent.fds), dict(parent.pairs)
             parent.children += 1
             if len(self._forks) >= _MAX_PROCESSES // 10:
                 self._forks = {p: fork for p, fork in self._forks.items() if call.time - fork.time < SECOND // 10}
-                self._foreign_forks.clear()
             self._forks[pid] = Fork(then, call.time, call.thread, call.origin)
-            if pid <= parent.pid and not call.maybe_thread:
-                self._foreign_forks[parent.pid] = self._forks[pid]
+            if (parent.in_namespace or pid <= parent.pid) and not call.maybe_thread:
+                self._foreign_forks.add(parent.pid, self._forks[pid])
         else:
             self._start_child(Fork(parent, call.time, call.thread, call.origin), pid, call)
 

@@ -8,6 +8,7 @@ from backtrail_graph.model.types import SECOND, Facts
 from backtrail_ingest.logs.calls import MILLISECOND, Address, Call, Ends
 from backtrail_ingest.logs.commands.intent import Remote
 from backtrail_ingest.logs.formats.values import address
+from backtrail_ingest.logs.reconstruct.local_pairs import LocalPairs
 from backtrail_ingest.logs.reconstruct.log_coverage import LogCoverage
 from backtrail_ingest.logs.reconstruct.state import Process, Socket
 from backtrail_ingest.reduction import Reducer
@@ -15,7 +16,6 @@ from backtrail_ingest.stream.events import Object, ObjectKind
 
 _ANY = ("0.0.0.0", "::")
 _SAME_CALL = 10 * MILLISECOND
-_MAX_HANDSHAKE = 2 * SECOND
 LOGIN_GRACE = 120 * SECOND  # sshd's default
 _MAX_SIGNING_IN = 20
 _MAX_REMEMBERED = 50_000
@@ -27,7 +27,7 @@ class Sockets:
         self._flow, self._batcher, self._coverage = reducer.flow, reducer.batcher, coverage
         self._by_ends: dict[object, Socket] = {}
         self._accepted: dict[str, list[Socket]] = {}  # the latest from each address
-        self._unpaired: dict[tuple[object, str], list[Socket]] = {}  # by where they meet, and role
+        self._local_pairs = LocalPairs()
 
     def connect(self, process: Process, unconnected: Socket | None, call: Call, ends: Ends) -> Socket:
         socket = unconnected
@@ -38,8 +38,12 @@ class Sockets:
         node = self._open(socket, process, call, ends, "client")
         self._flow("connect", process.node, node, call.time, call.time, thread=call.thread, origin=call.origin)
         process.outbound = socket if ends.remote else process.outbound
-        if ends.path or (ends.remote and not ends.local and socket.protocol != "udp" and _is_loopback(ends.remote.ip)):
-            self._pair_locally(socket, ends.path or (ends.remote and ends.remote.port), "client", call)
+        port = ends.remote.port if ends.remote and _lacks_tuple(ends) and socket.protocol != "udp" else None
+        if meeting := ends.path or port:
+            # A record's stamp is too coarse to order it, but the call began after the process's last one.
+            entered = min(call.entered or call.time, process.last)
+            for server in self._local_pairs.servers_of(socket, meeting, entered):
+                self._join(socket, server, call, inferred=True)
         return socket
 
     def accept(self, process: Process, listener: Socket | None, call: Call, *, inferred: bool = False) -> Socket:
@@ -47,7 +51,7 @@ class Sockets:
         socket = Socket(None, listener.protocol, listener.local, None, listener.path) if listener else Socket()
         socket.protocol = socket.protocol or ("tcp" if ends.remote else None)
         listening_at: bytes | int | None = socket.path or ends.path
-        if ends.remote and not ends.local and socket.local and _is_loopback(ends.remote.ip):
+        if _lacks_tuple(ends) and socket.local:
             listening_at = socket.local.port
         node = self._open(socket, process, call, ends, "server")
         time, origin = call.time, call.origin
@@ -57,8 +61,9 @@ class Sockets:
             if len(self._accepted) > _MAX_REMEMBERED:
                 self._accepted.clear()
             self._accepted[ends.remote.ip] = [*self._accepted.get(ends.remote.ip, [])[-_MAX_SIGNING_IN:], socket]
-        if listening_at:
-            self._pair_locally(socket, listening_at, "server", call)
+        if listening_at or (_lacks_tuple(ends) and not inferred):
+            for client in self._local_pairs.clients_of(socket, listening_at):
+                self._join(socket, client, call, inferred=True)
         return socket
 
     def awaiting_sign_in(self, process: Process, remote: Address, at: int) -> Socket | None:
@@ -145,18 +150,6 @@ class Sockets:
         self._batcher.describe(socket.node, call.time, facts)
         return socket.node
 
-    def _pair_locally(self, socket: Socket, meeting: object, role: str, call: Call) -> None:
-        """Joins a connect and an accept at one local address, if they are close in time and there is no rival."""
-        if len(self._unpaired) > _MAX_REMEMBERED:
-            self._unpaired.clear()
-        oldest = call.time - _MAX_HANDSHAKE
-        other_role = "client" if role == "server" else "server"
-        others = [other for other in self._unpaired.pop((meeting, other_role), ()) if other.since >= oldest]
-        if len(others) == 1:
-            self._join(socket, others[0], call, inferred=True)
-        elif not others:
-            self._unpaired[meeting, role] = [*self._unpaired.get((meeting, role), [])[-1:], socket]
-
     def _join(self, one: Socket, other: Socket, call: Call, *, inferred: bool) -> None:
         """Joins two ends with open transfers, so that the times of sends and receives alone decide what passes."""
         one.peer, other.peer = other.node, one.node
@@ -168,6 +161,11 @@ class Sockets:
 
 def _key(process: Process, ends: Ends) -> object:
     return ends.local or process.pid, ends.remote
+
+
+def _lacks_tuple(ends: Ends) -> bool:
+    """Returns whether a connection is within this host, and the log gives only its far end."""
+    return ends.remote is not None and not ends.local and _is_loopback(ends.remote.ip)
 
 
 def _has_peer(socket: Socket, ends: Ends) -> bool:

@@ -35,6 +35,8 @@ class Socket:
     since: int = 0
     program: bytes | None = None  # of its owner
     peer: Object | None = None  # the other end, if that is on this host
+    rivals: tuple["Socket", ...] = ()  # ends that waited beside it, any of which its other end may be joined to
+    closed: bool = False  # by the process that opened it
     signer: int = 0  # the pid that checks the sign-in on this connection
     datagram_peers: dict[object, "Socket"] | None = None
 
@@ -108,6 +110,7 @@ class Process:
     linked: bool = False  # an edge ties it to its parent
     has_record: bool = False  # the log has a record of one of its own calls
     preexisting: bool = False  # its birth is not in the log
+    in_namespace: bool = False  # its forks return the pids of a namespace of its own
     awaits_fork: bool = False  # it acted before its parent's fork returned
     inbound: Socket | None = None  # the connection that it, or its parent, last accepted
     outbound: Socket | None = None  # the one that it, or its parent, last opened
