@@ -30,7 +30,6 @@ class Finding:
 
 def finding(run: Run, source: Source, evidence: Evidence, product: Product) -> Finding:
     """An incident holds a part of the intrusion if a detection is about the intruder's process, file or address."""
-    product.run("detections", "run")
     incidents = IncidentList.model_validate_json(product.run("incidents", "--json")).incidents
     addresses = {run.truth.roles[role].remote_ip for trace in run.truth.traces for role in trace.entry}
 
