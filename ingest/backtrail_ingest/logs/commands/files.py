@@ -219,6 +219,13 @@ def _gpg(words: Sequence[str]) -> Intent:
     return intent
 
 
+def _sqlite(words: Sequence[str]) -> Intent:
+    operands = [word for before, word in pairwise(["", *words]) if before != "-cmd" and not word.startswith(("-", "."))]
+    intent = Intent(writes_output=True)
+    intent.add(Use.READ, filter(_PLAIN_PATH.fullmatch, operands[:1]))
+    return intent
+
+
 def _printer(words: Sequence[str]) -> Intent:
     return Intent(writes_output=True)
 
@@ -238,6 +245,7 @@ PROGRAMS: dict[str, Reader] = {
     "diff cmp": Filter("U C x I"),
     "uniq": partial(_input_then_output, "f s w"),
     "xxd": partial(_input_then_output, "c g l o s"),
+    "sqlite3": _sqlite,
     "tr": _input_only,
     "grep egrep fgrep zgrep": _grep,
     "awk gawk mawk nawk": _awk,
@@ -265,5 +273,4 @@ PROGRAMS: dict[str, Reader] = {
     "gpg": _gpg,
     "echo printf id whoami uname hostname ls ps ss netstat ip ifconfig w who last date df du getent": _printer,
     "sleep true false test [ basename dirname readlink stat which pwd tty dircolors": _printer,
-    "mysqldump pg_dump pg_dumpall": _printer,
 }

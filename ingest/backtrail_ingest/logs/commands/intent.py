@@ -9,6 +9,9 @@ from typing import NamedTuple
 UNKNOWN = "\0"
 """Stands for the part of a word that only the running shell knew, such as a variable's value. No argument holds it."""
 
+PRELOAD = "LD_PRELOAD="
+"""Before a command, this names a library that it takes as one more input."""
+
 _STANDARD_INPUT = frozenset({"-", "/dev/stdin", "/dev/fd/0"})
 _STANDARD_OUTPUT = frozenset({"-", "/dev/stdout", "/dev/fd/1"})
 
@@ -84,6 +87,8 @@ class Command(NamedTuple):
     background: bool = False
     inherits_input: bool = True  # its standard input is the script's own
     inherits_output: bool = True
+    input_text: str | None = None  # what the script itself feeds it, as in `echo … | base64 -d | sh`
+    detached: bool = False  # a daemon starts it, as for `docker run`
 
 
 @dataclass(slots=True)

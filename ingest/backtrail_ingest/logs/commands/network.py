@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from posixpath import join
 from urllib.parse import unquote, urlsplit
 
@@ -74,6 +75,7 @@ def _curl(words: Sequence[str]) -> Intent:
         saved += filter(None, (_file_name(url.partition("?")[0]) for url in urls))
     sends = bool(uploads) or arguments.has(f"{_CURL_BODY} data-raw F form form-string")
     receives = not uploads or any(path != "/dev/null" for path in saved)
+    intent.add(Use.READ, arguments.values("K config"))
     intent.add(Use.READ, uploads + [url.removeprefix("file://") for url in urls if url.startswith("file://")])
     if urls and not arguments.has("unix-socket"):
         intent.remotes = [found for url in urls for found in _remote_of_url(url, sends=sends, receives=receives)]
@@ -216,6 +218,12 @@ def _rsync(words: Sequence[str]) -> Intent:
     return intent
 
 
+def _database_client(port_option: str, port: int, words: Sequence[str]) -> Intent:
+    arguments = Arguments(words, f"h host port {port_option}")
+    remotes = remote(arguments.value("h host") or "", arguments.port(f"{port_option} port") or port)
+    return Intent(remotes=remotes, writes_output=True)
+
+
 def _git(words: Sequence[str]) -> Intent:
     arguments, intent = Arguments(words, "b c C o branch depth origin"), Intent(runs_anything=True)
     if arguments.operands[:1] == ["clone"] and len(arguments.operands) > 1:
@@ -237,4 +245,7 @@ PROGRAMS: dict[str, Reader] = {
     "scp": _scp,
     "rsync": _rsync,
     "git": _git,
+    "mysql mariadb mysqldump": partial(_database_client, "P", 3306),
+    "psql pg_dump pg_dumpall": partial(_database_client, "p", 5432),
+    "redis-cli": partial(_database_client, "p", 6379),
 }

@@ -6,13 +6,17 @@ from dataclasses import dataclass
 from itertools import dropwhile, pairwise
 
 from backtrail_ingest.logs.commands.arguments import Arguments, port_of
-from backtrail_ingest.logs.commands.intent import Command, Intent, Reader, Use
+from backtrail_ingest.logs.commands.intent import PRELOAD, Command, Intent, Reader, Redirect, Use
 from backtrail_ingest.logs.commands.network import remote
 from backtrail_ingest.logs.commands.shell import parse_script
 
 SHELLS = "sh bash dash ash zsh ksh mksh rbash"
 
 _ASSIGNMENT = re.compile(r"\w+=")
+_CONTAINER_OPTIONS = (
+    "e h l m p u v w env env-file hostname label memory publish user volume workdir name mount net network pid ipc uts "
+    "userns cap-add cap-drop device entrypoint restart security-opt platform pull"
+)
 _SPACE = re.compile(r"\s")
 # How one-line programs open a socket: `connect(("HOST",PORT))`, `fsockopen("HOST",PORT)`, `TCPSocket.new("HOST",PORT)`.
 _SOCKET_CALL = re.compile(
@@ -84,12 +88,25 @@ class Wrapper:
     valued: str = ""
     skipped: int = 0  # the operands before the command, such as a time limit
     inert: str = ""  # the options with which it runs nothing
+    detached: bool = False  # it asks a daemon to run the command
 
     def __call__(self, words: Sequence[str]) -> Intent:
         arguments = Arguments(words, self.valued, in_order=True)
         argv = tuple(dropwhile(_ASSIGNMENT.match, arguments.operands[self.skipped :]))
-        commands = [Command(argv)] if argv and not arguments.has(self.inert) else []
+        settings = arguments.operands[: len(arguments.operands) - len(argv)]
+        libraries = tuple(Redirect(word.removeprefix(PRELOAD)) for word in settings if word.startswith(PRELOAD))
+        commands = [Command(argv, libraries, detached=self.detached)] if argv and not arguments.has(self.inert) else []
         return Intent(commands=commands, runs_anything=True, good_exits=None)
+
+
+def _container_client(words: Sequence[str]) -> Intent:
+    """Reads `docker run IMAGE COMMAND` and `docker exec CONTAINER COMMAND`."""
+    verb, *rest = Arguments(words, "H c host context", in_order=True).operands or [""]
+    return Wrapper(_CONTAINER_OPTIONS, skipped=1, detached=True)(rest) if verb in ("run", "exec") else Intent()
+
+
+def _kubectl(words: Sequence[str]) -> Intent:
+    return Wrapper(detached=True)(words[words.index("--") :]) if "--" in words else Intent()
 
 
 def _launcher(words: Sequence[str]) -> Intent:
@@ -116,5 +133,8 @@ PROGRAMS: dict[str, Reader] = {
     "nsenter": Wrapper("t S G target"),
     "sshpass": Wrapper("p f d P"),
     "strace ltrace": Wrapper("e o p s u"),
+    "systemd-run": Wrapper("E p u M unit property uid gid description slice", detached=True),
+    "docker podman nerdctl": _container_client,
+    "kubectl": _kubectl,
     "su runuser script screen tmux xargs find make": _launcher,
 }

@@ -1,6 +1,8 @@
 """Parses a shell script into its simple commands, each with its redirections, pipes and working directory."""
 
 import re
+from base64 import b64decode
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import count
@@ -8,8 +10,19 @@ from itertools import count
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from backtrail_ingest.logs.commands.arguments import port_of
-from backtrail_ingest.logs.commands.intent import UNKNOWN, Command, Guard, Pipe, Redirect, Remote, Stream, within
+from backtrail_ingest.logs.commands.arguments import Arguments, port_of
+from backtrail_ingest.logs.commands.intent import (
+    PRELOAD,
+    UNKNOWN,
+    Command,
+    Guard,
+    Pipe,
+    Redirect,
+    Remote,
+    Stream,
+    base_name,
+    within,
+)
 from backtrail_ingest.logs.commands.network import remote
 from backtrail_ingest.logs.commands.words import Words, text_of
 
@@ -19,6 +32,7 @@ MAX_SCRIPT = 2**15
 _MAX_COMMANDS = 500
 _BASH = Language(tree_sitter_bash.language())
 _DEVICE_SOCKET = re.compile(r"/dev/(tcp|udp)/([^/]+)/(\d+)")
+_BRACED_COMMAND = re.compile(rb"(?:^|(?<=[|;&]))\{([^\s{},]++,[^\s{}]*+)\}")
 _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 _PREFIXES = ("exec", "command", "builtin", "time")
 
@@ -46,6 +60,8 @@ def parse_script(text: str) -> tuple[Command, ...]:
     source = text.encode(errors="surrogateescape").replace(b"<>", b">>")
     if len(source) > MAX_SCRIPT:
         return ()
+    # It also fails on `{echo,a}|{sh,-i}`, with which exploits avoid spaces.
+    source = _BRACED_COMMAND.sub(lambda found: found[1].replace(b",", b" "), source)
     root = Parser(_BASH).parse(source).root_node
     if root.has_error:
         return ()
@@ -66,6 +82,7 @@ class _Script:
         self._kept: dict[int, Stream | None] = {}  # the redirections that `exec` has made lasting
         self._functions: dict[str, Node] = {}
         self._pipes = count()
+        self._printed: dict[Stream | None, str] = {}  # into pipes
         self._context = _Context()  # of the statement whose words are being expanded
         self._substituted: list[Stream] = []  # the output of the commands within those words
 
@@ -146,6 +163,10 @@ class _Script:
         context, more = self._redirect(context, (*node.children_by_field_name("redirect"), *redirects))
         substituted, self._substituted = self._substituted, outer
         argv += more
+        for assignment in (child for child in node.named_children if child.type == "variable_assignment"):
+            if text_of(assignment).startswith(PRELOAD):
+                libraries = self._expand(assignment.children_by_field_name("value"))
+                substituted += [Redirect(within(self._folder, library)) for library in libraries]
         if argv == ["exec"]:
             self._kept = self._kept | context.streams
         while len(argv) > 1 and argv[0] in _PREFIXES and not argv[1].startswith("-"):
@@ -215,6 +236,20 @@ class _Script:
         if argv == ["exec"]:  # it opens the connection, for later commands to use
             inputs += tuple(stream for fd, stream in context.streams.items() if fd > 2 and isinstance(stream, Remote))
         inherited = 0 not in streams, 1 not in streams
+        given = self._printed.get(streams.get(0))
+        if isinstance(streams.get(1), Pipe) and (printed := _printed_by(argv, given)):
+            self._printed[streams[1]] = printed
         self.commands.append(
-            Command(tuple(argv), inputs, outputs, self._folder, context.guard, context.background, *inherited)
+            Command(tuple(argv), inputs, outputs, self._folder, context.guard, context.background, *inherited, given)
         )
+
+
+def _printed_by(argv: list[str], given: str | None) -> str | None:
+    """Returns the output of `echo`, or of `base64 -d` with a known input."""
+    arguments = Arguments(argv[1:], in_order=True)
+    if argv[0] in ("echo", "printf") and UNKNOWN not in "".join(argv):
+        return " ".join(arguments.operands)
+    if base_name(argv[0]) == "base64" and given and arguments.has("d decode"):
+        with suppress(ValueError):
+            return b64decode(given).decode()
+    return None

@@ -82,6 +82,18 @@ def _insmod(words: Sequence[str]) -> Intent:
     return intent
 
 
+def _modprobe(words: Sequence[str]) -> Intent:
+    arguments = Arguments(words, "C d S")
+    loads = arguments.operands and not arguments.has("n c r dry-run remove show-depends")
+    return Intent(operation="module", operand=arguments.operands[0]) if loads else Intent()
+
+
+def _package_installer(words: Sequence[str]) -> Intent:
+    intent = Intent(runs_anything=True)
+    intent.add(Use.READ, [word for word in words if word.endswith((".deb", ".rpm", ".whl")) and "://" not in word])
+    return intent
+
+
 def _ssh_keygen(words: Sequence[str]) -> Intent:
     arguments, intent = Arguments(words, "a b C E f F m N P R t"), Intent()
     if (key := arguments.value("f")) and not arguments.has("e i l y F R H L"):
@@ -100,5 +112,7 @@ PROGRAMS: dict[str, Reader] = {
     "crontab": _crontab,
     "systemctl": _systemctl,
     "insmod": _insmod,
+    "modprobe": _modprobe,
+    "dpkg apt apt-get rpm yum dnf pip": _package_installer,
     "ssh-keygen": _ssh_keygen,
 }

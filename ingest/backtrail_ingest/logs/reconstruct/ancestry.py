@@ -93,7 +93,7 @@ class Ancestry:
         session = self._sessions.get(-1 if actor.session is None else actor.session)
         for below in range(pid - 1, pid - (_PID_GAP if actor.session is None else _PID_GAP_IN_SESSION), -1):
             process = self.table.get(below)
-            if process and not process.preexisting and _is_alike(process.actor, actor):
+            if process and process.started_as and _is_alike(process.started_as, actor):
                 launcher = None if session and process.born < session.opened else self._launcher(process, exe)
                 return (
                     Guess(launcher, launcher.node, "their pids are close, and no fork was logged") if launcher else None

@@ -9,12 +9,14 @@ from msgspec.structs import replace
 from backtrail_graph.model.text import decode_escaped
 from backtrail_ingest.logs.calls import Action, Call
 from backtrail_ingest.logs.commands.intent import Command, Effect, Intent, Redirect, Remote, Use, base_name
-from backtrail_ingest.logs.commands.programs import intent_of
+from backtrail_ingest.logs.commands.programs import intent_of, is_shell
+from backtrail_ingest.logs.commands.shell import parse_script
 from backtrail_ingest.logs.reconstruct.agenda import Agenda
 from backtrail_ingest.logs.reconstruct.ancestry import Ancestry
 from backtrail_ingest.logs.reconstruct.claims import Claim
 from backtrail_ingest.logs.reconstruct.lookahead import Future, Lookahead
 from backtrail_ingest.logs.reconstruct.pipelines import pipeline_of
+from backtrail_ingest.logs.reconstruct.scheduled_jobs import ScheduledJobs
 from backtrail_ingest.logs.reconstruct.scripts import End, Script, Step, Wiring, intent_of_call, is_start_of, pipe_node
 from backtrail_ingest.logs.reconstruct.state import Process
 from backtrail_ingest.logs.reconstruct.stated_files import StatedFiles, is_installed
@@ -36,10 +38,12 @@ class CommandLines:
         ancestry: Ancestry,
         files: StatedFiles,
         sockets: StatedSockets,
+        jobs: ScheduledJobs,
         agenda: Agenda,
     ) -> None:
         self._reducer, self._lookahead, self._coverage = reducer, lookahead, lookahead.coverage
         self._ancestry, self._files, self._sockets, self._agenda = ancestry, files, sockets, agenda
+        self._jobs = jobs
         self._wirings: dict[tuple[int, int], Wiring] = {}  # by the pid and time of an exec ahead
         self._unstarted: dict[int, list[Step]] = {}  # by shell, the commands that may start beyond the lookahead
 
@@ -52,6 +56,9 @@ class CommandLines:
         process.may_launch = intent.runs_anything if intent else not is_installed(process.exe)
         process.remotes = intent.remotes if intent else ()
         self._files.note_home(process, call.actor)
+        self._jobs.note_start(process, call)
+        if intent and intent.commands:
+            self._jobs.note_script(process, call, intent.commands)
         wiring = self._wirings.pop((process.pid, call.time), None) or self._late_wiring(call)
         if wiring is None and not self._coverage.logs(Action.PIPE, call.actor):
             wiring = self._wire_pipeline(process, call)
@@ -81,7 +88,11 @@ class CommandLines:
         future = self._lookahead.future(call)
         program = decode_escaped((call.argv or [b""])[0].rpartition(b"/")[2][:40])
         basis = f"from the command line of {program}"
-        if intent.commands and self._run_script(process, call, intent.commands, wiring, future, basis):
+        commands = intent.commands or _piped_script(process, intent, wiring)
+        if wiring and wiring.command and wiring.command.detached:
+            asked = Claim(self._reducer, process, process.node, call, call.time, wiring.basis)
+            asked.flow("fork", wiring.shell.node, process.node, certain=True)
+        if commands and self._run_script(process, call, commands, wiring, future, basis):
             process.may_launch = False  # what it starts is known by its script
             return
         until = max(future.until, wiring.until if wiring else 0)
@@ -124,7 +135,7 @@ class CommandLines:
             for end in ends:
                 if isinstance(end, Object):
                     source, target = (end, claim.node) if use is Use.READ else (claim.node, end)
-                    claim.flow(use.value, source, target)
+                    claim.flow(use.value, source, target, certain=opened)
                 elif isinstance(end, Remote):
                     one_way = end._replace(sends=use is Use.WRITE, receives=use is Use.READ)
                     self._sockets.redirect(claim, one_way, wiring.shell)
@@ -194,9 +205,17 @@ class CommandLines:
         has_pipes = self._coverage.logs(Action.PIPE, claim.call.actor)
         pipe: list[End] = [] if has_pipes else [pipe_node(claim.call, 0)]
         to_ssh, from_ssh = (pipe, []) if remote.sends else ([], pipe)
-        self._expect(ssh, Wiring(claim.process, claim.basis, to_ssh, from_ssh, claim.until, claim.confirmed, remote))
+        self._expect(
+            ssh, Wiring(claim.process, claim.basis, to_ssh, from_ssh, claim.until, claim.confirmed, direction=remote)
+        )
         self._apply_streams(claim, Wiring(claim.process, claim.basis, from_ssh, to_ssh), opened=True)
         return True
+
+
+def _piped_script(process: Process, intent: Intent, wiring: Wiring | None) -> Sequence[Command]:
+    """Returns the commands that a shell gets on its input, if the command line around it has their text."""
+    text = wiring and wiring.command and wiring.command.input_text
+    return parse_script(text) if text and intent.reads_input and is_shell(decode_escaped(process.exe or b"")) else ()
 
 
 def _stated_by(command: Command) -> list[Intent]:

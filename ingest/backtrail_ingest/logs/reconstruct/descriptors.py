@@ -80,6 +80,8 @@ class Descriptors:
         regular = isinstance(target, File) and stat.S_ISREG(target.mode or stat.S_IFREG)
         if flags & calls.O_TRUNC and regular and ref and not ref.created and target.sink:
             self._report("truncate", process.node, target.sink, call)
+        if writes and isinstance(target, File):
+            target.changed = call.time
         self._acquire(process, target, call, reads, writes)
 
     def close(self, process: Process, call: Call) -> None:

@@ -194,6 +194,7 @@ class Files:
         """Gives a file a new name in place of an old one."""
         if new == old:
             return
+        file.changed = at
         if (replaced := self._by_path.get(_scoped(process, new))) and replaced is not file:
             self.remove(process, replaced, new, at)
         if old:

@@ -17,6 +17,7 @@ from backtrail_ingest.logs.reconstruct.inferred_flows import InferredFlows
 from backtrail_ingest.logs.reconstruct.log_coverage import LogCoverage
 from backtrail_ingest.logs.reconstruct.lookahead import Lookahead
 from backtrail_ingest.logs.reconstruct.processes import Processes
+from backtrail_ingest.logs.reconstruct.scheduled_jobs import ScheduledJobs
 from backtrail_ingest.logs.reconstruct.sign_ins import SignIns
 from backtrail_ingest.logs.reconstruct.sockets import Sockets
 from backtrail_ingest.logs.reconstruct.state import File, Process
@@ -131,7 +132,8 @@ class _Boot:
         fds = self._fds = Descriptors(reducer, coverage, files, sockets, inferred)
         stated_files = StatedFiles(reducer, coverage, files, self.agenda)
         self._stated_sockets = StatedSockets(reducer, coverage, sockets)
-        commands = CommandLines(reducer, lookahead, ancestry, stated_files, self._stated_sockets, self.agenda)
+        jobs = ScheduledJobs(reducer, files, stated_files, ancestry.table, start)
+        commands = CommandLines(reducer, lookahead, ancestry, stated_files, self._stated_sockets, jobs, self.agenda)
         images = Images(reducer, files, stated_files, existing, start)
         processes = self.processes = Processes(reducer, lookahead, images, inferred, ancestry, commands)
         self._handlers: dict[Action, Callable[[Process, Call], None]] = {

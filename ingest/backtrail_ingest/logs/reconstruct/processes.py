@@ -6,6 +6,7 @@ of that process.
 """
 
 from copy import copy
+from itertools import islice
 
 from backtrail_graph.model.types import SECOND, Facts
 from backtrail_ingest.logs.calls import Action, Actor, Call
@@ -23,6 +24,7 @@ _EXIT_GRACE = SECOND  # other threads' calls return after one has called exit
 _LONG_SILENCE = 60 * SECOND
 _PID_WRAP = 10_000  # a new pid this far below the one before means that pids have wrapped around
 _RECENT_PIDS = 50
+_CALLS_BEFORE_EXEC = 100
 _MAX_PROCESSES = 50_000
 
 
@@ -38,7 +40,7 @@ class Processes:
     ) -> None:
         self._flow, self._describe = reducer.flow, reducer.batcher.describe
         self._coverage, self._images, self._inferred = lookahead.coverage, images, inferred
-        self._ancestry, self._commands = ancestry, commands
+        self._lookahead, self._ancestry, self._commands = lookahead, ancestry, commands
         self._table = ancestry.table
         self._forks: dict[int, Fork] = {}  # by the pid that they returned
         self._foreign_forks = ForeignForks(lookahead, self._table)
@@ -244,7 +246,12 @@ class Processes:
         self._images.describe_copy(child)
         self._flow("fork", parent.node, child.node, at, at, thread=fork.thread, origin=fork.origin)
         if child.fds:
-            self._inferred.inherit(child, [] if parent.accepted is None else [parent.accepted], call)
+            # A copy that goes on to run another program does not serve its parent's client.
+            ahead = islice(self._lookahead.calls_of(pid, at), _CALLS_BEFORE_EXEC)
+            served = (
+                None if parent.accepted is None or any(it.action is Action.EXEC for it in ahead) else parent.accepted
+            )
+            self._inferred.inherit(child, [] if served is None else [served], call)
         return child
 
     def fork(self, parent: Process, call: Call) -> None:
@@ -315,7 +322,7 @@ class Processes:
         self._begin_image(process, call, kept)
 
     def _begin_image(self, process: Process, call: Call, kept: list[int]) -> None:
-        actor = process.actor = call.actor
+        actor = process.actor = process.started_as = call.actor
         process.cwd, process.argv, process.has_record = call.cwd or process.cwd, call.argv, True
         process.exe, process.container = whole_path(actor.exe, process.cwd), actor.container or process.container
         process.session = process.session if actor.session is None else actor.session

@@ -37,6 +37,7 @@ class Wiring:
     outputs: list[End] = field(default_factory=list)
     until: int = 0  # the end of the pipeline that it is in
     succeeded: bool = False  # a command that depends on it ran
+    command: Command | None = None  # as its script has it
     direction: Remote | None = None  # of the connection that ssh opens for scp
 
 
@@ -86,7 +87,7 @@ class Script:
     """The commands of one shell or wrapper, each with its exec if the log has one."""
 
     def __init__(self, shell: Process, start: Call, commands: Sequence[Command], basis: str) -> None:
-        self.steps = [Step(command, Wiring(shell, basis)) for command in commands]
+        self.steps = [Step(command, Wiring(shell, basis, command=command)) for command in commands]
         self._shell, self._start = shell, start
 
     def match(self, lookahead: Lookahead, ancestry: Ancestry, future: Future) -> None:
@@ -102,7 +103,7 @@ class Script:
             if step.start is None:
                 strays = self._strays(lookahead, ancestry, step.command, time)
                 step.start = next((call for call in strays if id(call) not in taken), None)
-                if step.start:
+                if step.start and not step.command.detached:
                     ancestry.expect(step.start, shell)
             if step.start:
                 taken.add(id(step.start))
@@ -115,13 +116,13 @@ class Script:
             actor, ppid = call.actor, call.actor.ppid or 0
             is_kin = actor.session == start.actor.session and start.actor.container in (None, actor.container)
             is_kin &= actor.session is not None or actor.uid == start.actor.uid or start.actor.euid == 0
-            if not is_kin or call.time - after > _MAX_DELAY or actor.pid <= shell.pid or not is_start_of(call, command):
+            if call.time - after > _MAX_DELAY or actor.pid <= shell.pid or not is_start_of(call, command):
                 continue
             has_own_program = any(it.loaded is not None for it in lookahead.calls_of(ppid, start.time))
             in_subshell = shell.pid < ppid < actor.pid and not has_own_program
             # Any ancestor can make itself a reaper, and a command in the background outlives its shell.
             is_adopted = ancestry.is_reaper(ppid) or (command.background and ppid < shell.pid)
-            if in_subshell or is_adopted:
+            if command.detached or (is_kin and (in_subshell or is_adopted)):
                 yield call
 
     def follow(self, lookahead: Lookahead, future: Future, *, unlogged: bool) -> None:

@@ -20,6 +20,7 @@ class File:
     mode: int | None = None
     links: int = 1
     since: int = 0  # when the log first showed it
+    changed: int = 0  # when it was last opened for writing, or moved
     has_origin: bool = False  # a record or a command line tells who made it
     stated: int = 0  # when a command line wrote it, if no record has shown it since
 
@@ -115,6 +116,7 @@ class Process:
     inbound: Socket | None = None  # the connection that it, or its parent, last accepted
     outbound: Socket | None = None  # the one that it, or its parent, last opened
     remotes: Sequence[Remote] = ()  # the connections that its command line states
+    started_as: Actor | None = None  # as its exec described it; some sensors' other records say less
     may_launch: bool = True  # it may start programs that its command line does not name
     folder_scope: int = 0  # the pid from which it inherits an unknown working directory
     keys: tuple[bytes, ...] = ()  # of the audit rules that this image has matched

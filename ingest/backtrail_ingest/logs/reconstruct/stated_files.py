@@ -61,6 +61,11 @@ class StatedFiles:
         if actor.uid and actor.uid not in self._homes and process.cwd and process.cwd.startswith(b"/home/"):
             self._homes[actor.uid] = b"/".join(process.cwd.split(b"/")[:3])
 
+    def known(self, claim: Claim, text: str) -> File | None:
+        """Returns the file that a command's path names now."""
+        path = self._resolve(claim, text)
+        return self._files.known(claim.process, path) if path else None
+
     def lacks_input(self, claim: Claim, effects: Sequence[Effect]) -> bool:
         """Returns whether the log shows the command being refused all of the files that it starts from."""
         if not any(record.failed for record in claim.records):
@@ -117,7 +122,7 @@ class StatedFiles:
             claim.flow("read", file.source, claim.node, certain=certain)
         elif use in (Use.WRITE, Use.CREATE):
             claim.flow(use.value, claim.node, file.sink, note=effect.detail, certain=certain)
-            file.stated, file.has_origin = claim.until, True
+            file.stated, file.changed, file.has_origin = claim.until, claim.until, True
             if not claim.confirmed and (file in self._writers or (is_new and not is_installed(path))):
                 self._writers[file] = [*self._writers.get(file, [])[-10:], claim]
         else:

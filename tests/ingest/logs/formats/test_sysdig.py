@@ -95,3 +95,11 @@ def test_a_child_that_returns_first_belongs_to_the_process_of_the_forking_thread
     )
     assert graph.effects("pid:100") == {"x 100", "x 200"}
     assert (graph.find("pid:107"), len(graph.find("pid:200"))) == ([], 1)
+
+
+@pytest.mark.parametrize(
+    ("descriptor", "effects"), [("3(<4r>) tuple=0.0.0.0:1->192.0.2.5:0", {"192.0.2.5"}), ("3(<e>)", set())]
+)
+def test_a_descriptor_of_another_type_is_not_its_earlier_file(graph, descriptor, effects):
+    graph.load([moved(10, 100, "read", "3(<f>/lib/a.so)"), moved(20, 100, "write", descriptor)])
+    assert graph.effects("pid:100") == {"x 100", *effects}

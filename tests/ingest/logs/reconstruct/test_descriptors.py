@@ -1,3 +1,6 @@
+from dataclasses import replace
+from functools import partial
+
 import pytest
 
 from bench.logs.workload import RULES
@@ -233,3 +236,54 @@ def test_a_shell_that_redirects_before_it_forks_does_not_read_the_input(graph, l
     log.spawn(shell, 201, "/usr/bin/id")
     graph.load(lines)
     assert {"wc 200", "id 201"} & graph.effects("file:/etc/shadow") == {"wc 200"}
+
+
+@pytest.mark.parametrize("accept_first", [False, True])
+def test_a_proxys_connections_pair_in_order_with_a_listener_older_than_the_log(graph, log, lines, accept_first):
+    proxy, server = Task(100, exe="/usr/sbin/nginx"), Task(200, exe="/usr/bin/app")
+    log.rules = {"connect", "accept"}
+    log.accept(proxy, 4, "192.0.2.1", 5000)
+    for ports in ([5001], [5002, 5003]):
+        connects = [partial(log.connect, proxy, port, "127.0.0.1", 8080) for port in ports]
+        accepts = [partial(log.accept, server, port, "127.0.0.1", port) for port in ports]
+        for call in accepts + connects if accept_first and len(ports) == 1 else connects + accepts:
+            call()
+    graph.load(lines)
+    found = graph.trace("forward", "pid:100")
+    nodes = {node.id: node for node in found.nodes}
+    joins = [(nodes[edge.source], nodes[edge.target]) for edge in found.edges if edge.op == "transfer"]
+    opened = {edge.target: edge.first for edge in found.edges if edge.op == "connect"}
+    in_order = sorted((opened[client.id], server.facts.remote_port) for client, server in joins if client.id in opened)
+    assert [port for _, port in in_order] == [5001, 5002, 5003]
+
+
+def test_fexecve_runs_what_was_written_to_a_memfd(graph, log, lines):
+    log.rules = {"openat", "memfd_create", "execveat"}
+    log.call(task := Task(100), "memfd_create", 3, (0, 1))
+    item = ("PATH", 'item=0 name="" inode=21 dev=00:01 mode=0100777 nametype=NORMAL')
+    log.call(replace(task, exe="/memfd:x"), "execveat", 0, (3,), ("EXECVE", 'argc=1 a0="x"'), item)
+    graph.load(lines)
+    assert "memory" in graph.causes("exe:/memfd:x")
+
+
+@pytest.mark.parametrize(("opener", "call"), [(None, "write"), (None, "sendto"), ("eventfd2", "write")])
+def test_a_descriptor_that_was_handed_out_again_is_not_its_earlier_file(graph, log, lines, opener, call):
+    log.open(task := Task(100), "/lib/a.so", 3, 2 if opener or call == "sendto" else 0)
+    if opener:
+        log.call(task, opener, 3, ())
+    log.call(task, call, 8, (3,))
+    log.write(task, 9)
+    graph.load(lines)
+    assert "/lib/a.so" not in graph.effects("pid:100")
+
+
+@pytest.mark.parametrize("execs", [False, True])
+def test_a_child_serves_its_parents_client_unless_it_runs_another_program(graph, log, lines, execs):
+    log.accept(server := Task(100), 4, "192.0.2.1", 5000)
+    log.close(child := log.fork(server, 200), 4)
+    if execs:
+        log.execute(child, "/usr/bin/id")
+    graph.load(lines)
+    found = graph.trace("forward", "ip:192.0.2.1")
+    pids = {node.id: node.facts.pid for node in found.nodes}
+    assert {pids[edge.target] for edge in found.edges if edge.op == "receive"} == ({100} if execs else {100, 200})

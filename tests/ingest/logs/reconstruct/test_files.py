@@ -82,3 +82,14 @@ def test_a_file_on_disk_outlives_a_reboot_and_a_process_does_not(graph, log, lin
     assert "curl 200" in graph.causes("pid:300")
     assert len({node.boot for node in graph.find("pid:100")}) == 2
     assert "id 400" not in graph.effects("file:/tmp/before")
+
+
+def test_an_old_kernel_puts_a_new_files_name_beside_its_directorys_inode(graph, log, lines):
+    items = [('"copy.txt"', 50, "040755"), ("(null)", 50, "040755"), ("(null)", 51, "0100644")]
+    paths = [("PATH", f"item={n} name={it[0]} inode={it[1]} dev=08:01 mode={it[2]} ") for n, it in enumerate(items)]
+    log.call(
+        Task(100), "open", 4, (0, 0xC1), ("CWD", 'cwd="/srv/d"'), *(((kind, body + "ouid=0") for kind, body in paths))
+    )
+    graph.load(lines)
+    assert graph.facts("file:/srv/d/copy.txt").inode == 51
+    assert "create" in {edge.op for edge in graph.trace("backward", "file:/srv/d/copy.txt").edges}

@@ -175,3 +175,34 @@ def test_with_no_rules_a_reused_pid_is_told_by_what_pam_logs(graph, log, lines, 
         log.time += 3_600_000
     graph.load(lines)
     assert [node.facts.parent for node in graph.find("pid:800")] == [None] * processes
+
+
+@pytest.mark.parametrize("second_child_first", [False, True])
+def test_each_child_in_a_container_gets_the_descriptors_of_its_own_fork(graph, log, lines, second_child_first):
+    shell = Task(2000)
+    for result, path in ((31, "/tmp/a"), (32, "/tmp/b")):
+        log.open(shell, path, 1, 0x241)
+        log.call(shell, "clone", result, (0x1200011,))
+    for pid in (2002, 2001) if second_child_first else (2001, 2002):
+        log.write(replace(shell, pid=pid, ppid=2000), 1)
+    graph.load(lines)
+    assert (graph.effects("pid:2001"), graph.effects("pid:2002")) == ({"bash 2001", "/tmp/a"}, {"bash 2002", "/tmp/b"})
+
+
+def test_a_vfork_in_a_container_is_not_taken_for_the_next_childs(graph, log, lines):
+    server = Task(2000, exe="/usr/bin/app")
+    for pid in (2001, 2002):
+        log.accept(server, 4, f"192.0.2.{pid - 2000}", 5000)
+        began = log.time
+        log.execute(replace(server, pid=pid, ppid=2000), "/usr/bin/id")
+        log.call(server, "vfork", pid - 1970, (), began=began)
+    graph.load(lines)
+    assert "192.0.2.2:5000" in graph.causes("pid:2002")
+    assert "192.0.2.2:5000" not in graph.causes("pid:2001")
+
+
+def test_a_process_has_the_keys_of_the_rules_that_it_matched(graph, log, lines):
+    log.open(log.spawn(Task(100), 200, "/usr/bin/id"), "/etc/passwd", 3)
+    keys = ['"fork"', '"exec"', b"identity\x01read".hex()]
+    graph.load([line.replace("key=(null)", f"key={key}") for line, key in zip(lines, keys, strict=True)])
+    assert graph.facts("exe:/usr/bin/id").audit_keys == ["exec", "identity", "read"]
