@@ -26,9 +26,14 @@ def label(node: NodeView, *, with_host: bool = False) -> Text:
 
 def _title(node: NodeView) -> str:
     if node.kind == "process":
-        command = shlex.join(node.argv) if node.argv else node.exe or node.name
+        command = shlex.join(_without_padding(node.argv)) if node.argv else node.exe or node.name
         return command if len(command) <= _MAX_COMMAND_LENGTH else command[:_MAX_COMMAND_LENGTH] + "…"
     return node.path or node.name
+
+
+def _without_padding(argv: list[str]) -> list[str]:
+    """A daemon that rewrites its title leaves empty arguments behind it."""
+    return argv[:1] if len(argv) > 2 and not any(argv[1:]) else argv
 
 
 def _notes(node: NodeView) -> list[str]:
@@ -38,7 +43,7 @@ def _notes(node: NodeView) -> list[str]:
         node.pid is not None and f"pid {node.pid}",
         disguised and node.exe,
         node.user or (node.uid is not None and f"uid {node.uid}"),
-        node.dns,
+        node.dns != node.name and node.dns,
         node.local and f"{node.protocol} at {endpoint(node.local.ip, node.local.port)}",
         renamed and f"also {', '.join(renamed[:3])}",
         node.period_seconds and f"every {node.period_seconds:g} s",

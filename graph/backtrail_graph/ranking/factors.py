@@ -119,7 +119,8 @@ ENTRY = [
 
 # How much a node is worth drawing for its own sake, and not as a step on the way to another.
 INTEREST = [
-    Factor(interest.is_bare_copy, 0.3, "it is a copy of its parent that ran no program"),
+    Factor(interest.is_bare_copy, 0.2, "it is a copy of another process, and ran no program"),
+    Factor(interest.is_login_server, 0.2, "it only carries a login"),
     Factor(interest.commonness, 0.64, "it is a common command or input"),
     Factor(interest.is_plumbing, 0.1, "it is a pipe, a device or a local socket"),
     Factor(interest.is_unchanged_file, 0.6, "nothing in the record had changed it"),

@@ -12,7 +12,7 @@ from backtrail_graph.model.index_keys import command_of
 from backtrail_graph.model.text import decode_escaped, short_name
 from backtrail_graph.model.types import Direction, Kind, Node
 from backtrail_graph.ranking import roles
-from backtrail_graph.ranking.visits import SearchResult
+from backtrail_graph.ranking.visits import BELIEVED, SearchResult
 from backtrail_graph.store import Window
 
 _FEWEST_ALIKE = 3
@@ -75,11 +75,15 @@ def folds(found: SearchResult, copies: set[str]) -> list[Fold]:
 def _is_leaf(found: SearchResult, file: Node) -> bool:
     """Whether no story goes on through the file."""
     visit = found.best[file.id]
-    if roles.is_secret(file):
+    assert visit.parent
+    assert visit.edge
+    process = found.node(visit.parent.node)
+    if roles.is_secret(file) and not roles.is_account_check(process, file, visit.edge):
         return False
     if found.direction is Direction.BACKWARD:
-        return found.rarity.was_there(file, visit.bound.time) or visit.weight < _FOLLOWED
-    return not visit.parent or set(found.neighbours(file.id)) <= {visit.parent.node}
+        named = roles.is_mentioned_by(process, file) and not roles.system_role(file)
+        return not named and (found.rarity.was_there(file, visit.bound.time) or visit.weight < _FOLLOWED)
+    return visit.weight >= BELIEVED and set(found.neighbours(file.id)) <= {visit.parent.node}
 
 
 def _stands_out(file: Node) -> bool:
@@ -95,7 +99,7 @@ def _system_files(found: SearchResult, files: list[Node]) -> Iterator[Fold]:
         role = roles.system_role(file)
         if role and not (named and visit.op == "read" and role is Role.CONFIGURATION):
             by_role[role].append(file.id)
-        elif found.rarity.is_common(file) and not named:
+        elif roles.is_secret(file) or (found.rarity.is_common(file) and not named):
             by_role[Role.CONFIGURATION].append(file.id)
     return (Fold(role, Kind.FILE, _SYSTEM_NOUNS[role], members, system_file=True) for role, members in by_role.items())
 
@@ -130,10 +134,10 @@ def _alike(found: SearchResult, nodes: Iterable[Node]) -> Iterator[Fold]:
     groups: defaultdict[tuple[str, Kind, str, bytes], list[str]] = defaultdict(list)
     for node in nodes:
         facts, visit = node.facts, found.best[node.id]
-        if node.kind is Kind.PROCESS and facts.argv and visit.parent:
+        if node.kind is Kind.PROCESS and facts.argv and visit.parent and not visit.in_service:
             beside = visit.parent.node.encode() if found.direction is Direction.BACKWARD or visit.op == "fork" else b""
             groups[node.host, node.kind, likeness(node), beside + command_shape(node)].append(node.id)
-        elif roles.is_remote(node) and (facts.role == "client" or found.best[node.id].parent is None):
+        elif roles.is_remote(node) and visit.weight >= _FOLLOWED and (facts.role == "client" or not visit.parent):
             groups[node.host, node.kind, likeness(node), b""].append(node.id)
     for (host, kind, noun, command), members in groups.items():
         if len(members) >= _FEWEST_ALIKE:

@@ -9,11 +9,13 @@ from backtrail_graph.linux.programs import Program, runs
 from backtrail_graph.model.operations import LINEAGE
 from backtrail_graph.model.types import SECOND, Edge, Kind, Node
 from backtrail_graph.ranking import factors, roles
+from backtrail_graph.ranking.inflows import is_daemon
 from backtrail_graph.ranking.outflows import Job, Outflow, Outflows, command
 from backtrail_graph.ranking.requests import Request, Timing, find_requests
 from backtrail_graph.ranking.scorer import Expansion, Scorer
 from backtrail_graph.ranking.visits import BELIEVED, Choice, Neighbour, Visit, main_step
 from backtrail_graph.tracking.reader import Reader
+from backtrail_graph.tracking.steps import Step
 
 _MOMENTS = 6  # reads by one process that may each have had other effects
 _SETTLED = 2 * SECOND  # a process older than this has business of its own
@@ -100,7 +102,7 @@ class ForwardScorer(Scorer):
     def _to_reader(self, flow: Outflow, link: Neighbour) -> Iterator[Choice]:
         score = factors.weigh(factors.TO_READER, flow)
         for step in link.steps[:_MOMENTS]:
-            yield Choice(step, *score, in_service=_is_service(flow.among.node, flow.target, step.edge))
+            yield Choice(step, *score, in_service=_is_service(flow.among.node, flow.target, step))
 
     def _to_output(self, flow: Outflow) -> Choice:
         visit, since = flow.among.visit, flow.among.shared_since
@@ -126,12 +128,13 @@ class ForwardScorer(Scorer):
         return -visit.bound.time if through_data else None
 
 
-def _is_service(cause: Node, process: Node, edge: Edge) -> bool:
+def _is_service(cause: Node, process: Node, step: Step) -> bool:
     """Return whether the story only passes through the process, which was not started for it and takes no orders."""
-    if cause.kind is Kind.SOCKET:
-        return roles.is_inbound(cause) and not runs(process.facts, Program.SHELL)
-    if roles.is_terminal(cause) or roles.is_run_by(process, cause) or cause.kind is Kind.MEMORY:
+    if cause.kind is Kind.SOCKET and roles.is_remote(cause):
+        return is_daemon(process) or (roles.is_inbound(cause) and not runs(process.facts, Program.SHELL))
+    if roles.is_terminal(cause) or roles.is_run_by(process, cause):
         return False
-    settled = bool(process.facts.preexisting) or edge.first - process.first_seen > _SETTLED
-    is_library = edge.op == "load" and b".so" in (cause.path or b"")
-    return is_library or roles.is_persistence(cause) or (settled and edge.op != "load")
+    if step.edge.op == "load":
+        return b".so" in (cause.path or b"")
+    settled = bool(process.facts.preexisting) or -step.bound.time - process.first_seen > _SETTLED
+    return settled or is_daemon(process) or roles.is_persistence(cause)

@@ -27,7 +27,6 @@ _ROUTINE_WRITES = 16
 _STALE = 10 * SECOND
 _LONG_RUNNING = 60 * SECOND
 _TICK = 1_000_000  # differences in time below this mean nothing
-_DAEMONS = (Program.SERVER, Program.SCHEDULER)
 
 
 @dataclass
@@ -136,10 +135,14 @@ def looks_like_background(file: Node) -> bool:
     return system or roles.looks_shared(file)
 
 
+def is_daemon(process: Node) -> bool:
+    return any(runs_installed(process.facts, kind) for kind in (Program.SERVER, Program.SCHEDULER))
+
+
 def is_service(process: Node, now: int) -> bool:
     """Return whether the process acts for others: a daemon, or an application that has been running for long."""
     facts = process.facts
-    if any(runs_installed(facts, kind) for kind in _DAEMONS):
+    if is_daemon(process):
         return True
     operands = [word for word in (facts.argv or [])[1:] if not word.startswith(b"-")]
     throwaway = not operands or operands[0].startswith((b"/tmp/", b"/var/tmp/", b"/dev/")) or b" " in operands[0]
@@ -221,7 +224,8 @@ def precedes_request(flow: Inflow) -> bool:
 
 
 def rival_inputs(flow: Inflow) -> float:
-    return 1 - flow.among.data.get(flow.link.node, 1.0)
+    share = flow.among.data.get(flow.link.node, 1.0)
+    return 0.0 if share == 1 or roles.is_mentioned_by(flow.among.node, flow.source) else 1 - share
 
 
 def is_unnamed_input(flow: Inflow) -> bool:

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from backtrail_graph.linux.programs import Program, runs
+from backtrail_graph.model.operations import LINEAGE
 from backtrail_graph.model.types import TIME_MAX, Direction, Kind, Node
 from backtrail_graph.ranking import roles
 from backtrail_graph.ranking.inflows import looks_like_background
@@ -19,10 +21,19 @@ class Reached(NamedTuple):
 
 
 def is_bare_copy(it: Reached) -> bool:
-    edge = it.visit.edge
-    if not (it.forward and edge and edge.op == "fork"):
+    """Backward, that is a process that only talked to another of its own program, as sshd's do."""
+    visit = it.visit
+    if it.node.kind is not Kind.PROCESS or not (visit.parent and visit.edge):
         return False
-    return not roles.starts_program(it.found.node(edge.source), it.node, edge)
+    if it.forward:
+        return visit.op == "fork" and not roles.starts_program(it.found.node(visit.parent.node), it.node, visit.edge)
+    between = (it.found.node(step.node) for step in visit.parent.path())
+    other = next((node for node in between if node.kind in (Kind.PROCESS, Kind.FILE)), None)
+    return visit.op not in LINEAGE and other is not None and other.facts.exe == it.node.facts.exe
+
+
+def is_login_server(it: Reached) -> bool:
+    return it.forward and it.visit.in_service and runs(it.node.facts, Program.LOGIN_SERVER) and it.visit.op != "login"
 
 
 def commonness(it: Reached) -> float:
@@ -39,11 +50,8 @@ def is_plumbing(it: Reached) -> bool:
 
 
 def is_unchanged_file(it: Reached) -> bool:
-    """A secret is worth drawing all the same, unless it was read to check an account."""
-    if not (it.visit.parent and it.visit.edge and it.found.rarity.was_there(it.node, it.visit.bound.time)):
-        return False
-    reader = it.found.node(it.visit.parent.node)
-    return not roles.is_secret(it.node) or roles.is_account_check(reader, it.node, it.visit.edge)
+    """A secret is worth drawing all the same."""
+    return it.found.rarity.was_there(it.node, it.visit.bound.time) and not roles.is_secret(it.node)
 
 
 def is_routine_state(it: Reached) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 from backtrail_graph.model.operations import LINEAGE
-from backtrail_graph.model.types import Direction, Edge, Kind
+from backtrail_graph.model.types import Edge, Kind
 from backtrail_graph.ranking import factors, roles
 from backtrail_graph.ranking.folding import Fold, command_shape, folds, likeness, overflow, remainders
 from backtrail_graph.ranking.interest import Reached
@@ -154,8 +154,7 @@ class _Selector:
                 anchor = self._shown_parent(example) or example if example else None
                 repeats.update(fold.members if anchor and fold.kind is Kind.PROCESS else ())
             else:
-                least = 0 if fold.system_file or found.direction is Direction.BACKWARD else _DOUBTFUL
-                fold.members = [it for it in fold.members if it in beside and found.best[it].weight >= least]
+                fold.members = [member for member in fold.members if member in beside]
                 users = Counter(beside[member] for member in fold.members)
                 anchor = users.most_common(1)[0][0] if users else None
             if anchor and fold.members:

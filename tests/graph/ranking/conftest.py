@@ -12,7 +12,8 @@ class View:
 
     def __init__(self, store, scene, direction, start, **question):
         self._store, self._scene = store, scene
-        self.question = Question(parse_selector(f"id:{scene.id(start)}"), Direction(direction), **question)
+        selector = start if isinstance(start, str) else f"id:{scene.id(start)}"
+        self.question = Question(parse_selector(selector), Direction(direction), **question)
         self.trace = service.trace_view(Reader(store), self.question)
         self.groups = {node.name: node for node in self.trace.nodes if node.kind == "group"}
 

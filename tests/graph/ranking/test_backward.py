@@ -189,3 +189,13 @@ def test_whoever_emptied_a_log_outranks_the_server_that_keeps_it(view):
         if number == 30:
             scene.flow("truncate", scene.spawn(shell, "/usr/bin/truncate"), log)
     assert view(scene, "backward", log).is_first_entry(way_in)
+
+
+def test_a_server_that_logs_no_requests_outranks_the_admin_who_started_it(view):
+    scene = Scene()
+    _, shell = log_in(scene, scene.process("/usr/sbin/sshd"), ("10.0.0.1", 22), client(1), 1)
+    worker = scene.fork(scene.spawn(shell, "/usr/sbin/apache2"))
+    scene.wait(3600)
+    story = view(scene, "backward", scene.spawn(worker, "/bin/sh", "-c", "id"))
+    assert story.is_first_entry(worker)
+    assert "apache2 forked apache2" in next(node.why for node in story.trace.nodes if node.id == scene.id(worker))

@@ -20,7 +20,10 @@ def connection_impact(footprint: Footprint) -> Iterator[Impact]:
     peers: dict[str, Deed] = {}
     for deed in filter(_leaves_the_process, footprint.deeds(Kind.SOCKET)):
         actor, socket = deed.actor, deed.target
-        if _only_fetched(footprint, deed, bool(written[actor.id])):
+        if deed.in_service and not roles.is_inbound(socket) and footprint.found.stepper.joiner.joins(socket):
+            reason = f"{short_name(actor)} passed the request on to this peer, {_where(footprint, socket)}"
+            yield Impact(socket, Category.SHARED_STATE, reason, actor.id, deed.surest)
+        elif _only_fetched(footprint, deed, bool(written[actor.id])):
             peers.setdefault(actor.id, deed)
             yield Impact(
                 socket, Category.DOWNLOADED, f"{short_name(actor)} fetched from this peer", actor.id, deed.surest
