@@ -12,7 +12,7 @@ from backtrail_graph.model.types import Kind, Node
 from backtrail_graph.ranking import factors, roles
 from backtrail_graph.ranking.entry_signs import Candidate, Way, was_installed, was_run
 from backtrail_graph.ranking.inflows import is_service
-from backtrail_graph.ranking.visits import SearchResult, Visit
+from backtrail_graph.ranking.visits import BELIEVED, SearchResult, Visit
 from backtrail_graph.tracking.lineage import NO_LOGIN
 
 _MOST_ENTRIES = 20
@@ -33,7 +33,7 @@ def entry_points(found: SearchResult) -> list[EntryPoint]:
     inbound = sorted((_scored(it) for it in connections if it.way is not Way.DOWNLOAD), key=_rank)
     entries = _outermost_first(found, inbound[:_MOST_HOPS_COMPARED])
     entries += _earliest_first(found, [_scored(it) for it in connections if it.way is Way.DOWNLOAD])
-    explained = {step.node for entry in inbound for step in entry.visit.path()}
+    explained = {step.node for entry in inbound if entry.visit.weight >= BELIEVED for step in entry.visit.path()}
     explained |= {login.id for entry in inbound if (login := _login_behind(found, entry.visit))}
     entries += [_scored(it) for it in _local(found) if it.visit.node not in explained]
     listed: Counter[str] = Counter()
