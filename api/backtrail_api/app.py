@@ -34,13 +34,28 @@ from backtrail_api.routes import (
     overview,
     probes,
     session,
+    sources,
 )
 from backtrail_api.ui import SecurityHeaders, SinglePage
 from backtrail_graph.store import Store
 
 PREFIX = "/api/v1"
 
-_ROUTES = (session, oidc, overview, graph, alerts, incidents, cases, exports, imports, integrity, control, admin)
+_ROUTES = (
+    session,
+    oidc,
+    overview,
+    graph,
+    alerts,
+    incidents,
+    cases,
+    exports,
+    imports,
+    sources,
+    integrity,
+    control,
+    admin,
+)
 
 
 @asynccontextmanager

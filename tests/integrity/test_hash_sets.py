@@ -65,6 +65,31 @@ def test_a_list_is_read_as_people_save_it(tmp_path, text):
     assert list(read_hashes(tmp_path / "list")) == [Hashed(sha256("a"), b"/bin/a b")]
 
 
+FEEDS = {
+    "one line": "{0}, {1}\n",
+    "two spaces": "{0}  {1}",
+    "a header and other indicators": 'Feed of 3 May\ntype;value;note\nsha256;"{0}";a\nip;192.0.2.7;\nsha256;{1};b\n',
+    "JSON": '[\n  "{0}",\n  "{1}"\n]\n',
+    "pasted": "SHA256: {0}\n- `{1}`\n",
+}
+
+
+@pytest.mark.parametrize("feed", FEEDS)
+@pytest.mark.parametrize("packing", ["utf-8", "utf-16", "gztar", "zip", "folder"])
+def test_a_feed_gives_the_hashes_that_it_lists(tmp_path, feed, packing):
+    source = folder = tmp_path / "feed"
+    folder.mkdir()
+    (folder / "iocs").write_text(FEEDS[feed].format(sha256("a"), sha256("b")), "utf-16" if "16" in packing else None)
+    if packing != "folder":
+        source = folder / "iocs" if "utf" in packing else tmp_path / shutil.make_archive(folder, packing, folder)
+    assert [hashed.sha256 for hashed in read_hashes(source, bad=True)] == [sha256("a"), sha256("b")]
+
+
+def test_a_sample_beside_a_feed_is_hashed(tmp_path):
+    (tmp_path / "dropper").write_text(f"#!/bin/sh\necho {sha256('a')}\n")
+    assert [it.sha256 for it in read_hashes(tmp_path, bad=True)] == [sha256((tmp_path / "dropper").read_text())]
+
+
 def test_a_bad_line_is_named_and_nothing_is_added(tmp_path, backtrail):
     (tmp_path / "list").write_text(f"{sha256('a')}\n{hashlib.md5(b'a').hexdigest()}  a\n")
     assert "list:2 holds no SHA-256" in backtrail("hashes", "add", "base", tmp_path / "list", status=2).stderr

@@ -22,6 +22,7 @@ from backtrail_query.params import References, Subject
 from backtrail_query.schemas import EdgeView, NodeView, OmittedView, TraceView
 from backtrail_query.serializers import edge_view, node_views
 from backtrail_query.service import question_about, trace_view
+from backtrail_query.sources import files_behind, source_list
 
 _MAX_EDGES_PER_ADDED_NODE = 1000
 
@@ -36,7 +37,11 @@ def freeze(database: Database, reader: Reader, snapshot: Snapshot, author: str) 
     snapshot = snapshot.model_copy(
         update={"marks": {node: mark for node, mark in snapshot.marks.items() if node in held}}
     )
-    content = Frozen(snapshot=snapshot, trace=trace).model_dump_json(ensure_ascii=True).encode()
+    origins = [edge.origin for edge in trace.edges if edge.origin]
+    sources = source_list(reader.store, origins).sources
+    files = files_behind(reader.store, origins, {node.host for node in trace.nodes})
+    frozen = Frozen(snapshot=snapshot, trace=trace, sources=sources, source_files=files)
+    content = frozen.model_dump_json(ensure_ascii=True).encode()
     start = next(node for node in trace.nodes if node.id == trace.start)
     return Evidence(
         title=snapshot.title or f"{trace.direction.capitalize()} from {start.name[:200]} on {start.host}",

@@ -9,6 +9,7 @@ from backtrail_api.fields import LOCAL_LINK, Body, Line, Moment, Prose, Serial
 from backtrail_graph.model.types import Direction
 from backtrail_query.alerts.model import Severity
 from backtrail_query.schemas import NodeView, TraceView, absent
+from backtrail_query.sources import SourceFileView, SourceView
 
 CaseStatus = Literal["open", "contained", "closed"]
 Verdict = Literal["undecided", "malicious", "benign", "false_positive", "inconclusive"]
@@ -104,6 +105,8 @@ class Frozen(BaseModel):
 
     snapshot: Snapshot
     trace: TraceView
+    sources: list[SourceView] = Field(default=[], description="The original lines of the flows that came from logs")
+    source_files: list[SourceFileView] = []
 
 
 class EvidenceView(Frozen, EvidenceSummary):

@@ -25,7 +25,7 @@ Name = Annotated[str, typer.Argument(metavar="NAME")]
 def add(
     name: Name,
     sources: Annotated[
-        list[Path], typer.Argument(metavar="SOURCE...", help="sha256sum lists, folders, tar files or .deb packages.")
+        list[Path], typer.Argument(metavar="SOURCE...", help="Lists of hashes, folders, archives or .deb packages.")
     ],
     bad: Annotated[bool, typer.Option("--bad", help="Raise an alert for each match, past or future.")] = False,
     root: Annotated[bool, typer.Option("--root", help="Each folder is an image's root, and stands for /.")] = False,
@@ -36,7 +36,7 @@ def add(
     from backtrail_ingest.integrity.hash_sets import add_hashes
     from backtrail_ingest.integrity.hash_sources import read_hashes
 
-    hashed = [file for source in sources for file in read_hashes(source, root=root)]
+    hashed = [file for source in sources for file in read_hashes(source, root=root, bad=bad)]
     with open_store(data, neo4j) as store:
         findings = add_hashes(store.metadata, name, hashed, bad=bad)
     say(f"added {len({file.sha256 for file in hashed}):,} hashes to {name}")

@@ -28,9 +28,9 @@ def find(
 
     with asking(data, neo4j, selector, host=host, exact=True) as (reader, subject):
         found = service.find_nodes(reader, subject, _EVERY_MATCH)
-    show(found, as_json, listings.node_lines)
-    if not found.nodes:
-        raise NoMatchError(f"nothing matches {selector!r}")
+        show(found, as_json, listings.node_lines)
+        if not found.nodes:
+            raise NoMatchError(f"nothing matches {selector!r}")
 
 
 def hop(

@@ -48,6 +48,10 @@ int find_name(const char *const names[], size_t count, const char *text)
 
 bool check_path(struct rule_reader *reader, const yaml_node_t *node, const char *text)
 {
+    if (strchr(text, '*'))
+        return refuse(reader->document, node, "%.80s has a *, which is no pattern here; name the folder", text);
+    if (strstr(text, ",/") || strstr(text, ";/") || strstr(text, " /"))
+        return refuse(reader->document, node, "%.80s holds several paths; write them as a list", text);
     return (text[0] == '/' && strlen(text) < PATH_LIMIT) ||
            refuse(reader->document, node, "%.80s must be an absolute path of under 4096 bytes", text);
 }

@@ -10,7 +10,7 @@ from backtrail_graph.integrity.reputation import BAD, GOOD, PATHS, SETS, path_ke
 from backtrail_graph.model.runs import LIVE
 from backtrail_graph.model.text import decode_escaped
 from backtrail_graph.model.types import Finding, Measurement
-from backtrail_ingest.integrity.hash_sources import Hashed
+from backtrail_ingest.integrity.hash_lists import Hashed
 
 
 class HashSet(NamedTuple):

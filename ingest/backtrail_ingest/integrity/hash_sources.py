@@ -3,29 +3,31 @@
 import hashlib
 import os
 import posixpath
-import re
 import subprocess
 import tarfile
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
 from backtrail_graph.errors import BadInputError
-
-_LINE = re.compile(r'\\?"?(?P<hash>[0-9a-fA-F]{64})"?(?:(?: [ *]|[\s,;]+)(?P<name>.*))?')
-_TAGGED_LINE = re.compile(r"\\?SHA256 ?\((?P<name>.*)\) ?= (?P<hash>[0-9a-fA-F]{64})")
-_LONGEST_LINE = 16_384
-
-
-class Hashed(NamedTuple):
-    sha256: str
-    name: bytes  # a path, if it starts with a slash
+from backtrail_ingest.integrity.hash_lists import Hashed, parse_hash_list
+from backtrail_ingest.logs.sources import sources_of
+from backtrail_ingest.logs.unwrap.archives import Checksum, Member, Unpacker
+from backtrail_ingest.logs.unwrap.lines import lines_in
+from backtrail_ingest.logs.unwrap.streams import DamagedError
+from backtrail_ingest.logs.unwrap.unreadable import is_binary
 
 
-def read_hashes(source: Path, *, root: bool = False) -> Iterator[Hashed]:
-    """Yields the hashes of a source. With `root`, paths in a folder are taken as if the folder were /."""
+def read_hashes(source: Path, *, root: bool = False, bad: bool = False) -> Iterator[Hashed]:
+    """Yields the hashes of a source. With `root`, paths in a folder are taken as if the folder were /.
+
+    With `bad`, a list within a folder or an archive gives the hashes that it lists, and not its own.
+    """
     try:
-        if source.is_dir():
+        if bad and source.suffix != ".deb":
+            yield from _of_indicators(source)
+        elif source.is_dir():
             yield from _of_folder(source.resolve(), root)
         elif source.suffix == ".deb":
             yield from _of_package(source)
@@ -33,21 +35,38 @@ def read_hashes(source: Path, *, root: bool = False) -> Iterator[Hashed]:
             with source.open("rb") as stream:
                 yield from _of_tar(stream)
         else:
-            yield from _of_list(source)
+            yield from (hashed for member in _members(source) for hashed in _listed(member))
     except OSError as error:
         raise BadInputError(f"cannot read {error.filename or source}: {error.strerror or error}") from error
-    except (tarfile.TarError, EOFError) as error:
+    except (tarfile.TarError, EOFError, DamagedError) as error:
         raise BadInputError(f"cannot unpack {source}: {error}") from error
 
 
-def _of_list(source: Path) -> Iterator[Hashed]:
-    with source.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-        for number, raw in enumerate(iter(lambda: file.readline(_LONGEST_LINE), ""), 1):
-            line = raw.strip()
-            if match := _LINE.fullmatch(line) or _TAGGED_LINE.fullmatch(line):
-                yield Hashed(match["hash"].lower(), os.fsencode(match["name"] or ""))
-            elif line and not line.startswith("#"):
-                raise BadInputError(f"{source}:{number} holds no SHA-256; write lines as sha256sum does")
+def _members(source: Path) -> Iterator[Member]:
+    def refuse(path: str, cause: str) -> None:
+        raise BadInputError(f"cannot read {path}: {cause}")
+
+    unpacker = Unpacker(refuse)
+    for file in sources_of([source]):
+        yield from unpacker.members(Member(file.name, Checksum(file.blocks()), archived=not file.chosen))
+
+
+def _listed(member: Member) -> list[Hashed]:
+    return list(parse_hash_list(member.path, map(os.fsdecode, lines_in(member.blocks))))
+
+
+def _of_indicators(source: Path) -> Iterator[Hashed]:
+    """Yields the hashes of a list, or of the lists and the samples within a folder or an archive."""
+    for member in (member for member in _members(source) if not member.link):
+        listed = []
+        if not member.archived:
+            yield from _listed(member)
+            continue
+        if not is_binary(member.head) and not member.head.startswith(b"#!"):
+            with suppress(BadInputError):
+                listed = _listed(member)
+        name = member.path if source.is_dir() else member.path.removeprefix(str(source))
+        yield from listed or [Hashed(member.stored.finish(), os.fsencode(name))]
 
 
 def _of_folder(folder: Path, root: bool) -> Iterator[Hashed]:

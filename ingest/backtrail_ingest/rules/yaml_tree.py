@@ -73,6 +73,10 @@ class Value:
         path = self.matching(r"/[^\0]*", "an absolute path")
         if len(path.encode()) > 4095:
             raise self.expected("a path of at most 4,095 bytes")
+        if "*" in path:
+            raise self.expected("a path without *, which is no pattern here; name the folder")
+        if any(separator in path for separator in (",/", ";/", " /")):
+            raise self.expected("one path; write several as a list, such as [/tmp, /var/tmp]")
         return path
 
 

@@ -1,3 +1,4 @@
+import gzip
 import json
 from zoneinfo import ZoneInfo
 
@@ -14,6 +15,7 @@ from backtrail_query.alerts.model import End, FileClue, FlowClue, ProcessClue
 from backtrail_query.alerts.resolver import Resolver
 from backtrail_query.alerts.schemas import match_view
 from tests.api.support import Intrusion, eve, falco, fast, lines, notice, wazuh
+from tests.ingest.logs.examples import sysmon_xml
 from tests.support.scene import EPOCH, MS
 
 AT = EPOCH + 26_168_000
@@ -218,3 +220,32 @@ def test_any_value_in_any_field_gives_an_alert_that_can_be_looked_up_or_a_reject
         assert 0 <= outcome.alert.subject.at < 2**63
         resolution = Resolver(reader, {}).resolve(outcome.alert.subject, patient=False)
         assert match_view(reader, resolution).model_dump_json()
+
+
+ENVELOPES = {
+    "Splunk": lambda text: json.dumps({"preview": False, "result": {"_raw": text, "host": "sensor"}}),
+    "Splunk's collector": lambda text: json.dumps({"time": 1, "sourcetype": "ids", "event": json.loads(text)}),
+    "Elasticsearch": lambda text: json.dumps({"hits": {"hits": [{"_source": json.loads(text)}]}}, indent=1),
+    "Elastic's integration": lambda text: json.dumps({"rule": {"name": "r"}, "event": {"original": text}}),
+    "CSV": lambda text: 'host,_raw\r\n,"{}"\r\n'.format(text.replace('"', '""')),
+    "gzip": lambda text: gzip.compress(text.encode()),
+}
+
+
+@pytest.mark.parametrize("envelope", ENVELOPES)
+def test_an_alert_in_an_envelope_is_the_same_alert(envelope):
+    for record in RECORDS:
+        (reading,) = read(ENVELOPES[envelope](json.dumps(record)))
+        assert reading.alert == read(json.dumps(record))[0].alert
+
+
+def test_falcos_keys_may_have_underscores():
+    record = falco(AT, proc__pid=201, proc__exepath="/usr/bin/curl")
+    renamed = record | {"output_fields": {key.replace(".", "_"): it for key, it in record["output_fields"].items()}}
+    assert read(json.dumps(renamed))[0].alert == read(json.dumps(record))[0].alert
+
+
+def test_wazuhs_sysmon_alert_is_about_the_events_process():
+    record = wazuh(AT, full_log=f"Jan 21 10:34:01 web1 sysmon[77]: {sysmon_xml()[0]}")
+    (reading,) = read(json.dumps(record | {"predecoder": {"program_name": "sysmon"}}))
+    assert reading.alert.subject.clues == (ProcessClue(200, ppid=100, exe="/usr/bin/curl", starting=True),)

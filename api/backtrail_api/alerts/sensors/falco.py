@@ -2,9 +2,20 @@
 
 import re
 
-from pydantic import AliasChoices, Field
+from pydantic import AliasChoices, Field, model_validator
 
-from backtrail_api.alerts.sensors.record import Address, Number, Port, Record, Text, Time, flow, positive, techniques_in
+from backtrail_api.alerts.sensors.record import (
+    UNSET,
+    Address,
+    Number,
+    Port,
+    Record,
+    Text,
+    Time,
+    flow,
+    positive,
+    techniques_in,
+)
 from backtrail_graph.model.five_tuple import canonical_ip
 from backtrail_query.alerts.model import Alert, End, FileClue, FlowClue, ProcessClue, Severity, Subject, clues
 
@@ -17,6 +28,14 @@ _SEVERITY: dict[str, Severity] = {
     "notice": "low",
 }
 _CONNECTION = re.compile(r"([0-9a-f.:]{2,45}):(\d{1,5})->([0-9a-f.:]{2,45}):(\d{1,5})")
+
+
+def _dotted(nested: dict[str, object], prefix: str = "") -> dict[str, object]:
+    flat: dict[str, object] = {}
+    for key, value in nested.items():
+        name = prefix + key.replace("_", ".")
+        flat |= _dotted(value, f"{name}.") if isinstance(value, dict) else {name: value}
+    return {name: value for name, value in flat.items() if value not in UNSET}
 
 
 class _Fields(Record):
@@ -37,6 +56,12 @@ class _Fields(Record):
     client_port: Port | None = Field(None, alias="fd.cport")
     server_ip: Address | None = Field(None, validation_alias=AliasChoices("fd.sip", "fd.rip"))  # s is not source
     server_port: Port | None = Field(None, alias="fd.sport")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_falcos_keys(cls, fields: object) -> object:
+        """Restores the dots of keys, which shippers turn into underscores or into nested objects."""
+        return _dotted(fields) if isinstance(fields, dict) else fields
 
     def process(self) -> ProcessClue:
         # A command line is the kernel's name for the process, which may hold spaces, and then the arguments.

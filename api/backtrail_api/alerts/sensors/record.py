@@ -12,7 +12,7 @@ from backtrail_graph.model.five_tuple import canonical_ip
 from backtrail_graph.model.types import TIME_MAX
 from backtrail_query.alerts.model import End, FlowClue
 
-_UNSET = (None, "", "<NA>", "N/A")
+UNSET = (None, "", "<NA>", "N/A")
 _PROTOCOLS = {"6": "tcp", "17": "udp", "1": "icmp", "58": "icmp", "ipv6-icmp": "icmp"}
 LONGEST_TEXT = 16_384
 
@@ -49,7 +49,7 @@ class Record(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _without_placeholders(cls, data: Any) -> Any:
-        return {key: value for key, value in data.items() if value not in _UNSET} if isinstance(data, dict) else data
+        return {key: value for key, value in data.items() if value not in UNSET} if isinstance(data, dict) else data
 
 
 def flow(protocol: str | None, source: End, destination: End, community_id: str | None = None) -> FlowClue:

@@ -11,8 +11,14 @@ from pydantic import AliasPath, Field
 
 from backtrail_api.alerts.sensors import falco, suricata, zeek
 from backtrail_api.alerts.sensors.record import Number, Record, Text, Time, flow, positive, techniques_in
+from backtrail_graph.model.text import decode_escaped
 from backtrail_graph.model.types import SECOND
 from backtrail_graph.tracking.selectors import parse_endpoint
+from backtrail_ingest.logs.calls import Action, Call
+from backtrail_ingest.logs.formats.base import LogEvent, LogFile, Options
+from backtrail_ingest.logs.formats.sysmon import Sysmon
+from backtrail_ingest.logs.formats.values import dig, identifier
+from backtrail_ingest.logs.report import Report
 from backtrail_query.alerts.model import Alert, End, FileClue, ProcessClue, Severity, Subject, clues
 
 _DELAY = 10 * SECOND
@@ -80,20 +86,27 @@ def _wrapped(wazuh: _Wazuh, zone: tzinfo | None) -> Alert | None:
         if "event_type" in wazuh.data:
             return suricata.read(wazuh.data)
         if "output_fields" in wazuh.data:
-            fields = wazuh.data["output_fields"]
-            return falco.read(wazuh.data | {"output_fields": _dotted(fields) if isinstance(fields, dict) else {}})
+            return falco.read(wazuh.data)
         if suricata.is_fast(wazuh.full_log):
             return suricata.read_fast(wazuh.full_log, zone)
         return zeek.read(wazuh.data)
     return None
 
 
-def _dotted(nested: dict[str, object], prefix: str = "") -> dict[str, object]:
-    """Wazuh turns `proc.name` into an object `proc` with a `name`."""
-    flat: dict[str, object] = {}
-    for key, value in nested.items():
-        flat |= _dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
-    return flat
+def _sysmon_subject(wazuh: _Wazuh) -> Subject | None:
+    """Returns what a Sysmon event is about. The pid in its syslog prefix is only that of Sysmon's daemon."""
+    calls: list[LogEvent] = []
+    with suppress(ValueError, LookupError):
+        parser = Sysmon(LogFile("", ""), calls, Options(), Report())
+        parser.read_line(wazuh.full_log.encode(errors="replace"), 1, None)
+    if not calls or not isinstance(call := calls[0], Call):
+        return None
+    actor, path = call.actor, call.file.path if call.file else None
+    exe = decode_escaped(actor.exe) if actor.exe else None
+    process = ProcessClue(actor.pid, ppid=actor.ppid, exe=exe, starting=call.action is Action.EXEC)
+    return Subject(
+        call.time, call.host or wazuh.agent, clues(process, FileClue(decode_escaped(path)) if path else None)
+    )
 
 
 def _subject(wazuh: _Wazuh) -> Subject:
@@ -108,6 +121,9 @@ def _subject(wazuh: _Wazuh) -> Subject:
         if kernel := _AUDIT_TIME.search(wazuh.full_log):
             return Subject(min(int(kernel[1] + kernel[2]) * 1_000_000, 2**62), wazuh.agent, found)
         return replace(late, clues=found)
+    if wazuh.program == "sysmon" or "Linux-Sysmon" in wazuh.full_log:
+        named = identifier(str(dig(wazuh.data, "eventdata", "processId"))[:9].encode(errors="replace"))
+        return _sysmon_subject(wazuh) or replace(late, clues=clues(ProcessClue(named) if named else None))
     if change := wazuh.syscheck:
         file = FileClue(change.path, change.sha256_after and change.sha256_after.lower(), positive(change.inode_after))
         return replace(late, clues=clues(file, ProcessClue(positive(change.pid), exe=change.exe)))

@@ -82,8 +82,13 @@ class Member:
 class Unpacker:
     """Unpacks the inputs of one import, within the limits. `damaged` is told the path and cause of what it cannot."""
 
-    def __init__(self, damaged: Callable[[str, str], None], tick: Callable[[], None] = lambda: None) -> None:
-        self._damaged, self._tick = damaged, tick
+    def __init__(
+        self,
+        damaged: Callable[[str, str], None],
+        tick: Callable[[], None] = lambda: None,
+        most_unpacked: int = MOST_UNPACKED,
+    ) -> None:
+        self._damaged, self._tick, self._most_unpacked = damaged, tick, most_unpacked
         self._unpacked = self._members = 0
 
     def members(self, file: Member) -> Iterator[Member]:
@@ -124,8 +129,8 @@ class Unpacker:
             yield block
 
     def _check_size(self, file: Member, size: int) -> None:
-        if size > MOST_UNPACKED:
-            raise LimitError(f"{file.path} unpacks past the limit of {MOST_UNPACKED >> 30} GiB; import it in parts")
+        if size > self._most_unpacked:
+            raise LimitError(f"{file.path} unpacks past the limit of {self._most_unpacked >> 20:,} MiB; divide it")
 
     def _of_zip(self, file: Member, blocks: Blocks) -> Iterator[Member | None]:
         with TemporaryFile() as copy:  # a zip file lists its members at its end

@@ -7,8 +7,8 @@ from itertools import groupby
 
 from backtrail_graph.model.text import decode_escaped
 from backtrail_ingest.logs.unwrap.archives import Member
-from backtrail_ingest.logs.unwrap.lines import LineSplitter, joined
-from backtrail_ingest.logs.unwrap.streams import Blocks, peek
+from backtrail_ingest.logs.unwrap.lines import LineSplitter, joined, lines_in
+from backtrail_ingest.logs.unwrap.streams import peek
 
 # A port after the colon makes it an access log's virtual host, and two slashes a URL.
 _MATCH = re.compile(
@@ -43,7 +43,7 @@ def _named_lines(output: Member) -> Iterator[tuple[bytes, bytes]]:
     """Yields each line without its prefix. A line of context has `-` for `:`, so only a known name reveals it."""
     first = next(filter(None, map(_MATCH.match, LineSplitter().lines(output.head + b"\n"))))
     name = first[1]
-    for line in _lines(output.blocks):
+    for line in lines_in(output.blocks):
         if line.startswith(name + b"-") and not re.match(rb"\d{8}(\.\w+)?[:-]", line[len(name) + 1 :]):
             yield name, _NUMBER.sub(b"", line[len(name) + 1 :])
         elif found := _MATCH.match(line):
@@ -51,10 +51,3 @@ def _named_lines(output: Member) -> Iterator[tuple[bytes, bytes]]:
             yield name, line[found.end() :]
         elif not _is_own(line):
             yield name, line
-
-
-def _lines(blocks: Blocks) -> Iterator[bytes]:
-    splitter = LineSplitter()
-    for block in blocks:
-        yield from splitter.lines(block)
-    yield splitter.rest()

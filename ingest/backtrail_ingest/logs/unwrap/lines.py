@@ -59,3 +59,11 @@ def joined(lines: Iterator[bytes]) -> Blocks:
             yield bytes(block)
             block.clear()
     yield bytes(block)
+
+
+def lines_in(blocks: Blocks) -> Iterator[bytes]:
+    splitter = LineSplitter()
+    for block in blocks:
+        yield from splitter.lines(block)
+    if last := splitter.rest():
+        yield last
