@@ -7,9 +7,12 @@ CLANG_TIDY ?= clang-tidy-19
 LLVM_STRIP ?= llvm-strip-19
 BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
 
+MACHINE ?= $(shell uname -m)
+BPF_ARCH := $(if $(filter aarch64,$(MACHINE)),arm64,x86)
+
 LIBRARIES := libbpf rdkafka libzstd libisal libsodium libmicrohttpd yaml-0.1
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers -Werror
-BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu17 -O2 -g $(WARNINGS) -D__TARGET_ARCH_x86 -I/usr/include/x86_64-linux-gnu \
+BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu17 -O2 -g $(WARNINGS) -D__TARGET_ARCH_$(BPF_ARCH) -I/usr/include/$(MACHINE)-linux-gnu \
 	-Icollector/bpf -Icollector/include -fdebug-prefix-map=$(CURDIR)=.
 C_FLAGS := -std=gnu17 -g $(WARNINGS) -D_GNU_SOURCE -DBACKTRAIL_VERSION='"$(VERSION)"' \
 	-Icollector/src -Icollector/include -isystem build/collector

@@ -93,7 +93,7 @@ struct policy {
 };
 
 //          number                 scope
-// inode    inode number           device and generation
+// inode    inode number           device, generation and subvolume
 // pid      pid                    PID_SCOPE
 // code     its SHA-256's first sixteen bytes
 struct mark_key {

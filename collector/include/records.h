@@ -102,6 +102,7 @@ enum record_flag {
     FLAG_REPLACES = 1 << 4,  // rename: the new path named another file
     FLAG_CUT = 1 << 5,       // process: the arguments are incomplete
     FLAG_MEASURE = 1 << 6,   // file: a rule wants its hash
+    FLAG_HASH = 1 << 7,      // file: the kernel cannot hash it, so the daemon is to
 };
 
 // A withdrawal is a bare header: the thread and `first` of the tentative flows whose call failed.
@@ -244,6 +245,7 @@ enum measured {
     MEASURED_OPEN_FOR_WRITING,
     MEASURED_TOO_LARGE,
     MEASURED_FAILED,
+    MEASURED_AFTERWARDS, // by the daemon
     MEASURED_RESULTS,
 };
 

@@ -1,12 +1,12 @@
 import pytest
 
-from tests.collector.guest import Boot
+from tests.collector.guest import Boot, kernels
 
 
-@pytest.fixture(scope="session", params=["6.1", "6.12"])
+@pytest.fixture(scope="session", params=kernels("6.1", "newest"))
 def played(request, tmp_path_factory):
     """Every scene, played once on each kernel by one and the same binary."""
-    return Boot(tmp_path_factory.mktemp("scenes"), ["play_scenes.py"], "-k", request.param).finish()
+    return Boot(tmp_path_factory.mktemp("scenes"), ["play_scenes.py"], *request.param).finish()
 
 
 @pytest.fixture(scope="session")
@@ -14,11 +14,11 @@ def recording(played):
     return played.recording("scenes")
 
 
-@pytest.fixture(scope="session", params=["6.1", pytest.param("6.12", marks=pytest.mark.long)])
+@pytest.fixture(scope="session", params=kernels("6.1"))
 def ruled(request, tmp_path_factory):
     """Process 1 stands in for a service manager, and stops the process whose pid the script writes to descriptor 3."""
     manager = "mkfifo /run/stop; {} 3>/run/stop & read -r pid </run/stop && kill -TERM $pid; wait $!"
-    return Boot(tmp_path_factory.mktemp("rules"), ["play_rules.py"], "-k", request.param, init=manager).finish()
+    return Boot(tmp_path_factory.mktemp("rules"), ["play_rules.py"], *request.param, init=manager).finish()
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import pytest
+
 from backtrail_graph.stores import open_store
 from backtrail_graph.tracking.find import find
 from backtrail_graph.tracking.reader import Reader
@@ -18,6 +20,20 @@ from tests.support.scene import ask
 ROOT = Path(__file__).parents[2]
 INSIDE = Path(__file__).with_name("inside")
 COLLECTOR = ROOT / "build/backtrail-collector"
+WITHOUT_LSM = "-a", "lsm=yama"
+KERNELS = {
+    "6.1": ("-k", "6.1"),
+    "6.12": ("-k", "6.12"),
+    "6.18": ("-k", "6.18"),
+    "newest": ("-k", "newest"),
+    "6.1-without-lsm": ("-k", "6.1", *WITHOUT_LSM),
+    "newest-without-lsm": ("-k", "newest", *WITHOUT_LSM),
+}
+
+
+def kernels(*usual):
+    """Every kernel as a fixture's parameter. Those that are not named run only among the long tests."""
+    return [pytest.param(it, id=name, marks=() if name in usual else pytest.mark.long) for name, it in KERNELS.items()]
 
 
 def make(target):
@@ -33,7 +49,7 @@ class Boot:
         shutil.copytree(INSIDE, folder, dirs_exist_ok=True)
         shutil.copy(COLLECTOR, folder)
         subprocess.run(["gcc", "-O1", "-static", INSIDE / "helper.c", "-luring", "-o", folder / "helper"], check=True)
-        self.folder = folder
+        self.folder, self.has_lsm = folder, WITHOUT_LSM[1] not in options
         with (folder / "log").open("w") as log:
             python = ["/usr/bin/python3", "-BS", *script]
             inside = ["eval", init.format(shlex.join(python))] if init else python

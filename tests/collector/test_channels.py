@@ -144,3 +144,7 @@ def test_a_mapping_ends_with_its_process(recording):
 def test_what_has_no_path_has_a_label(recording, scene, label):
     nodes, _ = leak_in(recording, scene)
     assert {node.facts.label for node in nodes if node.kind not in ("process", "file")} == {label}
+
+
+def test_the_kernel_has_every_hook(recording):
+    assert [spot for spot in recording.batches[-1].envelope.blind if spot.startswith("calls through")] == []

@@ -4,6 +4,7 @@ import stat
 import pytest
 
 from backtrail_graph.model.types import TIME_MAX
+from tests.collector.guest import leak_in
 from tests.support.commands import Backtrail
 
 pytestmark = pytest.mark.guest
@@ -72,6 +73,29 @@ def test_changes_of_attributes_are_edges(played, recording):
     assert changes(recording, "file:/srv/attributes/point") == [("create", ""), ("mount", "scratch")]
 
 
+def test_two_subvolumes_do_not_share_a_file(played, recording):
+    played.notes("subvolumes")
+    assert leak_in(recording, "subvolumes") == ([], set())
+
+
+def test_a_moved_mount_is_an_edge_if_it_succeeds(played, recording):
+    played.notes("mounts")
+    assert changes(recording, "file:/srv/mounts/later") == [("create", ""), ("mount", "")]
+    assert "mount" not in dict(changes(recording, "file:/srv/mounts/secret"))
+
+
+def test_a_fifo_is_named_through_the_oldest_mount(recording):
+    assert not recording.node("file:/srv/mounts/first/fifo").facts.truncated
+
+
+def test_a_mapping_through_an_overlay_has_only_the_names_that_processes_use(played, recording):
+    folder = "/srv/made_executable_through_an_overlay"
+    played.notes("made_executable_through_an_overlay")
+    code = recording.node(f"file:{folder}/root/code")
+    assert [edge.op for edge in recording.edges_from(code)] == ["read", "load"]
+    assert current_paths(code) == {f"{folder}/{layer}/code".encode() for layer in ("lower", "root")}
+
+
 def test_long_paths_are_exact_or_flagged(played, recording):
     paths = played.notes("long_paths")
     too_long = paths.pop("too long").encode()
@@ -92,7 +116,7 @@ def test_only_files_on_a_disk_keep_their_ids_across_boots(recording):
         for event in batch.events
         if hasattr(event, "gone") and batch.objects[event.object].durable
     }
-    assert durable == {
+    assert {path for path in durable if not path.startswith(b"/srv/subvolumes/disk")} == {
         b"/srv/reused_inode/disk/file",
         b"/srv/remounted_disk/before/file",
         b"/srv/remounted_disk/after/file",

@@ -1,11 +1,12 @@
-import re
+from hashlib import sha256
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from backtrail_graph.model.types import SECOND
-from tests.collector.guest import Boot, leak_in
+from tests.collector.guest import WITHOUT_LSM, Boot, leak_in
 
 pytestmark = pytest.mark.guest
 
@@ -66,10 +67,14 @@ def test_check_names_the_cause_and_the_cure_in_one_line(operated, case, status, 
     assert words in said
 
 
-def test_a_kernel_with_bpf_lsm_switched_off_is_refused(tmp_path):
-    boot = Boot(tmp_path, ["without_bpf_lsm.py"], "-a", "lsm=yama").finish()
-    named, unnamed = boot.notes("switched_off")
-    assert named[0] == unnamed[0] == 1
-    assert re.search("add lsm=(lockdown,)?capability,yama,bpf to the kernel's command line", named[1])
-    assert "attached but never run; add bpf to lsm=" in unnamed[1]
-    assert "ran" not in named[1] + unnamed[1]
+def test_without_bpf_lsm_it_records_hashes_and_denies_and_names_what_it_lacks(tmp_path):
+    boot = Boot(tmp_path, ["without_bpf_lsm.py"], *WITHOUT_LSM).finish()
+    notes, recording = boot.notes("switched_off"), boot.recording("switched_off")
+    assert (notes["refusal"], notes["status"]) == ("EPERM", 0)
+    assert "unknown_code needs BPF-LSM" in notes["said"]
+    assert "write" in leak_in(recording, "switched_off")[1]
+    copier = recording.node("file:/srv/switched_off/copier").facts
+    assert (copier.sha256, copier.measured) == (sha256(Path("/usr/bin/cp").read_bytes()).hexdigest(), "afterwards")
+    mode, hook = recording.batches[-1].envelope.blind
+    assert mode.endswith("as BPF-LSM is off")
+    assert hook.startswith("calls through do_tee were not recorded, as no program could be attached")

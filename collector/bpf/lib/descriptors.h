@@ -13,14 +13,29 @@ struct {
     __type(value, __u64);
 } terminal_creation_times SEC(".maps");
 
+enum pty_side { NO_PTY, PTY_MASTER, PTY_SLAVE };
+
+static __always_inline enum pty_side pty_side_of(struct tty_driver *driver)
+{
+    struct tty_driver___6_15 *with_enums = (void *)driver;
+    if (bpf_core_field_exists(with_enums->type)) {
+        if (BPF_CORE_READ(with_enums, type) != bpf_core_enum_value(enum tty_driver_type, TTY_DRIVER_TYPE_PTY))
+            return NO_PTY;
+        return BPF_CORE_READ(with_enums, subtype) == PTY_TYPE_MASTER ? PTY_MASTER : PTY_SLAVE;
+    }
+    if (BPF_CORE_READ(driver, type) != TTY_DRIVER_TYPE_PTY)
+        return NO_PTY;
+    return BPF_CORE_READ(driver, subtype) == PTY_TYPE_MASTER ? PTY_MASTER : PTY_SLAVE;
+}
+
 // A pseudo-terminal is two pipes, so that what a program prints does not seem to reach all that read the keyboard.
 __noinline int terminal_endpoint(struct endpoint *endpoint, __u64 private_data, bool writing)
 {
     struct tty_struct *tty = BPF_CORE_READ((struct tty_file_private *)private_data, tty);
-    struct tty_driver *driver = BPF_CORE_READ(tty, driver);
-    if (!endpoint || BPF_CORE_READ(driver, type) != TTY_DRIVER_TYPE_PTY)
+    enum pty_side side = pty_side_of(BPF_CORE_READ(tty, driver));
+    if (!endpoint || side == NO_PTY)
         return false;
-    bool master = BPF_CORE_READ(driver, subtype) == PTY_TYPE_MASTER;
+    bool master = side == PTY_MASTER;
     __u64 slave = (__u64)(master ? BPF_CORE_READ(tty, link) : tty);
     __u64 *created = bpf_map_lookup_elem(&terminal_creation_times, &slave);
     __u64 number = created ? *created : mix(0, slave) >> 48;
@@ -49,7 +64,7 @@ static __always_inline bool may_be_terminal(__u32 device)
 
 // Returns false for sockets, which have their own hooks, and for files with no data or no inode of their own (eventfd).
 // It also returns false if the rules hide `op`. Rules never hide a load.
-static __always_inline bool file_endpoint(struct endpoint *endpoint, struct file *file, enum op op)
+static __always_inline bool file_endpoint_at(struct endpoint *endpoint, struct file *file, enum op op, bool mapped)
 {
     bool writing = op == OP_WRITE;
     struct inode *inode = file->f_inode;
@@ -65,6 +80,11 @@ static __always_inline bool file_endpoint(struct endpoint *endpoint, struct file
                (op != OP_LOAD && is_hidden_file(file, writing))) {
         return false;
     }
-    inode_endpoint(endpoint, inode, path_ref_of(&file->f_path));
+    inode_endpoint(endpoint, inode, mapped ? path_ref_of_mapped(file) : path_ref_of(&file->f_path));
     return true;
+}
+
+static __always_inline bool file_endpoint(struct endpoint *endpoint, struct file *file, enum op op)
+{
+    return file_endpoint_at(endpoint, file, op, false);
 }

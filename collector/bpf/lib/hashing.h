@@ -20,6 +20,9 @@ struct inode___6_11 { __s64 i_ctime_sec; __u32 i_ctime_nsec; };
 
 static bool list_was_full;
 
+// Set if this kernel has no IMA, or once its IMA turns out to use another hash than SHA-256.
+bool daemon_hashes;
+
 static __always_inline __u64 size_of(struct inode *inode)
 {
     return ((struct inode___6_1 *)inode)->i_size;
@@ -73,7 +76,10 @@ static __always_inline enum measured hash(struct measurement *measurement, const
     if (size_of(file->f_inode) > max_measured_size)
         return MEASURED_TOO_LARGE;
     bool had_writer = has_writer(node, file);
-    if (bpf_ima_file_hash(file, measurement->sha256, SHA256_SIZE) != HASH_ALGO_SHA256)
+    long algorithm = bpf_ima_file_hash(file, measurement->sha256, SHA256_SIZE);
+    if (algorithm >= 0 && algorithm != HASH_ALGO_SHA256)
+        daemon_hashes = true;
+    if (algorithm != HASH_ALGO_SHA256)
         return MEASURED_FAILED;
     bool steady = !had_writer && !has_writer(node, file) && is_still_cached(measurement, &node->identity.key);
     return steady ? MEASURED_CLEAN : MEASURED_OPEN_FOR_WRITING;

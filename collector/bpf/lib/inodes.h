@@ -27,6 +27,16 @@ static __always_inline __u64 volume_id(struct super_block *sb, bool typed)
     return mix(halves[0] * 3, halves[1]);
 }
 
+// Each btrfs subvolume numbers its inodes afresh. Returns 0 for any other file system, and also if btrfs is a module
+// that was not loaded when the collector started, since its types are then unknown.
+static __always_inline __u64 subvolume_of(struct inode *inode, struct super_block *sb, bool typed)
+{
+    if (!bpf_core_type_exists(struct btrfs_inode) || FIELD(typed, sb, s_magic) != BTRFS_SUPER_MAGIC)
+        return 0;
+    struct btrfs_inode *outer = (void *)(address_of(inode) - bpf_core_field_offset(struct btrfs_inode, vfs_inode));
+    return BPF_CORE_READ(outer, root, root_key.objectid);
+}
+
 static __always_inline void read_node(struct node *node, struct inode *inode, struct super_block *sb, bool typed)
 {
     struct object_key *key = &node->identity.key;
@@ -42,8 +52,10 @@ static __always_inline void read_node(struct node *node, struct inode *inode, st
         // A device's number can change at the next boot; its file system's UUID does not.
         key->scope = volume_id(sb, typed);
         key->durable = key->scope != 0;
-        if (key->durable)
+        if (key->durable) {
+            key->scope += subvolume_of(inode, sb, typed);
             return;
+        }
     }
     key->scope = FIELD(typed, sb, s_dev);
     if (FIELD(typed, sb, s_flags) & SB_KERNMOUNT) {
@@ -103,6 +115,16 @@ static __always_inline void find_node(struct node *node, struct inode *inode)
     } else {
         read_node(node, inode, sb, true);
     }
+}
+
+// Does what `find_node` does, for an inode that the verifier knows only as a number.
+static __always_inline void probe_node(struct node *node, struct inode *inode)
+{
+    struct super_block *sb = BPF_CORE_READ(inode, i_sb);
+    if (BPF_CORE_READ(sb, s_magic) == OVERLAYFS_SUPER_MAGIC)
+        read_overlay_node(node, (__u64)inode);
+    else
+        read_node(node, inode, sb, false);
 }
 
 // Reports the file's name. With an `op`, the record also says that the current process did that to the file.

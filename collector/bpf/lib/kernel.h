@@ -31,7 +31,6 @@ enum {
     MAP_SHARED = 0x1,
     READING_MODULE = 2,
     DUMPABLE_MASK = 3,
-    DUMPABLE_BY_USER = 1,
     SIGKILL = 9,
     SIGSTOP = 19,
     SIGIO = 29,
@@ -42,8 +41,10 @@ enum {
     VM_EXEC = 0x4,
     VM_SHARED = 0x8,
     VM_MAYSHARE = 0x80,
+    PROT_READ = 0x1,
     PROT_WRITE = 0x2,
     PROT_EXEC = 0x4,
+    READ_IMPLIES_EXEC = 0x400000,
     FOLL_WRITE = 0x1,
     PTRACE_MODE_ATTACH = 0x2,
     PERF_BPF_EVENT_PROG_LOAD = 1,
@@ -51,8 +52,6 @@ enum {
     MEM_MAJOR = 1,
     TTYAUX_MAJOR = 5,
     PTY_SLAVE_MAJOR = 136,
-    TTY_DRIVER_TYPE_PTY = 4,
-    PTY_TYPE_MASTER = 1,
     AF_UNIX = 1,
     AF_INET = 2,
     AF_INET6 = 10,
@@ -94,7 +93,17 @@ typedef struct { __u32 val; } kgid_t;
 typedef struct { __u8 b[16]; } uuid_t;
 typedef struct { struct net *net; } possible_net_t;
 
+#ifdef __TARGET_ARCH_arm64
+struct pt_regs { __u64 regs[1]; };
+#define FIRST_ARGUMENT regs[0]
+#define SYSCALL(name) "__arm64_sys_" name
+#else
 struct pt_regs { unsigned long di; };
+#define FIRST_ARGUMENT di
+#define SYSCALL(name) "__x64_sys_" name
+#define SYSCALL_32(name) "__ia32_sys_" name
+#endif
+
 struct list_head { struct list_head *next; };
 struct hlist_bl_node { struct hlist_bl_node **pprev; };
 struct ns_common { unsigned int inum; };
@@ -109,6 +118,7 @@ struct super_block {
     struct list_head s_mounts;
     uuid_t s_uuid;
 };
+struct super_block___6_18 { struct mount *s_mounts; };
 struct address_space { atomic_t i_mmap_writable; };
 struct posix_acl_entry { short e_tag; };
 struct posix_acl { unsigned int a_count; struct posix_acl_entry a_entries[]; };
@@ -138,11 +148,14 @@ struct mount {
     struct dentry *mnt_mountpoint;
     struct vfsmount mnt;
     struct list_head mnt_instance;
+    struct mount *mnt_next_for_sb;
     struct mnt_namespace *mnt_ns;
 };
 struct path { struct vfsmount *mnt; struct dentry *dentry; };
 struct file { struct path f_path; struct inode *f_inode; unsigned int f_mode, f_flags; void *private_data; };
 struct backing_file { struct path user_path; };
+struct btrfs_root { struct btrfs_key { __u64 objectid; } root_key; };
+struct btrfs_inode { struct btrfs_root *root; struct inode vfs_inode; };
 struct renamedata { struct dentry *old_dentry; };
 struct kiocb { struct file *ki_filp; };
 struct io_event { __s64 res; };
@@ -151,6 +164,9 @@ struct io_cqe { __s32 res; };
 struct io_kiocb { struct file *file; struct io_cqe cqe; };
 
 struct tty_driver { short type, subtype; };
+enum tty_driver_type { TTY_DRIVER_TYPE_PTY = 4 }; // the value is that of the macro which preceded the enum
+enum tty_driver_subtype { PTY_TYPE_MASTER = 1 };
+struct tty_driver___6_15 { enum tty_driver_type type; enum tty_driver_subtype subtype; };
 struct tty_struct { struct tty_driver *driver; int index; struct tty_struct *link; };
 struct tty_file_private { struct tty_struct *tty; };
 
@@ -163,6 +179,8 @@ struct cred {
     struct user_namespace *user_ns;
 };
 struct mm_struct { unsigned long flags, arg_start, arg_end; struct task_struct *owner; struct file *exe_file; };
+struct mm_struct___6_18 { struct { unsigned long __mm_flags[1]; } flags; };
+struct task_exec_state { enum task_dumpable { TASK_DUMPABLE_OWNER = 1 } dumpable; };
 struct vm_area_struct { unsigned long vm_flags; struct file *vm_file; };
 struct fs_struct { int umask; struct path pwd; };
 struct fdtable { struct file **fd; };
@@ -184,7 +202,9 @@ struct cgroup { struct kernfs_node *kn; };
 struct css_set { struct cgroup *dfl_cgrp; };
 struct task_struct {
     unsigned int flags;
+    unsigned int personality;
     struct mm_struct *mm;
+    struct task_exec_state *exec_state;
     unsigned in_execve : 1;
     int pid, tgid;
     struct task_struct *real_parent, *group_leader;
@@ -262,6 +282,16 @@ static __always_inline long returned(void *ctx)
 static __always_inline bool succeeded(void *ctx)
 {
     return (int)returned(ctx) == 0;
+}
+
+// Set where BPF is not among the security modules. The daemon then attaches each LSM program to the hook's security_*
+// function: at its return if the program only records, and ahead of it if the program can refuse.
+const volatile bool without_lsm;
+
+// Returns whether the other security modules allowed the operation. An LSM program runs only if they did.
+static __always_inline bool was_allowed(void *ctx)
+{
+    return !without_lsm || succeeded(ctx);
 }
 
 // A function verified on its own takes numbers only. This instruction does nothing, but its result is a number.

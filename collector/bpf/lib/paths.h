@@ -20,14 +20,47 @@ static __always_inline struct path_ref path_ref_of(const struct path *path)
     return (struct path_ref){address_of(path->mnt), address_of(path->dentry)};
 }
 
+// A mapping through an overlay holds the layer's file, whose own path lies on a mount that no process can see.
+static __always_inline struct path_ref path_ref_of_mapped(struct file *file)
+{
+    if (bpf_core_field_exists(struct backing_file, user_path) && file->f_mode & FMODE_NOACCOUNT) {
+        struct backing_file *backing = (void *)address_of(file);
+        struct dentry *dentry = BPF_CORE_READ(backing, user_path.dentry);
+        if (BPF_CORE_READ(dentry, d_sb, s_magic) == OVERLAYFS_SUPER_MAGIC)
+            return (struct path_ref){(__u64)BPF_CORE_READ(backing, user_path.mnt), (__u64)dentry};
+    }
+    return path_ref_of(&file->f_path);
+}
+
+enum { MAX_MOUNTS = 1 << 17 };
+
+static long step_to_older_mount(__u32 step, struct mount **mount)
+{
+    struct mount *newer = *mount;
+    struct mount *older = BPF_CORE_READ(newer, mnt_next_for_sb);
+    if (older)
+        *mount = older;
+    return !older;
+}
+
+// Returns the address of the oldest vfsmount of the dentry's file system. The list is newest first since Linux 6.18.
+__noinline __u64 oldest_mount(__u64 dentry)
+{
+    struct super_block *sb = BPF_CORE_READ((struct dentry *)dentry, d_sb);
+    struct mount *mount = NULL;
+    if (bpf_core_field_exists(struct mount, mnt_instance)) {
+        mount = (void *)BPF_CORE_READ(sb, s_mounts.next) - bpf_core_field_offset(struct mount, mnt_instance);
+    } else {
+        mount = BPF_CORE_READ((struct super_block___6_18 *)sb, s_mounts);
+        bpf_loop(MAX_MOUNTS, step_to_older_mount, &mount, 0);
+    }
+    return (__u64)mount + bpf_core_field_offset(struct mount, mnt);
+}
+
 // Where a hook has no mount, the file is named through its file system's oldest mount.
 static __always_inline struct path_ref path_ref_via_first_mount(struct dentry *dentry)
 {
-    __u64 mount = 0;
-    if (bpf_core_field_exists(struct mount, mnt_instance))
-        mount = (__u64)BPF_CORE_READ(dentry, d_sb, s_mounts.next) - bpf_core_field_offset(struct mount, mnt_instance) +
-                bpf_core_field_offset(struct mount, mnt);
-    return (struct path_ref){mount, address_of(dentry)};
+    return (struct path_ref){oldest_mount(address_of(dentry)), address_of(dentry)};
 }
 
 static __always_inline bool append_component(struct scratch *scratch, const void *name, __u8 length)

@@ -72,9 +72,16 @@ static __always_inline int check_mapping(struct file *file, unsigned long protec
 }
 
 SEC("lsm/mmap_file")
-int BPF_PROG(rule_file_is_mapped, struct file *file, unsigned long requested, unsigned long protection,
-             unsigned long flags)
+int BPF_PROG(rule_file_is_mapped, struct file *file)
 {
+    // The hook has the protection that was requested before the one that applies. security_mmap_file has only the
+    // first.
+    __u64 protection = 0;
+    __u64 flags = 0;
+    bpf_get_func_arg(ctx, without_lsm ? 1 : 2, &protection);
+    bpf_get_func_arg(ctx, without_lsm ? 2 : 3, &flags);
+    if (without_lsm && protection & PROT_READ && bpf_get_current_task_btf()->personality & READ_IMPLIES_EXEC)
+        protection |= PROT_EXEC;
     return check_mapping(file, protection, flags & MAP_SHARED);
 }
 

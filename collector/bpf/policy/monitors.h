@@ -17,6 +17,16 @@ struct {
 
 struct monitor_counters monitor_counters[MAX_MONITORS];
 
+static __always_inline bool is_dumpable(struct task_struct *task)
+{
+    if (bpf_core_field_exists(task->exec_state))
+        return task->exec_state->dumpable == TASK_DUMPABLE_OWNER;
+    struct mm_struct *memory = task->mm;
+    if (bpf_core_field_exists(memory->flags))
+        return (memory->flags & DUMPABLE_MASK) == TASK_DUMPABLE_OWNER;
+    return (((struct mm_struct___6_18 *)memory)->flags.__mm_flags[0] & DUMPABLE_MASK) == TASK_DUMPABLE_OWNER;
+}
+
 // A user may see only what they could attach a debugger to. Capabilities within a user namespace are their own.
 // The real and effective ids are part of each rule's `who`.
 static __always_inline bool is_visible_to(const struct monitor *monitor)
@@ -24,8 +34,7 @@ static __always_inline bool is_visible_to(const struct monitor *monitor)
     struct task_struct *task = bpf_get_current_task_btf();
     const struct cred *cred = task->real_cred;
     __u32 uid = monitor->uid;
-    return cred->suid.val == uid && cred->sgid.val == monitor->gid &&
-           (task->mm->flags & DUMPABLE_MASK) == DUMPABLE_BY_USER &&
+    return cred->suid.val == uid && cred->sgid.val == monitor->gid && is_dumpable(task) &&
            (!uid || !permitted(cred) || cred->user_ns->level > 0);
 }
 

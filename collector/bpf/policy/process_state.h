@@ -2,8 +2,7 @@
 // Which rules a process is subject to, and whether it is escalated.
 #pragma once
 
-#include "lib/paths.h"
-#include "lib/tasks.h"
+#include "lib/inodes.h"
 #include "policy.h"
 
 enum {
@@ -76,8 +75,9 @@ static __always_inline struct mark *find_mark(__u32 slot, struct mark_key key)
 
 static __always_inline struct mark_key key_of_inode(struct inode *inode)
 {
-    __u64 device = BPF_CORE_READ(inode, i_sb, s_dev);
-    return (struct mark_key){BPF_CORE_READ(inode, i_ino), device << 32 | BPF_CORE_READ(inode, i_generation)};
+    struct super_block *sb = BPF_CORE_READ(inode, i_sb);
+    __u64 scope = (__u64)BPF_CORE_READ(sb, s_dev) << 32 | BPF_CORE_READ(inode, i_generation);
+    return (struct mark_key){BPF_CORE_READ(inode, i_ino), scope + mix(0, subvolume_of(inode, sb, false))};
 }
 
 // What the rules say about the process's program and its pid, as a program or as an ancestor.

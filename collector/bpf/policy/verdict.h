@@ -16,14 +16,8 @@ __noinline int name_target(struct object_key *key, const struct path_ref *where)
 {
     if (!key || !where || !where->dentry)
         return 0;
-    struct dentry *dentry = (void *)where->dentry;
-    struct inode *inode = BPF_CORE_READ(dentry, d_inode);
-    struct super_block *sb = BPF_CORE_READ(inode, i_sb);
     struct node node = {};
-    if (BPF_CORE_READ(sb, s_magic) == OVERLAYFS_SUPER_MAGIC)
-        read_overlay_node(&node, (__u64)inode);
-    else
-        read_node(&node, inode, sb, false);
+    probe_node(&node, BPF_CORE_READ((struct dentry *)where->dentry, d_inode));
     *key = node.identity.key;
     // A copy-up is still to be reported, by the first flow.
     __u64 fingerprint = name_fingerprint(&node, where) + (node.lower != 0);

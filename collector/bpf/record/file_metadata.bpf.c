@@ -98,10 +98,25 @@ int BPF_PROG(mkdir_begins, const struct path *parent, struct dentry *dentry)
     return 0;
 }
 
+// Since Linux 6.15, vfs_mkdir returns an error pointer or the new folder's dentry, which may be another than it got.
+const volatile bool mkdir_returns_dentry;
+
 SEC("fexit/vfs_mkdir")
 int BPF_PROG(mkdir_returns, void *idmap, struct inode *parent, struct dentry *dentry)
 {
-    return end_creation(ctx, dentry, OP_CREATE);
+    if (!mkdir_returns_dentry)
+        return end_creation(ctx, dentry, OP_CREATE);
+    struct name_note *note = noted_name(dentry);
+    if (!note)
+        return 0;
+    struct path_ref where = {note->where.mount, returned(ctx)};
+    struct inode *inode = BPF_CORE_READ((struct dentry *)where.dentry, d_inode);
+    note->where.dentry = 0;
+    if (where.dentry >= (__u64)-MAX_ERRNO || !inode || is_hidden_change(where))
+        return 0;
+    struct node node = {};
+    probe_node(&node, inode);
+    return describe_node(&node, &where, OP_CREATE);
 }
 
 SEC("lsm/path_symlink")
@@ -268,10 +283,13 @@ int BPF_PROG(owner_changed, const struct path *path)
 
 static __always_inline int xattr_changed(void *ctx, struct dentry *dentry, const char *name, bool removed)
 {
-    if (!succeeded(ctx) || !watched() || has_overridden_creds() || is_hidden_change(path_ref_via_first_mount(dentry)))
+    if (!succeeded(ctx) || !watched() || has_overridden_creds())
+        return 0;
+    struct path_ref where = path_ref_via_first_mount(dentry);
+    if (is_hidden_change(where))
         return 0;
     struct endpoint file;
-    inode_endpoint(&file, dentry->d_inode, path_ref_via_first_mount(dentry));
+    inode_endpoint(&file, dentry->d_inode, where);
     report_label(&file.key, address_of(dentry));
     return report_action(&file, OP_SETXATTR, address_of(name), removed);
 }
@@ -289,7 +307,8 @@ int BPF_PROG(xattr_removed, void *idmap, struct dentry *dentry, const char *name
 }
 
 // The edge leads to the mount point, and says what was mounted if the caller did.
-static __always_inline int mounted(void *ctx, const struct path *point, const char *source)
+SEC("fexit/path_mount")
+int BPF_PROG(mount_returns, const char *source, struct path *point)
 {
     if (!succeeded(ctx) || !watched())
         return 0;
@@ -298,14 +317,34 @@ static __always_inline int mounted(void *ctx, const struct path *point, const ch
     return report_action(&folder, OP_MOUNT, address_of(source), 0);
 }
 
-SEC("fexit/path_mount")
-int BPF_PROG(mount_returns, const char *source, struct path *point)
+// Newer kernels have no function that knows both the mount point of a move_mount(2) and its outcome.
+THREAD_NOTES(mount_points, struct endpoint);
+
+SEC("lsm/move_mount")
+int BPF_PROG(move_mount_begins, const struct path *from, const struct path *point)
 {
-    return mounted(ctx, point, source);
+    struct endpoint *folder = watched() ? begin_note(&mount_points) : NULL;
+    if (folder)
+        path_endpoint(folder, point);
+    return 0;
 }
 
-SEC("fexit/do_move_mount")
-int BPF_PROG(move_mount_returns, struct path *from, struct path *point)
+static __always_inline int end_move_mount(void *ctx)
 {
-    return mounted(ctx, point, NULL);
+    struct endpoint *folder = succeeded(ctx) && watched() ? find_note(&mount_points) : NULL;
+    return folder ? report_action(folder, OP_MOUNT, 0, 0) : 0;
 }
+
+SEC("fexit/" SYSCALL("move_mount"))
+int BPF_PROG(move_mount_returns)
+{
+    return end_move_mount(ctx);
+}
+
+#ifdef SYSCALL_32
+SEC("fexit/" SYSCALL_32("move_mount"))
+int BPF_PROG(move_mount32_returns)
+{
+    return end_move_mount(ctx);
+}
+#endif

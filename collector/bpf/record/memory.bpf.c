@@ -19,11 +19,11 @@ static __always_inline void report_mapping(struct task_struct *task, const struc
 }
 
 // A private mapping counts as one read, or as a load if it can run.
-static __always_inline int mapped(struct file *file, unsigned long vm_flags)
+static __always_inline int mapped(struct file *file, unsigned long vm_flags, bool remapped)
 {
     struct endpoint object;
     enum op access = (vm_flags & VM_SHARED) && (vm_flags & VM_WRITE) ? OP_WRITE : OP_READ;
-    if (!file_endpoint(&object, file, vm_flags & VM_EXEC ? OP_LOAD : access))
+    if (!file_endpoint_at(&object, file, vm_flags & VM_EXEC ? OP_LOAD : access, remapped))
         return 0;
     if (vm_flags & VM_MAYSHARE && watched())
         report_mapping(bpf_get_current_task_btf(), &object.key, file->f_inode, vm_flags);
@@ -45,7 +45,7 @@ int BPF_PROG(mmap_returns, struct file *file, unsigned long address, unsigned lo
         return 0;
     if (!(vm_flags & (VM_EXEC | VM_MAYSHARE)) && is_duplicate_inode_flow(file->f_inode, OP_READ))
         return 0;
-    return mapped(file, vm_flags);
+    return mapped(file, vm_flags, false);
 }
 
 // An anonymous shared mapping gets its file here.
@@ -53,7 +53,7 @@ SEC("fexit/shmem_zero_setup")
 int BPF_PROG(anonymous_memory_shared, struct vm_area_struct *area)
 {
     struct file *file = area->vm_file;
-    return file && succeeded(ctx) ? mapped(file, area->vm_flags) : 0;
+    return file && succeeded(ctx) ? mapped(file, area->vm_flags, false) : 0;
 }
 
 SEC("lsm/file_mprotect")
@@ -62,8 +62,8 @@ int BPF_PROG(protection_changes, struct vm_area_struct *area, unsigned long requ
     unsigned long vm_flags = area->vm_flags;
     unsigned long gained = protection & ~vm_flags & (vm_flags & VM_SHARED ? PROT_WRITE | PROT_EXEC : PROT_EXEC);
     struct file *file = area->vm_file;
-    if (gained && file)
-        mapped(file, vm_flags | gained);
+    if (gained && file && was_allowed(ctx))
+        mapped(file, vm_flags | gained, true);
     return 0;
 }
 
@@ -81,7 +81,7 @@ int find_mappings(struct bpf_iter__task_vma *ctx)
         return 0;
 
     struct node node = {};
-    struct path_ref where = path_ref_of(&file->f_path);
+    struct path_ref where = path_ref_of_mapped(file);
     find_node(&node, file->f_inode);
     __u64 fingerprint = name_fingerprint(&node, &where);
     if (!is_described(fingerprint))
@@ -144,29 +144,31 @@ int BPF_PROG(access_allowed, struct task_struct *target, unsigned int mode)
 }
 
 // The function that these four calls share has too many arguments for a trampoline on 6.1.
-SEC("fexit/__x64_sys_process_vm_readv")
+SEC("fexit/" SYSCALL("process_vm_readv"))
 int BPF_PROG(process_vm_readv_returns)
 {
     return end_access(returned(ctx) > 0, false);
 }
 
-SEC("fexit/__x64_sys_process_vm_writev")
+SEC("fexit/" SYSCALL("process_vm_writev"))
 int BPF_PROG(process_vm_writev_returns)
 {
     return end_access(returned(ctx) > 0, true);
 }
 
-SEC("fexit/__ia32_sys_process_vm_readv")
+#ifdef SYSCALL_32
+SEC("fexit/" SYSCALL_32("process_vm_readv"))
 int BPF_PROG(process_vm_readv32_returns)
 {
     return end_access(returned(ctx) > 0, false);
 }
 
-SEC("fexit/__ia32_sys_process_vm_writev")
+SEC("fexit/" SYSCALL_32("process_vm_writev"))
 int BPF_PROG(process_vm_writev32_returns)
 {
     return end_access(returned(ctx) > 0, true);
 }
+#endif
 
 SEC("fentry/mem_rw")
 int BPF_PROG(proc_mem_begins, struct file *file)

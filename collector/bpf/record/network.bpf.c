@@ -244,7 +244,7 @@ static __always_inline void link_translation(const struct tuple *sender, const s
 SEC("kprobe")
 int connection_tracked(struct pt_regs *registers)
 {
-    struct sk_buff *packet = (void *)registers->di;
+    struct sk_buff *packet = (void *)registers->FIRST_ARGUMENT;
     if (!bpf_core_type_exists(struct nf_conn))
         return 0;
     struct nf_conn *connection = (void *)(BPF_CORE_READ(packet, _nfct) & ~(unsigned long)NFCT_INFOMASK);

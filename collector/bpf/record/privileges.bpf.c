@@ -10,7 +10,7 @@ static __always_inline int acted_on(struct task_struct *target, enum op op, __u6
     return report_action(&process, op, 0, value);
 }
 
-// BPF is the last security module, so every other check has passed. `on_behalf` is set when the kernel sends for
+// `on_behalf` is set when the kernel sends for
 // someone.
 SEC("lsm/task_kill")
 int BPF_PROG(signal_allowed, struct task_struct *target, void *info, int signal, const struct cred *on_behalf)
@@ -18,10 +18,10 @@ int BPF_PROG(signal_allowed, struct task_struct *target, void *info, int signal,
     int pid = bpf_get_current_task_btf()->tgid;
     bool own = target->tgid == pid;
     if (process_flags_of(pid) & PROCESS_COLLECTOR && own && signal == 0) {
-        // The collector tests with this that LSM programs really run.
+        // The collector tests with this that its programs really run.
         struct record_header echo = header_now(RECORD_ECHO, OP_NONE);
         submit(&echo, sizeof echo, VITAL);
-    } else if (signal != 0 && !own && !address_of(on_behalf) && watched()) {
+    } else if (signal != 0 && !own && !address_of(on_behalf) && watched() && was_allowed(ctx)) {
         acted_on(target, OP_SIGNAL, signal);
     }
     return 0;
@@ -103,6 +103,8 @@ int BPF_PROG(namespaces_cloned, struct task_struct *parent, struct task_struct *
 SEC("lsm/kernel_post_read_file")
 int BPF_PROG(kernel_read_file, struct file *file)
 {
+    if (!was_allowed(ctx))
+        return 0;
     struct endpoint endpoint;
     path_endpoint(&endpoint, &file->f_path);
     record_flow(&endpoint, OP_LOAD);

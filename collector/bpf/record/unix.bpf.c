@@ -6,7 +6,7 @@
 SEC("lsm/unix_stream_connect")
 int BPF_PROG(unix_connected, struct sock *client, struct sock *listener, struct sock *server)
 {
-    if (is_hidden(LEVEL_VITAL))
+    if (!was_allowed(ctx) || is_hidden(LEVEL_VITAL))
         return 0;
     struct endpoint socket;
     __u64 server_cookie = bpf_get_socket_cookie(server);

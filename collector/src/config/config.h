@@ -51,7 +51,7 @@ struct config {
     struct monitors_config monitors;
     char *output, *state_dir, *host_name, *site, *listen, *host_root, *passwd_file, *pod_logs, *mute_cgroup;
     uint64_t ring_size, spool_size, repeat_interval;
-    bool seal, security_labels;
+    bool bpf_lsm, seal, security_labels;
     struct masks masks;
     struct measure_config measure;
     struct loops_config loops;

@@ -19,6 +19,9 @@ SETTING("ring_size", parse_ring_size, ring_size, "8MiB",
         "The size of the kernel's buffer: a power of two from `64KiB` to `1GiB`.")
 SETTING("spool_size", parse_spool_size, spool_size, "1GiB", "How much may wait for Kafka.")
 SETTING("repeat_interval", parse_interval, repeat_interval, "1s", "Δ: how often a continuing flow is reported again.")
+SETTING("bpf_lsm", parse_flag, bpf_lsm, "true",
+        "Whether to use BPF-LSM where the kernel runs it. Otherwise the collector records [without "
+        "it](../guides/collector.md#without-bpf-lsm).")
 SETTING("seal", parse_flag, seal, "true", "Whether to [seal the frames](../guides/integrity.md#keys).")
 SETTING("security_labels", parse_flag, security_labels, "true",
         "Whether to record [labels](../guides/collector.md#security-labels) on a host with SELinux.")

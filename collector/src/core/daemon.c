@@ -79,6 +79,7 @@ static int start(struct daemon *daemon, struct sink sink, uint64_t clock_offset)
     daemon->counted_at = daemon->skipped_at = daemon->refreshed_at = now_ns();
     daemon->stream = stream_open(&daemon->writer, sink, clock_offset, daemon->counted_at);
     daemon->translator = translator_open(daemon->stream, &config->masks, config->passwd_file, config->pod_logs);
+    daemon->translator->hasher.largest = config->measure.largest;
     daemon->policy_manager = policy_manager_open(daemon->config, daemon->probes, daemon->translator);
     if (!daemon->policy_manager)
         return EXIT_BAD_INPUT;
@@ -244,6 +245,7 @@ static bool work(struct daemon *daemon)
     if (translator->module_loaded)
         probes_watch_nat(daemon->probes);
     translator->module_loaded = false;
+    hasher_collect(&translator->hasher, &daemon->stream->batch);
     policy_manager_poll(daemon->policy_manager);
     if (now - daemon->counted_at >= BATCH_INTERVAL)
         tick(daemon);
@@ -331,6 +333,7 @@ static void finish(struct daemon *daemon)
     for (uint64_t turns = (daemon->config->ring_size / MIB) + 1; turns && !probes_drain(daemon->probes);)
         turns--;
     translator_release(daemon->translator, UINT64_MAX);
+    hasher_finish(&daemon->translator->hasher, &stream->batch);
     loop_manager_report(daemon->loop_manager, daemon->probes, &stream->batch, 0);
     pods_resolve(&daemon->translator->processes.pods, stream, now_ns());
     count_losses(daemon);
@@ -413,7 +416,8 @@ int check(struct config *config)
     config->rules->enforce = config->control.key.given = false;
     int failure = daemon.probes ? start(&daemon, (struct sink){discard, NULL}, 0) : EXIT_CANNOT_RUN;
     if (!failure) {
-        printf("Linux %s can run the collector: every hook attached, and an event came back.\n", daemon.system.release);
+        printf("Linux %s can run the collector %s, and an event came back.\n", daemon.system.release,
+               probes_use_lsm(daemon.probes) ? "with BPF-LSM" : "without BPF-LSM, so with no unknown_code rules");
         for (size_t i = 0; i < daemon.writer.blind_count; i++)
             printf("Traces will say: %s.\n", daemon.writer.blind[i]);
     }

@@ -4,12 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { KERNEL_ENOTSUPP = 524 };
+#include "core/hooks.h"
 
-static bool has_function(const struct btf *types, const char *name)
-{
-    return btf__find_by_name_kind(types, name, BTF_KIND_FUNC) > 0;
-}
+enum { KERNEL_ENOTSUPP = 524 };
 
 static bool read_line(const char *path, char *line, size_t capacity)
 {
@@ -19,29 +16,13 @@ static bool read_line(const char *path, char *line, size_t capacity)
     return size > 0;
 }
 
-static bool lists_bpf(const char *modules)
-{
-    for (const char *name = modules; name; name = strchr(name, ',') ? strchr(name, ',') + 1 : NULL)
-        if (strncmp(name, "bpf", 3) == 0 && (name[3] == ',' || name[3] == '\0'))
-            return true;
-    return false;
-}
-
 bool kernel_is_supported(const struct btf *types)
 {
     if (!types)
         return log_error("this kernel has no BTF in /sys/kernel/btf/vmlinux; use one built with CONFIG_DEBUG_INFO_BTF, "
                          "as those of Debian 12 and later are");
-    if (!has_function(types, "bpf_lsm_file_open"))
-        return log_error("this kernel has no BPF-LSM; use one built with CONFIG_BPF_LSM");
-    if (!has_function(types, "bpf_user_ringbuf_drain"))
-        return log_error("this kernel is too old; use Linux 6.1 or later");
-    // Containers often lack securityfs. Then the echo tells.
-    char modules[256];
-    if (read_line("/sys/kernel/security/lsm", modules, sizeof modules) && !lists_bpf(modules))
-        return log_error(
-            "BPF-LSM is built in but not switched on; add lsm=%s,bpf to the kernel's command line and reboot", modules);
-    return true;
+    return kernel_has_function(types, "bpf_user_ringbuf_drain") ||
+           log_error("this kernel's BPF is too old; use Linux 6.1 or later, or a kernel with its BPF backported");
 }
 
 bool explain_load_failure(int error)
@@ -59,6 +40,11 @@ bool explain_load_failure(int error)
     return log_error("the kernel refused the BPF programs: %s; --verbose shows its reasons", strerror(error));
 }
 
+bool affects_every_hook(int error)
+{
+    return error == KERNEL_ENOTSUPP || error == EPERM || error == ENOMEM || error == EMFILE || error == ENFILE;
+}
+
 bool explain_attach_failure(const char *hook, int error)
 {
     if (error == KERNEL_ENOTSUPP)
@@ -73,6 +59,6 @@ bool explain_silence(void)
     char enabled[8];
     if (read_line("/proc/sys/kernel/ftrace_enabled", enabled, sizeof enabled) && enabled[0] == '0')
         return log_error("the programs are attached but ftrace is off; run sysctl kernel.ftrace_enabled=1");
-    return log_error(
-        "the LSM programs are attached but never run; add bpf to lsm= on the kernel's command line and reboot");
+    return log_error("the LSM programs are attached but never run; set bpf_lsm to false, or add bpf to lsm= on the "
+                     "kernel's command line and reboot");
 }

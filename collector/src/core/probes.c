@@ -22,45 +22,41 @@ struct probes {
     struct bpf_link *links[MAX_PROGRAMS];
     size_t link_count;
     bool watching_nat, sees_host_pids;
-    size_t allowance; // records left before a drain pauses
-    char *blind[BLIND_SPOTS];
-    size_t blind_count;
+    size_t allowance;      // records left before a drain pauses
+    struct writer *writer; // its blind spots are ours to free
 };
-
-static const char *hooked_function(const struct bpf_program *program)
-{
-    enum bpf_attach_type type = bpf_program__expected_attach_type(program);
-    if (bpf_program__type(program) != BPF_PROG_TYPE_TRACING || (type != BPF_TRACE_FENTRY && type != BPF_TRACE_FEXIT))
-        return NULL;
-    return strchr(bpf_program__section_name(program), '/') + 1;
-}
 
 static void add_blind_spot(struct probes *probes, char *spot)
 {
-    for (size_t i = 0; i < probes->blind_count; i++) {
-        if (strcmp(probes->blind[i], spot) == 0) {
-            free(spot);
-            return;
-        }
-    }
-    probes->blind[probes->blind_count++] = spot;
+    struct writer *writer = probes->writer;
+    bool listed = writer->blind_count == BLIND_SPOTS;
+    for (size_t i = 0; i < writer->blind_count; i++)
+        listed |= strcmp(writer->blind[i], spot) == 0;
+    if (listed)
+        free(spot);
+    else
+        writer->blind[writer->blind_count++] = spot;
 }
 
-// Kernel functions are no stable interface: a release may rename one, and a compiler may inline it.
-static void choose_programs(struct probes *probes, const struct btf *types)
+static void name_blind_hook(struct probes *probes, const struct bpf_program *program, const char *cause)
+{
+    add_blind_spot(probes, xasprintf("calls through %s were not recorded, as %s", hook_name(program), cause));
+}
+
+// Kernel functions are no stable interface: a release may rename one, and a compiler may inline it. With
+// `try_each`, the kernel is also asked whether it takes a program for each function that it lists.
+static void choose_programs(struct probes *probes, const struct btf *types, bool try_each)
 {
     struct bpf_program *program = NULL;
     bpf_object__for_each_program (program, probes->bpf->obj) {
         // The policy loader loads these when rules need them.
-        if (strncmp(bpf_program__name(program), "rule_", strlen("rule_")) == 0) {
+        if (strncmp(bpf_program__name(program), "rule_", strlen("rule_")) == 0)
             bpf_program__set_autoload(program, false);
-            continue;
-        }
-        const char *function = hooked_function(program);
-        if (!function || btf__find_by_name_kind(types, function, BTF_KIND_FUNC) > 0)
+        if (!is_hook(program) || (hook_fit(program, types, !probes_use_lsm(probes), BPF_TRACE_FEXIT) &&
+                                  !(try_each && hook_is_refused(program, types))))
             continue;
         bpf_program__set_autoload(program, false);
-        add_blind_spot(probes, xasprintf("calls through %s were not recorded, as this kernel lacks it", function));
+        name_blind_hook(probes, program, "this kernel lacks it");
     }
 }
 
@@ -71,14 +67,19 @@ static uint64_t jiffies_in(uint64_t interval)
     return interval / tick.tv_nsec;
 }
 
-static void set_up_measuring(struct collector *bpf, const struct measure_config *config)
+static void set_up_measuring(struct collector *bpf, const struct measure_config *config, const struct btf *types)
 {
+    bool in_kernel = !bpf->rodata->without_lsm && kernel_has_function(types, "ima_file_hash");
     bpf->rodata->max_measured_size = config->largest;
     bpf->rodata->max_measurements = config->files;
+    bpf->bss->daemon_hashes = !in_kernel;
     bpf_map__set_max_entries(bpf->maps.measurements, config->files);
-    bpf_program__set_autoload(bpf->progs.measure_program, config->enabled);
-    bpf_program__set_autoload(bpf->progs.measure_mapping, config->enabled);
-    bpf_program__set_autoload(bpf->progs.measure_module, config->enabled);
+    bpf_program__set_autoload(bpf->progs.measure_program, config->enabled && in_kernel);
+    bpf_program__set_autoload(bpf->progs.measure_mapping, config->enabled && in_kernel);
+    bpf_program__set_autoload(bpf->progs.measure_module, config->enabled && in_kernel);
+    bpf_program__set_autoload(bpf->progs.request_program_hash, config->enabled && !in_kernel);
+    bpf_program__set_autoload(bpf->progs.request_mapping_hash, config->enabled && !in_kernel);
+    bpf_program__set_autoload(bpf->progs.request_module_hash, config->enabled && !in_kernel);
 }
 
 static void set_up_loops(struct collector *bpf, const struct loops_config *config)
@@ -113,54 +114,81 @@ static const struct label_text *read_label(void *context, uint32_t number)
     return &bpf->bss->label_text;
 }
 
-static bool load(struct probes *probes, const struct config *config)
+// Returns 0 or an error number.
+static int open_and_load(struct probes *probes, const struct config *config, const struct btf *types, bool try_each)
 {
-    struct btf *types = btf__load_vmlinux_btf();
-    bool fit = kernel_is_supported(types) && ((probes->bpf = collector__open()) || explain_load_failure(errno));
-    if (fit)
-        choose_programs(probes, types);
-    btf__free(types);
-    if (!fit)
-        return false;
-
-    struct collector *bpf = probes->bpf;
+    collector__destroy(probes->bpf);
+    struct collector *bpf = probes->bpf = collector__open();
+    if (!bpf)
+        return errno;
+    bpf->rodata->without_lsm = !config->bpf_lsm || !kernel_runs_bpf_lsm(types);
+    bpf->rodata->mkdir_returns_dentry = kernel_function_returns_pointer(types, "vfs_mkdir");
     bpf->rodata->ring_size = config->ring_size;
     bpf->rodata->delta_jiffies = jiffies_in(config->repeat_interval);
     if (config->mute_cgroup) {
         reverse_path(bpf->rodata->muted_cgroup, config->mute_cgroup);
         bpf->rodata->muted_cgroup_size = strlen(config->mute_cgroup);
-        add_blind_spot(probes, xasprintf("what processes in the cgroup %s did was not recorded", config->mute_cgroup));
     }
-    set_up_measuring(bpf, &config->measure);
+    set_up_measuring(bpf, &config->measure, types);
     set_up_loops(bpf, &config->loops);
     set_up_labels(bpf, config->security_labels);
+    choose_programs(probes, types, try_each);
     bpf_map__set_max_entries(bpf->maps.ring, config->ring_size);
     bpf_map__set_max_entries(bpf->maps.scratch_buffers, libbpf_num_possible_cpus() + SPARE_SCRATCH_BUFFERS);
-    int error = collector__load(bpf);
+    return -collector__load(bpf);
+}
+
+static bool load(struct probes *probes, const struct config *config)
+{
+    struct btf *types = btf__load_vmlinux_btf();
+    bool supported = kernel_is_supported(types);
+    int error = supported ? open_and_load(probes, config, types, false) : 0;
+    // One program that the kernel refuses fails the whole object.
+    if (error == ENOENT || error == EINVAL)
+        error = open_and_load(probes, config, types, true);
+    btf__free(types);
     malloc_trim(0); // the kernel's types took several megabytes
-    if (!error)
-        error = bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.register_collector),
-                                       &(struct bpf_test_run_opts){.sz = sizeof(struct bpf_test_run_opts)});
-    return !error || explain_load_failure(-error);
+    if (supported && !error)
+        error = -bpf_prog_test_run_opts(bpf_program__fd(probes->bpf->progs.register_collector),
+                                        &(struct bpf_test_run_opts){.sz = sizeof(struct bpf_test_run_opts)});
+    return supported && (!error || explain_load_failure(error));
+}
+
+static bool has_unified_cgroups(void)
+{
+    char groups[16 * KIB] = "\n";
+    return read_file("/proc/self/cgroup", groups + 1, sizeof groups - 2) <= 0 || strstr(groups, "\n0::");
+}
+
+static void name_host_blind_spots(struct probes *probes, const struct config *config)
+{
+    const struct collector *bpf = probes->bpf;
+    if (config->mute_cgroup)
+        add_blind_spot(probes, xasprintf("what processes in the cgroup %s did was not recorded", config->mute_cgroup));
+    if (!probes->sees_host_pids)
+        add_blind_spot(probes,
+                       xasprintf("older processes are not described, as the collector lacks the host's pid namespace"));
+    if (bpf->rodata->has_labels && !run_program(bpf->progs.find_label_tables, 0, 0))
+        add_blind_spot(probes, xasprintf("security labels were not recorded, as the collector may not look up the "
+                                         "kernel's symbols; that takes CAP_SYSLOG, and kernel.kptr_restrict below 2"));
+    if (!has_unified_cgroups())
+        add_blind_spot(probes, xasprintf("containers and pods were not named, as the host has only cgroup v1"));
+    if (bpf->bss->daemon_hashes && config->measure.enabled)
+        add_blind_spot(probes, xasprintf("code was hashed only after it had started, and could be swapped first, as %s",
+                                         probes_use_lsm(probes) ? "this kernel has no IMA" : "BPF-LSM is off"));
 }
 
 struct probes *probes_load(const struct config *config, struct writer *writer)
 {
     struct probes *probes = check_alloc(calloc(1, sizeof *probes));
+    probes->writer = writer;
     if (!load(probes, config)) {
         probes_free(probes);
         return NULL;
     }
     struct stat pids;
     probes->sees_host_pids = stat("/proc/self/ns/pid", &pids) == 0 && pids.st_ino == HOST_PID_NAMESPACE;
-    if (!probes->sees_host_pids)
-        add_blind_spot(probes,
-                       xasprintf("older processes are not described, as the collector lacks the host's pid namespace"));
-    if (probes->bpf->rodata->has_labels && !run_program(probes->bpf->progs.find_label_tables, 0, 0))
-        add_blind_spot(probes, xasprintf("security labels were not recorded, as the collector may not look up the "
-                                         "kernel's symbols; that takes CAP_SYSLOG, and kernel.kptr_restrict below 2"));
-    for (size_t i = 0; i < probes->blind_count; i++)
-        writer->blind[writer->blind_count++] = probes->blind[i];
+    name_host_blind_spots(probes, config);
     return probes;
 }
 
@@ -168,13 +196,17 @@ void probes_free(struct probes *probes)
 {
     if (!probes)
         return;
-    while (probes->link_count)
-        bpf_link__destroy(probes->links[--probes->link_count]);
-    while (probes->blind_count)
-        free(probes->blind[--probes->blind_count]);
+    hooks_detach(probes->links, probes->link_count);
+    while (probes->writer->blind_count)
+        free(probes->writer->blind[--probes->writer->blind_count]);
     ring_buffer__free(probes->ring);
     collector__destroy(probes->bpf);
     free(probes);
+}
+
+bool probes_use_lsm(const struct probes *probes)
+{
+    return !probes->bpf->rodata->without_lsm;
 }
 
 static int take_record(void *context, void *record, size_t size)
@@ -214,29 +246,32 @@ void probes_scan_processes(struct probes *probes)
     probes_iterate(probes, probes->bpf->progs.find_mappings);
 }
 
-bool is_hook(const struct bpf_program *program)
-{
-    enum bpf_prog_type type = bpf_program__type(program);
-    return bpf_program__autoload(program) &&
-           (type == BPF_PROG_TYPE_LSM ||
-            (type == BPF_PROG_TYPE_TRACING && bpf_program__expected_attach_type(program) != BPF_TRACE_ITER));
-}
-
 static bool is_return_hook(const struct bpf_program *program)
 {
     return bpf_program__expected_attach_type(program) == BPF_TRACE_FEXIT;
 }
 
-static bool attach_hooks(struct probes *probes, bool at_returns)
+// A hook that will not attach becomes a blind spot, and its function gets no other program.
+static bool attach_hooks(struct probes *probes, bool at_returns, struct buffer *failed)
 {
     struct bpf_program *program = NULL;
     bpf_object__for_each_program (program, probes->bpf->obj) {
-        if (!is_hook(program) || is_return_hook(program) != at_returns)
+        bool wanted = is_hook(program) && is_return_hook(program) == at_returns;
+        EACH (const char *, name, failed)
+            wanted = wanted && strcmp(*name, hook_name(program)) != 0;
+        if (!wanted)
             continue;
-        struct bpf_link *link = bpf_program__attach(program);
-        if (!link)
+        struct bpf_link *link = bpf_program__attach_trace(program);
+        if (link) {
+            probes->links[probes->link_count++] = link;
+        } else if (affects_every_hook(errno)) {
             return explain_attach_failure(bpf_program__section_name(program), errno);
-        probes->links[probes->link_count++] = link;
+        } else {
+            char *cause = xasprintf("no program could be attached to it (%s)", strerror(errno));
+            name_blind_hook(probes, program, cause);
+            free(cause);
+            buffer_append(failed, &(const char *){hook_name(program)}, sizeof(const char *));
+        }
         probes_drain(probes);
     }
     return true;
@@ -251,7 +286,10 @@ bool probes_start(struct probes *probes, struct translator *translator)
     if (!probes->ring)
         return explain_load_failure(errno);
     // Returns first, so that no call is seen to begin and never to end.
-    if (!attach_hooks(probes, true) || !attach_hooks(probes, false))
+    struct buffer failed = {};
+    bool attached = attach_hooks(probes, true, &failed) && attach_hooks(probes, false, &failed);
+    buffer_free(&failed);
+    if (!attached)
         return false;
     probes_watch_nat(probes);
     probes_scan_processes(probes);

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "config/config.h"
+#include "core/hooks.h"
 #include "events/translator.h"
 #include "loops.h"
 
 struct probes;
-struct bpf_program;
 
-// Adds to the writer's blind spots what this kernel gives no way to see.
+// This and `probes_start` add to the writer's blind spots whatever this kernel gives no way to see.
 struct probes *probes_load(const struct config *config, struct writer *writer);
 void probes_free(struct probes *probes);
 
@@ -24,8 +24,8 @@ bool probes_drain(struct probes *probes);
 // The loaded object, for programs that are to share its maps.
 struct collector *probes_object(const struct probes *probes);
 
-// Whether the program is loaded, and waits for something to happen; others are run by the daemon.
-bool is_hook(const struct bpf_program *program);
+// Returns whether the programs use LSM hooks, and not the kernel's security_* functions.
+bool probes_use_lsm(const struct probes *probes);
 
 // Runs a program that is no hook, and returns what it does.
 uint32_t run_program(const struct bpf_program *program, uint64_t first, uint64_t second);

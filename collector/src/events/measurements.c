@@ -9,10 +9,9 @@
 #include "core/host_files.h"
 
 static const char *const result_names[MEASURED_RESULTS] = {
-    [MEASURED_CLEAN] = "clean",
-    [MEASURED_OPEN_FOR_WRITING] = "open_for_writing",
-    [MEASURED_TOO_LARGE] = "too_large",
-    [MEASURED_FAILED] = "failed",
+    [MEASURED_CLEAN] = "clean",           [MEASURED_OPEN_FOR_WRITING] = "open_for_writing",
+    [MEASURED_TOO_LARGE] = "too_large",   [MEASURED_FAILED] = "failed",
+    [MEASURED_AFTERWARDS] = "afterwards",
 };
 
 bool measurements_add(struct batch *batch, const struct measurement_record *record)
@@ -21,7 +20,7 @@ bool measurements_add(struct batch *batch, const struct measurement_record *reco
         return false;
     struct map facts = batch_describe(batch, &record->file, record->header.time);
     pack_text(put(facts, "measured"), result_names[record->result]);
-    if (record->result == MEASURED_CLEAN || record->result == MEASURED_OPEN_FOR_WRITING) {
+    if (record->result != MEASURED_TOO_LARGE && record->result != MEASURED_FAILED) {
         char hex[(2 * SHA256_SIZE) + 1];
         pack_text(put(facts, "sha256"), sodium_bin2hex(hex, sizeof hex, record->sha256, SHA256_SIZE));
     }

@@ -39,6 +39,7 @@ struct translator *translator_open(struct stream *stream, const struct masks *ma
 
 void translator_free(struct translator *translator)
 {
+    hasher_finish(&translator->hasher, &translator->stream->batch);
     processes_free(&translator->processes);
     files_free(&translator->files);
     labels_free(&translator->labels);
@@ -106,6 +107,8 @@ static bool take_file(struct translator *translator, const struct file_record *r
         return false;
     if (record->header.flags & FLAG_MEASURE && !record->path.flags)
         measurements_request_opened(buffer_bytes(&translator->files.path));
+    if (record->header.flags & FLAG_HASH)
+        hasher_request(&translator->hasher, &translator->stream->batch, record, buffer_bytes(&translator->files.path));
     return true;
 }
 

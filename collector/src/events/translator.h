@@ -2,6 +2,7 @@
 #pragma once
 
 #include "events/files.h"
+#include "events/hasher.h"
 #include "events/labels.h"
 #include "events/network.h"
 #include "events/processes.h"
@@ -14,6 +15,7 @@ struct translator {
     struct files files;
     struct network network;
     struct labels labels;
+    struct hasher hasher;
     // Writes are reported as they begin. They wait here a moment, in case the call fails and they are withdrawn.
     struct flow_record held[MAX_HELD];
     uint64_t held_from, held_to;

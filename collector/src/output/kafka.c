@@ -5,9 +5,12 @@
 #define RETRY_PAUSE (2 * SECOND)
 #define LOG_INTERVAL (30 * SECOND)
 
+enum { SCRAM_FIXED_IN = 0x02060100 }; // earlier versions repeat the client's nonce
+
 static void note_error(struct kafka *kafka, const char *reason)
 {
     uint64_t now = clock_ns(CLOCK_BOOTTIME);
+    kafka->out_of_reach = true;
     if (!kafka->errors++ || now - kafka->logged_at > LOG_INTERVAL) {
         log_error("Kafka: %s; frames wait in the spool", reason);
         kafka->logged_at = now;
@@ -30,10 +33,12 @@ static void on_delivery(rd_kafka_t *producer, const rd_kafka_message_t *message,
 {
     struct kafka *kafka = context;
     kafka->in_flight--;
-    if (message->err)
+    if (message->err) {
         fail(kafka, message->err);
-    else
+    } else {
         kafka->acknowledged++;
+        kafka->out_of_reach = false;
+    }
 }
 
 static const char *security_protocol(const struct kafka_config *config)
@@ -87,12 +92,17 @@ bool kafka_open(struct kafka *kafka, const struct kafka_config *config, const ui
     // A frame that is sent twice does no harm, so the producer need not be idempotent.
     static const char *const properties[][2] = {
         {"acks", "all"},
+        {"allow.auto.create.topics", "false"}, // ingest creates the topic, with the settings that it needs
         {"linger.ms", "0"},
         {"message.timeout.ms", "0"},
         {"message.max.bytes", "1048000"},
         {"max.in.flight.requests.per.connection", "1"},
         {NULL, NULL},
     };
+    if (config->mechanism && strcmp(config->mechanism, "PLAIN") != 0 && rd_kafka_version() < SCRAM_FIXED_IN)
+        log_error(
+            "Kafka 4 and later refuse SCRAM from librdkafka %s; for those, use PLAIN over TLS or librdkafka 2.6.1",
+            rd_kafka_version_str());
     *kafka = (struct kafka){.topic = config->topic, .key = host_id, .spool = spool};
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
     rd_kafka_conf_set_opaque(conf, kafka);

@@ -12,7 +12,8 @@ struct kafka {
     const uint8_t *key;
     struct spool *spool;
     size_t in_flight;
-    bool failed; // one of those in flight
+    bool out_of_reach; // there has been an error since the last acknowledgement
+    bool failed;       // one of those in flight
     uint64_t retry_at, logged_at;
     uint64_t acknowledged, errors;
 };

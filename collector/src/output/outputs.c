@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #define FLUSH_TIMEOUT (10 * SECOND)
+#define FLUSH_TIMEOUT_AFTER_ERROR (1500 * MILLISECOND)
 
 bool outputs_open(struct outputs *outputs, const struct config *config, const uint8_t *host_id)
 {
@@ -73,12 +74,12 @@ void outputs_flush(struct outputs *outputs)
         return;
     // As long as Kafka keeps taking frames, it is given more time.
     uint64_t backlog = UINT64_MAX;
-    for (uint64_t deadline = 0; spool_backlog(&outputs->spool);) {
+    for (uint64_t progressed_at = 0; spool_backlog(&outputs->spool);) {
         uint64_t now = clock_ns(CLOCK_BOOTTIME);
         if (spool_backlog(&outputs->spool) < backlog) {
             backlog = spool_backlog(&outputs->spool);
-            deadline = now + FLUSH_TIMEOUT;
-        } else if (now > deadline) {
+            progressed_at = now;
+        } else if (now - progressed_at > (outputs->kafka.out_of_reach ? FLUSH_TIMEOUT_AFTER_ERROR : FLUSH_TIMEOUT)) {
             log_error("Kafka has not taken %" PRIu64 " bytes; the next run sends them from the spool", backlog);
             return;
         }

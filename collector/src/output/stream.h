@@ -24,7 +24,7 @@ struct writer {
     uint8_t host[ID_SIZE], boot[ID_SIZE], run[ID_SIZE];
     const char *name, *site, *version, *kernel;
     uint64_t delta;
-    const char *blind[BLIND_SPOTS];
+    char *blind[BLIND_SPOTS];
     size_t blind_count;
     const char *groups; // separated by commas; null unless it takes published rules
     struct seal *seal;  // or null

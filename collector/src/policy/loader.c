@@ -8,6 +8,7 @@
 
 #include "collector.skel.h"
 #include "core/preflight.h"
+#include "events/text.h"
 #include "policy/object_table.h"
 
 enum group {
@@ -92,16 +93,32 @@ static bool is_among(const struct bpf_program *program, unsigned groups)
     return false;
 }
 
-// A hook that this kernel lacks has its work done by another. Without process accounting, monitors see no exits.
-static bool has_hook(const struct btf *types, const struct bpf_program *program)
+// Older kernels have these hooks' work done by another. Without process accounting, monitors see no exits.
+static bool is_optional(const struct bpf_program *program)
 {
-    char function[128];
-    bool lsm = bpf_program__type(program) == BPF_PROG_TYPE_LSM;
-    if (!lsm && bpf_program__expected_attach_type(program) != BPF_TRACE_FENTRY)
-        return true;
-    snprintf(function, sizeof function, "%s%s", lsm ? "bpf_lsm_" : "",
-             strchr(bpf_program__section_name(program), '/') + 1);
-    return btf__find_by_name_kind(types, function, BTF_KIND_FUNC) > 0;
+    const char *hook = hook_name(program);
+    return is_listed("file_truncate,inode_set_acl,acct_collect", hook, strlen(hook));
+}
+
+// Rules whose hooks the kernel lacks are refused, since they would seem to be in force and not be.
+static bool choose_programs(struct collector *bpf, unsigned groups)
+{
+    bool without_lsm = bpf->rodata->without_lsm;
+    if (without_lsm && groups >> GROUP_CODE & 1)
+        return log_error("unknown_code needs BPF-LSM; add bpf to lsm= on the kernel's command line and reboot");
+    struct btf *types = check_alloc(btf__load_vmlinux_btf());
+    bool complete = true;
+    struct bpf_program *program = NULL;
+    bpf_object__for_each_program (program, bpf->obj) {
+        bpf_program__set_autoload(program, is_among(program, groups));
+        if (!complete || !is_hook(program) || hook_fit(program, types, without_lsm, BPF_MODIFY_RETURN))
+            continue;
+        bpf_program__set_autoload(program, false);
+        complete =
+            is_optional(program) || log_error("these rules need %s, which this kernel lacks", hook_name(program));
+    }
+    btf__free(types);
+    return complete;
 }
 
 // Loads these groups' programs from a second copy of the object, which shares the first one's maps.
@@ -112,13 +129,12 @@ static bool load(struct loader *loader, unsigned groups)
     if (!groups)
         return true;
     struct collector *bpf = check_alloc(collector__open());
-    struct btf *types = check_alloc(btf__load_vmlinux_btf());
-    struct bpf_program *program = NULL;
-    bpf_object__for_each_program (program, bpf->obj)
-        bpf_program__set_autoload(program, is_among(program, groups) && has_hook(types, program));
-    btf__free(types);
     *bpf->rodata = *loader->shared->rodata;
     bpf->rodata->served_owner = loader->owner;
+    if (!choose_programs(bpf, groups)) {
+        collector__destroy(bpf);
+        return false;
+    }
     struct bpf_map *original = bpf_object__next_map(loader->shared->obj, NULL);
     for (struct bpf_map *map = NULL; (map = bpf_object__next_map(bpf->obj, map));) {
         if (!strstr(bpf_map__name(map), ".rodata"))
@@ -156,7 +172,7 @@ static bool attach(struct loader *loader, unsigned groups)
         bpf_object__for_each_program (program, loader->loaded[group]->obj) {
             if (!is_among(program, 1U << group) || !is_hook(program))
                 continue;
-            struct bpf_link *link = bpf_program__attach(program);
+            struct bpf_link *link = bpf_program__attach_trace(program);
             if (!link) {
                 explain_attach_failure(bpf_program__section_name(program), errno);
                 detach(loader, 1U << group);
@@ -262,7 +278,12 @@ void loader_free(struct loader *loader)
 {
     if (!loader)
         return;
-    detach(loader, ~0U);
+    // The programs stay attached a little longer, and must not go on refusing.
+    loader->shared->bss->active_slot[loader->owner] = 0;
+    struct bpf_link *links[MAX_LINKS];
+    for (size_t i = 0; i < loader->link_count; i++)
+        links[i] = loader->links[i].link;
+    hooks_detach(links, loader->link_count);
     for (enum group group = 0; group < GROUPS; group++) {
         struct collector *bpf = loader->loaded[group];
         for (enum group later = group; later < GROUPS; later++)

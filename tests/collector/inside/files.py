@@ -1,12 +1,28 @@
 """Names, attributes and mounts."""
 
+import ctypes
 import errno
+import mmap
 import os
 from pathlib import Path
 
-from stagecraft import SECRET, checked, deliver, failing, in_turn, leak_in_turn, libc, scene, secret, sh, together
+from stagecraft import (
+    SECRET,
+    checked,
+    deliver,
+    failing,
+    in_turn,
+    leak_in_turn,
+    libc,
+    scene,
+    secret,
+    sh,
+    syscall,
+    together,
+)
 
 AT_FDCWD, RENAME_EXCHANGE = -100, 2
+OPEN_TREE, MOVE_MOUNT, OPEN_TREE_CLONE, MOVE_MOUNT_F_EMPTY_PATH = 428, 429, 1, 4
 
 
 @scene
@@ -47,6 +63,40 @@ def remounted_disk():
     sh("umount before; truncate -s 1M filler; losetup -f filler; mount -o loop image after")
     assert Path("after").stat().st_dev != device
     together(lambda: deliver(Path("after/file").read_bytes()))
+
+
+@scene
+def subvolumes():
+    """Two files that are made in one transaction have the same inode number and generation."""
+    sh("truncate -s 32M image; mkfs.btrfs -q --mixed image >/dev/null; mkdir disk; mount -o loop image disk")
+    sh("btrfs -q subvolume create disk/one; btrfs -q subvolume create disk/two")
+    one, two = Path("disk/one/file"), Path("disk/two/file")
+    in_turn(lambda: one.write_bytes(secret()), lambda: two.write_text("harmless"))
+    assert one.stat().st_ino == two.stat().st_ino
+    together(lambda: Path("out").write_bytes(two.read_bytes()))
+
+
+@scene
+def mounts():
+    """No hook tells the mount of a FIFO or an attribute, and this file system has a later one too."""
+    sh("mkdir first later; mount -t tmpfs none first")
+    tree = syscall(OPEN_TREE, AT_FDCWD, b"first", OPEN_TREE_CLONE)
+    with failing(errno.EINVAL):
+        syscall(MOVE_MOUNT, tree, b"", AT_FDCWD, b"secret", MOVE_MOUNT_F_EMPTY_PATH)
+    syscall(MOVE_MOUNT, tree, b"", AT_FDCWD, b"later", MOVE_MOUNT_F_EMPTY_PATH)
+    os.mkfifo("first/fifo")
+
+
+@scene
+def made_executable_through_an_overlay():
+    sh("mkdir lower empty root; cp secret lower/code; mount -t overlay -o lowerdir=lower:empty none root")
+
+    def process():
+        libc.mmap.restype = ctypes.c_void_p
+        address = libc.mmap(None, 1, mmap.PROT_READ, mmap.MAP_PRIVATE, os.open("root/code", os.O_RDONLY), None)
+        checked(libc.mprotect(ctypes.c_void_p(address), 1, mmap.PROT_READ | mmap.PROT_EXEC))
+
+    together(process)
 
 
 @scene

@@ -7,7 +7,7 @@ import channels  # noqa: F401
 import files  # noqa: F401
 import network  # noqa: F401
 import processes
-from stagecraft import SCENES, SHARED, Cue, collecting, install, play
+from stagecraft import SCENES, SHARED, Cue, collecting, install, play, sh
 
 CONFIG = """
 mask:
@@ -18,6 +18,7 @@ site: lab
 """
 
 install()
+sh("modprobe btrfs")  # as on a host whose root is btrfs
 Path("/etc/collector.yaml").write_text(CONFIG)
 early, ready, recording = processes.older_than_the_collector.__name__, Cue(), Cue()
 waiting = play(early, ready, recording)
