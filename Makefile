@@ -10,7 +10,7 @@ BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpfto
 MACHINE ?= $(shell uname -m)
 BPF_ARCH := $(if $(filter aarch64,$(MACHINE)),arm64,x86)
 
-LIBRARIES := libbpf rdkafka libzstd libisal libsodium libmicrohttpd yaml-0.1
+LIBRARIES := libbpf rdkafka libzstd libisal libsodium libmicrohttpd libpcre2-8 yaml-0.1
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers -Werror
 BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu17 -O2 -g $(WARNINGS) -D__TARGET_ARCH_$(BPF_ARCH) -I/usr/include/$(MACHINE)-linux-gnu \
 	-Icollector/bpf -Icollector/include -fdebug-prefix-map=$(CURDIR)=.
@@ -24,6 +24,7 @@ SOURCES := $(wildcard collector/src/*.c collector/src/*/*.c)
 HEADERS := $(wildcard collector/src/*/*.h collector/include/*.h)
 BPF_SOURCES := $(wildcard collector/bpf/*.c collector/bpf/*/*.[ch] collector/include/*.h)
 SKELETON := build/collector/collector.skel.h
+SECRET_FORMS := build/collector/secret_forms.inc
 
 .PHONY: collector collector-test collector-lint deb
 .DELETE_ON_ERROR:
@@ -39,6 +40,11 @@ build/collector/collector.bpf.o: $(BPF_SOURCES)
 $(SKELETON): build/collector/collector.bpf.o
 	{ echo '// NOLINTBEGIN'; $(BPFTOOL) gen skeleton $< name collector && echo '// NOLINTEND'; } >$@
 
+$(SECRET_FORMS): collector/src/masking/generate-forms graph/backtrail_graph/masking/forms.toml
+	@mkdir -p $(@D)
+	$^ >$@
+
+build/collector/masking/secret_forms.o build/sanitized/collector/src/masking/secret_forms.o: $(SECRET_FORMS)
 $(addprefix build/collector/,core/probes.o loops/manager.o policy/loader.o): $(SKELETON)
 build/collector/%.o: collector/src/%.c $(HEADERS) Makefile
 	@mkdir -p $(@D)
@@ -93,7 +99,7 @@ tidy/%.bpf.c: %.bpf.c
 	$(CLANG_TIDY) --quiet $< -- $(BPF_FLAGS)
 
 # At its default depth, the analyzer takes minutes over the parsers' loops.
-tidy/%.c: %.c $(SKELETON)
+tidy/%.c: %.c $(SKELETON) $(SECRET_FORMS)
 	$(CLANG_TIDY) --quiet $< -- $(C_FLAGS) -Itests/collector/unit -Xclang -analyzer-config -Xclang max-nodes=25000
 
 collector-lint: $(addprefix tidy/,collector/bpf/collector.bpf.c $(SOURCES) $(OTHER_C))

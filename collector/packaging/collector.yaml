@@ -16,5 +16,4 @@ listen: 127.0.0.1:8751
 #   socket: /run/backtrail/monitor.sock
 
 # mask:
-#   - --(password|token)[= ]([^ ]+)
-#   - ://[^/:]+:([^@]+)@
+#   - --licence[= ]([^ ]+)

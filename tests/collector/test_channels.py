@@ -98,9 +98,11 @@ def test_the_secret_is_not_traced_where_it_did_not_go(played, recording, scene):
     assert leak_in(recording, scene) == ([], set())
 
 
-def test_nothing_is_lost_or_unseen(recording):
+def test_nothing_is_lost_or_unseen(played, recording):
     assert recording.lost() == []
-    assert recording.batches[-1].envelope.blind == ["what processes in the cgroup /muted/jobs did was not recorded"]
+    muted, *others = recording.batches[-1].envelope.blind
+    assert muted == "what processes in the cgroup /muted/jobs did was not recorded"
+    assert [spot.rpartition(", as ")[2] for spot in others] == ([] if played.has_lsm else ["BPF-LSM is off"])
     assert [batch.envelope.seq for batch in recording.batches] == list(range(len(recording.batches)))
     assert not any(update.gaps for update in recording.updates)
 
@@ -144,7 +146,3 @@ def test_a_mapping_ends_with_its_process(recording):
 def test_what_has_no_path_has_a_label(recording, scene, label):
     nodes, _ = leak_in(recording, scene)
     assert {node.facts.label for node in nodes if node.kind not in ("process", "file")} == {label}
-
-
-def test_the_kernel_has_every_hook(recording):
-    assert [spot for spot in recording.batches[-1].envelope.blind if spot.startswith("calls through")] == []

@@ -34,7 +34,9 @@ def test_too_many_arguments_are_cut_and_flagged(played, recording):
 
 def test_secrets_in_arguments_are_masked(played, recording):
     argv = program(recording, played.notes("arguments")["masked"]).facts.argv
-    assert argv == [b"true", b"--password", b"***", b"--user=bob", b"https://bob:***@host/", b"--token=***"]
+    assert argv == [b"true", b"--licence", b"***", b"--user=bob", b"https://bob:***@host/", b"--token=***"]
+    argv = program(recording, played.notes("arguments")["known"]).facts.argv
+    assert argv == [b"mysql", b"-p***", b"-c", b"TOKEN=*** curl -u bob:*** $(id)"]
 
 
 def test_an_image_is_described_from_start_to_end(played, recording):

@@ -252,8 +252,7 @@ void config_free(struct config *config)
             parse_text(field_of(config, &settings[i]), "");
     }
     rules_free(config->rules);
-    while (config->masks.count)
-        regfree(&config->masks.patterns[--config->masks.count]);
+    masks_free(&config->masks);
 }
 
 bool config_set(struct config *config, const char *key, const char *value, const char *origin)

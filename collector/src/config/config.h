@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "events/arguments.h"
+#include "masking/arguments.h"
 #include "policy/rules.h"
 
 struct kafka_config {

@@ -25,7 +25,10 @@ SETTING("bpf_lsm", parse_flag, bpf_lsm, "true",
 SETTING("seal", parse_flag, seal, "true", "Whether to [seal the frames](../guides/integrity.md#keys).")
 SETTING("security_labels", parse_flag, security_labels, "true",
         "Whether to record [labels](../guides/collector.md#security-labels) on a host with SELinux.")
-SETTING("mask", parse_mask, masks, NULL, "Patterns for [secrets in arguments](../guides/collector.md#masking-secrets).")
+SETTING("mask_known_secrets", parse_flag, masks.known_forms, "true",
+        "Whether to mask the well-known forms of secret in arguments, such as `mysql -pSECRET`.")
+SETTING("mask", parse_mask, masks, NULL,
+        "More patterns for [secrets in arguments](../guides/collector.md#masking-secrets).")
 SETTING("mute_cgroup", parse_cgroup, mute_cgroup, NULL,
         "A cgroup, with all below it, whose processes are recorded but whose flows are not. Traces say so. It applies "
         "to a process from its next fork or exec.")

@@ -78,7 +78,7 @@ static int start(struct daemon *daemon, struct sink sink, uint64_t clock_offset)
     const struct config *config = daemon->config;
     daemon->counted_at = daemon->skipped_at = daemon->refreshed_at = now_ns();
     daemon->stream = stream_open(&daemon->writer, sink, clock_offset, daemon->counted_at);
-    daemon->translator = translator_open(daemon->stream, &config->masks, config->passwd_file, config->pod_logs);
+    daemon->translator = translator_open(daemon->stream, &daemon->config->masks, config->passwd_file, config->pod_logs);
     daemon->translator->hasher.largest = config->measure.largest;
     daemon->policy_manager = policy_manager_open(daemon->config, daemon->probes, daemon->translator);
     if (!daemon->policy_manager)

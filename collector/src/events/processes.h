@@ -1,14 +1,14 @@
 // The table of living processes. It gives a forked child its parent's program, arguments and shared mappings.
 #pragma once
 
-#include "events/arguments.h"
 #include "events/containers.h"
 #include "events/users.h"
+#include "masking/arguments.h"
 
 struct processes {
     struct process *by_pid;
     struct process *spare; // the last to end, whose memory the next can use
-    const struct masks *masks;
+    struct masks *masks;
     struct users users;
     struct pods pods;
     uint64_t recording_since;

@@ -26,7 +26,7 @@ static const size_t record_sizes[RECORD_TYPES] = {
     [RECORD_ECHO] = sizeof(struct record_header),
 };
 
-struct translator *translator_open(struct stream *stream, const struct masks *masks, const char *passwd_file,
+struct translator *translator_open(struct stream *stream, struct masks *masks, const char *passwd_file,
                                    const char *pod_logs)
 {
     struct translator *translator = check_alloc(calloc(1, sizeof *translator));

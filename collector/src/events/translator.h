@@ -24,7 +24,7 @@ struct translator {
     bool module_loaded;
 };
 
-struct translator *translator_open(struct stream *stream, const struct masks *masks, const char *passwd_file,
+struct translator *translator_open(struct stream *stream, struct masks *masks, const char *passwd_file,
                                    const char *pod_logs);
 void translator_free(struct translator *translator);
 

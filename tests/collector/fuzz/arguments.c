@@ -1,10 +1,10 @@
 #include <assert.h>
 
-#include "events/arguments.h"
+#include "masking/arguments.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static struct masks masks;
+    static struct masks masks = {.known_forms = true};
     if (!masks.count) {
         regcomp(&masks.patterns[masks.count++], "zzz", REG_EXTENDED);
         regcomp(&masks.patterns[masks.count++], "-p[= ]([^ ]*)|x", REG_EXTENDED);

@@ -11,8 +11,7 @@ from stagecraft import SCENES, SHARED, Cue, collecting, install, play, sh
 
 CONFIG = """
 mask:
-  - --(password|token)[= ]([^ ]+)
-  - ://[^/:]+:([^@]+)@
+  - --licence[= ]([^ ]+)
 mute_cgroup: /muted/jobs
 site: lab
 """

@@ -38,7 +38,8 @@ def arguments():
     return {
         "odd": execute(b"true", b"", b"two words", b"a" * 254, b"b" * 255, b"c" * 256, b"line\nbreak\xff", b""),
         "huge": execute("true", "x" * 100_000),
-        "masked": execute("true", "--password", "hunter 2", "--user=bob", "https://bob:pw@host/", "--token=abc"),
+        "known": execute("mysql", "-phunter2", "-c", "TOKEN=abc curl -u bob:pw $(id)"),
+        "masked": execute("true", "--licence", "hunter 2", "--user=bob", "https://bob:pw@host/", "--token=abc"),
     }
 
 

@@ -43,7 +43,7 @@ def switched_off():
     with ruled("switched_off", RULES) as collector:
         sh("./copier secret middle; mv middle out")
         refusal = result(Path("private/key").read_bytes)
-        said = reload("rules: [{name: known, what: {unknown_code: {known: /etc/hostname}}, then: deny}]")
+        said = reload("rules: [{name: known, what: {unknown_code: {lists: /dev/null}}, then: deny}]")
         await_frame()
     return {"refusal": refusal, "said": said, "status": collector.returncode}
 
