@@ -20,6 +20,7 @@
 #include "policy/monitors.bpf.c"
 #include "policy/network.bpf.c"
 #include "policy/processes.bpf.c"
+#include "policy/visibility.bpf.c"
 // NOLINTEND(bugprone-suspicious-include)
 
 // The kernel lets only GPL-compatible programs use LSM hooks, and knows no dual licence with Apache by name.

@@ -4,7 +4,15 @@
 
 #include "records.h"
 
-enum { MAX_RULES = 64, MAX_TESTS = 512, MAX_RANGES = 256, SIGNALS = 64, MAX_MONITORS = 32, MONITOR_DATA_LIMIT = 4096 };
+enum {
+    MAX_RULES = 64,
+    MAX_TESTS = 1024,
+    MAX_RANGES = 256,
+    SIGNALS = 64,
+    MAX_MONITORS = 32,
+    MAX_MONITORED_PROCESSES = 1 << 15,
+    MONITOR_DATA_LIMIT = 4096
+};
 
 // The host's rules and the monitors' are two policies. Each is written into the slot that is not in use, and then
 // takes over by one store.
@@ -37,7 +45,8 @@ enum fact { FACT_UID, FACT_EUID, FACT_GID, FACT_EGID, FACT_PID, FACT_PROGRAMS, F
 #define IN_CONTAINER (1ULL << 63)
 enum { CONTAINER_DIGITS = 12 };
 
-// Every `who` is part of one chain of tests, which only lead downwards, and end at index 0.
+// Every `who` is part of one chain of tests, and every signal's `to` part of another. Tests only lead downwards, and
+// end at index 0.
 struct test {
     __u64 mask, value;
     __u64 grants; // rules whose `who` is met once this test is reached
@@ -64,11 +73,18 @@ struct monitor {
     __u32 uid, gid;
     __u32 ring_size, max_data;
     __u32 first_rule;
-    bool wants_time, wants_path, immediate, refuses;
+    bool wants_time, wants_path, immediate, refuses, pauses;
+    bool sees_all;     // it is root's
+    bool follows_tree; // it has a pid
+};
+
+// The key of what is kept about a process for one monitor.
+struct monitored_process {
+    __u32 pid, monitor;
 };
 
 struct monitor_counters {
-    __u64 lost, refused;
+    __u64 lost, refused, paused;
 };
 
 struct policy {
@@ -80,10 +96,11 @@ struct policy {
     __u64 enforced;   // deny rules that do more than report
     __u64 everywhere; // rules that match whatever no mark or range speaks of
     __u64 any_port, any_target;
+    __u64 by_target; // rules about signals whose `to` is a who
     __u64 by_mode[MODE_KINDS], by_signal[SIGNALS];
     __u64 ancestors; // the bits of FACT_ANCESTORS that are in use
     __u32 facts;     // one bit for each that is tested
-    __u32 first_test, range_count;
+    __u32 first_test, first_target_test, range_count;
     struct test tests[MAX_TESTS];
     struct range ranges[MAX_RANGES];
     struct rule rules[MAX_RULES];

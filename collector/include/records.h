@@ -285,6 +285,8 @@ struct decision_record {
     char entry[ACTION_TEXT_SIZE]; // the name that was to be made in the folder `target`
 };
 
+enum visibility { VISIBILITY_UNCHANGED, GONE_DARK, VISIBLE_AGAIN };
+
 // An event in a monitor's ring. After it come the path, if there is one, and then the data.
 struct monitor_record {
     __u64 time;
@@ -296,6 +298,7 @@ struct monitor_record {
     __u8 op, about;
     __u8 rule; // among the monitor's
     bool moved, has_path;
+    __u8 visibility; // if it has changed, that is the event, and `op` is OP_NONE
 };
 
 enum deviation { DEVIATION_NONE, DEVIATION_OTHER, DEVIATION_EARLY, DEVIATION_LATE };

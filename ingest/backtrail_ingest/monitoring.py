@@ -117,22 +117,25 @@ def watch(
     data: int | None = None,
     immediate: bool = False,
     refuse: bool = False,
+    wait: bool = False,
     address: str | os.PathLike[str] = SOCKET,
 ) -> Iterator[Monitor]:
-    """Watches a command that it starts, the tree of `pid`, or else all of this user's processes.
+    """Watches a command that it starts, the tree of `pid`, or else all the processes that this user may see.
 
     A command that is still running when the block is left is killed. One value may stand for a list of one.
     """
     command, rules = _listed(command), _listed(rules)
     if command and pid:
         raise BadInputError("watch a command or a pid, not both")
+    if refuse and wait:
+        raise BadInputError("a monitor that is behind can refuse operations or have them wait, not both")
     request = {
         "rules": [{"name": f"rule-{number}", "then": "record"} | _canonical(it) for number, it in enumerate(rules, 1)],
         "events": _listed(events),
         "fields": _listed(fields),
         "data": data,
         "delivery": "immediate" if immediate else "buffered",
-        "when_behind": "refuse" if refuse else "lose",
+        "when_behind": "refuse" if refuse else "wait" if wait else "lose",
     }
     with ExitStack() as stack:
         child, release = stack.enter_context(_paused_child(command)) if command else (None, None)

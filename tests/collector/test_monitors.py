@@ -18,7 +18,8 @@ def events_in(sent):
 
 
 def opened(sent):
-    return [PurePath(event["path"].decode()).name for event in events_in(sent)[1:]]
+    """The names of the files that were opened, among the other events' own."""
+    return [PurePath(it["path"].decode()).name if "path" in it else it["event"] for it in events_in(sent)[1:]]
 
 
 def test_a_command_is_seen_whatever_the_hosts_level(ruled):
@@ -47,7 +48,29 @@ def test_an_orphan_stays_watched(ruled):
 
 
 def test_privileged_and_foreign_processes_are_dark(ruled):
-    assert opened(ruled.notes("dark_processes")) == ["plain", "back"]
+    assert opened(ruled.notes("dark_processes")) == ["plain", "dark", "dark", "dark", "dark", "visible", "back"]
+
+
+def test_a_command_cannot_hide_by_making_itself_undumpable(ruled):
+    assert opened(ruled.notes("hiding_command")["undumpable"]) == ["undumpable", "child"]
+
+
+def test_a_setuid_program_is_dark_until_it_drops_its_rights_or_exits(ruled):
+    notes = ruled.notes("hiding_command")
+    assert opened(notes["dropping"]) == ["dark", "visible", "dropped"]
+    dark, ended = events_in(notes["staying_root"])[1:]
+    assert (dark["event"], ended) == ("dark", {"event": "exit", "detail": "exit 0"})
+
+
+def test_root_can_monitor_anyone(ruled):
+    notes = ruled.notes("roots_monitors")
+    assert (opened(notes["command"]), opened(notes["workers"])) == (["page", "secret"], ["secret"])
+
+
+def test_processes_wait_for_a_monitor_that_is_behind_until_it_catches_up_or_leaves(ruled):
+    notes = ruled.notes("waiting_monitors")
+    assert Counter(opened(notes["caught_up"])) == {"open": 60_000}
+    assert notes["released"] == 0
 
 
 @pytest.mark.parametrize(("choice", "said", "failures"), [("lose", "lost", set()), ("refuse", "refused", {"EAGAIN"})])
@@ -75,6 +98,10 @@ def test_bad_requests_and_the_admins_limits(ruled):
         "deny": "request:1: a monitor's rule takes then: record, and no unknown_code",
         "dots": "/root/../etc must not go through ..",
         "long": "a request is one line of at most 8192 bytes",
+        "foreign_pid": "user 1000 may not see process 1: it is another user's, privileged or not dumpable",
+        "no_pid": "there is no process 4000000",
+        "wait_for_all": "when_behind: wait needs a pid or a command",
+        "no_user": "request:1: /etc/passwd has no user called nemo",
         "forbidden_event": "this host lets monitors see none of those events",
         "third": "user 1000 has as many monitors as this host allows",
         "other_user": "this host does not let user 1002 monitor",

@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from itertools import groupby
+from signal import SIGINT, SIGKILL, SIGSTOP, SIGTERM
 
 import pytest
 
@@ -40,6 +41,7 @@ def was_read(recording, path):
         ("setuid_programs", "EPERM"),
         ("connecting", "EPERM"),
         ("signalling", "EPERM"),
+        ("protected_process", "EPERM"),
         ("folders", "EROFS"),
         ("who", "EPERM"),
         ("known_code", "EPERM"),
@@ -48,6 +50,10 @@ def was_read(recording, path):
 )
 def test_there_is_no_way_around(ruled, scene, error):
     assert_refused(ruled.notes(scene), error)
+
+
+def test_the_manuals_rule_keeps_the_collector_through_every_signal(ruled):
+    assert ruled.notes("every_signal") == [SIGINT, SIGKILL, SIGTERM, SIGSTOP]
 
 
 def test_listening(ruled):

@@ -34,6 +34,7 @@ def watch(
     most_bytes: Annotated[int | None, typer.Option("--bytes", min=1, metavar="N", help="Show the data too.")] = None,
     immediate: Annotated[bool, typer.Option("--immediate", help="Do not buffer events.")] = False,
     refuse: Annotated[bool, typer.Option("--refuse", help="When behind, fail operations and lose none.")] = False,
+    wait: Annotated[bool, typer.Option("--wait", help="When behind, pause the processes and lose nothing.")] = False,
     output: Annotated[
         Path | None, typer.Option(metavar="FILE", show_default="standard output", help="Write the events here.")
     ] = None,
@@ -48,7 +49,13 @@ def watch(
     """Print what a command, or your own processes, do as it happens. It needs a collector, and no privilege."""
     chosen = [*(_read_rules(rules) if rules else ()), *([{"what": {"file": {"under": under}}}] if under else ())]
     wanted = list(dict.fromkeys(_words(fields) + (["size", "data"] if most_bytes else [])))
-    options: dict[str, Any] = {"data": most_bytes, "immediate": immediate, "refuse": refuse, "address": address}
+    options: dict[str, Any] = {
+        "data": most_bytes,
+        "immediate": immediate,
+        "refuse": refuse,
+        "wait": wait,
+        "address": address,
+    }
     with (
         _writing(output) as out,
         monitoring.watch(command or (), pid=pid, rules=chosen, events=_words(events), fields=wanted, **options) as it,

@@ -31,6 +31,7 @@ enum {
     MAP_SHARED = 0x1,
     READING_MODULE = 2,
     DUMPABLE_MASK = 3,
+    PR_SET_DUMPABLE = 4,
     SIGKILL = 9,
     SIGSTOP = 19,
     SIGIO = 29,

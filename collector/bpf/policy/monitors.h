@@ -17,6 +17,19 @@ struct {
 
 struct monitor_counters monitor_counters[MAX_MONITORS];
 
+struct process_table {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __uint(max_entries, MAX_MONITORED_PROCESSES);
+    __type(key, struct monitored_process);
+    __type(value, __u32);
+};
+
+// Holds whether a process is dark. It enters just before its rights first change while its monitor can see it.
+struct process_table seen_processes SEC(".maps");
+
+struct process_table paused_processes SEC(".maps");
+
 static __always_inline bool is_dumpable(struct task_struct *task)
 {
     if (bpf_core_field_exists(task->exec_state))
@@ -27,15 +40,32 @@ static __always_inline bool is_dumpable(struct task_struct *task)
     return (((struct mm_struct___6_18 *)memory)->flags.__mm_flags[0] & DUMPABLE_MASK) == TASK_DUMPABLE_OWNER;
 }
 
-// A user may see only what they could attach a debugger to. Capabilities within a user namespace are their own.
-// The real and effective ids are part of each rule's `who`.
-static __always_inline bool is_visible_to(const struct monitor *monitor)
+// A user may see only what they could attach a debugger to. Capabilities within a user namespace are their own. As
+// with a debugger, a process in a monitored tree does not escape by making itself undumpable once it has been seen.
+// The real and effective ids are left to the caller, since they are part of each rule's `who`.
+static __always_inline bool is_visible_to(const struct monitor *monitor, __u32 index)
 {
+    if (monitor->sees_all)
+        return true;
     struct task_struct *task = bpf_get_current_task_btf();
     const struct cred *cred = task->real_cred;
     __u32 uid = monitor->uid;
-    return cred->suid.val == uid && cred->sgid.val == monitor->gid && is_dumpable(task) &&
-           (!uid || !permitted(cred) || cred->user_ns->level > 0);
+    if (cred->suid.val != uid || cred->sgid.val != monitor->gid || (uid && permitted(cred) && !cred->user_ns->level))
+        return false;
+    return is_dumpable(task) || (monitor->follows_tree &&
+                                 bpf_map_lookup_elem(&seen_processes, &(struct monitored_process){task->tgid, index}));
+}
+
+// Stops the current process as its system call returns. The daemon continues it once the monitor has caught up. The
+// second entry is for a daemon that took the first before the signal was sent.
+static __always_inline void pause_for(__u32 index, struct monitor_counters *counts)
+{
+    struct monitored_process key = {bpf_get_current_task_btf()->tgid, index};
+    if (bpf_map_update_elem(&paused_processes, &key, &key.pid, BPF_ANY) != 0)
+        return;
+    bpf_send_signal(SIGSTOP);
+    bpf_map_update_elem(&paused_processes, &key, &key.pid, BPF_NOEXIST);
+    __sync_fetch_and_add(&counts->paused, 1);
 }
 
 static __always_inline void append_data(struct scratch *scratch, const struct policy_check *check, __u64 most)
@@ -103,6 +133,7 @@ static __always_inline void fill_monitor_record(struct monitor_record *record, c
     record->about = check->about;
     record->rule = rule - monitor->first_rule;
     record->moved = record->has_path = false;
+    record->visibility = VISIBILITY_UNCHANGED;
 }
 
 static __always_inline int count_lost(__u64 index)
@@ -160,7 +191,7 @@ __noinline int notify_monitor(struct policy_check *check)
     struct monitor_counters *counts = &monitor_counters[index];
     check->query.rules &= ~monitor->rules;
     void *own_ring = bpf_map_lookup_elem(&monitor_rings, &index);
-    if (!own_ring || !is_visible_to(monitor))
+    if (!own_ring || !is_visible_to(monitor, index))
         return NOTIFIED;
 
     __u64 used = bpf_ringbuf_query(own_ring, BPF_RB_AVAIL_DATA);
@@ -168,6 +199,8 @@ __noinline int notify_monitor(struct policy_check *check)
         __sync_fetch_and_add(&counts->refused, 1);
         return REFUSING;
     }
+    if (monitor->pauses && used > monitor->ring_size / 2 && check->op != OP_EXIT)
+        pause_for(index, counts);
     if (is_transfer(check) && (check->past || (policy->with_data & monitor->rules && is_in_plain_call())))
         return check->past ? (int)rule : NOTIFIED;
     if (monitor->wants_path && check->where.dentry)

@@ -162,9 +162,9 @@ static long scan_cgroup(__u32 step, struct cgroup_scan *scan)
     return !parent;
 }
 
-__noinline int find_container(__u64 *fact)
+__noinline int find_container(__u64 *fact, __u64 task)
 {
-    struct kernfs_node *node = BPF_CORE_READ(bpf_get_current_task_btf(), cgroups, dfl_cgrp, kn);
+    struct kernfs_node *node = BPF_CORE_READ((struct task_struct *)task, cgroups, dfl_cgrp, kn);
     __u64 zero = unknown_zero;
     struct cgroup_scan scan = {node, BPF_CORE_READ(node, name), zero, zero, zero, zero};
     bpf_loop(CGROUP_STEPS, scan_cgroup, &scan, 0);
@@ -187,42 +187,41 @@ static long run_test(__u32 step, struct evaluation *evaluation)
     return evaluation->at == 0;
 }
 
-// The user is the process's own, and not one that overlayfs or io_uring has borrowed.
-__noinline int run_tests(struct process_policy *applied, __u32 slot, __u64 ancestors, __u64 container)
+// `applied->rules` goes in as the first test. The user is the process's own, and not one that overlayfs or io_uring has
+// borrowed.
+__noinline int run_tests(struct process_policy *applied, __u32 slot, __u64 process, __u64 ancestors, __u64 container)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-    const struct policy *policy = policy_in(slot);
-    const struct cred *cred = task->real_cred;
-    struct evaluation evaluation = {
-        {cred->uid.val, cred->euid.val, cred->gid.val, cred->egid.val, task->tgid, 0, ancestors, container},
-        unknown_zero,
-        slot,
-        policy->first_test};
-    if (policy->facts & 1 << FACT_PROGRAMS)
+    if (!applied)
+        return 0;
+    struct task_struct *task = (void *)process;
+    const struct cred *cred = BPF_CORE_READ(task, real_cred);
+    struct evaluation evaluation = {{BPF_CORE_READ(cred, uid.val), BPF_CORE_READ(cred, euid.val),
+                                     BPF_CORE_READ(cred, gid.val), BPF_CORE_READ(cred, egid.val),
+                                     BPF_CORE_READ(task, tgid), 0, ancestors, container},
+                                    unknown_zero,
+                                    slot,
+                                    applied->rules};
+    if (policy_in(slot)->facts & 1 << FACT_PROGRAMS)
         evaluation.facts[FACT_PROGRAMS] = marks_of(slot, task, false);
     bpf_loop(MAX_TESTS, run_test, &evaluation, 0);
-    if (applied)
-        applied->rules = evaluation.rules;
+    applied->rules = evaluation.rules;
     return 0;
 }
 
-__noinline int compute_process_policy(struct process_policy *applied, __u32 slot)
+// Runs the chain of tests that begins at `first_test` for any process.
+__noinline int evaluate_who(struct process_policy *applied, __u32 slot, __u64 process, __u32 first_test)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
     struct inherited_state inherited = {};
     if (!applied)
         return 0;
-    *applied = (struct process_policy){};
-    if (task->flags & PF_KTHREAD || process_flags_of(task->tgid) & PROCESS_COLLECTOR)
-        return 0;
     if (policy_in(slot)->ancestors || escalations != expired_escalations)
-        collect_inherited_state(&inherited, slot, address_of(task), task->tgid);
-    applied->escalated_until = inherited.escalated_until;
+        collect_inherited_state(&inherited, slot, process, BPF_CORE_READ((struct task_struct *)process, tgid));
+    *applied = (struct process_policy){.rules = first_test, .escalated_until = inherited.escalated_until};
     __u64 ancestors = inherited.ancestors[0] | inherited.ancestors[1];
     __u64 container = 0;
     if (policy_in(slot)->facts & 1 << FACT_CONTAINER)
-        find_container(&container);
-    return run_tests(applied, slot, ancestors, container);
+        find_container(&container, process);
+    return run_tests(applied, slot, process, ancestors, container);
 }
 
 static __always_inline __u64 process_policy_checksum(__u64 key, const struct process_policy *applied)
@@ -247,7 +246,9 @@ static __always_inline struct process_policy current_process_policy(__u32 slot)
     struct process_policy *cached = &process_policies[index % PROCESS_POLICY_SLOTS];
     struct process_policy applied = *(volatile struct process_policy *)cached;
     if (applied.check != process_policy_checksum(key, &applied)) {
-        compute_process_policy(&applied, slot);
+        applied = (struct process_policy){};
+        if (!(task->flags & PF_KTHREAD || process_flags_of(task->tgid) & PROCESS_COLLECTOR))
+            evaluate_who(&applied, slot, address_of(task), policy->first_test);
         applied.check = process_policy_checksum(key, &applied);
         *cached = applied;
     }

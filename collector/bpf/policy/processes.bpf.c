@@ -15,9 +15,17 @@ static __always_inline __u64 rules_against(const struct policy_check *check, __u
     return index < SIGNALS ? policy_of(check)->by_signal[index] : 0;
 }
 
-static __always_inline int check_signal(struct policy_check *check, struct task_struct *target, __u64 rules)
+// A rule for signals to any process covers no other way to stop one, unless that is the collector.
+static __always_inline int check_signal(struct policy_check *check, struct task_struct *target, __u64 rules,
+                                        bool direct)
 {
-    check->query.rules &= is_collector(target) ? rules : rules & policy_of(check)->any_target;
+    const struct policy *policy = policy_of(check);
+    struct process_policy named = {};
+    check->query.rules &= rules;
+    if (check->query.rules & policy->by_target)
+        evaluate_who(&named, check->query.slot, address_of(target), policy->first_target_test);
+    check->query.rules &=
+        named.rules | (is_collector(target) ? ~policy->by_target : 0) | (direct ? policy->any_target : 0);
     check->target = process_key(target);
     return verdict(check);
 }
@@ -32,7 +40,7 @@ int BPF_PROG(rule_signal_sent, struct task_struct *target, void *info, int signa
         !check_begin(&check, ABOUT_SIGNAL, OP_SIGNAL))
         return 0;
     check.value = signal;
-    return check_signal(&check, target, rules_against(&check, signal));
+    return check_signal(&check, target, rules_against(&check, signal), true);
 }
 
 // F_SETOWN and F_SETSIG have the kernel send any signal when a descriptor becomes ready. Who asked for it is no longer
@@ -41,22 +49,22 @@ SEC("lsm/file_send_sigiotask")
 int BPF_PROG(rule_signal_for_io, struct task_struct *target, void *owner, int signal)
 {
     __u32 slot = active_slot[served_owner % OWNERS] - 1;
-    if (slot >= POLICY_SLOTS || for_monitors() || !is_collector(target))
+    if (slot >= POLICY_SLOTS || for_monitors())
         return 0;
     struct policy_check check = {
         .query = {policy_in(slot)->then[THEN_DENY], slot}, .op = OP_SIGNAL, .about = ABOUT_SIGNAL};
     check.value = signal ? signal : SIGIO;
-    return check_signal(&check, target, rules_against(&check, check.value));
+    return check_signal(&check, target, rules_against(&check, check.value), false);
 }
 
-// A debugger can stop the collector, or end it, with no signal.
+// A debugger can stop a process, or end it, with no signal.
 SEC("lsm/ptrace_access_check")
 int BPF_PROG(rule_signal_by_debugger, struct task_struct *target, unsigned int mode)
 {
     struct policy_check check;
-    if (!(mode & PTRACE_MODE_ATTACH) || !is_collector(target) || !check_begin(&check, ABOUT_SIGNAL, OP_PTRACE))
+    if (!(mode & PTRACE_MODE_ATTACH) || !check_begin(&check, ABOUT_SIGNAL, OP_PTRACE))
         return 0;
-    return check_signal(&check, target, rules_against(&check, SIGSTOP) | rules_against(&check, SIGKILL));
+    return check_signal(&check, target, rules_against(&check, SIGSTOP) | rules_against(&check, SIGKILL), false);
 }
 
 SEC("tp_btf/sched_process_exec")

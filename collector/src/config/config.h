@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "masking/arguments.h"
-#include "policy/rules.h"
+#include "policy/accounts.h"
 
 struct kafka_config {
     char *brokers, *topic;
@@ -49,9 +49,10 @@ struct config {
     struct rules *rules;
     struct control_config control;
     struct monitors_config monitors;
-    char *output, *state_dir, *host_name, *site, *listen, *host_root, *passwd_file, *pod_logs, *mute_cgroup;
+    char *output, *state_dir, *host_name, *site, *listen, *host_root, *pod_logs, *mute_cgroup;
     uint64_t ring_size, spool_size, repeat_interval;
     bool bpf_lsm, seal, security_labels;
+    struct account_files accounts;
     struct masks masks;
     struct measure_config measure;
     struct loops_config loops;

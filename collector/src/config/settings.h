@@ -11,8 +11,10 @@ SETTING("listen", parse_text, listen, NULL,
 SETTING("host_root", parse_text, host_root, NULL,
         "In a container, where the host's `/` is mounted. Paths in rules, templates and `measure.also` are looked up "
         "below it. While it is missing, rules that name a path are refused.")
-SETTING("passwd_file", parse_needed_text, passwd_file, "/etc/passwd",
+SETTING("passwd_file", parse_needed_text, accounts.passwd, "/etc/passwd",
         "Where users' names come from. In a container, name the host's.")
+SETTING("group_file", parse_needed_text, accounts.group, "/etc/group",
+        "Where the groups that rules name are looked up.")
 SETTING("pod_logs", parse_needed_text, pod_logs, "/var/log/pods",
         "The kubelet's folder, whose entries give pods' names. It is only listed, never read.")
 SETTING("ring_size", parse_ring_size, ring_size, "8MiB",
@@ -61,7 +63,7 @@ SETTING("monitors.events", parse_events, monitors.events, NULL,
 SETTING("monitors.data", parse_data_size, monitors.data, "256",
         "The most bytes of one read or write that a monitor may see, up to 4096.")
 SETTING("monitors.refusing", parse_flag, monitors.refusing, "true",
-        "Whether a monitor may have operations refused while it is behind.")
+        "Whether a monitor may have operations refused, or processes paused, while it is behind.")
 SETTING("monitors.per_user", parse_monitor_count, monitors.per_user, "4",
         "How many monitors one user may have. A host serves 32, with 64 rules among them.")
 SETTING("monitors.buffer", parse_ring_size, monitors.buffer, "1MiB", "The size of each monitor's ring in the kernel.")

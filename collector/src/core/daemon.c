@@ -8,6 +8,7 @@
 #include <sys/epoll.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -78,7 +79,8 @@ static int start(struct daemon *daemon, struct sink sink, uint64_t clock_offset)
     const struct config *config = daemon->config;
     daemon->counted_at = daemon->skipped_at = daemon->refreshed_at = now_ns();
     daemon->stream = stream_open(&daemon->writer, sink, clock_offset, daemon->counted_at);
-    daemon->translator = translator_open(daemon->stream, &daemon->config->masks, config->passwd_file, config->pod_logs);
+    daemon->translator =
+        translator_open(daemon->stream, &daemon->config->masks, config->accounts.passwd, config->pod_logs);
     daemon->translator->hasher.largest = config->measure.largest;
     daemon->policy_manager = policy_manager_open(daemon->config, daemon->probes, daemon->translator);
     if (!daemon->policy_manager)
@@ -269,26 +271,40 @@ static bool spawn(struct daemon *daemon, char *const command[])
     return !error || log_error("cannot run %s: %s", command[0], strerror(error));
 }
 
-// With a command, a request to stop is passed on to it, and we stop when it does.
+// Returns whether the signal asks the collector to stop. A SIGHUP from the kernel says that the terminal has gone.
+static bool is_request_to_stop(const struct daemon *daemon, const struct signalfd_siginfo *received)
+{
+    bool has_rules = daemon->config->file || daemon->config->control.key.given;
+    if (received->ssi_signo == SIGHUP)
+        return received->ssi_code == SI_KERNEL || !has_rules;
+    return received->ssi_signo == SIGTERM || received->ssi_signo == SIGINT;
+}
+
+static bool has_command_ended(struct daemon *daemon)
+{
+    int status = 0;
+    if (!daemon->command || waitpid(daemon->command, &status, WNOHANG) <= 0)
+        return false;
+    daemon->exit_status = WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+    return true;
+}
+
+// With a command, signals are passed on to it, and the collector stops when it does. Otherwise any signal that does not
+// ask for a stop or a reload is ignored, so that none can end the collector uncleanly.
 static bool should_stop(struct daemon *daemon, int signals)
 {
     struct signalfd_siginfo received;
     while (read(signals, &received, sizeof received) == sizeof received) {
-        int status = 0;
-        // One from the kernel says that the terminal has gone.
-        if (received.ssi_signo == SIGHUP && received.ssi_code != SI_KERNEL && daemon->config->file) {
+        bool stop = is_request_to_stop(daemon, &received);
+        bool from_terminal = received.ssi_code == SI_KERNEL; // which sends its signals to the command too
+        if (received.ssi_signo == SIGHUP && !stop && daemon->config->file)
             policy_manager_reload(daemon->policy_manager);
-            continue;
-        }
-        if (received.ssi_signo != SIGCHLD && !daemon->command)
-            return true;
-        // A terminal sends its signals to the command itself.
-        if (received.ssi_signo != SIGCHLD && received.ssi_code != SI_KERNEL)
+        else if (received.ssi_signo == SIGTSTP && from_terminal && daemon->command)
+            raise(SIGSTOP); // otherwise the shell would wait for ever
+        else if (daemon->command && received.ssi_signo != SIGCHLD && !from_terminal)
             kill(daemon->command, (int)received.ssi_signo);
-        if (daemon->command && waitpid(daemon->command, &status, WNOHANG) > 0) {
-            daemon->exit_status = WIFSIGNALED(status) ? EXIT_SIGNALLED + WTERMSIG(status) : WEXITSTATUS(status);
+        if (daemon->command ? has_command_ended(daemon) : stop)
             return true;
-        }
     }
     return false;
 }
@@ -350,16 +366,18 @@ static void finish(struct daemon *daemon)
 static int catch_signals(void)
 {
     sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGHUP);
-    sigaddset(&signals, SIGCHLD);
-    int caught = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
-    sigaddset(&signals, SIGPIPE);
-    sigaddset(&signals, SIGXFSZ);
+    sigfillset(&signals);
     sigprocmask(SIG_BLOCK, &signals, NULL);
-    return caught;
+    // The C library lets no program block the signals that it keeps for itself, and by default they end a process.
+    struct {
+        sighandler_t handler;
+        uint64_t rest[3];
+    } ignore = {SIG_IGN};
+    for (int reserved = __SIGRTMIN; reserved < SIGRTMIN; reserved++)
+        syscall(SYS_rt_sigaction, reserved, &ignore, NULL, sizeof(uint64_t));
+    sigdelset(&signals, SIGPIPE);
+    sigdelset(&signals, SIGXFSZ);
+    return signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
 }
 
 static int record_to_outputs(struct daemon *daemon, int signals, char *const command[])
@@ -377,7 +395,7 @@ static int record_to_outputs(struct daemon *daemon, int signals, char *const com
     int failure = daemon->probes ? start(daemon, outputs_sink(&daemon->outputs), clock_offset) : EXIT_CANNOT_RUN;
     if (failure)
         return failure;
-    if (config->monitors.socket && !(daemon->monitors = monitors_open(&config->monitors, daemon->probes)))
+    if (config->monitors.socket && !(daemon->monitors = monitors_open(config, daemon->probes)))
         return EXIT_BAD_INPUT;
     if (!command[0] || spawn(daemon, command))
         serve(daemon, signals);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <libgen.h>
 #include <pthread.h>
+#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
@@ -11,6 +12,7 @@
 #include <unistd.h>
 
 #include "events/text.h"
+#include "monitor/process_status.h"
 #include "monitor/stream.h"
 #include "policy/loader.h"
 
@@ -30,6 +32,7 @@ struct client {
 
 struct monitors {
     const struct monitors_config *config;
+    const struct account_files *accounts;
     struct loader *loader;
     int listener, stop, events;
     pthread_t thread;
@@ -93,6 +96,7 @@ static bool accept_client(struct monitors *monitors)
     getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     struct client new_client = {READING_REQUEST, peer.pid, .request = {.uid = peer.uid, .gid = peer.gid},
                                 .stream = {socket, -1}};
+    new_client.request.sees_all = peer.uid == 0 && may_trace_all(peer.pid);
     struct client *room = find_client_slot(monitors, peer.uid);
     if (room) {
         *room = new_client;
@@ -130,18 +134,27 @@ static void read_client(struct client *client)
     }
 }
 
-static uint32_t parent_of(uint32_t pid)
+// Checks a request's `pid`, so that its sender does not wait for events that cannot come.
+static bool may_watch_root(const struct request *request)
 {
-    char path[32];
-    char status[512] = "";
-    snprintf(path, sizeof path, "/proc/%u/stat", pid);
-    const char *after_name = read_file(path, status, sizeof status - 1) > 0 ? strrchr(status, ')') : NULL;
-    return after_name ? strtoul(after_name + strlen(") S"), NULL, 10) : 0;
+    uint32_t root = request->root;
+    if (!root)
+        return true;
+    bool may_signal = kill((pid_t)root, 0) == 0;
+    if (!may_signal && errno == ESRCH)
+        return log_error("there is no process %u", root);
+    if (!request->sees_all && !may_be_traced_by(root, request->uid, request->gid))
+        return log_error("user %u may not see process %u: it is another user's, privileged or not dumpable",
+                         request->uid, root);
+    return !request->pauses || may_signal || log_error("the collector cannot pause processes, as it lacks CAP_KILL");
 }
 
-static bool covers(const struct monitors *monitors, const struct client *watcher, uint32_t pid)
+static bool covers(const struct monitors *monitors, const struct client *watcher, const struct client *watched)
 {
     uint32_t root = watcher->request.root;
+    uint32_t pid = watched->pid;
+    if (!watcher->request.sees_all && watcher->request.uid != watched->request.uid)
+        return false;
     if (!root || loader_is_descendant(monitors->loader, pid, root))
         return true;
     for (int generation = 0; pid && pid != root && generation < MAX_GENERATIONS; generation++)
@@ -166,12 +179,12 @@ static void prune_cycles(struct monitors *monitors, struct client *new_client)
     request->unseen[request->unseen_count++] = new_client->pid;
     EACH_CLIENT (older, monitors) {
         older->sees &= ~(1U << own);
-        if (older->state == ACTIVE && older->request.uid == request->uid && covers(monitors, older, new_client->pid))
+        if (older->state == ACTIVE && covers(monitors, older, new_client))
             older->sees |= 1U << own;
     }
     EACH_CLIENT (older, monitors) {
         size_t other = older - monitors->clients;
-        if (older->state != ACTIVE || older->request.uid != request->uid || !covers(monitors, new_client, older->pid))
+        if (older->state != ACTIVE || !covers(monitors, new_client, older))
             continue;
         if (reaches(monitors, other, own))
             request->unseen[request->unseen_count++] = older->pid;
@@ -187,7 +200,11 @@ static struct rules *compile(struct monitors *monitors, struct client *new_clien
     EACH_CLIENT (client, monitors)
         if (client->state == ACTIVE)
             request_compile(&client->request, monitors->config, rules, client - monitors->clients);
-    if (new_client && !request_compile(&new_client->request, monitors->config, rules, new_client - monitors->clients)) {
+    // An active monitor may name a user who has since been removed, and that name then matches nobody.
+    accounts_resolve(rules, monitors->accounts);
+    if (new_client &&
+        !(request_compile(&new_client->request, monitors->config, rules, new_client - monitors->clients) &&
+          accounts_resolve(rules, monitors->accounts) && may_watch_root(&new_client->request))) {
         rules_free(rules);
         return NULL;
     }
@@ -232,9 +249,23 @@ static void remove_leaving_clients(struct monitors *monitors)
     EACH_CLIENT (client, monitors) {
         if (client->state == LEAVING) {
             loader_set_monitor_ring(monitors->loader, client - monitors->clients, -1);
+            loader_forget_processes(monitors->loader, client - monitors->clients);
             client->state = LEFT;
         }
     }
+}
+
+static enum pumped pump_client(struct monitors *monitors, struct client *client)
+{
+    size_t index = client - monitors->clients;
+    const struct monitor_counters *counters = loader_monitor_counters(monitors->loader, index);
+    enum pumped pumped = monitor_stream_pump(&client->stream, counters);
+    uint64_t paused = __atomic_load_n(&counters->paused, __ATOMIC_ACQUIRE);
+    if (pumped == PUMPED_ALL && paused != client->stream.reported.paused) {
+        client->stream.reported.paused = paused;
+        loader_resume_processes(monitors->loader, index);
+    }
+    return pumped;
 }
 
 // Returns how long to sleep for, in milliseconds.
@@ -251,8 +282,7 @@ static int work(struct monitors *monitors)
     EACH_CLIENT (client, monitors) {
         if (client->state != ACTIVE && client->state != LEFT)
             continue;
-        enum pumped pumped =
-            monitor_stream_pump(&client->stream, loader_monitor_counters(monitors->loader, client - monitors->clients));
+        enum pumped pumped = pump_client(monitors, client);
         if (client->state == LEFT && (pumped == PUMPED_ALL || pumped == PUMPED_DISCONNECTED))
             close_client(client);
         else if (pumped == PUMPED_DISCONNECTED)
@@ -299,13 +329,14 @@ static int listen_at(const char *path)
     return -1;
 }
 
-struct monitors *monitors_open(const struct monitors_config *config, struct probes *probes)
+struct monitors *monitors_open(const struct config *config, struct probes *probes)
 {
-    int listener = listen_at(config->socket);
+    int listener = listen_at(config->monitors.socket);
     if (listener < 0)
         return NULL;
     struct monitors *monitors = check_alloc(calloc(1, sizeof *monitors));
-    monitors->config = config;
+    monitors->config = &config->monitors;
+    monitors->accounts = &config->accounts;
     monitors->loader = loader_open(probes, OWNER_MONITORS, NULL);
     monitors->listener = listener;
     monitors->stop = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
@@ -322,6 +353,10 @@ void monitors_close(struct monitors *monitors)
         return;
     eventfd_write(monitors->stop, 1);
     pthread_join(monitors->thread, NULL);
+    // The processes that wait for a monitor must go on.
+    EACH_CLIENT (client, monitors)
+        client->state = client->state == ACTIVE && client->request.pauses ? LEAVING : client->state;
+    remove_leaving_clients(monitors);
     loader_free(monitors->loader);
     EACH_CLIENT (client, monitors)
         if (client->state != UNUSED)

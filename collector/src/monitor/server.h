@@ -5,5 +5,5 @@
 
 struct monitors;
 
-struct monitors *monitors_open(const struct monitors_config *config, struct probes *probes);
+struct monitors *monitors_open(const struct config *config, struct probes *probes);
 void monitors_close(struct monitors *monitors);

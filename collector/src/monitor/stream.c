@@ -109,10 +109,22 @@ __attribute__((noinline)) static void put_details(struct monitor_stream *stream,
         pack_bytes(put(event, "data"), rest);
 }
 
+static void add_visibility_change(struct monitor_stream *stream, const struct monitor_record *record)
+{
+    struct map event = begin_event(stream, record->visibility == GONE_DARK ? "dark" : "visible");
+    if (stream->request->fields >> WANT_TIME & 1)
+        pack_uint64(put(event, "time"), record->time + stream->to_utc);
+    pack_uint32(put(event, "pid"), record->pid);
+}
+
 static int take_record(void *context, void *record, size_t size)
 {
     struct monitor_stream *stream = context;
     uint64_t wanted = stream->request->fields;
+    if (((const struct monitor_record *)record)->visibility) {
+        add_visibility_change(stream, record);
+        return 0;
+    }
     struct map event = begin_record(stream, record, wanted);
     if (wanted >> WANT_PATH)
         put_details(stream, event, record, size);

@@ -43,13 +43,36 @@ static bool read_field(struct rule_reader *reader, const yaml_node_t *node, cons
     return true;
 }
 
-static bool read_choice(struct rule_reader *reader, const yaml_node_t *values[], enum key key, const char *usual,
-                        const char *other, bool *is_other)
+// The first of `choices` is the default. Returns the index of the one that was chosen, or -1.
+static int read_choice(struct rule_reader *reader, const yaml_node_t *node, const char *const choices[], size_t count,
+                       const char *problem)
 {
-    const char *text = values[key] ? text_of(values[key]) : usual;
-    *is_other = text && strcmp(text, other) == 0;
-    return *is_other || (text && strcmp(text, usual) == 0) ||
-           refuse(reader->document, values[key], "%s must be %s or %s", keys[key], usual, other);
+    int choice = node ? find_name(choices, count, text_of(node) ? text_of(node) : "") : 0;
+    if (choice < 0)
+        refuse(reader->document, node, "%s", problem);
+    return choice;
+}
+
+static bool read_delivery(struct compilation *compilation, const yaml_node_t *values[], struct monitor *monitor)
+{
+    enum { LOSE, REFUSE, WAIT };
+    static const char *const deliveries[] = {"buffered", "immediate"};
+    static const char *const behaviours[] = {"lose", "refuse", "wait"};
+    struct rule_reader *reader = &compilation->reader;
+    struct request *request = compilation->request;
+    int delivery = read_choice(reader, values[KEY_DELIVERY], deliveries, LENGTH(deliveries),
+                               "delivery must be buffered or immediate");
+    int behind = read_choice(reader, values[KEY_WHEN_BEHIND], behaviours, LENGTH(behaviours),
+                             "when_behind must be lose, refuse or wait");
+    if (delivery < 0 || behind < 0)
+        return false;
+    request->immediate = delivery;
+    request->pauses = behind == WAIT;
+    monitor->refuses = behind == REFUSE;
+    if (behind != LOSE && !compilation->config->refusing)
+        return log_error("this host does not let monitors refuse or pause operations");
+    // Otherwise it could pause the process that reads its output.
+    return !request->pauses || request->root || log_error("when_behind: wait needs a pid or a command");
 }
 
 static bool read_number(struct rule_reader *reader, const yaml_node_t *values[], enum key key, uint64_t least,
@@ -72,11 +95,8 @@ static bool read_options(struct compilation *compilation, const yaml_node_t *val
         !read_number(reader, values, KEY_DATA, 0, &request->max_data) ||
         (values[KEY_EVENTS] && !read_values(reader, values[KEY_EVENTS], "events", read_event, &request->events)) ||
         (values[KEY_FIELDS] && !read_values(reader, values[KEY_FIELDS], "fields", read_field, &request->fields)) ||
-        !read_choice(reader, values, KEY_DELIVERY, "buffered", "immediate", &request->immediate) ||
-        !read_choice(reader, values, KEY_WHEN_BEHIND, "lose", "refuse", &monitor->refuses))
+        !read_delivery(compilation, values, monitor))
         return false;
-    if (monitor->refuses && !config->refusing)
-        return log_error("this host does not let monitors refuse operations");
     request->events &= config->events ? config->events : MONITORED_EVENTS;
     if (!request->events)
         return log_error("this host lets monitors see none of those events");
@@ -145,9 +165,10 @@ static bool read_request(void *context, const yaml_node_t *root)
         return log_error("a request is one document");
     if (!read_fields(reader, root, "a request", keys, values) || !read_options(compilation, values, monitor) ||
         !read_rules(reader, values[KEY_RULES]) ||
-        !confine_who(reader, root, others, request->uid, request->gid, request->root, request->unseen,
-                     request->unseen_count))
+        !confine_to_tree(reader, root, others, request->root, request->unseen, request->unseen_count))
         return false;
+    if (!request->sees_all)
+        confine_to_user(reader, others, request->uid, request->gid);
 
     for (size_t rule = reader->first_rule; rule < reader->rules->rule_count; rule++) {
         monitor->rules |= 1ULL << rule;
@@ -169,7 +190,10 @@ static bool read_request(void *context, const yaml_node_t *root)
                                 request->fields >> WANT_TIME & 1,
                                 request->fields >> WANT_PATH & 1,
                                 request->immediate,
-                                monitor->refuses};
+                                monitor->refuses,
+                                request->pauses,
+                                request->sees_all,
+                                request->root != 0};
     return compilation->done = true;
 }
 

@@ -11,13 +11,14 @@ enum event_field { WANT_TIME, WANT_PID, WANT_THREAD, WANT_RULE, WANT_PATH, WANT_
 struct request {
     char *text;
     uint32_t uid, gid;
+    bool sees_all;
     uint32_t unseen[MAX_MONITORS]; // pids
     size_t unseen_count;
 
     // Read from the text.
     uint64_t root; // or 0, for all the user's processes
     uint64_t events, fields, max_data;
-    bool immediate;
+    bool immediate, pauses;
     struct rule_name {
         char text[RULE_NAME_SIZE];
         uint8_t size;

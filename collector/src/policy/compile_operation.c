@@ -155,8 +155,10 @@ static bool read_signal(struct rule_reader *reader, const yaml_node_t *node)
         return false;
     if (!fields[TO] || is_any(fields[TO]))
         policy->any_target |= reader->rule;
-    else if (!text_of(fields[TO]) || strcmp(text_of(fields[TO]), "collector") != 0)
-        return refuse(reader->document, fields[TO], "to must be collector or any");
+    else if (text_of(fields[TO]) && strcmp(text_of(fields[TO]), "collector") != 0)
+        return refuse(reader->document, fields[TO], "to must be collector, any or a who");
+    else if (!text_of(fields[TO]) && !read_target(reader, fields[TO]))
+        return false;
     if (fields[NAMES])
         return read_values(reader, fields[NAMES], "signals", read_signal_name, NULL);
     for (size_t signal = 0; signal < SIGNALS; signal++)

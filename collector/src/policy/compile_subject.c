@@ -1,12 +1,14 @@
 // Compiles `who` into tests that jump. Each is emitted after those that it leads to.
 
 #include <assert.h>
+#include <ctype.h>
 
+#include "events/text.h"
 #include "policy/compiler.h"
 
 enum { MAX_VALUES = 256, MAX_PROGRAMS = 64, MAX_WHO_DEPTH = 16, MAX_PID = 1 << 22, IDS = FACT_EGID + 1 };
 
-static_assert(MAX_VALUES + MAX_RULES + (IDS * MAX_MONITORS) < MAX_TESTS, "each of these is one test");
+static_assert(MAX_VALUES + (2 * MAX_RULES) + (IDS * MAX_MONITORS) < MAX_TESTS, "each of these is one test");
 
 // The first are in the order of `enum fact`.
 enum key {
@@ -70,6 +72,19 @@ static bool test_container(struct rule_reader *reader, const yaml_node_t *node, 
     return true;
 }
 
+// The test matches nobody until `accounts_resolve` has given it the account's number.
+static bool test_account(struct rule_reader *reader, const yaml_node_t *node, const char *text, struct test *test)
+{
+    if (!is_plain_name(text) || !(isalpha((unsigned char)text[0]) || text[0] == '_'))
+        return refuse(reader->document, node, "%s must be a number or a name, not %.80s", keys[test->fact], text);
+    struct account_name account = {.test = reader->rules->test_count + 1};
+    strcpy(account.name, text);
+    strcpy(account.origin, origin_of(reader->document, node));
+    buffer_append(&reader->rules->accounts, &account, sizeof account);
+    test->value = UINT64_MAX;
+    return true;
+}
+
 static bool make_test(struct rule_reader *reader, const yaml_node_t *node, const char *text, struct test *test)
 {
     uint64_t number = 0;
@@ -88,7 +103,7 @@ static bool make_test(struct rule_reader *reader, const yaml_node_t *node, const
         return is_pid || refuse(reader->document, node, "pid must be a number from 1 to %d", MAX_PID);
     default:
         if (!parse_number(text, 0, UINT32_MAX - 1, &number))
-            return refuse(reader->document, node, "%s must be a number, not %.80s", keys[test->fact], text);
+            return test_account(reader, node, text, test);
         test->value = number;
         return true;
     }
@@ -157,16 +172,27 @@ static bool compile(struct rule_reader *reader, const yaml_node_t *who, struct j
     return true;
 }
 
-bool read_who(struct rule_reader *reader, const yaml_node_t *who)
+// Puts tests for `who` at the head of the chain that begins at `first_test`.
+static bool add_to_chain(struct rule_reader *reader, const yaml_node_t *who, __u32 *first_test)
 {
-    struct policy *policy = &reader->rules->policy;
-    uint16_t rest = policy->first_test;
+    uint16_t rest = *first_test;
     uint16_t granting = emit(reader->rules, (struct test){.grants = reader->rule, .pass = rest, .fail = rest});
     struct jumps jumps = {granting, rest, granting};
     if (who && !compile(reader, who, &jumps, 1))
         return false;
-    policy->first_test = jumps.start;
+    *first_test = jumps.start;
     return true;
+}
+
+bool read_who(struct rule_reader *reader, const yaml_node_t *who)
+{
+    return add_to_chain(reader, who, &reader->rules->policy.first_test);
+}
+
+bool read_target(struct rule_reader *reader, const yaml_node_t *who)
+{
+    reader->rules->policy.by_target |= reader->rule;
+    return add_to_chain(reader, who, &reader->rules->policy.first_target_test);
 }
 
 // Leaves the test's start in `jumps->start`, and goes where that was if the test fails.
@@ -179,8 +205,8 @@ static bool test_number(struct rule_reader *reader, const yaml_node_t *node, enu
     return read_value(reader, node, text, jumps);
 }
 
-bool confine_who(struct rule_reader *reader, const yaml_node_t *node, uint16_t others, uint32_t uid, uint32_t gid,
-                 uint32_t root, const uint32_t unseen[], size_t unseen_count)
+bool confine_to_tree(struct rule_reader *reader, const yaml_node_t *node, uint16_t others, uint32_t root,
+                     const uint32_t unseen[], size_t unseen_count)
 {
     struct policy *policy = &reader->rules->policy;
     struct jumps seen = {.pass = others, .start = policy->first_test};
@@ -192,9 +218,14 @@ bool confine_who(struct rule_reader *reader, const yaml_node_t *node, uint16_t o
         !(test_number(reader, node, FACT_PID, root, &tree) && test_number(reader, node, FACT_ANCESTORS, root, &tree)))
         return false;
     policy->first_test = tree.start;
+    return true;
+}
+
+void confine_to_user(struct rule_reader *reader, uint16_t others, uint32_t uid, uint32_t gid)
+{
+    struct policy *policy = &reader->rules->policy;
     for (enum fact fact = FACT_UID; fact < IDS; fact++) {
         struct test id = {~0ULL, fact < FACT_GID ? uid : gid, 0, fact, policy->first_test, others};
         policy->first_test = emit(reader->rules, id);
     }
-    return true;
 }

@@ -34,7 +34,13 @@ bool read_rule(struct rule_reader *reader, const yaml_node_t *node);
 bool read_who(struct rule_reader *reader, const yaml_node_t *who);
 bool read_what(struct rule_reader *reader, const yaml_node_t *what);
 
-// Confines the rules that were read since `others` was the first test: to a user and group, real and effective; to the
-// tree at `root` unless that is 0; and to processes that are not `unseen`.
-bool confine_who(struct rule_reader *reader, const yaml_node_t *node, uint16_t others, uint32_t uid, uint32_t gid,
-                 uint32_t root, const uint32_t unseen[], size_t unseen_count);
+// Reads the `who` of a signal's target.
+bool read_target(struct rule_reader *reader, const yaml_node_t *who);
+
+// Confines the rules that were read since `others` was the first test to the tree at `root`, unless that is 0, and to
+// processes that are not `unseen`.
+bool confine_to_tree(struct rule_reader *reader, const yaml_node_t *node, uint16_t others, uint32_t root,
+                     const uint32_t unseen[], size_t unseen_count);
+
+// Confines the same rules to a user and a group, real and effective.
+void confine_to_user(struct rule_reader *reader, uint16_t others, uint32_t uid, uint32_t gid);

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <malloc.h>
+#include <signal.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -26,15 +27,17 @@ enum group {
     GROUP_MEASURE,
     GROUP_MONITOR,
     GROUP_DATA,
+    GROUP_VISIBILITY,
     GROUPS,
 };
 
 static const char *const prefixes[GROUPS] = {
-    "rule_paths_",  "rule_file_",    "rule_write_",   "rule_mode_", "rule_setuid_",  "rule_listen_",  "rule_connect_",
-    "rule_signal_", "rule_process_", "rule_inherit_", "rule_code_", "rule_measure_", "rule_monitor_", "rule_data_",
+    "rule_paths_",  "rule_file_",    "rule_write_",   "rule_mode_",    "rule_setuid_",
+    "rule_listen_", "rule_connect_", "rule_signal_",  "rule_process_", "rule_inherit_",
+    "rule_code_",   "rule_measure_", "rule_monitor_", "rule_data_",    "rule_visibility_",
 };
 
-enum { MAX_LINKS = 64, ANCESTOR_BITS = 64 };
+enum { MAX_LINKS = 96, ANCESTOR_BITS = 64 };
 
 struct loader {
     struct probes *probes; // null for the monitors, whose thread must not read the ring
@@ -80,6 +83,8 @@ static unsigned groups_for(const struct rules *rules)
                       (rules->ancestor_count || policy->then[THEN_ESCALATE] ? 1 << GROUP_INHERIT : 0);
     groups |= (policy->by_op[OP_FORK] | policy->by_op[OP_EXIT] ? 1 << GROUP_MONITOR : 0) |
               (policy->with_data ? 1 << GROUP_DATA : 0);
+    for (size_t index = 0; index < MAX_MONITORS; index++)
+        groups |= policy->monitors[index].rules && !policy->monitors[index].sees_all ? 1 << GROUP_VISIBILITY : 0;
     for (enum about about = 0; about < ABOUTS; about++)
         groups |= policy->about[about] & policy->deciding ? by_about[about] : 0;
     return groups;
@@ -93,11 +98,12 @@ static bool is_among(const struct bpf_program *program, unsigned groups)
     return false;
 }
 
-// Older kernels have these hooks' work done by another. Without process accounting, monitors see no exits.
+// Some kernels have these hooks' work done by another. Without process accounting, monitors see no exits.
 static bool is_optional(const struct bpf_program *program)
 {
     const char *hook = hook_name(program);
-    return is_listed("file_truncate,inode_set_acl,acct_collect", hook, strlen(hook));
+    return is_listed("file_truncate,inode_set_acl,set_dumpable,task_exec_state_set_dumpable,acct_collect", hook,
+                     strlen(hook));
 }
 
 // Rules whose hooks the kernel lacks are refused, since they would seem to be in force and not be.
@@ -406,4 +412,30 @@ bool loader_set_monitor_ring(struct loader *loader, uint32_t index, int ring)
 const struct monitor_counters *loader_monitor_counters(const struct loader *loader, uint32_t index)
 {
     return &loader->shared->bss->monitor_counters[index];
+}
+
+// Removes a monitor's entries from a table of processes, and sends each process the signal unless that is 0.
+static void empty_table(const struct bpf_map *map, uint32_t index, int signal)
+{
+    struct buffer keys = {};
+    struct monitored_process key;
+    for (void *last = NULL; keys.size < sizeof key * MAX_MONITORED_PROCESSES * 2 &&
+                            bpf_map_get_next_key(bpf_map__fd(map), last, &key) == 0;
+         last = &key)
+        buffer_append(&keys, &key, sizeof key);
+    EACH (struct monitored_process, process, &keys)
+        if (process->monitor == index && bpf_map_delete_elem(bpf_map__fd(map), process) == 0 && signal)
+            kill((pid_t)process->pid, signal);
+    buffer_free(&keys);
+}
+
+void loader_resume_processes(struct loader *loader, uint32_t index)
+{
+    empty_table(loader->shared->maps.paused_processes, index, SIGCONT);
+}
+
+void loader_forget_processes(struct loader *loader, uint32_t index)
+{
+    loader_resume_processes(loader, index);
+    empty_table(loader->shared->maps.seen_processes, index, 0);
 }

@@ -30,3 +30,9 @@ bool loader_is_descendant(const struct loader *loader, uint32_t pid, uint32_t an
 // -1 takes the ring away. Returns once no program can be using the one before.
 bool loader_set_monitor_ring(struct loader *loader, uint32_t index, int ring);
 const struct monitor_counters *loader_monitor_counters(const struct loader *loader, uint32_t index);
+
+// Continues the processes that the kernel has stopped because this monitor was behind.
+void loader_resume_processes(struct loader *loader, uint32_t index);
+
+// Continues them too, and clears what is kept about any process for a monitor that has left.
+void loader_forget_processes(struct loader *loader, uint32_t index);

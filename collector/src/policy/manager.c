@@ -43,6 +43,10 @@ static void announce_level(struct policy_manager *manager, const char *cause)
 static bool activate(struct policy_manager *manager, struct rules *rules, bool published)
 {
     struct active_rules *reported = &manager->stream->rules;
+    if (rules && !accounts_resolve(rules, &manager->config->accounts)) {
+        rules_free(rules);
+        rules = NULL;
+    }
     if (!rules || !loader_install(manager->loader, rules)) {
         escape_text(reported->refused, last_error(), (sizeof reported->refused - 1) / 4);
         return manager->started && log_error("the rules in force stay");

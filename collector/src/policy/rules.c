@@ -38,6 +38,7 @@ void rules_free(struct rules *rules)
     buffer_free(&rules->named);
     buffer_free(&rules->lists);
     buffer_free(&rules->hashes);
+    buffer_free(&rules->accounts);
     free(rules);
 }
 
@@ -218,6 +219,8 @@ static void derive_version(struct rules *rules)
     }
     EACH (struct known_list, list, &rules->lists)
         crypto_hash_sha256_update(&state, (const uint8_t *)list->path, strlen(list->path) + 1);
+    EACH (struct account_name, account, &rules->accounts)
+        crypto_hash_sha256_update(&state, (const uint8_t *)account->name, strlen(account->name) + 1);
     set_version(rules, &state);
 }
 

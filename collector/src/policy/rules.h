@@ -23,6 +23,13 @@ struct known_list {
     uint64_t rule;
 };
 
+// A user or group whose number is still to be looked up.
+struct account_name {
+    char name[RULE_NAME_SIZE];
+    char origin[ORIGIN_SIZE];
+    size_t test;
+};
+
 struct known_hash {
     struct mark_key key;
     uint64_t rule;
@@ -34,7 +41,7 @@ struct rules {
     bool untrusted;       // users wrote them
     uint64_t cpu_percent; // or 0, for no budget
     char version[VERSION_DIGITS + 1];
-    struct buffer named, lists, hashes;
+    struct buffer named, lists, hashes, accounts;
 
     // What reading needs to remember.
     size_t rule_count, test_count, value_count, path_count, program_count, ancestor_count;

@@ -16,7 +16,7 @@ class Condition:
     """A comparison with one value of `uid`, `exe` or another key of `who`."""
 
     key: str
-    value: int | str
+    value: int | str  # under `uid` and the other ids, a text is an account's name
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ class What:
     ports: tuple[int, ...] = ()
     signals: tuple[int, ...] = ()
     to_collector: bool = False
+    to: Who = EVERYONE
     lists: tuple[str, ...] = ()
     hashes: frozenset[str] = frozenset()
 

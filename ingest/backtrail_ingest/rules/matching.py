@@ -46,6 +46,9 @@ class Matcher:
             case "child_of":
                 above = (it for it in self._replay.lineage(process) if it.facts.pid != facts.pid)
                 return any(self._is_process(it, condition.value) for it in above)
+        if isinstance(condition.value, str):  # A recording has the names of users, but not those of groups.
+            uid = self._replay.uids.get(condition.value.encode()) if condition.key in ("uid", "euid") else None
+            return uid is not None and self._replay.fact(process, condition.key, at) == uid
         return self._replay.fact(process, condition.key, at) == condition.value
 
     def _is_process(self, process: Node, named: int | str) -> bool:
@@ -73,12 +76,12 @@ class Matcher:
             case "connect":
                 connects = op == "connect" or (op == "send" and target.facts.protocol == "udp")
                 return connects and _prefix_strength(what, target)
-        return op == "signal" and _is_signalled(what, operation)
+        return op == "signal" and _is_signalled(what, operation) and self._who(what.to, target, operation.at)
 
     def _is_unknown(self, operation: Operation, known: frozenset[str]) -> bool:
         """Says whether the code is not among the known hashes. A file that was never hashed counts as known."""
         sha256, measured = (self._replay.fact(operation.target, name, operation.at) for name in ("sha256", "measured"))
-        if operation.target.kind is not Kind.FILE or measured not in (None, "clean"):
+        if operation.target.kind is not Kind.FILE or measured not in (None, "clean", "afterwards"):
             return True
         return sha256 is not None and sha256 not in known
 

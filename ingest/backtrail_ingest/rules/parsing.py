@@ -19,6 +19,7 @@ _LIMITS = {"rules": 64, "values in who": 256, "networks and ports": 256, "paths"
 _LIMITS |= {"different values of exe": 64, "different values of child_of": 32}
 _MAX_WHO_DEPTH = 16
 _MAX_ID, _MAX_PID = 2**32 - 2, 2**22
+_IDS = ("uid", "euid", "gid", "egid")
 _MODES = {"setuid": stat.S_ISUID, "setgid": stat.S_ISGID, "world_writable": stat.S_IWOTH}
 _FILE_OPS = ("read", "write", "exec")
 _ALIASES = {"EWOULDBLOCK", "EDEADLOCK", "ENOTSUP", "SIGIOT", "SIGCLD"}  # the collector knows only their usual names
@@ -85,7 +86,7 @@ class _Parser:
     def _who(self, value: Value, depth: int) -> Who:
         if depth > _MAX_WHO_DEPTH:
             raise value.refused(f"who may be nested at most {_MAX_WHO_DEPTH} deep")
-        keys = "all", "any", "not", "uid", "euid", "gid", "egid", "pid", "exe", "child_of", "container"
+        keys = "all", "any", "not", *_IDS, "pid", "exe", "child_of", "container"
         parts: list[Who] = []
         for key, field in value.fields(*keys).items():
             if key == "not":
@@ -102,6 +103,8 @@ class _Parser:
         self._count("values in who", value)
         if key == "container":
             return Condition(key, value.matching("any|[0-9a-f]{12,64}", "any, or 12 to 64 hex digits")[:12])
+        if key in _IDS and not (isinstance(value.content, str) and value.content[:1].isdigit()):
+            return Condition(key, value.matching(r"[A-Za-z_][A-Za-z0-9_.-]{0,46}", "a number or a name"))
         if key not in ("exe", "child_of"):
             return Condition(key, value.number(1, _MAX_PID) if key == "pid" else value.number(0, _MAX_ID))
         is_pid = key == "child_of" and isinstance(value.content, str) and value.content.isdigit()
@@ -115,7 +118,7 @@ class _Parser:
             "exec_setuid": self._exec_setuid,
             "listen": lambda it: What(it.name, ports=self._ports(it)),
             "connect": self._connect,
-            "signal": _signal,
+            "signal": self._signal,
             "file": self._file,
             "unknown_code": self._unknown_code,
         }
@@ -140,6 +143,14 @@ class _Parser:
             raise value.refused("file needs under")
         ops = tuple(it.one_of(_FILE_OPS) for it in fields["ops"].each()) if "ops" in fields else _FILE_OPS
         return What(value.name, self._paths(fields["under"]), self._paths(fields.get("except")), ops)
+
+    def _signal(self, value: Value) -> What:
+        fields = {} if value.content == "any" else value.fields("to", "signals")
+        signals, to = tuple(map(_signal_number, _each(fields.get("signals")))), fields.get("to")
+        if to and to.is_map:
+            return What(value.name, signals=signals, to=self._who(to, 1))
+        to_collector = to is not None and to.matching("collector|any", "collector, any or a who") == "collector"
+        return What(value.name, signals=signals, to_collector=to_collector)
 
     def _unknown_code(self, value: Value) -> What:
         fields = value.fields("lists", "sha256", "except")
@@ -180,12 +191,6 @@ def _network(value: Value) -> IPv6Network:
         return as_ipv6(ip_network(value.matching(r"[0-9a-fA-F:.]+(/\d{1,3})?", what)))
     except ValueError:
         raise value.expected(what) from None
-
-
-def _signal(value: Value) -> What:
-    fields = {} if value.content == "any" else value.fields("to", "signals")
-    to_collector = "to" in fields and fields["to"].one_of(("collector", "any")) == "collector"
-    return What(value.name, signals=tuple(map(_signal_number, _each(fields.get("signals")))), to_collector=to_collector)
 
 
 def _signal_number(value: Value) -> int:

@@ -41,6 +41,8 @@ class Replay:
                 if isinstance(event, Description) and event.object in known:
                     node = node_id(envelope.host, envelope.boot, batch.objects[event.object])
                     self._described[node].append((envelope.base + event.at, event.facts))
+        described = (facts for descriptions in self._described.values() for _, facts in descriptions)
+        self.uids = {facts.user: facts.uid for facts in described if facts.user}
         for descriptions in self._described.values():
             descriptions.sort(key=lambda it: it[0])
 

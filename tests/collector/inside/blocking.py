@@ -193,6 +193,35 @@ def signalling():
     )
 
 
+@scene
+def every_signal():
+    enact(FIVE_RULES.replace("[KILL, TERM, STOP]", "[KILL, TERM, INT, STOP]"))
+    pid = collector_pid()
+    refused = [number for number in range(1, signal.NSIG) if result(lambda sent=number: os.kill(pid, sent)) != "ok"]
+    await_frame()
+    return refused
+
+
+@scene
+def protected_process():
+    sleeper = busybox("sleeper")
+    kept, of_root, other = (
+        subprocess.Popen([program, "sleep", "200"], user=user, group=user)
+        for program, user in ((sleeper, 33), (sleeper, 0), ("/usr/bin/busybox", 33))
+    )
+    to = f"{{exe: {sleeper}, uid: www-data, gid: www-data}}"
+    enact(f"enforce: true\nrules: [{{name: sleeper, what: {{signal: {{to: {to}, signals: KILL}}}}, then: deny}}]")
+    assert "/etc/group has no group called nemo" in reload("rules: [{name: a, who: {gid: nemo}, then: alert}]")
+    return tries(
+        0,
+        kill=lambda: os.kill(kept.pid, signal.SIGKILL),
+        debugger=lambda: checked(libc.ptrace(PTRACE_SEIZE, kept.pid, 0, 0)),
+        ok_another_user=lambda: os.kill(of_root.pid, signal.SIGKILL),
+        ok_another_program=lambda: os.kill(other.pid, signal.SIGKILL),
+        ok_another_signal=lambda: os.kill(kept.pid, signal.SIGTERM),
+    )
+
+
 def in_own_namespace(source, target, kind, flags, options, name):
     def mount_and_read():
         checked(libc.prctl(4, 1))

@@ -61,6 +61,20 @@ static void churn(long count)
     }
 }
 
+static void open_often(long count)
+{
+    while (count--)
+        close((int)must(open("secret", O_RDONLY)));
+}
+
+// For a setuid copy of this program, which opens one file with its rights and one after it has dropped them.
+static void drop_rights(void)
+{
+    must(open("seen/privileged", O_RDONLY));
+    must(setuid(getuid()));
+    must(open("seen/dropped", O_RDONLY));
+}
+
 static void load_bpf(void)
 {
     const struct bpf_insn drop_all[] = {{.code = BPF_ALU64 | BPF_MOV}, {.code = BPF_JMP | BPF_EXIT}};
@@ -82,6 +96,10 @@ int main(int argc, char *argv[])
         read_bytes(count);
     else if (strcmp(task, "churn") == 0)
         churn(count);
+    else if (strcmp(task, "open") == 0)
+        open_often(count);
+    else if (strcmp(task, "drop") == 0)
+        drop_rights();
     else if (strcmp(task, "bpf") == 0)
         load_bpf();
     else

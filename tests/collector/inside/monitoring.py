@@ -2,12 +2,14 @@
 
 import json
 import os
+import select
 import socket
 import struct
+import time
 from pathlib import Path
 
 from ruling import MONITOR_SOCKET, USER, apart, become, busybox, enact, result, run
-from stagecraft import Cue, checked, finish, libc, scene, sh, start
+from stagecraft import Cue, await_state, checked, eventually, finish, libc, scene, sh, start
 
 PR_SET_DUMPABLE = 4
 NET_RAW = struct.pack("<5I", 0x02000001, 1 << 13, 0, 0, 0)
@@ -116,6 +118,82 @@ def dark_processes():
 
 
 @scene
+def hiding_command():
+    sh("mkdir seen; touch seen/{undumpable,child,privileged,dropped}; install -m 4755 /opt/helper setuid")
+
+    def hide():
+        checked(libc.prctl(PR_SET_DUMPABLE, 0))
+        opening("seen/undumpable")
+        finish(start(lambda: opening("seen/child")))
+        checked(libc.prctl(PR_SET_DUMPABLE, 1))
+
+    def become_root(*arguments):
+        return lambda: os.execv("setuid", ["helper", *arguments])
+
+    def watch_each():
+        opens = {"rules": under("seen"), "events": "open", "fields": "path"}
+        return {
+            "undumpable": watch(hide, **opens),
+            "dropping": watch(become_root("drop"), **opens),
+            "staying_root": watch(become_root("open", "1"), events="exit", fields="detail"),
+        }
+
+    return apart(as_user(watch_each))
+
+
+@scene
+def roots_monitors():
+    """One watches a command that changes user, and one a web server's workers outside their document root."""
+    sh("mkdir site; touch site/page")
+    strays = {"file": {"under": "/srv/roots_monitors", "except": "/srv/roots_monitors/site"}}
+    request = {"events": "open", "fields": "path"}
+
+    def serve():
+        become(33)
+        opening("site/page")
+        opening("secret")
+
+    command = watch(serve, rules=under("."), **request)
+    monitor = Monitor(rules=[{"name": "a", "who": {"uid": "www-data"}, "what": strays, "then": "record"}], **request)
+    opening("secret")
+    finish(start(serve))
+    return {"command": command, "workers": monitor.rest()}
+
+
+@scene
+def waiting_monitors():
+    def paused_flood(count):
+        go = Cue()
+        pid = start(lambda: (go.wait(), os.execv("/opt/helper", ["helper", "open", str(count)])))
+        monitor = Monitor(pid=pid, rules=under("secret"), events="open", fields="pid", when_behind="wait")
+        go.give()
+        eventually(lambda: is_held(pid))
+        return pid, monitor
+
+    def is_held(pid):
+        """A process is also stopped for a moment whenever the daemon is behind."""
+        await_state(pid, "T")
+        switches = Path(f"/proc/{pid}/status").read_text()
+        time.sleep(0.3)
+        return Path(f"/proc/{pid}/status").read_text() == switches
+
+    def catch_up():
+        pid, monitor = paused_flood(60_000)
+        ended = os.pidfd_open(pid)
+        while ended not in select.select([ended, monitor.socket], [], [])[0]:
+            monitor.first += monitor.socket.recv(1 << 20)
+        finish(pid)
+        return monitor.rest()
+
+    def leave():
+        pid, monitor = paused_flood(30_000)
+        monitor.socket.close()
+        return os.waitpid(pid, 0)[1]
+
+    return apart(as_user(lambda: {"caught_up": catch_up(), "released": leave()}))
+
+
+@scene
 def slow_monitors():
     sh("chmod 777 .")
     count = 6000
@@ -172,6 +250,10 @@ def refused_monitors():
             "deny": Monitor(rules=[{"name": "a", "what": {"listen": "any"}, "then": "deny"}]),
             "dots": Monitor(rules=[{"name": "a", "what": {"file": {"under": "/root/../etc"}}, "then": "record"}]),
             "long": Monitor("[" * 9000),
+            "foreign_pid": Monitor(pid=1),
+            "no_pid": Monitor(pid=4_000_000),
+            "wait_for_all": Monitor(when_behind="wait"),
+            "no_user": Monitor(rules=[{"name": "a", "who": {"uid": "nemo"}, "then": "record"}]),
             "forbidden_event": Monitor(events="chown"),
             "narrowed": Monitor(events=["chown", "exit"], fields="data", data=4000),
             "second": Monitor(events="exit"),

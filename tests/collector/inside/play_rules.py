@@ -11,7 +11,7 @@ from stagecraft import SCENES, install, play
 
 MONITORS = {
     "monitors_socket": MONITOR_SOCKET,
-    "monitors_users": "1000,1001",
+    "monitors_users": "0,1000,1001",
     "monitors_events": "fork,exec,exit,open,read,write,load,create,rename,connect",
     "monitors_per_user": 2,
     "monitors_buffer": "64KiB",

@@ -34,6 +34,8 @@ ACCEPTED = SAVED_DIFFERENTLY | {
     "unclosed brackets in a path": rule(f"who: {{exe: '/{'[' * 201}'}}"),
     "a space before a unit": "cpu_budget: 5 %\nrules: [{name: a, then: escalate, for: 5 m}]",
     "a number in quotes": rule('who: {uid: "5"}'),
+    "names of users and groups": rule("who: {uid: [www-data, 5], egid: _ssh}"),
+    "a who as a signal's target": rule("what: {signal: {to: {exe: /usr/sbin/sshd, not: {uid: 0}}, signals: KILL}}"),
     "the last errno": denying("EHWPOISON"),
 }
 
@@ -46,6 +48,12 @@ REFUSED = {
     "a null name": ("rules:\n- {name: null, then: alert}", 2),
     "the word null for rules": ('rules: "null"', 1),
     "a space after a number": (rule('who: {uid: "5 "}'), 1),
+    "a space in a user's name": (rule('who: {uid: "www data"}'), 1),
+    "a negative user": (rule("who: {uid: -1}"), 1),
+    "a user's name that begins with a digit": (rule("who: {uid: 1a}"), 1),
+    "an empty target": (rule("what: {signal: {to: {}}}"), 1),
+    "a list of targets": (rule("what: {signal: {to: [collector]}}"), 1),
+    "a word for a target": (rule("what: {signal: {to: sshd}}"), 1),
     "a space after a prefix length": (rule('what: {connect: "192.0.2.0/24 "}'), 1),
     "a NUL in a name": ('rules: [{name: "a\\0b", then: alert}]', 1),
     "a NUL in a key": ('"level\\0": full', 1),
