@@ -1,4 +1,4 @@
-// Usage: control PERIOD_US ITERATIONS DEVIATE_EVERY
+// Usage: control PERIOD_US ITERATIONS DEVIATE_EVERY LOG_EVERY
 //
 // A SCHED_FIFO controller and the plant that it steers, on CPU 0. Prints a line for each deviation that it injects, and
 // then how many deadlines it missed and how long its slowest iteration took.
@@ -41,13 +41,16 @@ static long checked(long result)
     return result;
 }
 
-static void be_the_plant(long start, long period, long iterations)
+static void be_the_plant(long start, long period, long iterations, long log_every)
 {
+    int log = (int)checked(open("log", O_WRONLY));
     for (long i = 0; i < iterations; i++) {
         sleep_until(start + (i * period) + (period * 3 / 4));
         checked(pread(actuator, data, USUAL, 0));
         checked(recv(telemetry[1], data, USUAL, 0));
         checked(pwrite(sensor, data, USUAL, 0));
+        if (log_every && i % log_every == 0)
+            checked(pwrite(log, data, USUAL, 0));
     }
     _exit(0);
 }
@@ -72,8 +75,8 @@ static long iterate(enum deviation deviation, long due, long period)
 int main(int argc, char *argv[])
 {
     static long injected[MOST_DEVIATIONS];
-    if (argc != 4)
-        errx(2, "give a period, a count, and how often to deviate");
+    if (argc != 5)
+        errx(2, "give a period, a count, and how often to deviate and to log");
     long period = strtol(argv[1], NULL, 10) * 1000;
     long iterations = strtol(argv[2], NULL, 10);
     long every = strtol(argv[3], NULL, 10);
@@ -87,7 +90,7 @@ int main(int argc, char *argv[])
 
     long start = now() + (second / 10);
     if (!checked(fork()))
-        be_the_plant(start, period, iterations);
+        be_the_plant(start, period, iterations, strtol(argv[4], NULL, 10));
     checked(mlockall(MCL_CURRENT));
     long count = 0;
     long misses = 0;

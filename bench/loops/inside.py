@@ -1,4 +1,4 @@
-"""Runs in the guest: the control loop under each recorder. Arguments: period in us, iterations, recorders."""
+"""Runs in the guest: the control loop under each recorder. Arguments: period in us, iterations, logging, recorders."""
 
 import json
 import os
@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 SHARED, WORK = Path.cwd(), Path("/srv/loop")
-PERIOD, ITERATIONS, *RECORDERS = sys.argv[1:]
+PERIOD, ITERATIONS, LOG_EVERY, *RECORDERS = sys.argv[1:]
 DEVIATE_EVERY = 100
 TEMPLATES = {"loops_file": str(SHARED / "loops.yaml")}
 SETTINGS = {
@@ -69,7 +69,7 @@ def nothing() -> Iterator[Path]:
 
 def measure(name: str) -> dict[str, Any]:
     result: dict[str, Any] = {}
-    plan = ["200" if name == "learning" else ITERATIONS, str(0 if name == "undisturbed" else DEVIATE_EVERY)]
+    plan = ["200" if name == "learning" else ITERATIONS, str(0 if name == "undisturbed" else DEVIATE_EVERY), LOG_EVERY]
     with nothing() if name == "none" else auditd(result) if name == "auditd" else collector(name, result) as log:
         subprocess.run(["cp", "calibration", "sensor"], check=True)
         with subprocess.Popen(["./observer", str(int(PERIOD) // 40), log], stdout=subprocess.PIPE) as observer:
@@ -93,7 +93,7 @@ def main() -> None:
     os.chdir(WORK)
     for program in "control", "observer", "backtrail-collector":
         shutil.copy(SHARED / program, WORK)
-    for file in "calibration", "actuator", "secret":
+    for file in "calibration", "actuator", "secret", "log":
         Path(file).write_text("x" * 64)
     measure("learning")
     (SHARED / "recorded").touch()

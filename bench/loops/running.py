@@ -18,7 +18,9 @@ ROOT = HERE.parents[1]
 Result = dict[str, Any]
 
 
-def run(folder: Path, options: list[str], period: int, iterations: int, recorders: list[str]) -> dict[str, Result]:
+def run(
+    folder: Path, options: list[str], period: int, iterations: int, recorders: list[str], *, log_every: int = 0
+) -> dict[str, Result]:
     subprocess.run(["make", "--silent", "-C", ROOT, "collector"], check=True)
     for program in "control", "observer":
         build = [
@@ -34,7 +36,7 @@ def run(folder: Path, options: list[str], period: int, iterations: int, recorder
         subprocess.run(list(map(str, build)), check=True)
     for file in ROOT / "build/backtrail-collector", HERE / "inside.py":
         shutil.copy(file, folder)
-    inside = ["/usr/bin/python3", "-BS", "inside.py", str(period), str(iterations), *recorders]
+    inside = ["/usr/bin/python3", "-BS", "inside.py", str(period), str(iterations), str(log_every), *recorders]
     with subprocess.Popen([ROOT / "tools/guest", *options, "-t", "900", folder, *inside]) as guest:
         try:
             while guest.poll() is None and not (folder / "recorded").exists():

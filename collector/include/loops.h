@@ -10,6 +10,7 @@ struct step_template {
     __u64 inode;       // or 0, for any object of the kind
     __u64 least, most; // time since the step before; for the first, since the last iteration began
     __u16 op, kind;
+    bool optional; // only some iterations take it
 };
 
 struct loop_template {

@@ -141,9 +141,9 @@ class TestAttestation:
         assert "expired" in self.answer("clean").detail
 
     def test_a_replaced_binary_is_named_on_the_hosts_page(self, backtrail):
+        backtrail("attest", "enrol", "guest", self.shared / "ak.pem")  # before the host has sent anything
         backtrail("import", self.shared / "host.btr")
         host = backtrail("keys", "list").stdout.split()[1]
-        backtrail("attest", "enrol", "guest", self.shared / "ak.pem")
         self.monkeypatch.setattr(attestation.secrets, "token_hex", lambda _: NONCES["replaced"])
         issue_nonce(self.metadata, host)
         answer = [self.shared / f"replaced.{part}" for part in ("ascii", "quote", "signature")]
@@ -153,6 +153,17 @@ class TestAttestation:
             shown = client.get("hosts").json()["hosts"][0]["attestation"]
         assert shown["status"] == "untrusted"
         assert "/srv/app/my_tool, is " in shown["detail"]
+
+    @pytest.mark.parametrize("form", ["ascii", "binary"])
+    def test_a_clean_hosts_list_is_a_known_good_set(self, form):
+        listed = {it.sha256 for it in read_hashes(self.shared / f"clean.{form}")}
+        assert listed == {it.sha256 for it in self.hashes_in("clean.ascii")[1:]}
+
+    def test_every_offending_entry_is_listed(self):
+        self.ask("violated")
+        verdict = self.answer("violated")
+        assert {"/srv/app/my_tool", "/srv/app/settings"} <= {it.split(", ")[1] for it in verdict.offences}
+        assert verdict.detail == f"{verdict.offences[0]}; and {len(verdict.offences) - 1} more"
 
     def test_a_list_without_the_offending_entry_does_not_replay(self):
         self.ask("replaced")

@@ -20,7 +20,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def results(folder):
-    return run(folder, ["-i", "-a", "transparent_hugepage=never"], 1000, ITERATIONS, ["real-time"])
+    return run(folder, ["-i", "-a", "transparent_hugepage=never"], 1000, ITERATIONS, ["real-time"], log_every=10)
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def recordings(folder, results):
 def test_both_threads_loops_are_learnt(folder, results):
     loops = yaml.safe_load((folder / "loops.yaml").read_text())["loops"]
     assert sorted([f"{step['op']} {step['object']}" for step in loop["steps"]] for loop in loops) == [
-        ["read /srv/loop/actuator", "receive socket", "write /srv/loop/sensor"],
+        ["read /srv/loop/actuator", "receive socket", "write /srv/loop/sensor", "write /srv/loop/log"],
         ["read /srv/loop/sensor", "write /srv/loop/actuator", "send socket"],
     ]
 

@@ -44,6 +44,32 @@ def test_a_loop_begins_after_its_pause(store, steps, stray_every):
     assert all(step.least == 0 and 11_000 <= step.most < 11_200 for step in loop.steps[1:])
 
 
+@pytest.mark.parametrize("every", [2, 3, 6, 10, 25])
+@pytest.mark.parametrize("place", range(4))
+@pytest.mark.parametrize("usually_logs", [False, True])
+def test_a_step_that_only_some_iterations_take_is_learnt(store, every, place, usually_logs):
+    host = Scene()
+    process = host.process("/opt/control")
+    sensor, actuator, state, log = map(host.file, ("/sensor", "/actuator", "/state", "/log"))
+    for number in range(200):
+        began, steps = host.now, [(host.read, sensor), (host.write, actuator), (host.write, state)]
+        if (number % every == 0) != usually_logs:
+            steps.insert(place, (host.write, log))
+        for act, file in steps:
+            act(process, file, thread=7)
+        host.now = began + 100 * MS
+    host.cut(final=True)
+    (loop,) = learn_loops(Replay(host.batches, store), 0.1)
+    assert loop.coverage > 0.99
+    assert {step.object for step in loop.steps} == {"/sensor", "/actuator", "/state", "/log"}
+    assert {step.object for step in loop.steps if step.optional} <= {"/log"}
+
+
+def test_the_share_that_a_template_covers_is_stated(store):
+    loops = learn_loops(Replay(periodic([("read", "/in"), ("write", "/out")], stray_every=25).batches, store), 0.1)
+    assert f"covers {200 / 204:.1%} of" in "".join(as_templates(loops))
+
+
 @pytest.mark.parametrize("flaw", [{"iterations": 15}, {"count": 5}, {"program": b"/opt/\xff"}])
 def test_nothing_is_learnt_from_a_short_or_reduced_record(store, flaw):
     assert learn_loops(Replay(periodic([("read", "/in"), ("write", "/out")], **flaw).batches, store), 0.1) == []
@@ -65,11 +91,12 @@ def refusal(tmp_path, text):
     ("old", "new", "cause"),
     [
         ("", "", "listen"),
-        ("op: read", "op: open", "loops.yaml:7: op must be"),
-        ('object: "/', 'object: "', "loops.yaml:7: object must be"),
-        ("least: ", "least: 9", "loops.yaml:7: most is less than least"),
-        ("us}", "}", "loops.yaml:7: a time is"),
-        ("    then: record\n", "", "loops.yaml:3: a loop needs then"),
+        ("op: read", "op: open", "loops.yaml:8: op must be"),
+        ('object: "/', 'object: "', "loops.yaml:8: object must be"),
+        ("least: ", "least: 9", "loops.yaml:8: most is less than least"),
+        ("us}", "}", "loops.yaml:8: a time is"),
+        ("us}", "us, optional: true}", "loops.yaml:8: the first step cannot be optional"),
+        ("    then: record\n", "", "loops.yaml:4: a loop needs then"),
     ],
 )
 def test_the_collector_reads_what_is_learnt_and_names_a_bad_line(store, tmp_path, old, new, cause):

@@ -8,8 +8,9 @@ import typer
 from backtrail_cli import options as o
 from backtrail_cli.commands.keys import one_host
 from backtrail_cli.help import command_group
-from backtrail_graph.errors import BadInputError
+from backtrail_graph.errors import BadInputError, NoMatchError
 from backtrail_graph.model.text import escape_controls
+from backtrail_graph.store import Store
 from backtrail_graph.stores import open_store
 
 _MAX_FILE_BYTES = 256 * 2**20
@@ -30,7 +31,7 @@ def enrol(
     from backtrail_ingest.integrity.attestation import enrol_attestation_key
 
     with open_store(data, neo4j) as store:
-        enrol_attestation_key(store.metadata, one_host(store, host), _read(key).decode(errors="replace"))
+        enrol_attestation_key(store.metadata, _host_id(store, host), _read(key).decode(errors="replace"))
 
 
 @app.command("nonce")
@@ -39,7 +40,7 @@ def nonce(host: Host, data: o.Data = o.DEFAULT_DATA, neo4j: o.Neo4j = None) -> N
     from backtrail_ingest.integrity.attestation import issue_nonce
 
     with open_store(data, neo4j) as store:
-        print(issue_nonce(store.metadata, one_host(store, host)))
+        print(issue_nonce(store.metadata, _host_id(store, host)))
 
 
 @app.command("check")
@@ -57,9 +58,22 @@ def check(
 
     proof = Proof(read_list(_read(ima_list)), _read(quote), _read(signature))
     with open_store(data, neo4j) as store:
-        verdict = attest(store.metadata, one_host(store, host), proof)
+        verdict = attest(store.metadata, _host_id(store, host), proof)
     print(escape_controls(f"{verdict.status}: {verdict.detail}"))
+    for offence in verdict.offences[1:]:
+        print(escape_controls(offence))
     raise typer.Exit(verdict.status != "trusted")
+
+
+def _host_id(store: Store, name: str) -> str:
+    from backtrail_ingest.integrity.attestation import adopt_enrolment, provisional_id
+
+    try:
+        host = one_host(store, name)
+    except NoMatchError:
+        return provisional_id(name)
+    adopt_enrolment(store.metadata, name, host)
+    return host
 
 
 def _read(path: Path) -> bytes:

@@ -9,6 +9,8 @@ from backtrail_cli.options import DEFAULT_DATA, Data, Neo4j
 from backtrail_cli.output.terminal import warn
 from backtrail_graph.errors import NoMatchError
 
+_GOOD_COVERAGE = 0.99
+
 
 def learn(
     recordings: Annotated[list[Path], typer.Argument(metavar="RECORDING...")],
@@ -22,7 +24,8 @@ def learn(
     """Print a template of each periodic thread's loop, for the collector's loops.file."""
     from backtrail_cli.output.dry_run import replaying
     from backtrail_graph.model.text import byte_spellings, decode_escaped
-    from backtrail_ingest.loops.learn import MAX_LOOPS, MAX_STEPS, MIN_ITERATIONS, as_templates, learn_loops
+    from backtrail_ingest.loops.iterations import MAX_STEPS, MIN_ITERATIONS
+    from backtrail_ingest.loops.learn import MAX_LOOPS, as_templates, learn_loops
 
     with replaying(recordings) as replay:
         found = learn_loops(replay, slack / 100)
@@ -35,4 +38,7 @@ def learn(
         raise NoMatchError(f"no thread repeats {wanted}; record with loops.learn set to the program's path")
     if len(loops) > MAX_LOOPS:
         warn(f"a collector takes {MAX_LOOPS} loops, so {len(loops) - MAX_LOOPS} are left out")
+    for loop in loops[:MAX_LOOPS]:
+        if loop.coverage < _GOOD_COVERAGE:
+            warn(f"the template of thread {loop.thread} covers only {loop.coverage:.1%} of it; the rest will deviate")
     print(*as_templates(loops[:MAX_LOOPS]), sep="\n")

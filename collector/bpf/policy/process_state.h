@@ -162,15 +162,13 @@ static long scan_cgroup(__u32 step, struct cgroup_scan *scan)
     return !parent;
 }
 
-__noinline int find_container(__u64 *fact, __u64 task)
+__noinline __u64 find_container(__u64 task)
 {
     struct kernfs_node *node = BPF_CORE_READ((struct task_struct *)task, cgroups, dfl_cgrp, kn);
     __u64 zero = unknown_zero;
     struct cgroup_scan scan = {node, BPF_CORE_READ(node, name), zero, zero, zero, zero};
     bpf_loop(CGROUP_STEPS, scan_cgroup, &scan, 0);
-    if (fact)
-        *fact = scan.found;
-    return 0;
+    return scan.found;
 }
 
 struct evaluation {
@@ -195,12 +193,13 @@ __noinline int run_tests(struct process_policy *applied, __u32 slot, __u64 proce
         return 0;
     struct task_struct *task = (void *)process;
     const struct cred *cred = BPF_CORE_READ(task, real_cred);
-    struct evaluation evaluation = {{BPF_CORE_READ(cred, uid.val), BPF_CORE_READ(cred, euid.val),
-                                     BPF_CORE_READ(cred, gid.val), BPF_CORE_READ(cred, egid.val),
-                                     BPF_CORE_READ(task, tgid), 0, ancestors, container},
-                                    unknown_zero,
-                                    slot,
-                                    applied->rules};
+    struct evaluation evaluation = {
+        {[FACT_ANCESTORS] = ancestors, [FACT_CONTAINER] = container}, unknown_zero, slot, applied->rules};
+    bpf_core_read(&evaluation.facts[FACT_UID], sizeof(__u32), &cred->uid.val);
+    bpf_core_read(&evaluation.facts[FACT_EUID], sizeof(__u32), &cred->euid.val);
+    bpf_core_read(&evaluation.facts[FACT_GID], sizeof(__u32), &cred->gid.val);
+    bpf_core_read(&evaluation.facts[FACT_EGID], sizeof(__u32), &cred->egid.val);
+    bpf_core_read(&evaluation.facts[FACT_PID], sizeof(__u32), &task->tgid);
     if (policy_in(slot)->facts & 1 << FACT_PROGRAMS)
         evaluation.facts[FACT_PROGRAMS] = marks_of(slot, task, false);
     bpf_loop(MAX_TESTS, run_test, &evaluation, 0);
@@ -218,9 +217,7 @@ __noinline int evaluate_who(struct process_policy *applied, __u32 slot, __u64 pr
         collect_inherited_state(&inherited, slot, process, BPF_CORE_READ((struct task_struct *)process, tgid));
     *applied = (struct process_policy){.rules = first_test, .escalated_until = inherited.escalated_until};
     __u64 ancestors = inherited.ancestors[0] | inherited.ancestors[1];
-    __u64 container = 0;
-    if (policy_in(slot)->facts & 1 << FACT_CONTAINER)
-        find_container(&container, process);
+    __u64 container = policy_in(slot)->facts & 1 << FACT_CONTAINER ? find_container(process) : 0;
     return run_tests(applied, slot, process, ancestors, container);
 }
 

@@ -17,7 +17,8 @@ __noinline int name_target(struct object_key *key, const struct path_ref *where)
     if (!key || !where || !where->dentry)
         return 0;
     struct node node = {};
-    probe_node(&node, BPF_CORE_READ((struct dentry *)where->dentry, d_inode));
+    struct dentry *dentry = (void *)where->dentry;
+    probe_node(&node, BPF_CORE_READ(dentry, d_inode));
     *key = node.identity.key;
     // A copy-up is still to be reported, by the first flow.
     __u64 fingerprint = name_fingerprint(&node, where) + (node.lower != 0);

@@ -109,8 +109,9 @@ int BPF_PROG(mkdir_returns, void *idmap, struct inode *parent, struct dentry *de
     struct name_note *note = noted_name(dentry);
     if (!note)
         return 0;
-    struct path_ref where = {note->where.mount, returned(ctx)};
-    struct inode *inode = BPF_CORE_READ((struct dentry *)where.dentry, d_inode);
+    struct dentry *made = (void *)returned(ctx);
+    struct path_ref where = {note->where.mount, (__u64)made};
+    struct inode *inode = BPF_CORE_READ(made, d_inode);
     note->where.dentry = 0;
     if (where.dentry >= (__u64)-MAX_ERRNO || !inode || is_hidden_change(where))
         return 0;

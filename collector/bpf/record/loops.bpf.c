@@ -141,6 +141,35 @@ static __always_inline void take_step(struct loop_step *step, const struct endpo
     step->count++;
 }
 
+static __always_inline void move_to_next_step(struct loop_thread *tracked, const struct loop_template *loop)
+{
+    __u32 next = tracked->run.position + 1;
+    tracked->run.position = next < loop->length ? next : 0;
+    tracked->proven |= !tracked->run.position;
+}
+
+// Moves the thread past each optional step that this flow is not, in its object or its time.
+__noinline int skip_optional_steps(const struct endpoint *endpoint, enum op op)
+{
+    struct loop_thread *tracked = loop_thread_of(bpf_get_current_task_btf()->pid);
+    if (!endpoint || !tracked)
+        return 0;
+    const struct loop_template *loop = &templates.loops[tracked->loop % MAX_LOOPS];
+#pragma clang loop unroll(disable)
+    for (int skipped = 0; skipped < LOOP_STEPS; skipped++) {
+        __u64 position = *(volatile __u8 *)&tracked->run.position;
+        barrier_var(position);
+        const struct step_template *step = &loop->steps[position % LOOP_STEPS];
+        if (!step->optional)
+            break;
+        __u64 elapsed = bpf_ktime_get_boot_ns() - tracked->moved;
+        if (fits(step, endpoint, op) && elapsed >= step->least && elapsed <= step->most)
+            break;
+        move_to_next_step(tracked, loop);
+    }
+    return 0;
+}
+
 // Lengthens the run, or else says what is wrong with this flow.
 __noinline int advance(const struct endpoint *endpoint, enum op op)
 {
@@ -173,8 +202,7 @@ __noinline int advance(const struct endpoint *endpoint, enum op op)
     }
     take_step(step, endpoint, op, now);
     raise_flow_target(endpoint, op);
-    run->position = position + 1 < loop->length ? position + 1 : 0;
-    tracked->proven |= !run->position;
+    move_to_next_step(tracked, loop);
     return DEVIATION_NONE;
 }
 
@@ -196,6 +224,7 @@ __noinline int follow_loop(const struct endpoint *endpoint, enum op op)
         return OUTSIDE_A_RUN;
     }
     tracked->off_template = 0;
+    skip_optional_steps(endpoint, op);
     enum deviation deviation = advance(endpoint, op);
     if (!deviation)
         return IN_A_RUN;

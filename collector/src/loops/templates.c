@@ -22,7 +22,7 @@ static bool read_all_fields(struct reader *reader, const yaml_node_t *node, cons
     if (!read_fields(&reader->fields, node, subject, names, values))
         return false;
     for (size_t i = 0; names[i]; i++)
-        if (!values[i])
+        if (!values[i] && strcmp(names[i], "optional") != 0)
             return refuse(&reader->document, node, "%s needs %s", subject, names[i]);
     return true;
 }
@@ -39,12 +39,13 @@ static bool read_time(struct reader *reader, const yaml_node_t *node, __u64 *tim
 
 static bool read_step(struct reader *reader, const yaml_node_t *node, struct step_template *step, char **path)
 {
-    enum { OP, OBJECT, LEAST, MOST, FIELDS };
+    enum { OP, OBJECT, LEAST, MOST, OPTIONAL, FIELDS };
     static const char *const ops[] = {
         [OP_READ] = "read", [OP_WRITE] = "write", [OP_SEND] = "send", [OP_RECEIVE] = "receive"};
     static const char *const kinds[] = {"process", "file", "socket", "pipe", "memory"};
     const yaml_node_t *values[FIELDS];
-    if (!read_all_fields(reader, node, "a step", (const char *[]){"op", "object", "least", "most", NULL}, values))
+    if (!read_all_fields(reader, node, "a step", (const char *[]){"op", "object", "least", "most", "optional", NULL},
+                         values))
         return false;
     const char *object = text_or_empty(values[OBJECT]);
     int op = find_name(ops, LENGTH(ops), text_or_empty(values[OP]));
@@ -55,6 +56,8 @@ static bool read_step(struct reader *reader, const yaml_node_t *node, struct ste
         return refuse(&reader->document, values[OBJECT],
                       "object must be an absolute path, or file, pipe, socket, memory or process");
     *step = (struct step_template){.op = op, .kind = kind};
+    if (values[OPTIONAL] && !parse_truth(text_or_empty(values[OPTIONAL]), &step->optional))
+        return refuse(&reader->document, values[OPTIONAL], "optional must be true or false");
     *path = *object == '/' ? check_alloc(strdup(object)) : NULL;
     return read_time(reader, values[LEAST], &step->least) && read_time(reader, values[MOST], &step->most) &&
            (step->least <= step->most || refuse(&reader->document, values[MOST], "most is less than least"));
@@ -89,7 +92,8 @@ static bool read_loop(struct reader *reader, const yaml_node_t *node)
     for (size_t i = 0; i < length; i++)
         if (!read_step(reader, item_of(document, values[STEPS], i), &loop->steps[i], &file->files[index][i]))
             return false;
-    return true;
+    return !loop->steps[0].optional ||
+           refuse(document, item_of(document, values[STEPS], 0), "the first step cannot be optional");
 }
 
 static bool read_root(void *context, const yaml_node_t *root)

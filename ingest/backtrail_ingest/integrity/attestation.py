@@ -3,7 +3,7 @@
 import hashlib
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 import msgspec
@@ -26,6 +26,7 @@ class Attestation(msgspec.Struct):
     status: Literal["trusted", "untrusted"]
     detail: str
     at: int
+    offences: list[str] = []  # every entry that is not known to be good; they are not stored
 
 
 class Proof(NamedTuple):
@@ -40,6 +41,19 @@ def enrol_attestation_key(metadata: MetadataStore, host: str, pem: str) -> None:
     if "-----BEGIN PUBLIC KEY-----" not in pem:
         raise BadInputError("that is not a public key in PEM; write it with `tpm2_createak --format pem`")
     metadata.put(_KEYS, {host: pem[pem.index("-----BEGIN") :]})
+
+
+def provisional_id(name: str) -> str:
+    """Returns the id under which a host is attested until it has sent something, and so has an id of its own."""
+    return hashlib.sha256(f"attested {name.lower()}".encode(errors="surrogateescape")).hexdigest()[:32]
+
+
+def adopt_enrolment(metadata: MetadataStore, name: str, host: str) -> None:
+    """Moves what is kept under a name's provisional id to the host that has turned up with that name."""
+    for namespace in _KEYS, _NONCES, _VERDICTS:
+        if kept := metadata.get(namespace, provisional_id(name)):
+            metadata.put(namespace, {host: kept}, replace=False)
+            metadata.remove(namespace, provisional_id(name))
 
 
 def issue_nonce(metadata: MetadataStore, host: str) -> str:
@@ -60,17 +74,16 @@ def attest(metadata: MetadataStore, host: str, proof: Proof) -> Attestation:
         raise BadInputError("this host has no attestation key; enrol it with `backtrail attest enrol`")
     if not any(name.startswith(GOOD) for name in metadata.namespace(SETS)):
         raise BadInputError("there is no known-good set to judge by; add one with `backtrail hashes add`")
-    fault = (
-        _fault_in_quote(metadata, host, key, proof)
-        or _fault_in_list(proof)
-        or _first_untrusted_file(metadata, proof.entries)
-    )
+    fault = _fault_in_quote(metadata, host, key, proof) or _fault_in_list(proof)
+    offences = [] if fault else list(_untrusted_files(metadata, proof.entries))
+    if offences:
+        fault = offences[0] + (f"; and {len(offences) - 1:,} more" if offences[1:] else "")
     detail = fault or f"the TPM vouches for the IMA list, and all {len(proof.entries) - 1:,} files in it are known"
     verdict = Attestation("untrusted" if fault else "trusted", detail, time.time_ns())
     metadata.put(_VERDICTS, {host: msgspec.json.encode(verdict).decode()})
     if fault:
         metadata.note([Finding(host, verdict.at, "", "attestation_failed", f"Attestation failed: {fault}")], LIVE)
-    return verdict
+    return msgspec.structs.replace(verdict, offences=offences)
 
 
 def _fault_in_quote(metadata: MetadataStore, host: str, key: str, proof: Proof) -> str | None:
@@ -93,19 +106,18 @@ def _fault_in_list(proof: Proof) -> str | None:
     return "the kernel has measured no file: it has no IMA policy" if last.number == 1 else None
 
 
-def _first_untrusted_file(metadata: MetadataStore, entries: Sequence[ImaEntry]) -> str | None:
-    """Describes the first measured file that is not known to be good. The boot aggregate is not checked."""
+def _untrusted_files(metadata: MetadataStore, entries: Sequence[ImaEntry]) -> Iterator[str]:
+    """Describes each measured file that is not known to be good. The boot aggregate is not checked."""
     files = entries[1:] if entries[0].path == b"boot_aggregate" else entries
     reputations = version_reputations(metadata, {FileVersion(entry.digest, entry.path) for entry in files})
     for entry in files:
-        if entry.is_violation:
-            return f"{_describe(entry)} is a violation: the file was open for writing while it was read"
-        if entry.algorithm != "sha256":
-            return f"{_describe(entry)} has no SHA-256; boot the host with ima_hash=sha256"
         verdict, reason = reputations[FileVersion(entry.digest, entry.path)]
-        if verdict != "known":
-            return f"{_describe(entry)} is {verdict}: {reason} (SHA-256 {entry.digest})"
-    return None
+        if entry.is_violation:
+            yield f"{_describe(entry)} is a violation: the file was open for writing while it was read"
+        elif entry.algorithm != "sha256":
+            yield f"{_describe(entry)} has no SHA-256; boot the host with ima_hash=sha256"
+        elif verdict != "known":
+            yield f"{_describe(entry)} is {verdict}: {reason} (SHA-256 {entry.digest})"
 
 
 def _describe(entry: ImaEntry) -> str:

@@ -1,4 +1,4 @@
-"""Reads the hashes of a set from a list, a folder, a tar file or a Debian package."""
+"""Reads the hashes of a set from a list, an IMA list, a folder, a tar file or a Debian package."""
 
 import hashlib
 import os
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from backtrail_graph.errors import BadInputError
+from backtrail_ingest.integrity import ima
 from backtrail_ingest.integrity.hash_lists import Hashed, parse_hash_list
 from backtrail_ingest.logs.sources import sources_of
 from backtrail_ingest.logs.unwrap.archives import Checksum, Member, Unpacker
@@ -31,6 +32,8 @@ def read_hashes(source: Path, *, root: bool = False, bad: bool = False) -> Itera
             yield from _of_folder(source.resolve(), root)
         elif source.suffix == ".deb":
             yield from _of_package(source)
+        elif source.is_file() and _is_ima_list(source):
+            yield from _of_ima_list(source)
         elif source.is_file() and tarfile.is_tarfile(source):
             with source.open("rb") as stream:
                 yield from _of_tar(stream)
@@ -67,6 +70,20 @@ def _of_indicators(source: Path) -> Iterator[Hashed]:
                 listed = _listed(member)
         name = member.path if source.is_dir() else member.path.removeprefix(str(source))
         yield from listed or [Hashed(member.stored.finish(), os.fsencode(name))]
+
+
+def _is_ima_list(source: Path) -> bool:
+    with source.open("rb") as file:
+        return ima.is_list(file.read(ima.HEAD_BYTES))
+
+
+def _of_ima_list(source: Path) -> Iterator[Hashed]:
+    for entry in ima.read_list(source.read_bytes()):
+        if entry.is_violation or entry.path == b"boot_aggregate":
+            continue
+        if entry.algorithm != "sha256":
+            raise BadInputError(f"entry {entry.number} of {source} has no SHA-256; boot the host with ima_hash=sha256")
+        yield Hashed(entry.digest, entry.path)
 
 
 def _of_folder(folder: Path, root: bool) -> Iterator[Hashed]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 import struct
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -9,9 +10,11 @@ from typing import NamedTuple
 from backtrail_graph.errors import BadInputError
 
 PCR = 10
+HEAD_BYTES = 64  # enough for `is_list`
 
 _FIELDS = {b"ima-ng": 2, b"ima-sig": 3, b"ima-buf": 3}
 _VIOLATION = bytes(20)
+_FIRST_ENTRY = re.compile(rb" ?\d+ [0-9a-f]{40} ima|.\0\0\0.{20}.\0\0\0ima", re.DOTALL)
 
 
 class ImaEntry(NamedTuple):
@@ -31,6 +34,11 @@ class ImaEntry(NamedTuple):
     @property
     def is_consistent(self) -> bool:
         return self.is_violation or hashlib.sha1(self.data).digest() == self.template_hash
+
+
+def is_list(head: bytes) -> bool:
+    """Returns whether a file that begins with these bytes is an IMA list."""
+    return bool(_FIRST_ENTRY.match(head))
 
 
 def read_list(content: bytes) -> list[ImaEntry]:

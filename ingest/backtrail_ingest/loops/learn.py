@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import pairwise
 from statistics import median
@@ -10,14 +10,13 @@ from typing import NamedTuple
 
 from backtrail_graph.model.text import short_name
 from backtrail_graph.model.types import Kind, Node
+from backtrail_ingest.loops.iterations import MIN_ITERATIONS, merge_sequences, split_iterations
 from backtrail_ingest.rules.replay import Operation, Replay
 
-MAX_LOOPS, MAX_STEPS = 8, 16
-MIN_ITERATIONS = 20
+MAX_LOOPS = 8
 
 _DATA = ("read", "write", "send", "receive")
-_MIN_FIT = 0.8  # the share of a thread's flows that must fit its loop
-_SIMILAR_PAUSE_FACTOR = 4  # pauses that differ by less than this factor belong to the same place in a loop
+_MIN_COVERAGE = 0.5  # a thread of which less fits its template is not periodic
 _OUTLIERS = 200  # one iteration in this many, at either end, does not widen the times
 
 
@@ -28,6 +27,11 @@ class Step(NamedTuple):
     object: str
     least: int
     most: int
+    optional: bool = False
+
+    def accepts(self, flow: Operation, elapsed: int | None) -> bool:
+        in_time = elapsed is None or self.least <= elapsed / 1000 <= self.most
+        return in_time and (flow.op, _object(flow.target)) == (self.op, self.object)
 
 
 class Loop(NamedTuple):
@@ -36,6 +40,7 @@ class Loop(NamedTuple):
     iterations: int
     period: int
     steps: list[Step]
+    coverage: float  # the share of the thread's flows that the template accepts
 
     @property
     def shape(self) -> object:
@@ -62,56 +67,59 @@ def as_templates(loops: list[Loop]) -> Iterator[str]:
     for number, loop in enumerate(loops, 1):
         name = re.sub(r"[^A-Za-z0-9._-]", "_", short_name(loop.process))[:40]
         yield f"  # Thread {loop.thread}: {loop.iterations:,} iterations, one every {loop.period:,} us"
+        yield f"  # The template covers {loop.coverage:.1%} of its reads and writes in the recording."
         yield f"  - name: {name}-{number}"
         yield f"    program: {_quoted(_as_text(loop.process.facts.exe) or '')}"
         yield "    then: record"
         yield "    steps:"
-        for op, target, least, most in loop.steps:
-            yield f"      - {{op: {op}, object: {_quoted(target)}, least: {least}us, most: {most}us}}"
+        for op, target, least, most, optional in loop.steps:
+            rest = f"least: {least}us, most: {most}us{', optional: true' if optional else ''}"
+            yield f"      - {{op: {op}, object: {_quoted(target)}, {rest}}}"
 
 
 def _loop_of(flows: list[Operation], slack: float) -> Loop | None:
-    symbols, times = [(it.op, it.target.id) for it in flows], [it.at for it in flows]
-    pauses = [0, *(later - earlier for earlier, later in pairwise(times))]
-    if not (length := _length(symbols, pauses)):
+    symbols = tuple((it.op, it.target.id) for it in flows)
+    pauses = [0, *(later.at - earlier.at for earlier, later in pairwise(flows))]
+    iterations = split_iterations(symbols, pauses)
+    pattern = merge_sequences([symbols[it.start : it.stop] for it in iterations])
+    # For each step of the pattern, a flow that took it, and the times that led up to it.
+    examples: dict[int, Operation] = {}
+    times: defaultdict[int, list[int]] = defaultdict(list)
+    for iteration in iterations:
+        places = pattern.variants.get(symbols[iteration.start : iteration.stop], [])
+        examples.update(zip(places, flows[iteration.start : iteration.stop], strict=False))
+        for place, index in zip(places[1:], iteration[1:], strict=False):
+            times[place].append(pauses[index])
+        if places and iteration.stop < len(flows):
+            times[0].append(flows[iteration.stop].at - flows[iteration.start].at)
+    if len(times[0]) < MIN_ITERATIONS:
         return None
-    # An iteration begins after the longest pause.
-    starts = _most_common_iteration(symbols, pauses, length)
-    periods = [times[later] - times[start] for start, later in pairwise(starts) if later - start == length]
-    if len(periods) < MIN_ITERATIONS or len(starts) * length < _MIN_FIT * len(flows):
-        return None
-    period = median(periods)
-    seen = [periods, *([pauses[start + place] for start in starts] for place in range(1, length))]
+    period = median(times[0])
+    always = set.intersection(*map(set, pattern.variants.values()))
     steps = [
-        Step(operation.op, _object(operation.target), *_bounds(own, slack * period))
-        for operation, own in zip(flows[starts[0] :], seen, strict=False)
+        Step(example.op, _object(example.target), *_bounds(times[place], slack * period), place not in always)
+        for place, example in sorted(examples.items())
     ]
-    return Loop(flows[0].process, flows[0].edge.thread, len(starts), round(period / 1000), steps)
+    coverage = _count_covered(steps, flows) / len(flows)
+    if coverage < _MIN_COVERAGE:
+        return None
+    return Loop(flows[0].process, flows[0].edge.thread, len(iterations), round(period / 1000), steps, coverage)
 
 
-def _length(symbols: list[tuple[str, str]], pauses: list[int]) -> int | None:
-    """Returns the fewest flows after which a thread repeats itself, in its pauses too if any length gives that."""
-
-    def order(length: int) -> float:
-        return sum(one == other for one, other in zip(symbols, symbols[length:], strict=False)) / len(symbols)
-
-    def rhythm(length: int) -> float:
-        pairs = list(zip(pauses, pauses[length:], strict=False))
-        return sum(max(pair) <= _SIMILAR_PAUSE_FACTOR * min(pair) for pair in pairs) / len(pairs)
-
-    lengths = range(1, min(MAX_STEPS, len(symbols) // MIN_ITERATIONS) + 1)
-    scores = {length: repeats + rhythm(length) for length in lengths if (repeats := order(length)) >= _MIN_FIT}
-    return next((length for length, score in scores.items() if score >= max(scores.values()) - 1 / MAX_STEPS), None)
-
-
-def _most_common_iteration(symbols: list[tuple[str, str]], pauses: list[int], length: int) -> list[int]:
-    """Returns the index at which each occurrence of the most common iteration begins."""
-    starts = [
-        start for start in range(len(symbols) - length + 1) if pauses[start] == max(pauses[start : start + length])
-    ]
-    seen = Counter(tuple(symbols[start : start + length]) for start in starts)
-    usual = max(seen, key=seen.__getitem__, default=None)  # there is none where the pauses only grow
-    return [start for start in starts if tuple(symbols[start : start + length]) == usual]
+def _count_covered(steps: list[Step], flows: list[Operation]) -> int:
+    """Follows the template through the flows as the kernel does, and returns how many of them it accepts."""
+    covered = position = moved = 0
+    began: int | None = None
+    for flow in flows:
+        while steps[position].optional and not steps[position].accepts(flow, flow.at - moved):
+            position = (position + 1) % len(steps)
+        since = moved if position else began
+        accepted = steps[position].accepts(flow, None if since is None else flow.at - since)
+        if steps[0].accepts(flow, None) and not (accepted and position):
+            began = flow.at
+        covered += accepted
+        position, moved = (position + 1) % len(steps) if accepted else 0, flow.at
+    return covered
 
 
 def _bounds(seen: list[int], slack: float) -> tuple[int, int]:
