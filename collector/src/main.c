@@ -11,7 +11,7 @@ static const char usage[] =
     "Records what every process on this host does, until it is stopped or COMMAND ends.\n"
     "\n"
     "  --config FILE       read settings and rules from a YAML file; SIGHUP reads its rules again\n"
-    "  --output FILE       append the recording to FILE\n"
+    "  --output FILE       append the recording to FILE, or keep it as segments in FOLDER/\n"
     "  --kafka BROKERS     send it to Kafka at HOST:PORT[,HOST:PORT...]\n"
     "  --check             say whether this kernel can run the collector, and what to change\n"
     "  --check-rules FILE  check a file of rules alone, and print its version\n"

@@ -6,6 +6,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from backtrail_graph.model.types import SECOND
+from backtrail_ingest.integrity.verification import verify
 from tests.collector.guest import WITHOUT_LSM, Boot, leak_in
 
 pytestmark = pytest.mark.guest
@@ -23,6 +24,11 @@ def test_health_readiness_and_metrics(operated):
     assert [pages[path][0] for path in ("/healthz", "/readyz", "/metrics", "/other")] == [200, 200, 200, 404]
     families = {family.name: family for family in text_string_to_metric_families(pages["/metrics"][1])}
     assert families["backtrail_collector_ready"].samples[0].value == 1
+    ring, delay = (
+        families[f"backtrail_collector_{it}"].samples[0].value for it in ("ring_fill_bytes", "write_delay_seconds")
+    )
+    assert 0 < ring <= families["backtrail_collector_ring_size_bytes"].samples[0].value
+    assert delay > 0
     assert families["backtrail_collector_events"].type == "counter"
     assert families["backtrail_collector_events"].samples[0].value > 6000
 
@@ -40,6 +46,14 @@ def test_the_host_keeps_its_id_and_each_run_has_its_own(operated):
     one, other = (operated.recording(name).batches[0].envelope for name in ("busy", "full_disk"))
     assert (one.host, one.boot) == (other.host, other.boot)
     assert one.run != other.run
+
+
+def test_segments_age_out_and_the_rest_verify_as_one_run(operated):
+    assert operated.notes("segmented") == 0
+    segments = sorted((operated.folder / "segments").iterdir())
+    assert segments[0].name != "000000000000.btr"
+    report = verify([operated.folder / "segments"])
+    assert (report.faults, len(report.runs)) == ([], 1)
 
 
 def test_it_runs_a_command_from_a_pid_namespace_with_three_capabilities(operated):

@@ -95,3 +95,24 @@ def test_the_packaged_file_is_valid_with_every_example_switched_on(tmp_path):
 def test_bad_options(tmp_path, arguments, variables, message):
     variables = {f"BACKTRAIL_COLLECTOR_{key}": value for key, value in ({"STATE_DIR": "state"} | variables).items()}
     assert refusal(tmp_path, *arguments, **variables) == message
+
+
+def test_a_clone_of_an_image_becomes_a_host_of_its_own(tmp_path):
+    def identity(machine):
+        """The bad address stops the start once the host has its id."""
+        (tmp_path / "etc/machine-id").write_text(machine * 32)
+        settings = {"STATE_DIR": "state", "HOST_ROOT": ".", "LISTEN": "no port"}
+        env = {f"BACKTRAIL_COLLECTOR_{key}": value for key, value in settings.items()}
+        subprocess.run([COLLECTOR, "--output", "out"], env=env, cwd=tmp_path, capture_output=True)
+        return (tmp_path / "state/host-id").read_text(), (tmp_path / "state/seal-secret").exists()
+
+    (tmp_path / "etc").mkdir()
+    original, _ = identity("a")
+    (tmp_path / "state/seal-secret").touch()
+    assert identity("a") == (original, True)
+    # Where the firmware has an id, that is what counts, and a test cannot change it.
+    noted = tmp_path / "state/machine"
+    noted.write_bytes(noted.read_bytes()[:1] + bytes(16))
+    clone, has_key = identity("b")
+    assert (clone != original, has_key) == (True, False)
+    assert identity("b")[0] == clone

@@ -21,7 +21,7 @@ class Buffer(ctypes.Structure):
 
 
 def build_library(folder):
-    names = ("seal/seal", "seal/keys", "core/state", "core/support", "core/buffer")
+    names = ("seal/seal", "seal/keys", "core/state", "core/host_files", "core/support", "core/buffer")
     sources = [ROOT / f"collector/src/{name}.c" for name in names]
     flags = ["-shared", "-fPIC", "-D_GNU_SOURCE", f"-I{ROOT}/collector/src", f"-I{ROOT}/collector/include"]
     subprocess.run(["gcc", *flags, *sources, "-lsodium", "-o", folder / "seal.so"], check=True)

@@ -9,6 +9,7 @@
 #include "monitor/subscription.h"
 
 #define ENVIRONMENT_PREFIX "BACKTRAIL_COLLECTOR_"
+#define DAY (24 * (3600 * SECOND))
 
 enum { KEY_SIZE = 128, MAX_TEXT = 4096 };
 
@@ -52,6 +53,15 @@ static const char *parse_interval(void *field, const char *value)
     uint64_t *interval = field;
     bool fits = parse_amount(value, units, interval) && *interval >= 100 * MILLISECOND && *interval <= 60 * SECOND;
     return fits ? NULL : "must be a time from 100ms to 60s";
+}
+
+static const char *parse_age(void *field, const char *value)
+{
+    static const struct unit units[] = {{"s", SECOND}, {"m", 60 * SECOND}, {"h", 3600 * SECOND}, {"d", DAY}, {}};
+    uint64_t *age = field;
+    return parse_amount(value, units, age) && *age >= SECOND && *age <= 3650 * DAY
+               ? NULL
+               : "must be a time from 1s to 3650d, such as 12h or 30d";
 }
 
 static const char *parse_priority(void *field, const char *value)

@@ -35,6 +35,10 @@ struct monitors_config {
     bool refusing;
 };
 
+struct segments_config {
+    uint64_t max_size, max_age;
+};
+
 struct loops_config {
     char *file, *learn;
 };
@@ -55,6 +59,7 @@ struct config {
     struct account_files accounts;
     struct masks masks;
     struct measure_config measure;
+    struct segments_config segments;
     struct loops_config loops;
     struct reader_config reader;
     struct kafka_config kafka;

@@ -1,7 +1,11 @@
 // Every setting: its key, its parser, its field in `struct config`, its default and its meaning.
 // config.c includes this list, and `python -m tools.references` generates docs/reference/collector-settings.md from it.
 
-SETTING("output", parse_text, output, NULL, "The recording to append to.")
+SETTING("output", parse_text, output, NULL,
+        "The recording to append to. A folder, or a path that ends in `/`, gets "
+        "[segments](../guides/collector.md#one-server-with-no-kafka).")
+SETTING("segments.max_size", parse_spool_size, segments.max_size, "4GiB", "How much a folder of segments may hold.")
+SETTING("segments.max_age", parse_age, segments.max_age, "30d", "How long a segment is kept after its last frame.")
 SETTING("state_dir", parse_needed_text, state_dir, "/var/lib/backtrail-collector",
         "The folder for the host's id, its sealing key, published rules and the spool.")
 SETTING("host_name", parse_text, host_name, NULL, "The host's label. Without it, the kernel's host name is used.")

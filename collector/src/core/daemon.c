@@ -170,7 +170,7 @@ static void follow_clock(struct daemon *daemon)
 
 static void publish(struct daemon *daemon, uint64_t now)
 {
-    const struct stream *stream = daemon->stream;
+    struct stream *stream = daemon->stream;
     const struct outputs *outputs = &daemon->outputs;
     if (daemon->translator->echoes > daemon->echoes)
         daemon->echoed_at = now;
@@ -187,7 +187,11 @@ static void publish(struct daemon *daemon, uint64_t now)
         .kafka_acknowledged = outputs->kafka.acknowledged,
         .kafka_errors = outputs->kafka.errors,
         .shedding = daemon->translator->shedding,
+        .ring_size = daemon->config->ring_size,
+        .ring_fill = probes_take_ring_fill(daemon->probes),
+        .write_delay = stream->longest_delay,
     };
+    stream->longest_delay = 0;
     memcpy(metrics.lost, stream->lost, sizeof metrics.lost);
     health_server_publish(daemon->health, &metrics);
     if (now - daemon->echo_sent_at >= HEARTBEAT_INTERVAL) {
@@ -391,6 +395,7 @@ static int record_to_outputs(struct daemon *daemon, int signals, char *const com
     if (config->seal &&
         !(daemon->writer.seal = seal_open(config->state_dir, daemon->writer.host, now_ns() + clock_offset)))
         return EXIT_BAD_INPUT;
+    daemon->writer.segment = daemon->outputs.segmented ? &daemon->outputs.segments.position : NULL;
     daemon->probes = probes_load(config, &daemon->writer);
     int failure = daemon->probes ? start(daemon, outputs_sink(&daemon->outputs), clock_offset) : EXIT_CANNOT_RUN;
     if (failure)

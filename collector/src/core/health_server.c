@@ -6,9 +6,11 @@
 #include <netdb.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define STALE (30 * SECOND)
+#define PEAK_WINDOW (30 * SECOND)
 
 enum { MAX_CLIENTS = 32, CLIENT_TIMEOUT_SECONDS = 10 };
 
@@ -16,6 +18,10 @@ struct health_server {
     struct MHD_Daemon *server;
     pthread_mutex_t lock;
     struct metrics metrics;
+    // The peaks of the current window and the one before, so that a scrape each half minute misses none.
+    struct peaks {
+        uint64_t window, ring_fill, write_delay;
+    } peaks[2];
 };
 
 static void write_heading(FILE *out, const char *name, const char *help)
@@ -38,6 +44,10 @@ static void write_metrics(FILE *out, const struct metrics *metrics, bool ready)
     write_metric(out, "events_total", "Events written.", metrics->events);
     write_metric(out, "frames_total", "Frames written.", metrics->frames);
     write_metric(out, "written_bytes_total", "Bytes of frames written.", metrics->bytes);
+    write_metric(out, "ring_size_bytes", "The size of the ring.", metrics->ring_size);
+    write_metric(out, "ring_fill_bytes", "The most that waited in the ring lately.", metrics->ring_fill);
+    write_heading(out, "write_delay_seconds", "The longest time lately from an event until it was written.");
+    fprintf(out, "backtrail_collector_write_delay_seconds %.6f\n", (double)metrics->write_delay / SECOND);
     write_metric(out, "spool_bytes", "Bytes that Kafka has yet to acknowledge.", metrics->spool_bytes);
     write_metric(out, "shedding", "Whether only process records are kept, for lack of disk.", metrics->shedding);
     write_metric(out, "kafka_acknowledged_total", "Frames that Kafka acknowledged.", metrics->kafka_acknowledged);
@@ -153,6 +163,15 @@ void health_server_close(struct health_server *health)
 void health_server_publish(struct health_server *health, const struct metrics *metrics)
 {
     pthread_mutex_lock(&health->lock);
+    struct peaks *peaks = health->peaks;
+    if (peaks[0].window != metrics->updated / PEAK_WINDOW) {
+        peaks[1] = peaks[0];
+        peaks[0] = (struct peaks){metrics->updated / PEAK_WINDOW};
+    }
+    peaks[0].ring_fill = MAX(peaks[0].ring_fill, metrics->ring_fill);
+    peaks[0].write_delay = MAX(peaks[0].write_delay, metrics->write_delay);
     health->metrics = *metrics;
+    health->metrics.ring_fill = MAX(peaks[0].ring_fill, peaks[1].ring_fill);
+    health->metrics.write_delay = MAX(peaks[0].write_delay, peaks[1].write_delay);
     pthread_mutex_unlock(&health->lock);
 }

@@ -9,6 +9,8 @@ struct metrics {
     uint64_t lost[LOSS_REASONS];
     uint64_t spool_bytes, kafka_acknowledged, kafka_errors;
     uint64_t shedding;
+    uint64_t ring_size;
+    uint64_t ring_fill, write_delay; // the highest since the last time that metrics were published
 };
 
 struct health_server;

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <malloc.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,8 +23,9 @@ struct probes {
     struct bpf_link *links[MAX_PROGRAMS];
     size_t link_count;
     bool watching_nat, sees_host_pids;
-    size_t allowance;      // records left before a drain pauses
-    struct writer *writer; // its blind spots are ours to free
+    size_t allowance;                  // records left before a drain pauses
+    uint64_t backlog, largest_backlog; // bytes read since the ring was last empty
+    struct writer *writer;             // its blind spots are ours to free
 };
 
 static void add_blind_spot(struct probes *probes, char *spot)
@@ -213,13 +215,24 @@ static int take_record(void *context, void *record, size_t size)
 {
     struct probes *probes = context;
     translate(probes->translator, record, size);
+    probes->backlog += size + BPF_RINGBUF_HDR_SZ;
     return --probes->allowance ? 0 : -EAGAIN;
 }
 
 bool probes_drain(struct probes *probes)
 {
     probes->allowance = RECORDS_AT_A_TIME;
-    return ring_buffer__consume(probes->ring) != -EAGAIN;
+    bool emptied = ring_buffer__consume(probes->ring) != -EAGAIN;
+    probes->largest_backlog = MAX(probes->largest_backlog, probes->backlog);
+    probes->backlog = emptied ? 0 : probes->backlog;
+    return emptied;
+}
+
+uint64_t probes_take_ring_fill(struct probes *probes)
+{
+    uint64_t fill = MIN(probes->largest_backlog, probes->bpf->rodata->ring_size);
+    probes->largest_backlog = 0;
+    return fill;
 }
 
 void probes_iterate(struct probes *probes, struct bpf_program *program)

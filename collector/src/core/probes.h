@@ -21,6 +21,9 @@ int probes_descriptor(const struct probes *probes);
 // Returns false if it stopped, to let other work be done, before the ring was empty.
 bool probes_drain(struct probes *probes);
 
+// Returns the most bytes that it took to empty the ring since the last call.
+uint64_t probes_take_ring_fill(struct probes *probes);
+
 // The loaded object, for programs that are to share its maps.
 struct collector *probes_object(const struct probes *probes);
 

@@ -7,6 +7,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/host_files.h"
+
+enum { FIRMWARE_ID = 1, SYSTEMD_ID };
+
+struct machine_id {
+    uint8_t source; // or 0, if the machine has no id
+    uint8_t digest[ID_SIZE];
+};
+
 struct saved_clock {
     uint8_t boot[ID_SIZE];
     uint64_t offset;
@@ -52,12 +61,56 @@ static bool make_host_id(const char *path)
            log_error("cannot write %s: %s", path, strerror(errno));
 }
 
+// Returns a digest of the firmware's id for this machine, which a hypervisor makes afresh for each clone. Where there
+// is none, systemd's id stands in.
+static struct machine_id identify_machine(void)
+{
+    struct machine_id id = {FIRMWARE_ID};
+    uint8_t text[64];
+    long size = read_file("/sys/class/dmi/id/product_uuid", text, sizeof text);
+    int file = size > 0 ? -1 : open_path("/etc/machine-id", true);
+    if (file >= 0) {
+        id.source = SYSTEMD_ID;
+        size = read_file(fd_path_of(file).text, text, sizeof text);
+        close(file);
+    }
+    if (size < 2 * ID_SIZE)
+        return (struct machine_id){};
+    crypto_generichash(id.digest, sizeof id.digest, text, size, NULL, 0);
+    return id;
+}
+
+// A state folder that was copied with a machine's image must not make the clones one host, or let them share a key.
+static bool forget_other_machine(const char *folder)
+{
+    static const char *const identifying[] = {"seal-secret", "seal-key", "host-id"};
+    struct machine_id current = identify_machine();
+    struct machine_id saved = {};
+    char *path = xasprintf("%s/machine", folder);
+    read_file(path, &saved, sizeof saved);
+    bool changed = current.source && memcmp(&saved, &current, sizeof saved) != 0;
+    if (changed && saved.source == current.source) {
+        log_error("%s comes from another machine, so this one gets a host id and a key of its own", folder);
+        for (size_t i = 0; i < LENGTH(identifying); i++) {
+            char *old = xasprintf("%s/%s", folder, identifying[i]);
+            unlink(old);
+            free(old);
+        }
+    }
+    bool noted = !changed || state_save(path, (struct bytes){(uint8_t *)&current, sizeof current}, true) ||
+                 log_error("cannot write %s: %s", path, strerror(errno));
+    free(path);
+    return noted;
+}
+
 bool state_identify(const char *folder, struct writer *writer)
 {
     if (sodium_init() < 0)
         return log_error("libsodium cannot start");
     if (mkdir(folder, S_IRWXU) != 0 && errno != EEXIST)
         return log_error("cannot make the state folder %s: %s; run as root, or set state_dir", folder, strerror(errno));
+    if (!forget_other_machine(folder))
+        return false;
     randombytes_buf(writer->run, ID_SIZE);
     char *path = xasprintf("%s/host-id", folder);
     bool known = (access(path, F_OK) == 0 || make_host_id(path)) && read_id(path, writer->host) &&

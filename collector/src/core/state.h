@@ -3,7 +3,7 @@
 
 #include "output/stream.h"
 
-// Fills in the three ids, making the folder and the host id the first time.
+// Fills in the three ids, making the folder and the host id the first time, and a new id on a clone.
 bool state_identify(const char *folder, struct writer *writer);
 
 // The file appears whole or not at all. A failure leaves its cause in errno.

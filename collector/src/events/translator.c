@@ -57,8 +57,11 @@ static void add_flow(struct translator *translator, const struct flow_record *re
 static void release_oldest(struct translator *translator)
 {
     const struct flow_record *oldest = &translator->held[translator->held_from++ % MAX_HELD];
-    if (oldest->header.op != OP_NONE)
-        add_flow(translator, oldest);
+    if (oldest->header.op == OP_NONE)
+        return;
+    add_flow(translator, oldest);
+    if (!translator->stream->waiting_since)
+        translator->stream->waiting_since = oldest->header.time;
 }
 
 void translator_release(struct translator *translator, uint64_t before)
@@ -183,7 +186,12 @@ static bool take(struct translator *translator, const struct record_header *head
         return true;
     }
     size_t fixed = record_sizes[header->type];
-    return dispatch(translator, header, (struct bytes){(const uint8_t *)header + fixed, size - fixed});
+    struct stream *stream = translator->stream;
+    bool good = dispatch(translator, header, (struct bytes){(const uint8_t *)header + fixed, size - fixed});
+    // A loop's record has the time at which its run began, unless it deviated.
+    if (!stream->waiting_since && stream->batch.event_count && (header->type != RECORD_LOOP || stream->urgent))
+        stream->waiting_since = header->time;
+    return good;
 }
 
 void translate(struct translator *translator, const void *record, size_t size)

@@ -9,10 +9,19 @@
 #define FLUSH_TIMEOUT (10 * SECOND)
 #define FLUSH_TIMEOUT_AFTER_ERROR (1500 * MILLISECOND)
 
+static bool names_folder(const char *path)
+{
+    struct stat status;
+    return path[strlen(path) - 1] == '/' || (stat(path, &status) == 0 && S_ISDIR(status.st_mode));
+}
+
 bool outputs_open(struct outputs *outputs, const struct config *config, const uint8_t *host_id)
 {
     *outputs = (struct outputs){.recording_path = config->output, .recording = -1};
-    if (config->output) {
+    outputs->segmented = config->output && names_folder(config->output);
+    if (outputs->segmented && !segments_open(&outputs->segments, config->output, &config->segments))
+        return false;
+    if (config->output && !outputs->segmented) {
         outputs->recording = open(config->output, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR);
         if (outputs->recording < 0)
             return log_error("cannot write %s: %s", config->output, strerror(errno));
@@ -36,10 +45,12 @@ static bool refused(const struct outputs *outputs, const char *what)
 static enum delivery deliver(void *context, struct bytes frame, bool final)
 {
     struct outputs *outputs = context;
-    int wanted = (outputs->recording >= 0) + outputs->spooling;
+    int wanted = (outputs->recording >= 0) + outputs->segmented + outputs->spooling;
     int taken = 0;
     if (outputs->recording >= 0)
         taken += append_whole(outputs->recording, frame) || refused(outputs, outputs->recording_path);
+    if (outputs->segmented)
+        taken += segments_append(&outputs->segments, frame) || refused(outputs, outputs->recording_path);
     if (outputs->spooling)
         taken += spool_append(&outputs->spool, frame, final) || refused(outputs, "the spool");
     outputs->refusing = taken < wanted;
@@ -57,6 +68,7 @@ struct sink outputs_sink(struct outputs *outputs)
 bool outputs_nearly_full(const struct outputs *outputs)
 {
     return outputs->refusing || (outputs->recording >= 0 && disk_nearly_full(outputs->recording)) ||
+           (outputs->segmented && disk_nearly_full(outputs->segments.files.folder)) ||
            (outputs->spooling && spool_nearly_full(&outputs->spool));
 }
 
@@ -91,6 +103,8 @@ void outputs_close(struct outputs *outputs)
 {
     if (outputs->recording >= 0)
         close(outputs->recording);
+    if (outputs->segmented)
+        segments_close(&outputs->segments);
     if (outputs->spooling) {
         kafka_close(&outputs->kafka);
         spool_close(&outputs->spool);

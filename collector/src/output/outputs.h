@@ -2,11 +2,13 @@
 #pragma once
 
 #include "output/kafka.h"
-#include "output/stream.h"
+#include "output/segments.h"
 
 struct outputs {
     const char *recording_path;
-    int recording; // or -1
+    int recording;  // or -1
+    bool segmented; // the recording is a folder
+    struct segments segments;
     bool spooling;
     struct spool spool;
     struct kafka kafka;

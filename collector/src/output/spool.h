@@ -1,12 +1,12 @@
-// Frames on disk that Kafka has not yet acknowledged: numbered segments, each a recording in its own right.
+// Frames on disk that Kafka has not yet acknowledged.
 #pragma once
 
 #include "core/buffer.h"
+#include "output/segment_files.h"
 
 struct spool {
-    int folder; // locked while we run
-    uint64_t limit, size;
-    uint64_t oldest, newest;      // segment numbers
+    struct segment_files files;
+    uint64_t limit;
     int writing, reading;         // the newest and the oldest segment, or -1
     uint64_t written;             // size of the newest
     uint64_t acknowledged, taken; // offsets in the oldest

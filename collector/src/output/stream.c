@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <isa-l/crc.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "seal/seal.h"
 
@@ -166,6 +167,12 @@ static void pack_envelope(struct buffer *out, const struct stream *stream, uint6
         pack_true(put(envelope, "final"));
     if (count_losses(stream))
         pack_losses(put(envelope, "lost"), stream);
+    if (writer->segment) {
+        pack_array(put(envelope, "segment"), 3);
+        pack_uint64(out, writer->segment->number);
+        pack_uint64(out, writer->segment->oldest);
+        writer->segment->begins ? pack_true(out) : pack_false(out);
+    }
     put_rules(envelope, stream);
     if (writer->blind_count) {
         pack_array(put(envelope, "blind"), writer->blind_count);
@@ -245,6 +252,9 @@ void stream_cut(struct stream *stream, uint64_t now, bool final)
     } else {
         stream_lose(stream, LOSS_DISK_FULL, batch->event_count, batch->earliest, now);
     }
+    if (stream->waiting_since)
+        stream->longest_delay = MAX(stream->longest_delay, clock_ns(CLOCK_BOOTTIME) - stream->waiting_since);
+    stream->waiting_since = 0;
     stream->urgent = false;
     batch_begin(batch, now);
 }

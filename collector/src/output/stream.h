@@ -19,6 +19,13 @@ enum loss_reason {
 
 extern const char *const loss_names[LOSS_REASONS];
 
+// Where a frame lies in a segmented recording.
+struct segment_position {
+    uint64_t number; // of its segment
+    uint64_t oldest; // the segments before this one have aged out
+    bool begins;     // it is the segment's first frame
+};
+
 // What each envelope says about its writer.
 struct writer {
     uint8_t host[ID_SIZE], boot[ID_SIZE], run[ID_SIZE];
@@ -26,8 +33,9 @@ struct writer {
     uint64_t delta;
     char *blind[BLIND_SPOTS];
     size_t blind_count;
-    const char *groups; // separated by commas; null unless it takes published rules
-    struct seal *seal;  // or null
+    const char *groups;                     // separated by commas; null unless it takes published rules
+    const struct segment_position *segment; // or null
+    struct seal *seal;                      // or null
 };
 
 enum delivery { DELIVERED, DELIVERED_IN_PART, NOT_DELIVERED };
@@ -54,7 +62,9 @@ struct stream {
     const struct writer *writer;
     struct sink sink;
     struct batch batch;
-    bool urgent; // the batch holds a deviation
+    bool urgent;            // the batch holds a deviation
+    uint64_t waiting_since; // the time of the batch's first record, or 0
+    uint64_t longest_delay; // from a record until its frame was written; whoever reads this resets it
     int64_t utc_offset;
     uint64_t sequence;
     struct loss unreported[LOSS_REASONS];

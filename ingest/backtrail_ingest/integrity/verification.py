@@ -15,6 +15,7 @@ from backtrail_graph.model.types import Seal
 from backtrail_ingest.integrity.seals import ForgedError, check_seal
 from backtrail_ingest.stream.events import Envelope
 from backtrail_ingest.stream.frames import CUT_SHORT, NO_FRAME, Damage, Frame, read_frames
+from backtrail_ingest.stream.segments import segment_files
 
 PinnedKeys = Callable[[str], Collection[str]]
 """Returns the keys that a host, given by its id, may have used."""
@@ -69,8 +70,15 @@ class VerificationReport:
 
 
 def verify(paths: Sequence[Path], pins: PinnedKeys | None = None, *, excerpt: bool = False) -> VerificationReport:
-    """Verifies recordings. Without `pins`, each host must keep its first key. An excerpt may omit frames."""
-    return _Verifier(paths, pins, excerpt).report()
+    """Verifies recordings and folders of segments. Without `pins`, each host must keep its first key."""
+    files = [file for path in paths for file in (_segments_in(path) if path.is_dir() else [path])]
+    return _Verifier(files, pins, excerpt).report()
+
+
+def _segments_in(folder: Path) -> list[Path]:
+    if not (segments := segment_files(folder)):
+        raise BadInputError(f"{folder} holds no segment of a recording")
+    return segments
 
 
 class _Verifier:
@@ -94,8 +102,11 @@ class _Verifier:
             [frame for piece in sorted(own, key=lambda piece: piece[0].envelope.seq) for frame in piece]
             for own in pieces.values()
         ]
+        segmented = (frame for frames in runs for frame in frames if frame.seal and frame.envelope.segment)
+        by_host = groupby(sorted(segmented, key=lambda frame: frame.envelope.host), lambda frame: frame.envelope.host)
+        after_ageing = {position for _, frames in by_host for position in self._check_segments(list(frames))}
         for frames in runs:
-            self._check_sequence(frames)
+            self._check_sequence(frames, frames[0].envelope.seq if frames[0].position in after_ageing else 0)
         faults = [
             Fault(kind, str(self._paths[position.file]), position.offset, message)
             for position, kind, message in sorted(self._faults, key=lambda fault: fault[0])
@@ -161,12 +172,30 @@ class _Verifier:
             kept.append(frame)
         return kept
 
-    def _check_sequence(self, frames: list[FrameSummary]) -> None:
+    def _check_segments(self, frames: list[FrameSummary]) -> list[Position]:
+        """Reports a host's missing segments. Returns where the frames begin before which all others have aged out."""
+        places = [(frame.envelope.segment, frame) for frame in frames if frame.envelope.segment]
+        places.sort(key=lambda place: (place[0].number, place[1].envelope.seq))
+        (first, first_frame), aged_out = places[0], max(segment.oldest for segment, _ in places)
+        due = aged_out
+        for segment, frame in places:
+            # A hole within a run shows in the frames' own numbers, but a run that lies wholly in one does not.
+            if segment.number > due and frame.envelope.seq == 0 and not self._excerpt:
+                lost = (
+                    f"segment {due} was"
+                    if segment.number == due + 1
+                    else f"segments {due} to {segment.number - 1} were"
+                )
+                self._fault(frame.position, "dropped", f"{lost} dropped before {frame}")
+            due = max(due, segment.number + 1)
+        return [first_frame.position] if first.begins and 0 < first.number <= aged_out else []
+
+    def _check_sequence(self, frames: list[FrameSummary], first_seq: int) -> None:
         present = {frame.envelope.seq for frame in frames}
         seen: dict[int, FrameSummary] = {}
         newest: FrameSummary | None = None
         for frame in frames:
-            seq, due = frame.envelope.seq, newest.envelope.seq + 1 if newest else 0
+            seq, due = frame.envelope.seq, newest.envelope.seq + 1 if newest else first_seq
             if seq in seen:
                 self._fault(frame.position, "repeated", f"{frame} is there a second time")
                 continue

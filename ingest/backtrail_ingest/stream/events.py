@@ -142,6 +142,14 @@ class Loss(Struct, array_like=True):
     last: Time
 
 
+class Segment(Struct, array_like=True):
+    """Where a frame lies in a recording that is a folder of segments."""
+
+    number: Natural
+    oldest: Natural  # the segments before this one have aged out
+    begins: bool  # the frame is its segment's first
+
+
 class Envelope(Struct, omit_defaults=True):
     """The header of a batch: who wrote it, its place in the run, its time span and what was lost."""
 
@@ -165,6 +173,7 @@ class Envelope(Struct, omit_defaults=True):
     rules: RulesInForce | None = None
     groups: tuple[str, ...] | None = None
     addresses: tuple[str, ...] = ()
+    segment: Segment | None = None
 
 
 class Batch(Struct):

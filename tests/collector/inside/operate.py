@@ -143,6 +143,17 @@ def full_disk():
 
 
 @scene
+def segmented():
+    """Segments are cut by age, and the first ones age out."""
+    folder = SHARED / "segments"
+    with collecting("--output", f"{folder}/", segments_max_age="3s") as collector:
+        while not (folder / "000000000003.btr").exists() or (folder / "000000000000.btr").exists():
+            await_frame()
+        sh("cp secret out")
+    return collector.returncode
+
+
+@scene
 def as_in_a_pod():
     """In a pid namespace, with only the capabilities that the manual names; it runs a command."""
     capabilities = "--bounding-set=-all,+bpf,+perfmon,+sys_admin"

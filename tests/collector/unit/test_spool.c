@@ -69,7 +69,7 @@ static void frames_stay_until_acknowledged_even_across_a_restart(void **state)
 static void a_full_spool_takes_only_a_final_frame_and_recovers(void **state)
 {
     while (append(false))
-        assert_true(spool.size <= LIMIT);
+        assert_true(spool.files.size <= LIMIT);
     assert_true(spool_nearly_full(&spool));
     assert_true(append(true));
     assert_delivers(buffer_bytes(&harness.frames));
@@ -81,7 +81,7 @@ static void damage_costs_only_the_frame_that_it_hits(void **state)
     assert_true(append(false));
     size_t first = harness.frames.size;
     assert_true(append(false));
-    int segment = openat(spool.folder, "000000000000.btr", O_WRONLY);
+    int segment = openat(spool.files.folder, "000000000000.btr", O_WRONLY);
     assert_int_equal(pwrite(segment, "!", 1, FRAME_HEADER_SIZE + 5), 1);
     close(segment);
     reopen();
