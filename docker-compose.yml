@@ -142,7 +142,8 @@ services:
     environment:
       BACKTRAIL_COLLECTOR_LISTEN: 127.0.0.1:8751
       BACKTRAIL_COLLECTOR_HOST_ROOT: /host/root
-      BACKTRAIL_COLLECTOR_PASSWD_FILE: /host/passwd
+      BACKTRAIL_COLLECTOR_PASSWD_FILE: /host/etc/passwd
+      BACKTRAIL_COLLECTOR_GROUP_FILE: /host/etc/group
       BACKTRAIL_COLLECTOR_KAFKA_BROKERS: kafka:9092
       BACKTRAIL_COLLECTOR_KAFKA_TLS_ENABLED: "true"
       BACKTRAIL_COLLECTOR_KAFKA_TLS_CA_FILE: /etc/backtrail/secrets/kafka-ca.crt
@@ -151,7 +152,7 @@ services:
     volumes:
       - collector-secrets:/etc/backtrail/secrets:ro
       - collector:/var/lib/backtrail-collector
-      - /etc/passwd:/host/passwd:ro
+      - /etc:/host/etc:ro
       # For rules that name paths, with DAC_READ_SEARCH under cap_add:
       # - /:/host/root:ro,rslave
     healthcheck:

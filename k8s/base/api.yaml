@@ -53,13 +53,27 @@ spec:
   selector: { app.kubernetes.io/name: api }
   ports: [{ name: http, port: 8750, targetPort: http }]
 ---
+# It selects no pod. An Ingress has no portable way to refuse a path, but can lead it here.
+apiVersion: v1
+kind: Service
+metadata: { name: nowhere, namespace: backtrail }
+spec:
+  ports: [{ name: http, port: 8750 }]
+---
 apiVersion: networking.k8s.io/v1
 kind: Ingress
-metadata: { name: api, namespace: backtrail }
+metadata:
+  name: api
+  namespace: backtrail
+  annotations:
+    # ingress-nginx refuses a body over 1 MiB by default. The API has limits of its own.
+    nginx.ingress.kubernetes.io/proxy-body-size: 1g
+    nginx.ingress.kubernetes.io/proxy-request-buffering: "off"
 spec:
   tls: [{ hosts: [backtrail.example.com], secretName: ingress-tls }]
   rules:
     - host: backtrail.example.com
       http:
         paths:
+          - { path: /metrics, pathType: Prefix, backend: { service: { name: nowhere, port: { name: http } } } }
           - { path: /, pathType: Prefix, backend: { service: { name: api, port: { name: http } } } }

@@ -26,7 +26,7 @@ spec:
           env: [{ name: BACKTRAIL_COLLECTOR_HOST_NAME, valueFrom: { fieldRef: { fieldPath: spec.nodeName } } }]
           envFrom: [{ configMapRef: { name: collector-settings } }]
           ports: [{ name: http, containerPort: 8751 }]
-          # On a node without BPF-LSM the start never ends: the pod stays unready and is not restarted.
+          # On a node that cannot run it, the start never ends: the pod stays unready and is not restarted.
           startupProbe: { httpGet: { path: /healthz, port: http }, periodSeconds: 5, failureThreshold: 100000000 }
           livenessProbe: { httpGet: { path: /healthz, port: http }, timeoutSeconds: 5, failureThreshold: 6 }
           readinessProbe: { httpGet: { path: /readyz, port: http }, timeoutSeconds: 5 }
@@ -40,11 +40,12 @@ spec:
           volumeMounts:
             - { name: secrets, mountPath: /etc/backtrail/secrets, readOnly: true }
             - { name: state, mountPath: /var/lib/backtrail-collector }
-            - { name: passwd, mountPath: /host/passwd, readOnly: true }
+            - { name: etc, mountPath: /host/etc, readOnly: true }
       volumes:
         - { name: secrets, secret: { secretName: collector } }
         - { name: state, hostPath: { path: /var/lib/backtrail-collector, type: DirectoryOrCreate } }
-        - { name: passwd, hostPath: { path: /etc/passwd, type: File } }
+        # The folder, since useradd replaces /etc/passwd and some hosts have none.
+        - { name: etc, hostPath: { path: /etc, type: Directory } }
 ---
 apiVersion: scheduling.k8s.io/v1
 kind: PriorityClass

@@ -22,7 +22,8 @@ configMapGenerator:
     literals:
       - BACKTRAIL_COLLECTOR_LISTEN=:8751
       - BACKTRAIL_COLLECTOR_HOST_ROOT=/host/root
-      - BACKTRAIL_COLLECTOR_PASSWD_FILE=/host/passwd
+      - BACKTRAIL_COLLECTOR_PASSWD_FILE=/host/etc/passwd
+      - BACKTRAIL_COLLECTOR_GROUP_FILE=/host/etc/group
       - BACKTRAIL_COLLECTOR_KAFKA_TLS_ENABLED=true
       - BACKTRAIL_COLLECTOR_KAFKA_TLS_CA_FILE=/etc/backtrail/secrets/kafka-ca.crt
       - BACKTRAIL_COLLECTOR_KAFKA_SASL_MECHANISM=PLAIN

@@ -63,6 +63,13 @@ def test_every_pod_is_admitted_and_only_the_collector_needs_the_host(cluster):
         cluster.kubectl("create", "--dry-run=server", "-f-", stdin=json.dumps(pods["collector"]))
 
 
+def test_the_ingress_leads_no_request_for_metrics_to_a_pod(cluster):
+    (rule,) = json.loads(cluster.kubectl("get", "ingress", "api", "-nbacktrail", "-ojson"))["spec"]["rules"]
+    services = {path["path"]: path["backend"]["service"]["name"] for path in rule["http"]["paths"]}
+    service = json.loads(cluster.kubectl("get", "service", services["/metrics"], "-nbacktrail", "-ojson"))
+    assert "selector" not in service["spec"]
+
+
 def test_deploying_again_keeps_the_secrets(cluster):
     before = cluster.kubectl("get", "secrets", "-A", "-ojson")
     cluster.script("deploy", "bundled", "registry.test/team", "ui.test")
@@ -76,12 +83,12 @@ def test_the_external_overlay_is_admitted_with_its_optional_components(cluster, 
     rendered = cluster.kubectl("kustomize", str(overlay)).replace("name: topics\n  namespace", "name: new\n  namespace")
     applied = cluster.kubectl("apply", "--dry-run=server", "-f-", stdin=rendered)
     assert "deployment.apps/archive created" in applied
-    assert all(word in rendered for word in ("mountPath: /host/root", "mountPath: /host/passwd", "DAC_READ_SEARCH"))
+    assert all(word in rendered for word in ("mountPath: /host/root", "mountPath: /host/etc", "DAC_READ_SEARCH"))
     assert "statefulset" not in applied
 
 
 def test_preflight_reports_each_node(cluster):
-    outcomes = {"fit": {"exitCode": 0}, "unfit": {"exitCode": 1, "message": "add lsm=bpf\n\x1b[2J"}}
+    outcomes = {"fit": {"exitCode": 0}, "unfit": {"exitCode": 1, "message": "no BTF\n\x1b[2J"}}
     for name in outcomes:
         node = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": {"kubernetes.io/os": "linux"}}}
         cluster.kubectl("create", "-f-", stdin=json.dumps(node))
@@ -102,7 +109,7 @@ def test_preflight_reports_each_node(cluster):
             )
     assert report.result().stdout.splitlines() == [
         "fit: can run the collector",
-        'unfit: cannot run the collector: "add lsm=bpf \\x1b[2J"',
+        'unfit: cannot run the collector: "no BTF \\x1b[2J"',
     ]
     cluster.kubectl("delete", "jobs", "-nbacktrail-nodes", "--all")
 
@@ -122,7 +129,7 @@ def test_pods_appear_on_their_processes_however_brief_or_late(cluster, stream, s
 
     static = "0123456789abcdef" * 2
     create_pod(cluster, "static", {"kubernetes.io/config.mirror": static})
-    start_pod(cluster, "static", run_in("static", "containerd", static))
+    start_pod(cluster, "static", run_in("static", "containerd", static), image=f"sha256:{'0' * 64}")
     watch = "pods", "--service-account", service_account(cluster, tmp_path, "pods"), f"--listen=127.0.0.1:{port}"
     with backtrail.running(*watch, env=cluster_environment(cluster)):
         eventually(lambda: subprocess.run(["curl", "-sf", f"127.0.0.1:{port}/readyz"]).returncode == 0)
@@ -191,8 +198,8 @@ def test_the_bundled_stack_records_a_node(cluster, tmp_path):
 
 @whole_stack
 @pytest.mark.guest
-def test_a_node_without_bpf_lsm_stays_up_and_unready_and_says_why(cluster, tmp_path):
+def test_a_node_that_cannot_run_it_stays_up_and_unready_and_says_why(cluster, tmp_path):
     collector = Kubelet(cluster, tmp_path).container(workloads(cluster)["collector"])
-    said = on_a_node(collector, "unfit.sh", options=["-a", "lsm=landlock,yama"])
-    assert "lsm=" in said
+    said = on_a_node(collector, "unfit.sh", options=["-a", "lockdown=confidentiality"])
+    assert "lockdown=integrity" in said
     assert said.split()[-1] == "unready"

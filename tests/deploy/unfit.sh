@@ -1,5 +1,5 @@
 #!/bin/bash
-# Runs in a guest without BPF-LSM. The argument is the line that starts the collector's container.
+# Runs in a guest that is locked down. The argument is the line that starts the collector's container.
 set -eu
 mkdir -p /var/lib/backtrail-collector
 eval "$1 >/tmp/log 2>&1 &"

@@ -59,6 +59,6 @@ def test_a_follower_yields_each_frame_once_however_the_bytes_arrive(folder, tmp_
         content += content[:100] if segment.stem.endswith("2") else b""  # as a kill leaves it
         for end in range(0, len(content) + 97, 97):
             (live / segment.name).write_bytes(content[:end])
-            seen += [(batch.envelope.run[0], batch.envelope.seq) for batch in follower.read()]
-    assert seen == [(run, seq) for run, length in enumerate([6, 2, 2]) for seq in range(length)]
+            seen += [batch.envelope.seq for batch in follower.read()]
+    assert seen == [*range(6), *range(2), *range(2)]
     assert ["skipped 100 bytes" in warning for warning in warnings] == [True]

@@ -33,11 +33,27 @@ def records_of(pod: Json) -> Iterator[PodRecord]:
     uid = metadata.get("annotations", {}).get("kubernetes.io/config.mirror", metadata["uid"])
     labels = tuple(sorted(f"{name}={value}" for name, value in metadata.get("labels", {}).items()))
     yield PodRecord(uid, metadata["name"], metadata["namespace"], labels)
+    specs = (pod.get("spec", {}).get(kind, ()) for kind in ("initContainers", "containers", "ephemeralContainers"))
+    declared = {container["name"]: container.get("image") for containers in specs for container in containers}
     for kind in ("initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses"):
         for status in pod.get("status", {}).get(kind, ()):
+            # For an image that is pinned by its digest, the status has only an id.
+            image = (
+                declared.get(status["name"], status["image"])
+                if status["image"].startswith("sha256:")
+                else status["image"]
+            )
             for run in (status, status.get("lastState", {}).get("terminated", {})):
                 if container := run.get("containerID", "").rpartition("://")[2]:
-                    yield PodRecord(uid, metadata["name"], metadata["namespace"], labels, container, status["image"])
+                    yield PodRecord(uid, metadata["name"], metadata["namespace"], labels, container, image)
+
+
+def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Splits at line feeds only. `iter_lines` also splits at U+0085, which the API server leaves unescaped."""
+    rest = b""
+    for chunk in chunks:
+        *lines, rest = (rest + chunk).split(b"\n")
+        yield from lines
 
 
 class Cluster:
@@ -67,7 +83,7 @@ class Cluster:
     def changes(self, version: str) -> Iterator[Json]:
         query = {"watch": 1, "resourceVersion": version, "allowWatchBookmarks": 1, "timeoutSeconds": _WATCH_SECONDS}
         with self._get(query) as response:
-            yield from map(msgspec.json.decode, response.iter_lines())
+            yield from map(msgspec.json.decode, _lines(response.iter_bytes()))
 
     @contextmanager
     def _get(self, query: Json) -> Iterator[httpx2.Response]:

@@ -112,7 +112,9 @@ def grant(kafka: KafkaSettings, collector: str, server: str) -> None:
     ]
     with administering(kafka) as admin:
         for outcome in admin.create_acls(bindings, request_timeout=CONNECT_SECONDS).values():
-            outcome.result()
+            # A broker with no authorizer lets every user do everything, and keeps no rights.
+            if (error := outcome.exception()) and error.args[0].code() != KafkaError.SECURITY_DISABLED:
+                raise error
 
 
 def send(kafka: KafkaSettings, producer: Producer, topic: str, messages: Iterable[OutgoingMessage]) -> None:

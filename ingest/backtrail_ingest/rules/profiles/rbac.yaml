@@ -3,20 +3,26 @@
 # A starting point for that profile's audit events, where roles are groups, sudo rules, polkit rules or SELinux users.
 # It certifies nothing.
 #
-# Covers: changes to roles and to who holds them (FMT_SMR.2), which raise an alert; taking a role, as a change of user,
-#   group or capabilities or as a setuid program (FIA_USB.1); all that a user does as root through such a program;
-#   changes to any file, its mode, owner and ACL (FDP_ACF.1, FMT_MSA.1).
+# Covers: all that the capp and lspp profiles do; changes to roles, to who holds them (FMT_SMR.2) and to the labelling
+#   policy, which raise an alert; taking a role, as a change of user, group or capabilities or as a setuid program
+#   (FIA_USB.1); all that a user does as root through such a program, also at a lower level.
 # Does not cover: refused attempts to take a role; roles kept in a directory service; supplementary groups and SELinux
 #   roles of a process; failed sign-ins; changes of the clock.
-level: standard
+level: full
 rules:
   - name: role-definitions
     what:
       file:
         under: [/etc/group, /etc/gshadow, /etc/sudoers, /etc/sudoers.d, /etc/polkit-1, /etc/security/group.conf,
-                /etc/selinux]
+                /etc/selinux, /var/lib/selinux, /etc/smack, /etc/netlabel.rules]
         ops: write
     then: alert
+  - name: audit-trail
+    what: {file: {under: [/etc/backtrail, /var/lib/backtrail-collector, /etc/audit, /var/log/audit]}}
+    then: record
+  - name: authentication-data
+    what: {file: {under: [/etc/shadow, /etc/gshadow, /etc/security/opasswd, /etc/sudoers, /etc/sudoers.d]}}
+    then: record
   - name: taking-a-role
     what: {exec_setuid: any}
     then: record
