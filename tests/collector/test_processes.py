@@ -1,4 +1,5 @@
 import signal
+from hashlib import sha256
 
 import pytest
 
@@ -75,6 +76,12 @@ def test_scripts_and_their_interpreters_are_loaded_but_not_a_script_that_failed(
         b"/srv/script/interpreter",
         b"/usr/bin/true",
     }
+
+
+def test_a_script_that_an_interpreter_is_given_or_a_shell_sources_is_hashed(played, recording):
+    texts = played.notes("interpreted")
+    hashes = {name: recording.node(f"file:/srv/interpreted/{name}").facts.sha256 for name in texts}
+    assert hashes == {name: sha256(text.encode()).hexdigest() for name, text in texts.items()} | {"data": None}
 
 
 def test_a_library_is_loaded(played, recording):

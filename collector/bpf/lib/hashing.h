@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
-// Hashes a file, once for each version of it. Only a sleepable program can call this.
+// Hashes a file, once for each version of it. A sleepable LSM program can have the kernel do that; others ask the
+// daemon.
 #pragma once
 
 #include "lib/measured_files.h"
 
+const volatile bool hashing;
 const volatile __u64 max_measured_size;
 const volatile __u32 max_measurements;
 
@@ -136,4 +138,20 @@ static __always_inline __u64 attributes_of(struct inode *inode)
 static __always_inline __u64 stamp_of(struct inode *inode, __u64 number, __u64 attributes)
 {
     return inode_id(address_of(inode), number, inode->i_generation) + attributes + epoch;
+}
+
+// Asks the daemon to hash the file, which it can do only after the code has started to run.
+static __always_inline void request_hash(struct file *file, __u64 stamp)
+{
+    if (is_described(mix(stamp, FLAG_HASH)))
+        return;
+    struct node node = {};
+    struct path_ref where = path_ref_of(&file->f_path);
+    find_node(&node, file->f_inode);
+    // A file on an overlay has no stamp, though the kernel may have hashed it.
+    struct measurement *listed = bpf_map_lookup_elem(&measurements, &node.identity.key);
+    if (listed && listed->result == MEASURED_CLEAN && listed->attributes == attributes_of(file->f_inode))
+        return;
+    if (submit_file(&node.identity, &where, OP_NONE, FLAG_HASH))
+        mark_described(mix(stamp, FLAG_HASH));
 }

@@ -145,7 +145,7 @@ __noinline int submit_file(const struct file_identity *file, const struct path_r
     scratch->file.file = *file;
     scratch->file.actor = current_process();
     append_path_ref(scratch, &scratch->file.path, *where);
-    return submit_scratch(scratch, BULK);
+    return submit_scratch(scratch, flags & FLAG_HASH ? URGENT : BULK);
 }
 
 // The copy is made when the file is opened, inside overlayfs; we notice it on the copy's first use.

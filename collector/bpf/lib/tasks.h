@@ -8,6 +8,7 @@ enum process_flag {
     PROCESS_COLLECTOR = 1 << 0,
     PROCESS_MUTED = 1 << 1,
     PROCESS_LASTING_INFLOW = 1 << 2, // others can change its memory at any time
+    PROCESS_INTERPRETER = 1 << 3,    // it runs a shell, Python or the like
     // The collector's own work is never recorded, or each record would cause another.
     PROCESS_UNWATCHED = PROCESS_COLLECTOR | PROCESS_MUTED,
 };

@@ -4,7 +4,7 @@
 // The path_* hooks know the mount, but come before the change can still be refused; the vfs_* functions know the
 // outcome, but by their return the old name is gone. A per-thread note carries the path from the first to the second.
 
-#include "lib/measured_files.h"
+#include "lib/scripts.h"
 #include "policy/filter.h"
 
 struct name_note {
@@ -33,7 +33,7 @@ static __always_inline int changed(struct inode *inode, struct path_ref where, e
     return describe_node(&node, &where, op);
 }
 
-// An open that creates nothing is no flow, and costs no more than this test.
+// An open that creates nothing is no flow, and costs no more than these tests.
 SEC("lsm/file_open")
 int BPF_PROG(file_opened, struct file *file)
 {
@@ -41,6 +41,8 @@ int BPF_PROG(file_opened, struct file *file)
         changed(file->f_inode, path_ref_of(&file->f_path), OP_CREATE);
     else if (file->f_mode & FMODE_WRITE)
         forget_measurement(file->f_inode);
+    else
+        hash_if_script(file);
     return 0;
 }
 

@@ -3,18 +3,6 @@
 
 #include "lib/hashing.h"
 
-// Asks the daemon to hash the file, which it can do only after the code has started to run.
-static __always_inline void request_hash(struct file *file, __u64 stamp)
-{
-    if (is_described(mix(stamp, FLAG_HASH)))
-        return;
-    struct node node = {};
-    struct path_ref where = path_ref_of(&file->f_path);
-    find_node(&node, file->f_inode);
-    if (submit_file(&node.identity, &where, OP_NONE, FLAG_HASH))
-        mark_described(mix(stamp, FLAG_HASH));
-}
-
 static __always_inline void measure(struct file *file, bool may_sleep)
 {
     struct inode *inode = file->f_inode;

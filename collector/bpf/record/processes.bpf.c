@@ -2,7 +2,7 @@
 // The life of a process. Tracepoints serve here: task_alloc comes before the child has a pid, and the bprm hooks
 // before an exec can no longer fail.
 
-#include "lib/inodes.h"
+#include "lib/scripts.h"
 
 // This is encoded as paths in records are.
 const volatile __u8 muted_cgroup[MUTED_CGROUP_LIMIT];
@@ -147,6 +147,7 @@ int BPF_PROG(executed, struct task_struct *task, int old_pid, struct linux_binpr
     previous.scope--;
     clear_process_flags(task->tgid);
     report_process(task, OP_EXEC, previous);
+    note_interpreter();
 
     struct script_note *note = is_interpreted(exec) ? find_note(&script_notes) : NULL;
     for (__u64 level = 0; note && level < SCRIPT_DEPTH && level < note->count; level++)

@@ -72,6 +72,7 @@ static uint64_t jiffies_in(uint64_t interval)
 static void set_up_measuring(struct collector *bpf, const struct measure_config *config, const struct btf *types)
 {
     bool in_kernel = !bpf->rodata->without_lsm && kernel_has_function(types, "ima_file_hash");
+    bpf->rodata->hashing = config->enabled;
     bpf->rodata->max_measured_size = config->largest;
     bpf->rodata->max_measurements = config->files;
     bpf->bss->daemon_hashes = !in_kernel;

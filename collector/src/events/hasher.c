@@ -75,21 +75,16 @@ static enum measured hash_file(int file, uint64_t largest, uint8_t sha256[SHA256
     return MEASURED_AFTERWARDS;
 }
 
-static struct measurement_record failure_of(const struct file_record *record)
-{
-    return (struct measurement_record){record->header, record->file.key, MEASURED_FAILED};
-}
-
 static void *serve(void *context)
 {
     int socket = (int)(intptr_t)context;
     for (struct hash_request request; recv(socket, &request, sizeof request, 0) > 0;) {
-        struct measurement_record result = failure_of(&request.record);
         int file = open_requested(&request);
-        if (file >= 0) {
-            result.result = hash_file(file, request.largest, result.sha256);
-            close(file);
-        }
+        if (file < 0)
+            continue;
+        struct measurement_record result = {request.record.header, request.record.file.key};
+        result.result = hash_file(file, request.largest, result.sha256);
+        close(file);
         send(socket, &result, sizeof result, MSG_NOSIGNAL);
     }
     close(socket);
@@ -110,15 +105,13 @@ static bool start(struct hasher *hasher)
     return hasher->started = true;
 }
 
-void hasher_request(struct hasher *hasher, struct batch *batch, const struct file_record *record, struct bytes path)
+void hasher_request(struct hasher *hasher, const struct file_record *record, struct bytes path)
 {
     struct hash_request request = {*record, hasher->largest};
     snprintf(request.path, sizeof request.path, "%.*s", (int)path.size, (const char *)path.data);
     size_t size = offsetof(struct hash_request, path) + strlen(request.path) + 1;
-    if ((hasher->started || start(hasher)) && send(hasher->socket, &request, size, MSG_DONTWAIT | MSG_NOSIGNAL) > 0)
-        return;
-    struct measurement_record failure = failure_of(record);
-    measurements_add(batch, &failure);
+    if (hasher->started || start(hasher))
+        send(hasher->socket, &request, size, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 void hasher_collect(struct hasher *hasher, struct batch *batch)

@@ -9,8 +9,8 @@ struct hasher {
     int socket;       // to the thread
 };
 
-// Queues the file that the record names at `path`. If the queue is full, it is reported as failed at once.
-void hasher_request(struct hasher *hasher, struct batch *batch, const struct file_record *record, struct bytes path);
+// Queues the file that the record names at `path`. It gets no hash if the queue is full, or the daemon cannot open it.
+void hasher_request(struct hasher *hasher, const struct file_record *record, struct bytes path);
 
 // Adds the hashes that are ready to the batch.
 void hasher_collect(struct hasher *hasher, struct batch *batch);

@@ -111,7 +111,7 @@ static bool take_file(struct translator *translator, const struct file_record *r
     if (record->header.flags & FLAG_MEASURE && !record->path.flags)
         measurements_request_opened(buffer_bytes(&translator->files.path));
     if (record->header.flags & FLAG_HASH)
-        hasher_request(&translator->hasher, &translator->stream->batch, record, buffer_bytes(&translator->files.path));
+        hasher_request(&translator->hasher, record, buffer_bytes(&translator->files.path));
     return true;
 }
 

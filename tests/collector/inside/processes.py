@@ -103,6 +103,16 @@ def script():
 
 
 @scene
+def interpreted():
+    texts = {"x": ". ./lib.sh; read line <data", "lib.sh": ": sourced", "tool.py": "pass", "data": "no code\n"}
+    for name, text in texts.items():
+        Path(name).write_text(text)
+    sh("dash -e x; python3 -BS /srv/interpreted/tool.py")
+    await_tick()
+    return texts
+
+
+@scene
 def library():
     sh("cp /usr/lib/x86_64-linux-gnu/libresolv.so.2 plugin.so")
     return together(lambda: ctypes.CDLL("./plugin.so"))[0]
