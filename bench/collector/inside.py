@@ -76,6 +76,12 @@ def await_page(url: str) -> None:
     raise TimeoutError(url)
 
 
+def await_detached() -> None:
+    """Waits until the kernel has removed a stopped collector's hooks, which would add to the next figure."""
+    while "direct-->" in Path("/sys/kernel/tracing/enabled_functions").read_text():
+        time.sleep(0.5)
+
+
 def run(name: str, count: int, workers: int) -> tuple[int, int]:
     """Runs a workload, and returns the nanoseconds that elapsed and that the whole system worked."""
     commands = {
@@ -110,6 +116,9 @@ def collector(facts: Facts) -> Iterator[Path]:
         facts["memory"] = memory_of(process.pid, cgroup)
         metrics = urlopen("http://127.0.0.1:8751/metrics").read().decode()
         facts["lost"] = sum(map(int, re.findall(r"lost_total\{.*\} (\d+)", metrics)))
+        stopping = time.monotonic()
+    facts["stop_seconds"] = time.monotonic() - stopping
+    await_detached()
 
 
 @contextmanager

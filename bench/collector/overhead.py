@@ -24,6 +24,8 @@ LOADER = "/lib64/ld-linux-x86-64.so.2"
 SETUPS = {
     "6.1-instructions": ["-k", "6.1", "-i"],
     "6.12-instructions": ["-k", "6.12", "-i"],
+    "newest-instructions": ["-k", "newest", "-i"],
+    "6.1-without-lsm-instructions": ["-k", "6.1", "-i", "-a", "lsm=lockdown,capability,landlock,yama,apparmor,tomoyo"],
     "6.1-1cpu": ["-k", "6.1", "-c", "1"],
     "6.1-2cpus": ["-k", "6.1", "-c", "2", "-p"],
 }

@@ -17,6 +17,12 @@ WORKLOADS = {"exec": 300, "create": 30_000, "open": 60_000}
 SETTLE_SECONDS = 1
 
 
+def await_detached() -> None:
+    """Waits until the kernel has removed a stopped collector's hooks, which would add to the next figure."""
+    while "direct-->" in Path("/sys/kernel/tracing/enabled_functions").read_text():
+        time.sleep(0.5)
+
+
 @contextmanager
 def collector(**settings: str) -> Iterator[int]:
     recording = WORK / "bench.btr"
@@ -29,6 +35,7 @@ def collector(**settings: str) -> Iterator[int]:
             yield process.pid
         finally:
             process.terminate()
+    await_detached()
 
 
 def cost(work: Callable[[], object]) -> int:

@@ -27,6 +27,12 @@ SETTINGS = {
 }
 
 
+def await_detached() -> None:
+    """Waits until the kernel has removed a stopped collector's hooks, which would add to the next figure."""
+    while "direct-->" in Path("/sys/kernel/tracing/enabled_functions").read_text():
+        time.sleep(0.5)
+
+
 @contextmanager
 def collector(name: str, result: dict[str, Any]) -> Iterator[Path]:
     log = WORK / f"{name}.btr"
@@ -39,6 +45,7 @@ def collector(name: str, result: dict[str, Any]) -> Iterator[Path]:
         result["reader"] = os.sched_getparam(process.pid).sched_priority, sorted(os.sched_getaffinity(process.pid))
         yield log
     shutil.copy(log, SHARED)
+    await_detached()
 
 
 @contextmanager

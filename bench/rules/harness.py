@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 from urllib.request import urlopen
 
-from bench.collector.inside import await_page, run
+from bench.collector.inside import await_detached, await_page, run
 
 CONFIG, RECORDING, SOCKET = Path("/etc/collector.yaml"), Path("/var/log/rules.btr"), "/run/monitor.sock"
 SETTINGS = f"listen: 127.0.0.1:8751\nmonitors: {{socket: {SOCKET}}}\n"
@@ -53,6 +53,7 @@ def collector(*options: str, settings: str = "") -> Iterator[Collector]:
         finally:
             process.send_signal(signal.SIGINT)
             process.communicate()
+    await_detached()
 
 
 def enact(process: Collector, rules: str) -> None:

@@ -30,15 +30,22 @@ def is_recording(path: Path) -> bool:
 class RecordingFollower:
     """Yields each frame of a growing recording once."""
 
-    def __init__(self, path: Path, warn: Callable[[str], None]) -> None:
+    def __init__(self, path: Path, warn: Callable[[str], None], first_segment: str | None = None) -> None:
         self._path = path
         self._warn = warn
-        self._file: Path | None = None
+        self._file = path / first_segment if first_segment and path.is_dir() else None
         self._offset = 0
+
+    @property
+    def segment(self) -> str:
+        """The name of the file that is being read. All before it have been yielded."""
+        return self._file.name if self._file else ""
 
     def read(self) -> Iterator[Batch]:
         """Yields the batches that have been written since the last call."""
         files = segment_files(self._path) if self._path.is_dir() else [self._path]
+        if self._file not in files:  # It has aged out, or the folder was emptied and its numbers begin again.
+            self._file = None
         for file in files:
             if self._file and file < self._file:
                 continue
