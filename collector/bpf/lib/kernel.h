@@ -296,12 +296,17 @@ static __always_inline bool was_allowed(void *ctx)
 }
 
 // A function verified on its own takes numbers only. This instruction does nothing, but its result is a number.
-// It also keeps a test for null, which newer verifiers drop for an LSM hook's arguments, taking them to be never null.
 static __always_inline __u64 address_of(const void *pointer)
 {
     __u64 address = (__u64)pointer;
     asm("%0 = le64 %0" : "+r"(address));
     return address;
+}
+
+// Some verifiers take an LSM hook's arguments to be never null, and drop a plain test. Newer ones demand that test.
+static __always_inline bool is_null(const void *argument)
+{
+    return !address_of(argument) || !argument;
 }
 
 static __always_inline void *pointer_at(const void *address)

@@ -46,7 +46,7 @@ int BPF_PROG(rule_code_runs, struct linux_binprm *exec)
 SEC("lsm.s/mmap_file")
 int BPF_PROG(rule_code_is_mapped, struct file *file, unsigned long requested, unsigned long protection)
 {
-    if (!(protection & PROT_EXEC) || !address_of(file))
+    if (!(protection & PROT_EXEC) || is_null(file))
         return 0;
     struct task_struct *task = bpf_get_current_task_btf();
     if (BPF_CORE_READ_BITFIELD(task, in_execve) && address_of(task->mm->exe_file) == address_of(file))
@@ -59,13 +59,13 @@ SEC("lsm/file_mprotect")
 int BPF_PROG(rule_code_is_remapped, struct vm_area_struct *area, unsigned long requested, unsigned long protection)
 {
     struct file *file = area->vm_file;
-    return protection & ~area->vm_flags & PROT_EXEC && address_of(file) ? check_code(file, OP_LOAD, false) : 0;
+    return protection & ~area->vm_flags & PROT_EXEC && !is_null(file) ? check_code(file, OP_LOAD, false) : 0;
 }
 
 SEC("lsm.s/kernel_read_file")
 int BPF_PROG(rule_code_is_module, struct file *file, int purpose)
 {
-    return purpose == READING_MODULE && address_of(file) ? check_code(file, OP_MODULE, true) : 0;
+    return purpose == READING_MODULE && !is_null(file) ? check_code(file, OP_MODULE, true) : 0;
 }
 
 // A module from memory has no file to hash.

@@ -62,7 +62,7 @@ int BPF_PROG(rule_file_is_used, struct file *file, int wanted)
 
 static __always_inline int check_mapping(struct file *file, unsigned long protection, bool shared)
 {
-    if (!address_of(file) || file->f_flags & OPENED_FOR_EXEC)
+    if (is_null(file) || file->f_flags & OPENED_FOR_EXEC)
         return 0;
     int refused = protection & PROT_EXEC ? check_file(file, ABOUT_EXEC, OP_LOAD, USE_MAPPED) : 0;
     bool writing = shared && protection & PROT_WRITE;

@@ -30,7 +30,7 @@ int BPF_PROG(measure_program, struct linux_binprm *exec)
 SEC("lsm.s/mmap_file")
 int BPF_PROG(measure_mapping, struct file *file, unsigned long requested, unsigned long protection)
 {
-    if (!(protection & PROT_EXEC) || !file)
+    if (!(protection & PROT_EXEC) || is_null(file))
         return 0;
     struct task_struct *task = bpf_get_current_task_btf();
     if (address_of(task->mm->exe_file) == address_of(file))
@@ -50,7 +50,7 @@ int BPF_PROG(measure_mapping, struct file *file, unsigned long requested, unsign
 SEC("lsm.s/kernel_read_file")
 int BPF_PROG(measure_module, struct file *file)
 {
-    if (file)
+    if (!is_null(file))
         measure(file, true);
     return 0;
 }
@@ -66,7 +66,7 @@ int BPF_PROG(request_program_hash, struct linux_binprm *exec)
 SEC("fentry/security_mmap_file")
 int BPF_PROG(request_mapping_hash, struct file *file, unsigned long protection)
 {
-    if (protection & PROT_EXEC && address_of(file))
+    if (protection & PROT_EXEC && !is_null(file))
         measure(file, false);
     return 0;
 }
@@ -74,7 +74,7 @@ int BPF_PROG(request_mapping_hash, struct file *file, unsigned long protection)
 SEC("fentry/security_kernel_read_file")
 int BPF_PROG(request_module_hash, struct file *file)
 {
-    if (address_of(file))
+    if (!is_null(file))
         measure(file, false);
     return 0;
 }

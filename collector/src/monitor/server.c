@@ -289,7 +289,7 @@ static int work(struct monitors *monitors)
             client->state = LEAVING;
         pause = pumped == PUMPED_SOME || !pause ? 0 : POLL_MILLISECONDS;
     }
-    return accept_client(monitors) ? 0 : pause;
+    return accept_client(monitors) || (pause && loader_detach_unneeded(monitors->loader)) ? 0 : pause;
 }
 
 static void *serve(void *context)

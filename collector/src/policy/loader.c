@@ -47,6 +47,7 @@ struct loader {
     struct collector *loaded[GROUPS]; // groups that were first needed together share one
     struct link {
         struct bpf_link *link;
+        const struct bpf_program *program;
         enum group group;
     } links[MAX_LINKS];
     size_t link_count;
@@ -158,15 +159,26 @@ static bool load(struct loader *loader, unsigned groups)
     return true;
 }
 
-static void detach(struct loader *loader, unsigned groups)
+// Returns false if none of these groups' programs is attached.
+static bool detach_one(struct loader *loader, unsigned groups)
 {
+    loader->attached &= ~groups;
     for (size_t i = loader->link_count; i--;) {
         if (groups >> loader->links[i].group & 1) {
             bpf_link__destroy(loader->links[i].link);
             loader->links[i] = loader->links[--loader->link_count];
+            return true;
         }
     }
-    loader->attached &= ~groups;
+    return false;
+}
+
+static bool is_attached(const struct loader *loader, const struct bpf_program *program)
+{
+    for (size_t i = 0; i < loader->link_count; i++)
+        if (loader->links[i].program == program)
+            return true;
+    return false;
 }
 
 static bool attach(struct loader *loader, unsigned groups)
@@ -176,15 +188,12 @@ static bool attach(struct loader *loader, unsigned groups)
             continue;
         struct bpf_program *program = NULL;
         bpf_object__for_each_program (program, loader->loaded[group]->obj) {
-            if (!is_among(program, 1U << group) || !is_hook(program))
+            if (!is_among(program, 1U << group) || !is_hook(program) || is_attached(loader, program))
                 continue;
             struct bpf_link *link = bpf_program__attach_trace(program);
-            if (!link) {
-                explain_attach_failure(bpf_program__section_name(program), errno);
-                detach(loader, 1U << group);
-                return false;
-            }
-            loader->links[loader->link_count++] = (struct link){link, group};
+            if (!link)
+                return explain_attach_failure(bpf_program__section_name(program), errno);
+            loader->links[loader->link_count++] = (struct link){link, program, group};
             if (loader->probes)
                 probes_drain(loader->probes);
         }
@@ -332,9 +341,9 @@ static bool switch_policy(struct loader *loader, struct rules *rules)
 }
 
 // Inherited state is right only while every fork is seen, so that group stays attached.
-static void detach_unneeded(struct loader *loader)
+bool loader_detach_unneeded(struct loader *loader)
 {
-    detach(loader, ~(groups_for(loader->rules) | 1U << GROUP_INHERIT));
+    return detach_one(loader, ~(groups_for(loader->rules) | 1U << GROUP_INHERIT));
 }
 
 bool loader_install(struct loader *loader, struct rules *rules)
@@ -346,7 +355,9 @@ bool loader_install(struct loader *loader, struct rules *rules)
         loader->shared->bss->active_slot[loader->owner] = 0;
     rules_free(installed ? loader->rules : rules);
     loader->rules = installed ? rules : loader->rules;
-    detach_unneeded(loader);
+    while (loader->owner == OWNER_HOST && loader_detach_unneeded(loader))
+        if (loader->started)
+            probes_drain(loader->probes);
     settle(loader);
     return installed;
 }

@@ -13,6 +13,10 @@ void loader_free(struct loader *loader);
 // force, it says why and the old ones stay.
 bool loader_install(struct loader *loader, struct rules *rules);
 
+// Detaches one program that the rules no longer need, and returns whether there was one. Each takes a tenth of a
+// second, so the monitors' thread does this between its rounds. For the host's rules, `loader_install` does it.
+bool loader_detach_unneeded(struct loader *loader);
+
 // Attaches the programs, once the recording ones are: of two on one hook, the later runs first and can refuse.
 bool loader_start(struct loader *loader);
 
