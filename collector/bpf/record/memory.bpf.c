@@ -182,14 +182,39 @@ int BPF_PROG(proc_mem_returns, struct file *file, void *buffer, long count, void
     return end_access(returned(ctx) > 0, writing);
 }
 
-SEC("fentry/ptrace_access_vm")
-int BPF_PROG(peek_or_poke_begins, struct task_struct *target)
+enum { PTRACE_PEEKTEXT = 1, PTRACE_PEEKDATA, PTRACE_POKETEXT = 4, PTRACE_POKEDATA };
+
+static __always_inline bool is_poke(int request)
 {
-    return begin_access(target);
+    return request == PTRACE_POKETEXT || request == PTRACE_POKEDATA;
 }
 
-SEC("fexit/ptrace_access_vm")
-int BPF_PROG(peek_or_poke_returns, struct task_struct *target, long address, void *buffer, int size, unsigned int flags)
+static __always_inline bool is_peek_or_poke(int request)
 {
-    return end_access((int)returned(ctx) > 0, flags & FOLL_WRITE);
+    return request == PTRACE_PEEKTEXT || request == PTRACE_PEEKDATA || is_poke(request);
+}
+
+// The function that does the copy is inlined on some kernels.
+SEC("fentry/ptrace_request")
+int BPF_PROG(ptrace_request_begins, struct task_struct *target, int request)
+{
+    return is_peek_or_poke(request) ? begin_access(target) : 0;
+}
+
+SEC("fexit/ptrace_request")
+int BPF_PROG(ptrace_request_returns, struct task_struct *target, int request)
+{
+    return is_peek_or_poke(request) ? end_access(succeeded(ctx), is_poke(request)) : 0;
+}
+
+SEC("fentry/compat_ptrace_request")
+int BPF_PROG(ptrace_request32_begins, struct task_struct *target, int request)
+{
+    return is_peek_or_poke(request) ? begin_access(target) : 0;
+}
+
+SEC("fexit/compat_ptrace_request")
+int BPF_PROG(ptrace_request32_returns, struct task_struct *target, int request)
+{
+    return is_peek_or_poke(request) ? end_access(succeeded(ctx), is_poke(request)) : 0;
 }

@@ -9,7 +9,7 @@
 struct copy_note {
     __u64 since;
     __u64 filling;
-    bool is_filling;
+    bool is_filling, in_vmsplice;
     // The last pipe that the thread prepared to splice, for the hooks that see only its buffer.
     __u64 pipe_buffer;
     struct endpoint pipe;
@@ -92,6 +92,19 @@ int BPF_PROG(splice_returns, struct file *in, void *in_offset, struct file *out)
     return end_copy(in, out, returned(ctx));
 }
 
+// The system call's way to do_splice, which some compilers inline into it.
+SEC("fentry/__do_splice")
+int BPF_PROG(splice_call_begins, struct file *in, void *in_offset, struct file *out)
+{
+    return begin_copy(out);
+}
+
+SEC("fexit/__do_splice")
+int BPF_PROG(splice_call_returns, struct file *in, void *in_offset, struct file *out)
+{
+    return end_copy(in, out, returned(ctx));
+}
+
 SEC("fentry/do_tee")
 int BPF_PROG(tee_begins, struct file *in, struct file *out)
 {
@@ -143,6 +156,8 @@ int BPF_PROG(pipe_prepared, struct file *file)
     if (note) {
         note->pipe_buffer = buffer;
         inode_endpoint(&note->pipe, file->f_inode, path_ref_of(&file->f_path));
+        if (note->in_vmsplice && file->f_mode & FMODE_WRITE)
+            start_filling(note, &note->pipe);
     }
     return 0;
 }
@@ -179,14 +194,54 @@ int BPF_PROG(sendfile_to_pipe_returns, struct file *in, void *buffer)
     return 0;
 }
 
-// The two halves of vmsplice. Both run under the pipe's lock, so no reader can come between the data and the stamp.
-SEC("fexit/add_to_pipe")
-int BPF_PROG(vmsplice_wrote, void *buffer)
+// Compilers inline all that lies between vmsplice and the pipe that it fills.
+static __always_inline int begin_vmsplice(void)
 {
-    struct copy_note *note = prepared_pipe(buffer);
-    return note && returned(ctx) > 0 && !is_hidden(LEVEL_FULL) ? copied(&note->pipe, true, 0) : 0;
+    struct copy_note *note = watched() ? begin_note(&copy_notes) : NULL;
+    if (note)
+        note->in_vmsplice = true;
+    return 0;
 }
 
+static __always_inline int end_vmsplice(void *ctx)
+{
+    struct copy_note *note = find_note(&copy_notes);
+    if (!note)
+        return 0;
+    if (note->is_filling && returned(ctx) > 0 && !is_hidden(LEVEL_FULL))
+        copied(&note->pipe, true, note->since);
+    stop_filling(note);
+    note->in_vmsplice = false;
+    return 0;
+}
+
+SEC("fentry/" SYSCALL("vmsplice"))
+int BPF_PROG(vmsplice_begins)
+{
+    return begin_vmsplice();
+}
+
+SEC("fexit/" SYSCALL("vmsplice"))
+int BPF_PROG(vmsplice_returns)
+{
+    return end_vmsplice(ctx);
+}
+
+#ifdef SYSCALL_32
+SEC("fentry/" SYSCALL_32("vmsplice"))
+int BPF_PROG(vmsplice32_begins)
+{
+    return begin_vmsplice();
+}
+
+SEC("fexit/" SYSCALL_32("vmsplice"))
+int BPF_PROG(vmsplice32_returns)
+{
+    return end_vmsplice(ctx);
+}
+#endif
+
+// A vmsplice out of a pipe. This runs under the pipe's lock, so no writer can come between the data and the stamp.
 SEC("fexit/pipe_to_user")
 int BPF_PROG(vmsplice_read, void *buffer)
 {
