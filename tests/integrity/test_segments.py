@@ -3,10 +3,12 @@
 import pytest
 from msgspec.structs import replace
 
+from backtrail_graph.model.runs import LIVE
 from backtrail_ingest.integrity.verification import verify
 from backtrail_ingest.stream.events import Segment
 from backtrail_ingest.stream.segments import RecordingFollower
 from tests.integrity.sealing import after, intrusion
+from tests.support.commands import eventually
 
 
 @pytest.fixture
@@ -62,3 +64,18 @@ def test_a_follower_yields_each_frame_once_however_the_bytes_arrive(folder, tmp_
             seen += [batch.envelope.seq for batch in follower.read()]
     assert seen == [*range(6), *range(2), *range(2)]
     assert ["skipped 100 bytes" in warning for warning in warnings] == [True]
+
+
+def test_import_follows_a_folder_as_live_data_and_goes_on_where_it_stopped(folder, store, backtrail):
+    def stored_frames():
+        return sum(span.high - span.low + 1 for run in store.runs() if run.dataset == LIVE for span in run.spans)
+
+    later = ("000000000003.btr", 8), ("000000000004.btr", 10)
+    for name, total in later:
+        (folder / name).rename(folder / f"later-{total}")
+    for name, total in later:
+        with backtrail.running("import", "--follow", folder) as follower:
+            eventually(lambda before=total - 2: stored_frames() == before)
+            (folder / f"later-{total}").rename(folder / name)
+            eventually(lambda total=total: stored_frames() == total)
+        assert follower.returncode == 0

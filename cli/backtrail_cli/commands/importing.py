@@ -50,7 +50,10 @@ def import_files(
     ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Stop at the first bad line.")] = False,
     no_detect: Annotated[bool, typer.Option("--no-detect", help="Run no detections.")] = False,
-    follow: Annotated[bool, typer.Option("--follow", help="Go on reading one live log, across rotation.")] = False,
+    follow: Annotated[bool, typer.Option("--follow", help="Go on reading one live log or recording.")] = False,
+    keep: Annotated[
+        str | None, typer.Option(metavar="AGE", help="While following a recording, remove older live data, as in 30d.")
+    ] = None,
     kafka: Annotated[str | None, typer.Option(metavar="BROKERS", help="Send to Kafka, not to the store.")] = None,
     day_first: Annotated[bool, typer.Option("--day-first", help="`ausearch -i` printed dates as DD/MM.")] = False,
     date: Annotated[
@@ -65,6 +68,7 @@ def import_files(
     from backtrail_ingest.loading import collect_garbage_rarely
     from backtrail_ingest.logs.formats.base import Options
     from backtrail_ingest.logs.run import check_options
+    from backtrail_ingest.stream.segments import is_recording
 
     options = Options(
         host and _printable(host),
@@ -80,6 +84,15 @@ def import_files(
     name = _printable(dataset or ("stdin" if str(files[0]) == "-" else str(files[0].absolute())))
     opener = partial(open_store, data, neo4j)
     collect_garbage_rarely()
+    if follow and len(files) == 1 and is_recording(files[0]):
+        if host or dataset or kafka:
+            raise BadInputError(
+                "a followed recording is live data of its own host; leave out --host, --dataset and --kafka"
+            )
+        _follow_recording(files[0], keep, opener, detect=not no_detect)
+        return
+    if keep:
+        raise BadInputError("--keep goes only with --follow and a recording")
     if follow:
         report = _follow(files, options, kafka, opener, name, detect=not no_detect)
     else:
@@ -139,13 +152,11 @@ def _follow(
     from backtrail_ingest.loading import Loader
     from backtrail_ingest.logs.follow import Follower
 
-    path, stop = files[0], threading.Event()
+    path, stop = files[0], _stop_on_signal()
     if len(files) > 1 or str(path) == "-" or (path.exists() and not path.is_file()):
         raise BadInputError("--follow takes one file, such as /var/log/audit/audit.log")
     if not path.exists():
         warn(f"{path} does not exist yet")
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
     if kafka:
         producer = _producer(kafka)
         report = Follower(options, producer.add, lambda: None).follow(path, stop)
@@ -154,6 +165,23 @@ def _follow(
     with opener() as store:
         loader = Loader(store, name, LiveDetector(store) if detect else None)
         return Follower(options, loader.add, loader.flush, store).follow(path, stop)
+
+
+def _follow_recording(path: Path, keep: str | None, opener: "Callable[[], Store]", *, detect: bool) -> None:
+    from backtrail_cli.commands.retention import parse_age
+    from backtrail_cli.live_recording import follow_recording
+    from backtrail_detect.live import LiveDetector
+
+    age, stop = parse_age(keep) if keep else None, _stop_on_signal()
+    with opener() as store:
+        follow_recording(path, store, LiveDetector(store) if detect else None, age, stop)
+
+
+def _stop_on_signal() -> threading.Event:
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    return stop
 
 
 def _producer(brokers: str) -> "ImportProducer":

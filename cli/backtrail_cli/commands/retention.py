@@ -13,12 +13,13 @@ from backtrail_graph.errors import BadInputError
 from backtrail_graph.model.times import format_time
 from backtrail_graph.model.types import SECOND
 from backtrail_graph.retention import SHORTEST, expire, horizon_for_size
+from backtrail_graph.store import Store
 from backtrail_graph.stores import open_store
 
 _HOURS = {"h": 1, "d": 24, "w": 168}
 
 
-def _age(text: str) -> int:
+def parse_age(text: str) -> int:
     """Parses an age such as `30d` into nanoseconds."""
     if not (parts := re.fullmatch(r"([1-9]\d{0,5}) ?([hdw])", text.strip().lower())):
         raise BadInputError(f"{text!r} is not an age; write hours, days or weeks, like 12h, 30d or 8w")
@@ -42,16 +43,19 @@ def retention(
     if not keep and not max_edges:
         raise BadInputError("say what to keep, with --keep or --max-edges")
     now = time.time_ns()
-    horizon = max(now - _age(keep), 0) if keep else 0
+    horizon = max(now - parse_age(keep), 0) if keep else 0
     with open_store(data, neo4j) as store:
-        pruner = store.pruner()
         if max_edges:
-            horizon = max(horizon, horizon_for_size(pruner, max_edges))
+            horizon = max(horizon, horizon_for_size(store.pruner(), max_edges))
         if horizon > now - SHORTEST:
             warn("the last hour alone holds more than --max-edges, and is kept")
             horizon = now - SHORTEST
-        removed = expire(pruner, store.runs(), horizon)
-        store.metadata.expire(horizon)
-        expire_series(store, horizon)
+        remove_older(store, horizon)
+
+
+def remove_older(store: Store, horizon: int) -> None:
+    removed = expire(store.pruner(), store.runs(), horizon)
+    store.metadata.expire(horizon)
+    expire_series(store, horizon)
     counts = f"{removed.flows:,} flows, {removed.processes:,} processes and {removed.objects:,} other nodes"
     say(f"removed {counts}" + (f" from before {format_time(horizon)}" if horizon else ""))
