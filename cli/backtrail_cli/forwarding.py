@@ -19,6 +19,10 @@ _LONGEST_PAUSE_SECONDS = 30
 _ZEEK_HEADER = re.compile(rb"^#(?:separator|unset_field|empty_field|path|fields)\b.*\n", re.MULTILINE)
 
 
+class _TooLargeError(Exception):
+    """A proxy has a lower limit on a request's size than the server."""
+
+
 class Sent(Position, frozen=True):
     """How far a file has been sent."""
 
@@ -84,7 +88,10 @@ class Forwarder:
 
     def _send(self, lines: bytes, start: Position, header: bytes) -> Sent | None:
         """Posts the lines and returns the position after them, or None if stopped before the server took them."""
-        answer = self._post(header + lines) if lines.strip() else {}
+        try:
+            answer = self._post(header + lines) if lines.strip() else {}
+        except _TooLargeError:
+            return self._send_in_halves(lines, start, header)
         if answer is None:
             return None
         faults = answer.get("rejected", [])
@@ -97,11 +104,20 @@ class Forwarder:
         header = b"".join(_ZEEK_HEADER.findall(header + lines)[-10:])
         return Sent(**msgspec.structs.asdict(start.after(lines)), header=header)
 
+    def _send_in_halves(self, lines: bytes, start: Position, header: bytes) -> Sent | None:
+        middle = lines.rfind(b"\n", 0, len(lines) // 2) + 1 or lines.find(b"\n", 0, -1) + 1
+        if not middle:
+            raise BadInputError(f"{self._file}:{start.lines + 1}: the server or its proxy takes no line this long")
+        sent = self._send(lines[:middle], start, header)
+        return sent and self._send(lines[middle:], sent, sent.header)
+
     def _post(self, body: bytes) -> dict[str, Any] | None:
         pause = 0.5
         while True:
             try:
                 response = self._client.post(self._url, content=body)
+                if response.status_code == httpx2.codes.CONTENT_TOO_LARGE:
+                    raise _TooLargeError
                 if response.status_code < 500 and response.status_code != 429:
                     return _accepted(response)
                 cause = f"it answered {response.status_code}"

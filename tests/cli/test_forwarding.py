@@ -1,3 +1,4 @@
+import subprocess
 import threading
 from contextlib import contextmanager
 
@@ -71,3 +72,23 @@ def test_one_pass_names_bad_lines_and_refusals(tmp_path, backtrail):
     assert "2 alerts, 1 other records, 1 rejected" in result.stderr
     with pytest.raises(UnreachableError):
         Forwarder(log, api.origin, TOKEN, None, None).send_all()
+
+
+def test_a_piece_that_a_proxy_finds_too_large_is_sent_in_smaller_ones(tmp_path):
+    log, port, names = tmp_path / "notice.log", free_port(), [f"note{number:02}" for number in range(40)]
+    log.write_text(HEADER + "".join(map(row, names)))
+    with serving(tmp_path / "data") as api:
+        limit, settings = len(HEADER) + 5 * len(row("note00")), tmp_path / "nginx.conf"
+        folders = "".join(f"{it}_temp_path {tmp_path};" for it in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+        server = f"listen 127.0.0.1:{port}; client_max_body_size {limit}; location / {{ proxy_pass {api.origin}; }}"
+        settings.write_text(
+            f"pid {tmp_path}/pid; events {{}} http {{ access_log off; {folders} server {{ {server} }} }}"
+        )
+        command = ["/usr/sbin/nginx", "-c", settings, "-e", "stderr", "-g", "daemon off; master_process off;"]
+        with subprocess.Popen(command) as proxy:
+            try:
+                eventually((tmp_path / "pid").exists)
+                Forwarder(log, f"http://127.0.0.1:{port}", TOKEN, None, None).send_all()
+            finally:
+                proxy.terminate()
+        assert rules(api) == names

@@ -41,7 +41,7 @@ def bundle(contents: ExportContents) -> str:
     for technique in case.techniques if case else ():
         reference = {"source_name": "mitre-attack", "external_id": technique}
         objects.append(domain_object("attack-pattern", technique, name=technique, external_references=[reference]))
-    references, published = [one["id"] for one in objects], _milliseconds(contents.made)
+    references, published = [one["id"] for one in objects], _milliseconds(case.updated if case else created)
     objects.append(
         domain_object("report", "", name=escape_controls(contents.title), published=published, object_refs=references)
     )

@@ -14,7 +14,7 @@
 
 #define HOST_PID_NAMESPACE 0xEFFFFFFCU
 
-enum { RECORDS_AT_A_TIME = 20000, SCAN_STEP = 64, MAX_PROGRAMS = 128 };
+enum { RECORDS_AT_A_TIME = 20000, SCAN_STEP = 64, MAX_PROGRAMS = 160 };
 
 struct probes {
     struct collector *bpf;

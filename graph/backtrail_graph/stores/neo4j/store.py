@@ -85,7 +85,7 @@ class Neo4jStore(Store):
             self._address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
             user = unquote(parts.username or "") or os.environ.get("BACKTRAIL_NEO4J_USER", "neo4j")
             password = unquote(parts.password or "") or os.environ.get("BACKTRAIL_NEO4J_PASSWORD")
-            self._database = parts.path.strip("/") or "neo4j"
+            self._database = parts.path.strip("/") or None  # the home database, which Aura does not call neo4j
             self._driver = GraphDatabase.driver(
                 self._address,
                 auth=(user, password) if password else None,
