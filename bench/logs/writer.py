@@ -23,6 +23,7 @@ class Task:
     cwd: str = "/home/user"
     uid: int = 1000
     session: int = 1
+    login_uid: int = 1000
 
 
 def encoded(text: str) -> str:
@@ -65,7 +66,7 @@ class AuditWriter:
         syscall = (
             f"arch=c000003e syscall={_NUMBERS[name]} {outcome}a0={a0:x} a1={a1:x} a2={a2:x} a3={a3:x} "
             f"items={sum(kind == 'PATH' for kind, _ in more)} ppid={task.ppid} pid={task.pid} "
-            f"auid={UNSET if task.session == UNSET else 1000} {ids} tty=pts0 ses={task.session} "
+            f"auid={UNSET if task.session == UNSET else task.login_uid} {ids} tty=pts0 ses={task.session} "
             f"comm={encoded(task.exe.rpartition('/')[2][:15])} exe={encoded(task.exe)} subj=unconfined key=(null)"
         )
         title = ("PROCTITLE", f"proctitle={encoded(chr(0).join(task.argv)[:128])}")
@@ -102,8 +103,8 @@ class AuditWriter:
         self.call(parent, "clone", pid, (0x1200011, 0))
         return replace(parent, pid=pid, ppid=parent.pid)
 
-    def execute(self, task: Task, exe: str, *arguments: str) -> Task:
-        task.exe, task.argv = exe, (exe.rpartition("/")[2], *arguments)
+    def execute(self, task: Task, exe: str, *arguments: str, name: str = "") -> Task:
+        task.exe, task.argv = exe, (name or exe.rpartition("/")[2], *arguments)
         argv = " ".join(f"a{index}={encoded(argument)}" for index, argument in enumerate(task.argv))
         paths = self._paths(task, self._item(task, exe, "NORMAL"), self._item(task, LOADER, "NORMAL"))
         self.call(task, "execve", 0, (), ("EXECVE", f"argc={len(task.argv)} {argv}"), *paths)

@@ -48,9 +48,11 @@ class Examiner:
         if not (matched := [(event, rule) for event in events for rule in self._matcher.matches(event)]):
             return
         finder = TieFinder(matched[0][0].process.processes)
+        at_start = {(event.process, rule.summary.name) for event, rule in matched if not event.edge}
         for event, rule in sorted(matched, key=lambda pair: (pair[0].at, pair[0].process.node.id)):
             if not (threshold := rule.threshold):
-                self._record(recorder, finder, rule, event)
+                if not (event.edge and (event.process, rule.summary.name) in at_start):  # one act, seen two ways
+                    self._record(recorder, finder, rule, event)
                 continue
             self._rules[rule.summary.name] = rule
             scope = FIELDS[threshold.by](event) if threshold.by else finder.scope(event)

@@ -112,8 +112,8 @@ class TieFinder:
             yield from (f"service:{process.node.host}/{name}" for name in names if name)
         if kind in (OriginKind.SERVICE, OriginKind.UNKNOWN) and starter and not process.origin.managed:
             yield f"service:{starter.image.node.id}"  # it may be a server whose connections went unrecorded
-        if not known and (kind is not OriginKind.JOB or process.facts.uid) and process.facts.uid is not None:
-            yield f"account:{process.node.host}/{process.facts.uid}"
+        if not known and (account := _account(process, kind)):
+            yield f"account:{process.node.host}/{account}"
         paths = _SCRATCH_PATH.findall(f"{process.code_path} {process.invocation.command} {FIELDS['path'](event)}")
         yield from (f"path:{process.node.host}{path}" for path in paths[:_MOST_HINTS])
         if tactic in _CONTACTS_THE_INTRUDER:
@@ -197,6 +197,15 @@ class TieFinder:
 def root_of(event: Event) -> str:
     """Returns the root of the event's tree. What a daemon does itself stands alone, under the node that it acted on."""
     return event.target.id if event.process.daemon else event.process.origin.root.node.id
+
+
+def _account(process: Process, kind: OriginKind) -> str | None:
+    """Returns whose work it is. A login stays its person's under sudo, and root's jobs have nothing in common."""
+    facts = process.facts
+    if kind is OriginKind.LOGIN:
+        person = process.origin.root.facts.user if facts.login_uid in (None, NO_LOGIN) else facts.login_uid
+        return None if person is None else f"login {person!r}"
+    return None if facts.uid is None or (kind is OriginKind.JOB and facts.uid == 0) else str(facts.uid)
 
 
 def _is_remote(address: str | None) -> bool:

@@ -49,3 +49,19 @@ def test_ingest_detects_what_arrives_through_kafka(backtrail, kafka, store):
         send(settings, settings.producer(), EVENTS, [(m.batcher.envelope.host, encode_frame(m.cut()), {})])
         (incident,) = eventually(lambda: load_incidents(store))
     assert incident.severity == "high"
+def test_an_import_ends_with_its_incident_unless_told_not_to_detect(backtrail, tmp_path):
+    recording = intrusion().recording(tmp_path / "web1.btr")
+    backtrail("import", recording, "--no-detect")
+    assert backtrail.json("incidents")["incidents"] == []
+
+    result = backtrail("import", recording)
+    assert "1 high incident: A request to nginx led to a shell and reconnaissance" in result.stdout + result.stderr
+    (incident,) = backtrail.json("incidents")["incidents"]
+    story = backtrail("incidents", incident["id"]).stdout
+    assert "It began on web1 with a request to nginx from 203.0.113.66" in story
+    assert "\x1b" not in story
+
+    backtrail("datasets", "delete", recording)
+    assert backtrail.json("incidents") == {"incidents": [], "total": 0}
+
+

@@ -160,7 +160,7 @@
       program: {matches: '^ld(64)?(-linux.*|-musl.*|-[\d.]+)?\.so'}
       command: {matches: '^\S*ld\S*\.so\S*\s+(--(library-path|preload|argv0)\s+\S+\s+)*[^-\s]'}
       all: [*unmanaged]
-      not: {parent: [{script: "*ldd"}, {program: [ldconfig, make, "prelink*"]}]}
+      not: [{ancestor: {script: "*ldd"}}, {sibling: {arg1: --verify}}, {parent: {program: [ldconfig, make, "prelink*"]}}]
     escalate: {to: high, when: [*exposed, {command: {matches: '\s/(tmp|var/tmp|dev/shm)/'}}]}
 
   - name: run-from-scratch
