@@ -111,7 +111,8 @@ def _bursts(tallies: list[_Tally], threshold: Threshold) -> Iterator[list[_Tally
 
 
 def _reason(rule: Rule, event: Event, burst: list[Value] | None) -> str:
-    reason = PLACEHOLDER.sub(lambda match: _quote(FIELDS[match[1]](event)), rule.reason)
+    template = rule.reason if event.process.invocation.command else rule.reason.replace("{command}", "{program}")
+    reason = PLACEHOLDER.sub(lambda match: _quote(FIELDS[match[1]](event)), template)
     if not (burst and rule.threshold):
         return reason
     if rule.threshold.distinct == "time":

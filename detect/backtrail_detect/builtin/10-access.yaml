@@ -47,8 +47,9 @@
         - &web_shell_request
           request:
             matches:
-              - '(?i)\.(php\d?|phtml|jspx?|aspx?|cgi)\?(.*[&;|`])?(\w+=)?\s*((id|whoami|pwd|ifconfig|hostname)($|[;|]| HTTP/)|(uname|ls|ps|nc|wget|curl|bash|sh|python3?|chmod) -|(cat|ls|cd) /|(wget|curl) http)'
-              - '(?i)/(uploads?|images?|attachments)/[^? ]*\.(php\d?|phtml|jspx?)\?'
+              - '(?i)\.(php\d?|phtml|jspx?|aspx?|cgi)\?(.*&)?((cmd|command|exec|c|x)=|.*[;|`]\s*)(id|pwd|ls|hostname|ifconfig)($|[;|&]| HTTP/)'
+              - '(?i)\.(php\d?|phtml|jspx?|aspx?|cgi)\?(.*[=;|`]\s*)?(whoami\b|(uname|ls|ps|nc|wget|curl|bash|python3?|chmod) -|(cat|ls|cd) /|(wget|curl) http)'
+              - '(?i)/uploads?/[^? ]*\.(php\d?|phtml|jspx?)\?'
           status: 200
 
   - name: web-shell-session
@@ -58,7 +59,7 @@
     techniques: [T1505.003]
     outcome: a web shell
     reason: "{address} sent commands to a page that answered each"
-    when: {event: accept, all: [*web_shell_request], request: {matches: '^\S+ /\S*/|(?i)[?&](cmd|command|exec|c)='}, not: {request: "* /index.php*"}}
+    when: {event: accept, all: [*web_shell_request], not: {request: {matches: '^\S+ /(index|search)\.php'}}}
     threshold: {distinct: request, at_least: 4, seconds: 1800, by: address}
 
   - name: exploit-request
@@ -81,7 +82,7 @@
     outcome: a guessed password
     reason: "{address} logged in as {account} after {failures} failures within an hour"
     when: {event: login, address: "*", failures: {at_least: 5}}
-    escalate: {to: high, when: {failures: {at_least: 8}}}
+    escalate: {to: high, when: {failures: {at_least: 8}, not: {auth_method: "*key*"}}}
 
   - name: password-guessing
     title: Many logins failed from one address

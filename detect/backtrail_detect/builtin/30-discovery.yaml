@@ -24,6 +24,7 @@
       not: {arg1: "*"}
       origin: [service, unknown]
       exposed: false
+      uid: "*"
       all: [*unmanaged]
       parent: {role: shell, not: {script: "*"}}
 

@@ -41,7 +41,7 @@
       privileged: true
       exposed: true
       not: [{script: "*"}, {ancestor: [{privileged: true, role: shell}, {privileged: true, script: "*"}]}]
-      ancestor: {privileged: false, uid: "*"}
+      ancestor: {privileged: false, user: "*"}
       any: [{reads_commands: true}, {not: {ancestor: {role: elevator}}}]
 
   - name: server-switched-user
@@ -51,7 +51,7 @@
     techniques: [T1078.003]
     outcome: a switch to another account
     reason: "`{command}` ran on behalf of {starter}"
-    when: {program: su, exposed: true, not: {uid: 0}, ancestor: {privileged: false, uid: "*"}}
+    when: {program: su, exposed: true, not: {uid: 0}, ancestor: {privileged: false, user: "*"}}
 
   - name: sudo-shell-escape
     title: A shell escaped from a program run by sudo

@@ -33,6 +33,7 @@
     when:
       - {program: [rm, shred, truncate, ln, unlink], command: "*sh_history*", managed: false}
       - {event: [unlink, truncate], path: "*sh_history", all: [*ad_hoc_program]}
+      - {command: ["history -c", "unset HISTFILE*", "*HISTFILE=/dev/null"]}
       - {command: {matches: 'HISTFILE=/dev/null|unset\s+HISTFILE|history\s+-c|>\s*\S*sh_history'}, role: shell, managed: false}
     escalate: {to: high, when: [*exposed, {program: [ln, shred]}]}
 

@@ -209,6 +209,7 @@ TARGET_FIELDS: dict[str, Field] = {
     "request": lambda event: unquote_plus(request) if (request := event.target.facts.request) else None,
     "status": lambda event: event.target.facts.http_status,
     "account": lambda event: _text(event.target.facts.account),
+    "auth_method": lambda event: event.target.facts.auth_method,
     "failures": _failures,
 }
 

@@ -151,7 +151,7 @@ class Process:
         if own.program not in ("sudo", "doas") or not (command := elevated_command(self.facts.argv or ())):
             return own
         deeds = self.processes.edges(Direction.FORWARD, self.node.id, ("setuid", "fork", "exec"), _FEW_EDGES)
-        stands_in = deeds and all(edge.op == "setuid" and edge.inferred for edge in deeds)
+        stands_in = (deeds or not self.facts.exe) and all(edge.op == "setuid" and edge.inferred for edge in deeds)
         return invocation(command[0], command) if stands_in else own
 
     def _accepts(self) -> bool:
@@ -179,7 +179,7 @@ class Process:
 
     def _origin_by_account(self, otherwise: OriginKind) -> OriginKind:
         """Guesses the origin of a process whose real parent the record does not show."""
-        if self._has_web_account() and self.facts.login_uid != self.facts.uid:
+        if self._has_web_account() and (self.facts.login_uid or NO_LOGIN) != self.facts.uid:
             return OriginKind.SERVER  # even in a session, since a server keeps that of the admin who restarted it
         if self.in_login:
             return OriginKind.JOB if self.invocation.command.startswith("/bin/sh -c ") else OriginKind.LOGIN
