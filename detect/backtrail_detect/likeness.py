@@ -1,13 +1,11 @@
 """Says what makes two detections alike. Rarity counts them together, and a suppression covers them together."""
 
-import posixpath
 import re
 from functools import lru_cache
 
 from backtrail_detect.events.event import Event
 from backtrail_detect.events.fields import FIELDS
-from backtrail_detect.events.invocation import Invocation
-from backtrail_ingest.logs.commands.shell import parse_script
+from backtrail_detect.events.invocation import Invocation, command_names
 
 _LONGEST_COMMAND = 2_000
 _VARYING = re.compile(r"(?P<address>\b\d{1,3}(?:\.\d{1,3}){3}\b)|(?<=/tmp\.)\w+|[A-Za-z]*\d[A-Za-z\d]*")
@@ -29,8 +27,6 @@ def _without_numbers(text: str) -> str:
 @lru_cache(maxsize=4096)
 def _command_shape(invocation: Invocation) -> str:
     """Returns the command without what varies. Of a shell's inline script only the commands' names count."""
-    if invocation.inline is None or "shell" not in invocation.roles:
-        return _without_numbers(invocation.command) or invocation.program
-    names = (posixpath.basename(it.argv[0]) for it in parse_script(invocation.inline) if it.argv)
-    # An injection often leaves a script that does not parse.
-    return f"{invocation.program} -c {_without_numbers('; '.join(names) or invocation.inline)}"
+    if names := command_names(invocation):
+        return f"{invocation.program} -c {_without_numbers(names)}"
+    return _without_numbers(invocation.command) or invocation.program

@@ -49,6 +49,8 @@ def test_ingest_detects_what_arrives_through_kafka(backtrail, kafka, store):
         send(settings, settings.producer(), EVENTS, [(m.batcher.envelope.host, encode_frame(m.cut()), {})])
         (incident,) = eventually(lambda: load_incidents(store))
     assert incident.severity == "high"
+
+
 def test_an_import_ends_with_its_incident_unless_told_not_to_detect(backtrail, tmp_path):
     recording = intrusion().recording(tmp_path / "web1.btr")
     backtrail("import", recording, "--no-detect")
@@ -63,5 +65,3 @@ def test_an_import_ends_with_its_incident_unless_told_not_to_detect(backtrail, t
 
     backtrail("datasets", "delete", recording)
     assert backtrail.json("incidents") == {"incidents": [], "total": 0}
-
-

@@ -142,7 +142,8 @@ def found(store, tmp_path, *scripts):
             log.time += 200
             task = Task(int(pid), int(ppid), cwd=cwd, uid=int(uid), session=UNSET if session == "-" else int(session))
             task.login_uid = logins.setdefault(session, task.uid)
-            log.execute(task, program if "/" in program else f"/usr/bin/{program.lstrip('-')}", *arguments, name=program)
+            exe = program if "/" in program else f"/usr/bin/{program.lstrip('-')}"
+            log.execute(task, exe, *arguments, name=program)
     job = ImportJob(sources_of([tmp_path / "audit.log"]), Options())
     job.detect = review_spans
     job.into_store(store, "log")

@@ -8,6 +8,20 @@
     when: {role: shell, origin: server, exposed: true, not: {ancestor: *shell}}
     escalate: {to: high, when: {reads_commands: true}}
 
+  - name: server-explored-by-hand
+    title: A server ran the commands of someone looking around
+    severity: high
+    tactic: execution
+    techniques: [T1505.003, T1083]
+    outcome: a web shell
+    reason: "A server ({starter}) ran one exploring command after another"
+    when:
+      role: shell
+      exposed: true
+      commands: {matches: '^((cd|echo|pwd); )*(ls|pwd|cat|uname|id|whoami|which|find|env|printenv)(; (cd|echo|pwd))*$'}
+      not: {command: {matches: '/(proc|sys)/'}}
+    threshold: {distinct: commands, at_least: 4, seconds: 900}
+
   - name: server-wrote-page
     title: A page of server-side code was dropped
     severity: medium

@@ -9,6 +9,11 @@
       - event: [connect, receive]
         all: [*commands_from_input, {protocol: [tcp, udp]}]
         not: [{port: [53, 88, 389, 636]}, {parent: {role: [login-server, elevator]}}]
+        # A person may only be trying a port from a shell of their own.
+        any: [{arg1: "-i"}, {not: {origin: login}}, {event: receive, inferred: false}]
+      - all: [*commands_from_input]
+        arg1: "-i"
+        parent: {role: shell, did: {event: connect, all: [*remote_peer]}}
       - all: [*commands_from_input]
         parent: {role: relay}
       - all: [*commands_from_input]
@@ -35,6 +40,26 @@
           - '(?s)(fsockopen|TCPSocket|IO::Socket|sockaddr_in).*(exec|system|popen|proc_open|passthru|spawn|fdopen)'
           - '/inet/tcp/\d+/.*getline'
       role: [shell, interpreter, relay]
+
+  - name: forced-interactive-shell
+    title: A shell was forced to be interactive
+    severity: medium
+    tactic: execution
+    techniques: [T1059.004]
+    outcome: an interactive shell
+    reason: "{parent_program} started `{command}`, which is how a shell is run on a connection and not a terminal"
+    when: {command: {matches: '^(\S*/)?(ba|da|z)?sh (-p )?-i( -p)?$'}, managed: false, not: {parent: {role: [elevator, login-server]}}}
+    escalate: {to: high, when: [*exposed, *scheduled, {origin: job, parent: {script: "*"}}]}
+
+  - name: library-preloaded
+    title: A program was started with a dropped library
+    severity: medium
+    tactic: defense-evasion
+    techniques: [T1574.006]
+    outcome: a preloaded library
+    reason: "`{command}` loads a library from a folder that anyone can write"
+    when: {command: {matches: '\bLD_PRELOAD=/(tmp|var/tmp|dev/shm)/'}, managed: false}
+    escalate: {to: high, when: [*exposed, {program: sudo}]}
 
   - name: terminal-upgrade
     title: A script gave a shell a terminal
@@ -197,6 +222,28 @@
       all: [*remote_peer]
       not: {role: fetcher}
     escalate: {to: high, when: [*exposed, *concealed_code, *scheduled]}
+
+  - name: server-made-executable
+    title: A server's account made a file executable
+    severity: medium
+    tactic: defense-evasion
+    techniques: [T1222.002]
+    outcome: a dropped program
+    reason: "`{command}` ran on behalf of {starter}"
+    when: {program: chmod, exposed: true, arg1: ["+x", "?+x", "777"], not: {ancestor: {script: "*", not: {code_place: scratch}}}}
+
+  - name: job-redirected
+    title: A job called a new peer after someone changed what it reads
+    severity: medium
+    tactic: exfiltration
+    techniques: [T1020]
+    outcome: a job that calls a new peer
+    reason: "The job `{command}` connected to {target} for the first time, after a login or a server had changed its input"
+    when:
+      event: connect
+      all: [*scheduled, *remote_peer]
+      new_peer: true
+      fed_by: {origin: [login, server], daemon: false, managed: false}
 
   - name: server-compiled-code
     title: A server's account compiled code

@@ -27,6 +27,7 @@
     when:
       - {event: create, path: "*/GCONV_PATH=*"}
       - {command: {matches: 'GCONV_PATH=\.|^\S*sudoedit\s+.*-[si]\s.*\\(\s|$)|^\S*sudo\s+-u\s*#(-1|4294967295)'}}
+      - {program: unshare, command: {matches: '(?s)setcap.*mount -t overlay'}}
       - {role: shell, privileged: true, parent: {program: pkexec, not: {command: {matches: '\S'}}}}
 
   - name: server-got-root-shell
@@ -95,6 +96,19 @@
     escalate:
       to: high
       when: [*exposed, {place: scratch}, {command: {matches: '/(tmp|dev/shm)/|/\.|(\b(ba|da|z)?sh|python[\d.]*|perl|find|vim?)$'}}]
+
+  - name: shell-copied
+    title: A shell was copied under another name
+    severity: medium
+    tactic: defense-evasion
+    techniques: [T1036.003]
+    outcome: a disguised shell
+    reason: "`{command}` makes a shell that goes by another name"
+    when:
+      program: [cp, install]
+      command: {matches: '\s(/usr)?/bin/(ba|da|z)?sh\s+\S+$'}
+      not: [{managed: true}, {command: {matches: '/bin/((ba|da|z)?sh)?$|/bin$'}}]
+    escalate: {to: high, when: [*exposed, *scheduled]}
 
   - name: process-injection
     title: A process attached to another

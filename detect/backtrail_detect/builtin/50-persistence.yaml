@@ -15,6 +15,7 @@
             - {ancestor: {role: package-manager}, not: {technique: [T1053.003, T1098.004]}}
             - {path: {matches: '(\.(dpkg-\w+|rpm(new|save)|sw[a-p]x?|lock|tmp)|[~+-]|/4913|/tmp\.\w+|/sed\w{6})$'}}
             - {path: {matches: '^/(run|var/run|var/lib/(docker|containers|containerd))/|^/(var/)?tmp/.*/(etc|lib)/'}}
+            - {path: {matches: '^/(srv|opt|data|home|media|(var/|mnt/)?backups?)/(.*/)?(etc|lib/systemd|var/spool)/'}, contained: false}
     escalate: &by_an_intruder
       to: high
       when:
@@ -22,9 +23,10 @@
         - {daemon: server, managed: false}
         - &dropped_code {any: [*concealed_code, *code_in_memory]}
         - {ancestor: *dropped_code}
-        - {path: {matches: '/etc/ld\.so\.preload$|/pam_[^/]*\.so$'}, managed: false}
-        - {path: "*/etc/passwd", role: [shell, interpreter], managed: false}
-        - {path: "*/etc/passwd", program: [tee, cp, dd, cat, curl, wget], managed: false}
+        - {path: {matches: '^/etc/ld\.so\.preload$|^(/usr)?/lib.*/pam_[^/]*\.so$'}, managed: false}
+        - {path: {matches: '^/etc/(passwd|shadow|sudoers)$'}, privileged: false, uid: "*", inferred: false}
+        - {path: /etc/passwd, role: [shell, interpreter], managed: false}
+        - {path: /etc/passwd, program: [tee, cp, dd, cat, curl, wget], managed: false}
         - &suspect_text
           command: {matches: '(?s)(\*\s+\*|@reboot|ExecStart=|>>).*(/dev/(tcp|shm)/|/(var/)?tmp/\.|\b(curl|wget)\b[^;&]*\|\s*\S*sh\b)'}
         - {parent: *suspect_text}
@@ -118,6 +120,22 @@
     reason: *persistence_reason
     when: {event: *changes, technique: [T1546, T1546.016, T1546.017], all: [*by_hand]}
     escalate: *by_an_intruder
+
+  - name: system-program-changed
+    title: A system program was replaced outside a package
+    severity: low
+    tactic: persistence
+    techniques: [T1554]
+    outcome: a replaced system program
+    reason: "`{command}` changed {path}"
+    when:
+      event: *changes
+      path: {matches: '^(/usr)?/s?bin/[^/]+$'}
+      all: [*unmanaged, *not_a_daemon]
+      not: [{path: {matches: '\.(dpkg-\w+|rpm\w+)$|;'}}, {program: [update-alternatives, ln, prelink]}]
+    escalate:
+      to: high
+      when: [*exposed, *dropped_code, {ancestor: *dropped_code}, {path: {matches: '/(sshd?|login|su|sudo|ps|ls|netstat|ss|passwd)$'}}]
 
   - name: second-root-account
     title: An account was given root's user id

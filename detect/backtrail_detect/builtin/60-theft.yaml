@@ -47,6 +47,29 @@
       - {command: {matches: '169\.254\.169\.254/.*(security-credentials|/token)'}, role: fetcher, origin: server}
     escalate: {to: high, when: *exposed}
 
+  - name: credentials-captured
+    title: Credentials were captured as they passed
+    severity: medium
+    tactic: credential-access
+    techniques: [T1003.007, T1040]
+    outcome: captured credentials
+    reason: "`{command}` reads another process's memory or the network's traffic"
+    when:
+      - {program: [dd, gcore, strings], command: {matches: '/proc/\d+/mem\b|^\S*gcore\s'}}
+      - {program: [tcpdump, tshark], exposed: true}
+      - {program: [ettercap, dsniff, "*responder*"]}
+    escalate: {to: high, when: *exposed}
+
+  - name: data-in-name-lookups
+    title: Data was sent in name look-ups
+    severity: high
+    tactic: exfiltration
+    techniques: [T1048.003, T1071.004]
+    outcome: data sent through DNS
+    reason: "{user} looked up many names that hold encoded data"
+    when: {program: [dig, host, nslookup, drill], command: {matches: '[A-Za-z0-9+/=_-]{30,}-?\.'}}
+    threshold: {distinct: command, at_least: 10, seconds: 600}
+
   - name: secret-sent
     title: A secret was read and then sent away
     severity: high

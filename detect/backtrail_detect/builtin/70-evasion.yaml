@@ -11,8 +11,8 @@
           - &current_log
             path:
               matches:
-                - &sign_in_log '/var/log/(auth\.log|secure|[wb]tmp|lastlog|audit/audit\.log)$|/run/utmp$'
-                - '/var/log/(syslog|messages|kern\.log|cron|journal/.*|(.*/)?\w*access[._]log)$'
+                - &sign_in_log '^(/host)?(/var/log/(auth\.log|secure|[wb]tmp|lastlog|audit/audit\.log)|(/var)?/run/utmp)$'
+                - '^(/host)?/var/log/(syslog|messages|kern\.log|cron|journal/.*|(.*/)?\w*access[._]log)$'
           - &not_rotation
             daemon: false
             managed: false

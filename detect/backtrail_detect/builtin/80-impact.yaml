@@ -1,6 +1,6 @@
   - name: mass-rename
     title: Many files were given one new extension
-    severity: critical
+    severity: medium
     tactic: impact
     techniques: [T1486]
     outcome: mass encryption
@@ -20,6 +20,8 @@
               - {role: log-keeper}
       - {event: [create, write], all: [*odd_suffix], replaces_original: true}
     threshold: {distinct: path, at_least: 10, seconds: 120}
+    # People and jobs mark files with suffixes of their own, and encrypt backups.
+    escalate: {to: critical, when: [*exposed, {not: [*scheduled, {program: [mv, cp, "*rename*"]}, {script: "*rename"}]}]}
 
   - name: files-locked
     title: Files were given an extension that ransomware uses

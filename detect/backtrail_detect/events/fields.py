@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from urllib.parse import unquote_plus
 
 from backtrail_detect.events.event import Event
+from backtrail_detect.events.invocation import command_names
 from backtrail_detect.events.process import Process
 from backtrail_graph.linux.places import Place, Role, place_of
 from backtrail_graph.model.index_keys import Key
@@ -26,6 +27,7 @@ _MOST_ATTEMPTS = 1_000
 _ATTEMPTS_WITHIN = 3_600 * SECOND
 _REPLACED_WITHIN = 120 * SECOND
 _MOUNTED_HOST = re.compile(rb"/(host\w*|rootfs|mnt|media|proc/1/root)(/[^/]+)?/(etc|root|home|var/spool|usr/lib|lib)/")
+_HOST_FOLDERS = (b"/etc/", b"/root/", b"/home/", b"/var/spool/", b"/usr/", b"/lib/")
 _HIDDEN = re.compile(rb"/\.(?!cache/|local/|config/|ansible/|venv/|git/|\.?/)[^/]")
 
 
@@ -72,6 +74,8 @@ def _gained_root(event: Event) -> bool:
     process, parent = event.process, event.process.previous
     if not (process.privileged and parent and parent.facts.uid is not None) or parent.privileged:
         return False
+    if parent.facts.pid != process.facts.pid and process.facts.ppid not in (None, parent.facts.pid):
+        return False  # the parent is a guess, and a sudo may have come between them
     changes = process.processes.edges(Direction.FORWARD, parent.node.id, ("setuid",), _MOST_ARGUMENTS)
     return all(edge.first < process.node.first_seen for edge in changes)
 
@@ -96,8 +100,9 @@ def _is_deleted(event: Event) -> bool:
 
 def _is_of_host(event: Event) -> bool:
     """Returns whether the target is the host's file: it has a name there too, or lies where a host is mounted."""
-    namespaces = {name.namespace for name in event.target.names}
-    return (0 in namespaces and len(namespaces) > 1) or bool(_MOUNTED_HOST.match(_path(event) or b""))
+    names = event.target.names
+    on_host = any(name.namespace == 0 and name.path.startswith(_HOST_FOLDERS) for name in names)
+    return (on_host and any(name.namespace for name in names)) or bool(_MOUNTED_HOST.match(_path(event) or b""))
 
 
 def _added_suffix(event: Event) -> str | None:
@@ -114,6 +119,14 @@ def _replaces_original(event: Event) -> bool:
     found = reader.store.lookup(Key.PATH, [stem], 2, hosts=[event.process.node.host])
     names = (name for node in reader.load(match.id for match in found) for name in node.names if name.path == stem)
     return any(0 <= name.until - event.at <= _REPLACED_WITHIN for name in names)
+
+
+def _is_new_peer(event: Event) -> bool:
+    """Returns whether the host had had no connection with this name or address before."""
+    socket = event.target
+    key, value = (Key.DNS, socket.facts.dns.lower()) if socket.facts.dns else (Key.IP, socket.facts.remote_ip)
+    store = event.process.processes.reader.store
+    return bool(value) and not store.lookup(key, [value or ""], 1, hosts=[socket.host], born_by=socket.first_seen - 1)
 
 
 def _failures(event: Event) -> int:
@@ -153,6 +166,7 @@ PROCESS_FIELDS: dict[str, Field] = {
     **{f"arg{index}": partial(_argument, index) for index in range(_MOST_ARGUMENTS)},
     "cwd": lambda event: _text(event.process.facts.cwd),
     "script": lambda event: event.process.invocation.script or None,
+    "commands": lambda event: command_names(event.process.invocation),
     "inline": lambda event: _flag(event.process.invocation.inline is not None),
     "reads_commands": lambda event: _flag(event.process.invocation.reads_commands),
     "code": lambda event: event.process.code_path or None,
@@ -206,6 +220,7 @@ TARGET_FIELDS: dict[str, Field] = {
     "local_address": lambda event: event.target.facts.local_ip,
     "local_port": lambda event: event.target.facts.local_port,
     "domain": lambda event: event.target.facts.dns,
+    "new_peer": lambda event: _flag(_is_new_peer(event)),
     "request": lambda event: unquote_plus(request) if (request := event.target.facts.request) else None,
     "status": lambda event: event.target.facts.http_status,
     "account": lambda event: _text(event.target.facts.account),

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from backtrail_detect.events.roles import roles_of
 from backtrail_graph.model.text import decode_escaped
+from backtrail_ingest.logs.commands.shell import parse_script
 
 _MULTI_CALL = ("busybox", "toybox", "coreutils", "kmod")
 _SHELL_COMMAND = re.compile(r"-[a-zA-Z]*c[a-zA-Z]*")
@@ -45,6 +46,13 @@ def invocation(exe: bytes, argv: tuple[bytes, ...]) -> Invocation:
     roles |= roles_of(posixpath.basename(script) or title)
     only_asks = any(word in ("--version", "-V", "--help", "-n") for word in words[1:2])
     return Invocation(program, command, roles, script, inline, not (script or title or only_asks) and inline is None)
+
+
+def command_names(started: Invocation) -> str | None:
+    """Returns the names of the commands in a shell's inline script, or all of a script that does not parse."""
+    if started.inline is None or "shell" not in started.roles:
+        return None
+    return "; ".join(posixpath.basename(it.argv[0]) for it in parse_script(started.inline) if it.argv) or started.inline
 
 
 def elevated_command(argv: Sequence[bytes]) -> tuple[bytes, ...]:

@@ -28,6 +28,7 @@ _NEVER_DAEMONS = frozenset({"shell", "relay", "elevator", "package-manager", "fe
 _MANAGERS = frozenset({"package-manager", "configuration-manager", "build-agent"})
 _MANAGED_MARKS = ("/.ansible/tmp/", "/ansible-tmp-", "echo BECOME-SUCCESS-", "@tmp/durable-")
 _WEB_ACCOUNTS = (33, 48, b"www-data", b"apache", b"nginx", b"http", b"wwwrun", b"www", b"tomcat")
+_LOOPBACK = ("127.0.0.1", "::1")
 _FEW_EDGES = 4
 
 
@@ -156,7 +157,10 @@ class Process:
 
     def _accepts(self) -> bool:
         accepted = self.processes.edges(Direction.BACKWARD, self.node.id, ("accept",), _FEW_EDGES)
-        return any(self.processes.reader.node(edge.source).facts.protocol != "unix" for edge in accepted)
+        peers = [self.processes.reader.node(edge.source).facts for edge in accepted]
+        # A person's editor or build tool listens on loopback for its own parts.
+        personal = self.origin.kind is OriginKind.LOGIN
+        return any(it.protocol != "unix" and not (personal and it.remote_ip in _LOOPBACK) for it in peers)
 
     def _has_web_account(self) -> bool:
         return self.facts.uid in _WEB_ACCOUNTS or self.facts.user in _WEB_ACCOUNTS
@@ -170,12 +174,16 @@ class Process:
         contained |= above.origin.contained or above.daemon is OriginKind.CONTAINER
         if not above.daemon:
             return Origin(above.origin.kind, above.origin.root, managed or above.origin.managed, contained)
-        adopted = above.daemon is OriginKind.UNKNOWN or (above.facts.pid == 1 and self._was_orphaned(above))
+        adopted = above.daemon is OriginKind.UNKNOWN or (above.facts.pid == 1 and self._signed_in_below(above))
         kind = self._origin_by_account(above.daemon) if adopted else above.daemon
+        is_person = self.facts.uid and self.facts.uid == self.facts.login_uid
+        if above.daemon in (OriginKind.SERVER, OriginKind.SERVICE) and is_person and self._signed_in_below(above.image):
+            kind = OriginKind.LOGIN  # through a login server that is not known by its name
         return Origin(kind, self, managed or bool(above.roles & _MANAGERS), contained)
 
-    def _was_orphaned(self, init: "Process") -> bool:
-        return self.in_login and self.facts.session != init.facts.session
+    def _signed_in_below(self, daemon: "Process") -> bool:
+        """Returns whether it has a session that it did not inherit."""
+        return self.in_login and self.facts.session != daemon.facts.session
 
     def _origin_by_account(self, otherwise: OriginKind) -> OriginKind:
         """Guesses the origin of a process whose real parent the record does not show."""

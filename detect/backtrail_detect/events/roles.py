@@ -13,7 +13,8 @@ _NAMES = {
     "runtime": r"java|node(js)?|dotnet|deno|bun",  # run as a daemon, it nearly always serves the network
     "container-runtime": r"containerd(-shim.*)?|dockerd|runc.*|crun|conmon|crio|lxc-start",
     "configuration-manager": r"ansible.*|AnsiballZ_.*|puppet|chef-(client|solo)|salt-(minion|call)|cf-agent|cloud-init"
-    r"|unattended-upgrades?|packagekitd|snapd|needrestart|dkms|mkinitramfs|update-initramfs|dracut|kubeadm",
+    r"|unattended-upgrades?|packagekitd|snapd|needrestart|dkms|mkinitramfs|update-initramfs|dracut|kubeadm"
+    r"|kubelet|k3s|waagent[\d.]*|WALinuxAgent-.*|google_(guest|osconfig)_agent|cfn-init",
     "build-agent": r"gitlab-runner|Runner\.(Worker|Listener)|buildkite-agent|buildkitd|jenkins\d+\.sh",
     "compiler": r"(.*-)?(gcc|g\+\+|cc|clang|c\+\+)(-[\d.]+)?|tcc|cc1(plus)?|rustc|go",
     "relay": r"(nc|netcat)(\.\w+)?|ncat|socat\d?|telnet(\.\w+)?|inetutils-telnet|cryptcat|pwncat|gs-netcat",
