@@ -15,6 +15,7 @@ class Role(StrEnum):
     PERSISTENCE = "persistence"  # a change to it outlasts the process that made it
     SECRET = "secret"
     LOG = "log"
+    USUAL_LOG = "usual log"  # it was there, whatever a command line that writes it leaves open
     STATE = "state"  # unrelated programs keep it up to date as they run
     DEVICE = "device"  # no file on a disk
     LOCALE = "locale"
@@ -90,7 +91,7 @@ _SECRETS = [
 _SIGN_IN = "sshd* login sudo su runuser cron* systemd* dash run-parts"
 
 _STATE = [
-    (".viminfo{,.tmp} .*.sw{p,o,x} .selected_editor", "vi* nano select-editor"),
+    (".viminfo{,.tmp} .*.sw{p,o,x} .selected_editor .nano/ nano/search_history", "vi* nano select-editor"),
     (".lesshst{,Q}", "less"),
     (".wget-hsts", "wget"),
     (".ssh/known_hosts{,.*}", "ssh"),
@@ -106,6 +107,10 @@ _STATE = [
     ("/dev/log /run/{systemd/journal,systemd/userdb,nscd,dbus}/ /run/systemd/notify *.{pid,lock}", ""),
 ]
 
+_USUAL_LOGS = (
+    "/var/log/{auth.log,secure,syslog,messages,kern.log,daemon.log,cron,maillog,dpkg.log,faillog}{,.*,-*} "
+    "/var/log/{audit,journal,apache2,httpd,nginx}/ {access,error}{.,_}log {utmp,wtmp,btmp,lastlog} .*sh_history"
+)
 _LOCALES = "/usr/{lib,share}/{locale,zoneinfo,i18n,terminfo}/ gconv/ /etc/{localtime,locale*,timezone}"
 _LIBRARIES = (
     "*.so *.so.{0,1,2,3,4,5,6,7,8,9}* /{,usr/,usr/local/}{bin,sbin,lib,lib32,lib64,libexec}/ {site,dist}-packages/ "
@@ -135,6 +140,7 @@ PLACES = [
         "*syslog* logrotate auditd apt* dpkg systemd* sshd* user{add,mod}",
     ),
     Place(Role.LOG, "*.log *.log.* *_log", "it is a log"),
+    Place(Role.USUAL_LOG, _USUAL_LOGS, "every host of its kind has this log"),
     *(Place(Role.STATE, paths, "programs keep their state there", None, keepers) for paths, keepers in _STATE),
     Place(Role.DEVICE, _DEVICES, "the kernel provides it"),
     Place(Role.LOCALE, _LOCALES, "it describes a language, a time zone or a terminal"),
@@ -150,7 +156,7 @@ _EXCEPTIONS = {
     Role.CONFIGURATION: "/{,var/}run/{secrets,shm,lock,user}/",
 }
 
-_ANYWHERE = frozenset({Role.PERSISTENCE, Role.SECRET, Role.LOG, Role.STATE})
+_ANYWHERE = frozenset({Role.PERSISTENCE, Role.SECRET, Role.LOG, Role.USUAL_LOG, Role.STATE})
 _USUAL_ROOT = re.compile(
     rb"/proc/[^/]+(/task/\d+)?/root(?=/)|/(host|hostfs|rootfs|sysroot|newroot)(?=/)|/snap/core\d*/\w+(?=/)"
     rb"|/(var/lib|run)/.*?/(merged|diff|rootfs|\d+/fs)(?=/)|/mnt(/[^/]+)??(?=/(usr|etc|lib|bin|sbin|tmp|dev)/)"

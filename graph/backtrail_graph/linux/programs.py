@@ -27,6 +27,7 @@ class Program(Enum):
     )
     LOADER = rb"ld(-linux[\w-]*|-musl[\w-]*|-[\d.]+)?\.so[\d.]*"
     LOGIN_SERVER = rb"sshd(-session|-auth)?|dropbear|login|(in\.)?telnetd"
+    PROFILE_HELPER = rb"lesspipe|dircolors|locale(-check)?|groups|id|basename|dirname|tty|tput|mesg|hostname|grep|sed"
     ELEVATOR = rb"sudo|su|doas|pkexec|runuser"
     ACCOUNT_CHECKER = (
         rb"sshd(-session|-auth)?|dropbear|login|sudo|su|doas|runuser|unix_chkpwd|crond?|atd|systemd(-executor|-logind"

@@ -93,6 +93,7 @@ TO_OUTPUT = [
     Factor(outflows.came_late, 0.2, "the server had heard from another connection meanwhile"),
     Factor(outflows.forked_late, 0.5, "the server had heard from another connection before it forked"),
     Factor(outflows.relays_screen, 0.1, "the process only relays what commands print"),
+    Factor(outflows.prints_greeting, 0.15, "every login runs it to print the message of the day"),
     Factor(outflows.follows_signal, 0.1, "the story only signalled the process"),
     Factor(outflows.is_usual_job, 0.1, "this command had run before the story reached its parent"),
     Factor(outflows.is_other_job, 0.15, "another of its parent's commands names a file of the story"),
@@ -121,6 +122,7 @@ ENTRY = [
 INTEREST = [
     Factor(interest.is_bare_copy, 0.2, "it is a copy of another process, and ran no program"),
     Factor(interest.is_login_server, 0.2, "it only carries a login"),
+    Factor(interest.is_profile_helper, 0.2, "a shell's start-up files ran it"),
     Factor(interest.commonness, 0.64, "it is a common command or input"),
     Factor(interest.is_plumbing, 0.1, "it is a pipe, a device or a local socket"),
     Factor(interest.is_unchanged_file, 0.6, "nothing in the record had changed it"),

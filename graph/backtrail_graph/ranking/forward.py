@@ -132,9 +132,14 @@ def _is_service(cause: Node, process: Node, step: Step) -> bool:
     """Return whether the story only passes through the process, which was not started for it and takes no orders."""
     if cause.kind is Kind.SOCKET and roles.is_remote(cause):
         return is_daemon(process) or (roles.is_inbound(cause) and not runs(process.facts, Program.SHELL))
-    if roles.is_terminal(cause) or roles.is_run_by(process, cause):
+    named = roles.is_run_by(process, cause) or roles.is_mentioned_by(process, cause)
+    if runs(process.facts, Program.LOGIN_SERVER):
+        return True
+    if roles.is_terminal(cause) or (named and not is_daemon(process)):
         return False
     if step.edge.op == "load":
         return b".so" in (cause.path or b"")
     settled = bool(process.facts.preexisting) or -step.bound.time - process.first_seen > _SETTLED
+    if cause.kind is Kind.PIPE and not process.facts.preexisting:
+        settled &= runs(process.facts, Program.SHELL) or runs(process.facts, Program.INTERPRETER)
     return settled or is_daemon(process) or roles.is_persistence(cause)

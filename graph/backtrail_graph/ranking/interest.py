@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 from backtrail_graph.linux.programs import Program, runs
 from backtrail_graph.model.operations import LINEAGE
-from backtrail_graph.model.types import TIME_MAX, Direction, Kind, Node
+from backtrail_graph.model.types import SECOND, TIME_MAX, Direction, Kind, Node
 from backtrail_graph.ranking import roles
 from backtrail_graph.ranking.inflows import looks_like_background
 from backtrail_graph.ranking.visits import SearchResult, Visit
+
+_PROFILE_TIME = SECOND // 4  # nobody types a command this soon
 
 
 class Reached(NamedTuple):
@@ -34,6 +36,16 @@ def is_bare_copy(it: Reached) -> bool:
 
 def is_login_server(it: Reached) -> bool:
     return it.forward and it.visit.in_service and runs(it.node.facts, Program.LOGIN_SERVER) and it.visit.op != "login"
+
+
+def is_profile_helper(it: Reached) -> bool:
+    argv = it.node.facts.argv or []
+    helps = runs(it.node.facts, Program.PROFILE_HELPER) or b"/usr/bin/lesspipe" in argv
+    if not (it.forward and helps):
+        return False
+    above = (it.found.node(step.node) for step in it.visit.path())
+    shells = [node for node in above if (node.facts.argv or [b""])[0].startswith(b"-")]
+    return bool(shells) and it.node.first_seen - shells[-1].first_seen < _PROFILE_TIME
 
 
 def commonness(it: Reached) -> float:

@@ -162,6 +162,11 @@ def relays_screen(flow: Outflow) -> bool:
     return flow.among.cause is not None and roles.is_screen(flow.among.cause) and roles.is_terminal(flow.target)
 
 
+def prints_greeting(flow: Outflow) -> bool:
+    greets = any(b"run-parts" in word and b"/etc/update-motd.d" in word for word in flow.target.facts.argv or ())
+    return greets and runs(flow.among.node.facts, Program.LOGIN_SERVER)
+
+
 def follows_signal(flow: Outflow) -> bool:
     return flow.among.visit.op == "signal"
 

@@ -8,6 +8,7 @@ from backtrail_graph.model.operations import LINEAGE
 from backtrail_graph.model.types import Direction, Edge, Kind, Node
 from backtrail_graph.ranking.backward import BackwardScorer
 from backtrail_graph.ranking.forward import ForwardScorer
+from backtrail_graph.ranking.inflows import is_daemon
 from backtrail_graph.ranking.moments import telling_moments
 from backtrail_graph.ranking.sampling import Sampler
 from backtrail_graph.ranking.scorer import Expansion
@@ -60,8 +61,11 @@ class _Search:
         return found
 
     def _start(self, at: int | None) -> None:
-        bounds = (item for start in self._found.starts for item in self._stepper.start(start, at).items())
-        visits = [Visit(location, bound, 1.0) for location, bound in bounds]
+        visits = [
+            Visit(location, bound, 1.0, in_service=self._forward and is_daemon(start))
+            for start in self._found.starts
+            for location, bound in self._stepper.start(start, at).items()
+        ]
         for visit in visits:
             self._arrive(visit)
             self._expanded[visit.location].append(visit)
@@ -172,6 +176,10 @@ class _Search:
         for table in tables:
             if visit.node not in table or visit.weight > table[visit.node].weight:
                 table[visit.node] = visit
+        # A connection that the host opened is an entry point only by what came of it, even if the trace starts there.
+        opened = visit.location.on_wire and found.node(visit.node).facts.role == "client"
+        if opened and found.wires[visit.node].parent is None:
+            found.wires[visit.node] = visit
         if visit.likely and visit.edge:
             found.likely.add(visit.edge)
         if self._forward and visit.parent and visit.weight >= BELIEVED:

@@ -199,3 +199,13 @@ def test_a_server_that_logs_no_requests_outranks_the_admin_who_started_it(view):
     story = view(scene, "backward", scene.spawn(worker, "/bin/sh", "-c", "id"))
     assert story.is_first_entry(worker)
     assert "apache2 forked apache2" in next(node.why for node in story.trace.nodes if node.id == scene.id(worker))
+
+
+def test_of_an_addresses_connections_the_one_that_led_to_the_others_is_the_entry_point(view):
+    scene = Scene()
+    java = scene.process("/usr/bin/java")
+    lookup = scene.connect(java, ("192.0.2.1", 5000), ("203.0.113.9", 1389))
+    scene.read(java, lookup)
+    shell = scene.spawn(java, "/bin/bash", "-i")
+    scene.read(shell, scene.connect(shell, ("192.0.2.1", 5001), ("203.0.113.9", 443)))
+    assert view(scene, "backward", "ip:203.0.113.9").is_first_entry(lookup)

@@ -108,3 +108,19 @@ def test_the_one_request_that_mattered_is_found_among_a_scanners(view):
     assert (shell in story, innocent in story) == (True, False)
     assert len(story.trace.starts) == 400
     assert len(story) < 15
+
+
+def test_what_every_login_runs_is_not_the_intruders(view):
+    scene = Scene()
+    sshd = scene.process("/usr/sbin/sshd")
+    attack = scene.accept(sshd, HERE, AWAY[1])
+    greeting = scene.spawn(sshd, "/bin/sh", "-c", "run-parts --lsbsysinit /etc/update-motd.d >/run/motd.dynamic.new")
+    scene.create(scene.spawn(greeting, "/usr/bin/landscape-sysinfo"), "/var/lib/landscape/sysinfo.cache")
+    shell = scene.spawn(sshd, "/bin/bash")
+    scene.describe(shell, argv=[b"-bash"])
+    colours = scene.spawn(shell, "/usr/bin/dircolors")
+    scene.wait(5)
+    typed = scene.spawn(shell, "/usr/bin/id")
+    story = view(scene, "forward", attack)
+    assert (greeting in story, colours in story, typed in story) == (False, False, True)
+    assert "file_left" not in {category for category, _ in impact(story)}

@@ -36,7 +36,8 @@ def connection_impact(footprint: Footprint) -> Iterator[Impact]:
         reason = f"{short_name(fetch.actor)} fetched it from {fetch.target.facts.dns or short_name(fetch.target)}"
         for deed in written[fetch.actor.id]:
             remains = deed.target.name is None or deed.target.name.until == TIME_MAX
-            after = deed.edges[-1].last >= fetch.edges[0].first
+            fetcher = runs(deed.actor.facts, Program.FETCHER)
+            after = fetcher or (deed.edges[0].first >= fetch.edges[0].first and not roles.looks_shared(deed.target))
             if after and (remains or footprint.found.neighbours(deed.target.id)) and not deed.in_service:
                 yield Impact(deed.target, Category.DOWNLOADED, reason, deed.actor.id, deed.surest)
 

@@ -51,7 +51,9 @@ class _Change:
         """Returns whether the story made the file. A command line that writes one cannot tell."""
         first = self.deeds[0].edges[0]
         stated = first.from_command and first.op in _WRITES and self.file.first_seen >= first.first
-        return "create" in self.ops or (stated and self.ops != {"truncate"})
+        return "create" in self.ops or (
+            stated and self.ops != {"truncate"} and not roles.place(self.file, Role.USUAL_LOG)
+        )
 
     def item(self, category: Category, ops: tuple[str, ...] = _TELLING_FIRST, note: str = "") -> Impact:
         op = next((op for op in (*ops, *_TELLING_FIRST) if op in self.ops), min(self.ops))

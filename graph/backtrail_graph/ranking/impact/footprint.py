@@ -71,7 +71,8 @@ class Footprint:
     @cached_property
     def services(self) -> dict[str, Visit]:
         """Returns the other processes that the story surely passed through."""
-        visits = (it for it in self.found.believed.values() if it.in_service and not it.location.only_tried)
+        starts = (self.found.best[start.id] for start in self.found.starts)
+        visits = (it for it in (*starts, *self.found.believed.values()) if it.in_service and not it.location.only_tried)
         return {visit.node: visit for visit in visits if visit.node not in self.found.own}
 
     def deeds(self, kind: Kind) -> Iterator[Deed]:
