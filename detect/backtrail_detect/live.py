@@ -48,6 +48,7 @@ class LiveDetector:
     def _examine(self, host: str, updates: list[Update]) -> None:
         reader, wanted = Reader(self._store), self._matcher.events
         reported = {node.id: node for update in reversed(updates) for node in update.nodes if node.kind is Kind.PROCESS}
+        reader.load({node.facts.parent for node in reader.load(reported) if node.facts.parent})
         starts = [it for it in reader.load(reported) if it.first_seen >= reported[it.id].first_seen]
         edges = [edge for update in updates for edge in update.edges if edge.op in wanted]
         recorder = Recorder(self._store.metadata, host)

@@ -157,7 +157,16 @@ def test_a_flood_is_counted_in_one_incident_even_when_delivered_twice(store):
     m.batches += batches
     (flood,) = deliver(store, m)
     assert len(flood.sightings) == MOST_IN_A_SERIES
-    assert sum(it.detection.count for it in flood.sightings) == 150
+    assert sum(it.count for it in flood.sightings) == 150
+
+
+def test_days_of_routine_are_thinned_and_still_counted(store):
+    m = Machine()
+    for _ in range(3):
+        helpers(m, 30)
+        m.wait(86_400)
+    (routine,) = incidents(store, m)
+    assert (len(routine.sightings), sum(it.count for it in routine.sightings)) == (40, 90)
 
 
 def test_live_ingest_finds_what_a_review_does(any_store):

@@ -105,11 +105,12 @@ def run(data: Data = DEFAULT_DATA, neo4j: Neo4j = None) -> None:
 
 
 def _run_again(store: "Store") -> None:
-    from backtrail_cli.output.incidents import headline
+    from backtrail_detect.incidents.incident import load_incidents
+    from backtrail_detect.incidents.narrative import headline
     from backtrail_detect.review import review
 
     review(store)
-    print(headline(store))
+    print(headline(load_incidents(store)))
 
 
 def _load(paths: list[Path]) -> "Loaded":

@@ -192,7 +192,8 @@ def _producer(brokers: str) -> "ImportProducer":
 
 
 def _print_incidents(opener: "Callable[[], Store]") -> None:
-    from backtrail_cli.output.incidents import headline
+    from backtrail_detect.incidents.incident import load_incidents
+    from backtrail_detect.incidents.narrative import headline
 
     with opener() as store:
-        say(headline(store))
+        say(headline(load_incidents(store)))

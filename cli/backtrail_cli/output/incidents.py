@@ -1,32 +1,16 @@
 """Prints incidents."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from rich.text import Text
 
 from backtrail_cli.output.labels import clock
-from backtrail_detect.incidents import narrative
 from backtrail_detect.model import SEVERITIES
 from backtrail_graph.model.text import escape_controls
-from backtrail_graph.store import Store
-from backtrail_query.incidents.schemas import DetectionView, IncidentList, IncidentQuery, IncidentSummary, IncidentView
-from backtrail_query.incidents.service import select_incidents
+from backtrail_query.incidents.schemas import DetectionView, IncidentList, IncidentSummary, IncidentView
 
 _STYLES = {"critical": "bold red", "high": "red", "medium": "yellow", "low": "dim", "info": "dim"}
 _DETECTIONS_IN_A_LIST = 6
-
-
-def headline(store: Store) -> str:
-    """Counts the open incidents by severity, and names the first."""
-    incidents = select_incidents(store, IncidentQuery())
-    if not incidents:
-        return "No incidents"
-    counts = Counter(incident.severity for incident in incidents)
-    worst, *lesser = (severity for severity in reversed(SEVERITIES) if counts[severity])
-    others = "".join(f", {counts[severity]:,} {severity}" for severity in lesser)
-    first = f"{narrative.title(incidents[0])} (backtrail incidents {incidents[0].id})"
-    return escape_controls(f"{counts[worst]:,} {worst} incident{'s' * (counts[worst] > 1)}{others}: {first}")
 
 
 def list_lines(view: IncidentList) -> Iterator[Text]:

@@ -99,7 +99,7 @@
     escalate: {to: high, when: {failures: {at_least: 8}, not: {auth_method: "*key*"}}}
 
   - name: password-guessing
-    title: Many logins failed from one address
+    title: Passwords were being guessed
     severity: low
     tactic: credential-access
     techniques: [T1110]

@@ -81,11 +81,14 @@
     outcome: a download being run
     reason: "`{command}` ran {target}, which had been downloaded"
     when:
-      event: [load, read]
-      is_code: true
-      kind: file
-      written_by: *downloader
-      not: [{parent: {role: package-manager}}, {written_by: {role: [package-manager, compiler]}}]
+      - event: load
+        changed: true
+        all:
+          - &downloaded
+            kind: file
+            written_by: *downloader
+            not: [{parent: {role: package-manager}}, {written_by: {role: [package-manager, compiler]}}]
+      - {event: read, script: "*", is_code: true, all: [*downloaded]}
     escalate: {to: high, when: [*exposed, *concealed_code]}
 
   - name: download-piped-to-shell
@@ -170,7 +173,7 @@
     outcome: a program that left no file
     reason: "`{command}` ran from {target}, which it did not leave on the disk"
     when:
-      - {event: load, deleted: true, kind: file, is_program: true, managed: false}
+      - {event: load, changed: true, deleted: true, kind: file, is_program: true, managed: false}
       - {event: unlink, is_program: true, managed: false}
     escalate: {to: high, when: [*exposed, {not: {script: "*"}, place: scratch}]}
 

@@ -56,11 +56,10 @@ def events_of(processes: Processes, nodes: Iterable[Node], edges: Collection[Edg
     """Yields the start of each program among the nodes, and an event for each edge on which a process acts."""
     reader = processes.reader
     # A busy server's sockets are most of the graph, and few rules get as far as looking at them.
-    reader.load(end for edge in edges if edge.op not in _TRAFFIC for end in (edge.source, edge.target))
+    reader.load({it.source if it.op in INFLOWS else it.target for it in edges if it.op not in _TRAFFIC})
     for node in nodes:
         if node.kind is Kind.PROCESS and (process := processes.get(node.id)).described and not process.is_copy:
             yield Event(process)
     for edge in edges:
-        actor = edge.target if edge.op in INFLOWS else edge.source
-        if reader.node(actor).kind is Kind.PROCESS:
-            yield Event(processes.get(actor), edge)
+        if (process := processes.get(edge.target if edge.op in INFLOWS else edge.source)).node.kind is Kind.PROCESS:
+            yield Event(process, edge)

@@ -45,6 +45,7 @@ class Processes:
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
         self._known: dict[str, Process] = {}
+        self._changed: dict[str, bool] = {}
         self._edges: dict[object, list[Edge]] = {}
 
     def get(self, node_id: str) -> "Process":
@@ -59,6 +60,12 @@ class Processes:
         for node in reversed(line.values()):
             previous = self._known[node.id] = Process(self, node, previous)
         return self._known[node_id]
+
+    def was_changed(self, node: str) -> bool:
+        """Returns whether anything in the record flowed into the node. Most files are only ever read."""
+        if node not in self._changed:
+            self._changed[node] = any(self.reader.store.degrees(Direction.BACKWARD, [Window(node)], 1))
+        return self._changed[node]
 
     def edges(
         self, direction: Direction, node: str, ops: Collection[str], limit: int, until: int = TIME_MAX

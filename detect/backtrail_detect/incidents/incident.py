@@ -1,20 +1,22 @@
 """An incident, and how the stored detections and decisions give the current ones."""
 
-from collections import defaultdict
+import threading
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from weakref import WeakKeyDictionary
 
 from backtrail_detect import storage
 from backtrail_detect.incidents import triage
 from backtrail_detect.incidents.grouping import group
 from backtrail_detect.incidents.scoring import Sighting, score, severity_of
+from backtrail_detect.incidents.sightings import sightings_of
 from backtrail_detect.incidents.triage import Status, Triage
-from backtrail_detect.model import Detection, Series, Severity
+from backtrail_detect.model import Series, Severity
+from backtrail_detect.storage import HostDay
 from backtrail_graph.errors import NoMatchError
+from backtrail_graph.integrity.metadata_store import MetadataStore
 from backtrail_graph.store import Store
-
-_GROUPED: WeakKeyDictionary[Store, tuple[object, list[list[Sighting]]]] = WeakKeyDictionary()
 
 
 @dataclass
@@ -68,7 +70,7 @@ class Incident:
 def load_incidents(store: Store) -> list[Incident]:
     """Returns all incidents, the best first."""
     decisions = triage.load_triage(store.metadata)
-    incidents = [Incident(sightings) for sightings in _groups(store)]
+    incidents = [Incident(sightings) for sightings in _CACHES.setdefault(store, _Cache()).groups(store.metadata)]
     for incident in incidents:
         incident.triage = triage.merged([decisions[it] for it in incident.ids if it in decisions])
     return sorted(incidents, key=lambda incident: (-incident.score, incident.first, incident.id))
@@ -82,26 +84,25 @@ def find_incident(store: Store, incident_id: str) -> Incident:
     raise NoMatchError(f"there is no incident with the id {incident_id[:80]!r}; `backtrail incidents` lists them")
 
 
-def _groups(store: Store) -> list[list[Sighting]]:
-    """Returns the groups that make incidents. They are worked out again only when something has changed."""
-    revisions, suppressed = storage.revisions(store.metadata), triage.load_suppressions(store.metadata).keys()
-    version, groups = _GROUPED.get(store, (None, []))
-    if version != (revisions, suppressed):
-        stored = [series for where in sorted(revisions) for series in storage.load_series(store.metadata, where)]
-        history = _history(stored)
-        sightings = (
-            Sighting(series, detection, *history[series.likeness], series.likeness in suppressed)
-            for series in stored
-            for detection in series.detections
-        )
-        groups = [members for members in group(sightings) if not all(it.series.rule.supporting for it in members)]
-        _GROUPED[store] = (revisions, suppressed), groups
-    return groups
+class _Cache:
+    """Holds a store's groups, and reads a host's day again only when it has changed. Threads share it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._days: dict[tuple[HostDay, str], list[Series]] = {}
+        self._suppressed: set[str] = set()
+        self._groups: list[list[Sighting]] = []
+
+    def groups(self, metadata: MetadataStore) -> list[list[Sighting]]:
+        """Returns the groups that make incidents."""
+        with self._lock:
+            revisions, suppressed = sorted(storage.revisions(metadata).items()), set(triage.load_suppressions(metadata))
+            if revisions != list(self._days) or suppressed != self._suppressed:
+                days = {it: self._days.get(it) or storage.load_series(metadata, it[0]) for it in revisions}
+                groups = group(sightings_of(chain.from_iterable(days.values()), suppressed))
+                self._groups = [members for members in groups if not all(it.series.rule.supporting for it in members)]
+                self._days, self._suppressed = days, suppressed
+            return self._groups
 
 
-def _history(stored: list[Series]) -> dict[str, tuple[int, int]]:
-    """Returns, for each likeness, in how many process trees it has occurred, and when it first did."""
-    alike: defaultdict[str, list[Detection]] = defaultdict(list)
-    for series in stored:
-        alike[series.likeness] += series.detections
-    return {key: (len({it.ties.root for it in own}), min(it.at for it in own)) for key, own in alike.items()}
+_CACHES: WeakKeyDictionary[Store, _Cache] = WeakKeyDictionary()

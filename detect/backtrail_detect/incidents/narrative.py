@@ -1,13 +1,13 @@
 """Puts an incident into words: its title, and an account in which each sentence names its nodes."""
 
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from backtrail_detect.incidents.incident import Incident
 from backtrail_detect.incidents.scoring import THRESHOLDS, Sighting
-from backtrail_detect.model import OriginKind
-from backtrail_graph.model.text import short_name
+from backtrail_detect.model import SEVERITIES, OriginKind
+from backtrail_graph.model.text import escape_controls, short_name
 from backtrail_graph.tracking.reader import Reader
 
 _OUTCOMES_IN_A_TITLE = 3
@@ -26,6 +26,17 @@ class Sentence(NamedTuple):
     text: str
     at: int
     nodes: list[str]
+
+
+def headline(incidents: Sequence[Incident]) -> str:
+    """Counts the open incidents by severity, and names the first."""
+    if not (incidents := [it for it in incidents if it.status != "closed"]):
+        return "No incidents"
+    counts = Counter(incident.severity for incident in incidents)
+    worst, *lesser = (severity for severity in reversed(SEVERITIES) if counts[severity])
+    others = "".join(f", {counts[severity]:,} {severity}" for severity in lesser)
+    first = f"{title(incidents[0])} (backtrail incidents {incidents[0].id})"
+    return escape_controls(f"{counts[worst]:,} {worst} incident{'s' * (counts[worst] > 1)}{others}: {first}")
 
 
 def opening(incident: Incident) -> Sighting:
@@ -55,7 +66,7 @@ def account(reader: Reader, incident: Incident) -> Iterator[Sentence]:
 
     counts: defaultdict[str, int] = defaultdict(int)
     for sighting in incident.sightings:
-        counts[sighting.series.rule.name] += sighting.detection.count
+        counts[sighting.series.rule.name] += sighting.count
     acts = {(it.detection.node, it.detection.target): it for it in reversed(_strongest(incident)[:_LONGEST_ACCOUNT])}
     for sighting in sorted(acts.values(), key=lambda it: it.detection.at):
         detection, others = sighting.detection, counts[sighting.series.rule.name] - 1

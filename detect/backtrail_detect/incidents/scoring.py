@@ -38,6 +38,7 @@ class Sighting:
 
     series: Series
     detection: Detection
+    count: int  # how many matches it stands for
     runs: int  # in how many process trees its like has occurred
     first_seen: int  # when its like first occurred
     suppressed: bool = False

@@ -1,5 +1,6 @@
 """A rule and its conditions, in the one form that our own rules and Sigma's are both turned into."""
 
+from functools import lru_cache
 from typing import Literal
 
 import re2
@@ -97,6 +98,7 @@ def found(expression: str, text: str) -> bool:
     return re2.search(expression, text) is not None
 
 
+@lru_cache(maxsize=1024)  # an alias repeats its expressions
 def checked(expression: str) -> str:
     """Returns the expression, or raises ValueError with the reason why RE2 cannot match it quickly."""
     options = re2.Options()

@@ -72,6 +72,7 @@ class Matcher:
                         number = self._expressions[it.field].number(it.expression)
                         triggered[op, it.field].append((number, len(self._clauses)))
                 self._clauses.append((rule, self._compile(clause.condition)))
+        self._events = frozenset(self._always)
         self._triggers: defaultdict[str, list[tuple[Field, Callable[[Value], list[int]]]]] = defaultdict(list)
         for (op, field), pairs in triggered.items():
             self._triggers[op].append((FIELDS[field], self._clauses_by_value(field, pairs)))
@@ -79,12 +80,14 @@ class Matcher:
     @property
     def events(self) -> frozenset[str]:
         """Returns the kinds of event that some rule looks at."""
-        return frozenset(self._always)
+        return self._events
 
     def matches(self, event: Event) -> Iterable[Rule]:
-        candidates = list(self._always.get(event.op, ()))
-        for field, clauses in self._triggers.get(event.op, ()):
+        candidates = self._always[event.op][:]
+        for field, clauses in self._triggers[event.op]:
             candidates += clauses(field(event))
+        if not candidates:
+            return ()
         found: dict[str, Rule] = {}
         for rule, test in map(self._clauses.__getitem__, sorted(set(candidates))):
             if rule.summary.name not in found and test(event):

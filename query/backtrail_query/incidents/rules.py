@@ -54,6 +54,10 @@ def rule_list(store: Store) -> RuleList:
 
 
 def trial(reader: Reader, rules: Iterable[Rule]) -> Trial:
-    found = [Sighting(series, it, 1, it.at) for series in try_rules(reader.store, rules) for it in series.detections]
+    found = [
+        Sighting(series, it, it.count, 1, it.at)
+        for series in try_rules(reader.store, rules)
+        for it in series.detections
+    ]
     reader.load(it.detection.node for it in found)
     return Trial(detections=[detection_view(reader, it) for it in sorted(found, key=lambda it: it.detection.at)])

@@ -80,7 +80,7 @@ def summary(reader: Reader, incident: Incident, entry_points: list[EntryPointVie
         detections=[
             detection_view(reader, it) for it in incident.sightings if it in listed and it.detection.node in recorded
         ],
-        count=sum(it.detection.count for it in incident.sightings),
+        count=sum(it.count for it in incident.sightings),
         status=incident.status,
         owner=incident.triage.owner,
         case=incident.triage.case,
@@ -127,7 +127,7 @@ def detection_view(reader: Reader, sighting: Sighting) -> DetectionView:
         reason=detection.reason,
         node=node_view(reader, reader.node(detection.node)),
         target=detection.target or None,
-        count=detection.count,
+        count=sighting.count,
         routine=sighting.routine or None,
         suppressed=sighting.suppressed or None,
     )
