@@ -49,7 +49,7 @@ def compare(title: str, log: Path, data: Path, runs: int) -> None:
     for _ in range(runs):
         shutil.rmtree(data, ignore_errors=True)
         theirs.append(cost_of("ausearch", "-i", "-if", log))
-        ours.append(cost_of(sys.executable, "-m", "backtrail_cli", "import", log, "--data", data))
+        ours.append(cost_of(sys.executable, "-m", "backtrail_cli", "import", "--no-detect", log, "--data", data))
     baseline, best = min(theirs), min(ours)
     print(
         f"{title}, {log.stat().st_size / 1e6:.0f} MB: ausearch -i {baseline.seconds:.2f} s (CPU {baseline.cpu:.2f}), "

@@ -22,6 +22,7 @@ from backtrail_ingest.logs.unwrap.streams import (
     as_utf8,
     blocks_of,
     decompressed,
+    gathered,
     is_compressed,
     peek,
 )
@@ -33,6 +34,7 @@ DEEPEST = 8
 
 _LONGEST_HEADER = 2**20
 _LONGEST_NAME = 4096
+_TAR_READ = 2**14  # `tarfile` drops the whole of a read that meets the end of a cut file
 _EXTENDED_HEADERS = (tarfile.GNUTYPE_LONGNAME, tarfile.GNUTYPE_LONGLINK, tarfile.XHDTYPE, tarfile.XGLTYPE, b"X")
 _ZIP_FAULTS = (zipfile.BadZipFile, NotImplementedError, ValueError, OSError, EOFError)
 _ENCRYPTED = 1
@@ -103,7 +105,7 @@ class Unpacker:
             if _is_tar(head):
                 yield from self._each(_of_tar(file, blocks), depth)
             elif is_compressed(head):
-                yield from self._open(file, self._counted(file, decompressed(blocks)), depth + 1)
+                yield from self._open(file, self._counted(file, decompressed(head, blocks)), depth + 1)
             elif head.startswith((b"PK\3\4", b"PK\5\6")):
                 yield from self._each(self._of_zip(file, blocks), depth)
             else:
@@ -188,7 +190,7 @@ def _of_tar(file: Member, blocks: Blocks) -> Iterator[Member | None]:
 
 
 def _tar_blocks(content: IO[bytes] | None) -> Blocks:
-    return blocks_of(content) if content else iter(())
+    return gathered(blocks_of(content, _TAR_READ)) if content else iter(())
 
 
 def _zip_blocks(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Blocks:

@@ -3,7 +3,7 @@
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 
-from backtrail_ingest.logs.unwrap.streams import BLOCK, Blocks, DamagedError
+from backtrail_ingest.logs.unwrap.streams import Blocks, DamagedError, gathered
 
 LONGEST_LINE = 16 * 2**20
 
@@ -52,13 +52,7 @@ class LineSplitter:
 
 def joined(lines: Iterator[bytes]) -> Blocks:
     """Ends each line, and gathers the lines into blocks."""
-    block = bytearray()
-    for line in lines:
-        block += line + b"\n"
-        if len(block) >= BLOCK:
-            yield bytes(block)
-            block.clear()
-    yield bytes(block)
+    return gathered(line + b"\n" for line in lines)
 
 
 def lines_in(blocks: Blocks) -> Iterator[bytes]:

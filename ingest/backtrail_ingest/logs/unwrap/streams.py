@@ -1,5 +1,6 @@
 """Works on content that arrives as blocks of bytes: looks at its start, decompresses it and decodes it."""
 
+import gzip
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE, iterdecode
 from collections.abc import Iterator
 from io import BufferedIOBase, BufferedReader, RawIOBase
@@ -18,17 +19,18 @@ BLOCK = 2**18
 Blocks = Iterator[bytes]
 
 _HEAD = 2**13
-_COMPRESSED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd")
+_GZIP = b"\x1f\x8b"
+_COMPRESSED = (_GZIP, b"BZh", b"\xfd7zXZ\0", b"\x28\xb5\x2f\xfd")
 
 
 class DamagedError(Exception):
     """The rest of a file cannot be read."""
 
 
-def blocks_of(file: IO[bytes] | BufferedIOBase) -> Blocks:
+def blocks_of(file: IO[bytes] | BufferedIOBase, size: int = BLOCK) -> Blocks:
     """Yields what a file holds, each block as soon as it can be read."""
     try:
-        while block := cast(BufferedIOBase, file).read1(BLOCK):
+        while block := cast(BufferedIOBase, file).read1(size):
             yield block
     except BacktrailError:
         raise
@@ -62,9 +64,27 @@ def is_compressed(head: bytes) -> bool:
     return head.startswith(_COMPRESSED)
 
 
-def decompressed(blocks: Blocks) -> Blocks:
-    with xopen(as_file(blocks), "rb", threads=0) as content:
-        yield from blocks_of(content)
+def decompressed(head: bytes, blocks: Blocks) -> Blocks:
+    # xopen's faster gzip drops the last block that it has decoded if the file turns out to be cut short.
+    with gzip.open(as_file(blocks)) if head.startswith(_GZIP) else xopen(as_file(blocks), "rb", threads=0) as content:
+        yield from gathered(blocks_of(content))
+
+
+def gathered(pieces: Iterator[bytes]) -> Blocks:
+    """Joins small pieces into blocks. Those before any damage are yielded before it is raised."""
+    block = bytearray()
+    try:
+        for piece in pieces:
+            block += piece
+            if len(block) >= BLOCK:
+                yield bytes(block)
+                block.clear()
+    except DamagedError:
+        if block:
+            yield bytes(block)
+        raise
+    if block:
+        yield bytes(block)
 
 
 def as_utf8(head: bytes, blocks: Blocks) -> Blocks:
