@@ -18,6 +18,7 @@ from backtrail_api.control import control_of
 from backtrail_api.control.rule_sets import renew
 from backtrail_api.database import Database
 from backtrail_api.jobs import Job, running
+from backtrail_api.masking import Masking, choose_masking
 from backtrail_api.metrics import Measured, count_background_error
 from backtrail_api.problems import Problem, handle_errors
 from backtrail_api.routes import (
@@ -56,6 +57,7 @@ _ROUTES = (
     control,
     admin,
 )
+_OWN_TEXT = (session, oidc, control, admin)  # these show only what users wrote, and the tokens that they ask for
 
 
 @asynccontextmanager
@@ -82,11 +84,12 @@ def routes_only() -> FastAPI:
         lifespan=_lifespan,
     )
     handle_errors(app)
-    for middleware in (BodyLimit, SecurityHeaders, Measured):
+    for middleware in (Masking, BodyLimit, SecurityHeaders, Measured):
         app.add_middleware(middleware)
     app.include_router(probes.router)
     for routes in _ROUTES:
-        app.include_router(routes.router, prefix=PREFIX)
+        masking = [] if routes in _OWN_TEXT else [Depends(choose_masking)]
+        app.include_router(routes.router, prefix=PREFIX, dependencies=masking)
     app.router.default = SinglePage()
     return app
 

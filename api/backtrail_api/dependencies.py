@@ -21,7 +21,7 @@ async def _reader(request: Request) -> AsyncIterator[Reader]:
     deadline = Deadline(request.app.state.settings.query_seconds)
     watcher = asyncio.create_task(set_on_disconnect(request, deadline.cancelled))
     try:
-        yield Reader(request.app.state.store, deadline)
+        yield Reader(request.app.state.store, deadline, masked=getattr(request.state, "masked", True))
     finally:
         watcher.cancel()
 

@@ -64,7 +64,7 @@ class Results:
 
     def resolve(self, rows: Sequence[StoredAlert], **on_change: int) -> None:
         """Brings the rows' matches up to date, in the database and in place."""
-        reader, changes = Reader(self.store), []
+        reader, changes = Reader(self.store, masked=True), []
         resolver = Resolver(reader, self.settings.host_aliases)
         for row in rows:
             if row.final:

@@ -15,6 +15,7 @@ from backtrail_api.alerts import webhooks
 from backtrail_api.alerts.schemas import AttemptView
 from backtrail_api.database import Database
 from backtrail_api.database.tables import Attempt, Delivery, Webhook
+from backtrail_api.masking import masked_json
 from backtrail_graph.model.types import SECOND
 
 RETRY_SECONDS = (1, 5, 30, 120, 600, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600)
@@ -67,16 +68,16 @@ class WebhookSender:
 
     def _post(self, webhook: Webhook, delivery: Delivery) -> str | None:
         self._client = self._client or httpx2.Client(timeout=_TIMEOUT_SECONDS)
-        now = datetime.now(UTC)
+        now, body = datetime.now(UTC), masked_json(delivery.body).decode()
         headers = {
             "content-type": "application/json",
             "webhook-id": delivery.id,
             "webhook-timestamp": str(int(now.timestamp())),
-            "webhook-signature": Signer(webhook.secret).sign(delivery.id, now, delivery.body),
+            "webhook-signature": Signer(webhook.secret).sign(delivery.id, now, body),
         }
         try:
             # Neither is a redirect followed nor the answer's body read: the admin's address is the only one.
-            with self._client.stream("POST", webhook.url, content=delivery.body, headers=headers) as response:
+            with self._client.stream("POST", webhook.url, content=body, headers=headers) as response:
                 return None if response.is_success else f"it answered {response.status_code}"
         except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
             return str(error) or type(error).__name__

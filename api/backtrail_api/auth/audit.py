@@ -12,6 +12,7 @@ from backtrail_api.database.pagination import CURSOR, page
 from backtrail_api.database.tables import AuditRow
 from backtrail_api.fields import storable
 from backtrail_api.search import words
+from backtrail_graph.masking.text import mask_text
 from backtrail_graph.model.times import format_time
 
 _MAX_TARGET_LENGTH = 25_000
@@ -27,7 +28,9 @@ class AuditQuery(BaseModel):
 
 def record(database: Database, actor: str, address: str, action: str, target: str, *, allowed: bool = True) -> int:
     """Adds an entry, and returns its id."""
-    row = AuditRow(actor=actor, address=address, action=action, target=target[:_MAX_TARGET_LENGTH], allowed=allowed)
+    row = AuditRow(
+        actor=actor, address=address, action=action, target=mask_text(target[:_MAX_TARGET_LENGTH]), allowed=allowed
+    )
     with database.writing() as session:
         session.add(row)
     return row.id

@@ -63,16 +63,16 @@ def _authorize(request: Request, operation: str, token: str | None) -> None:
     _apply_rate_limit(request, caller, operation)
     scopes = scopes_for(request.method, operation)
     if caller.scope not in scopes:
-        record_audit(request, caller.name, _target(request), allowed=False)
+        record_audit(request, caller.name, target_of(request), allowed=False)
         raise HTTPException(403, f"{caller.name} has the role {caller.scope}; this needs {' or '.join(sorted(scopes))}")
     # The entry is written before the route runs, so nothing is disclosed unless it can be audited.
     if _needs_audit_entry(request, caller, operation):
-        record_audit(request, caller.name, _target(request) + _selected_name(request))
+        record_audit(request, caller.name, target_of(request) + _selected_name(request))
 
 
-def record_audit(request: Request, actor: str, target: str, *, allowed: bool = True) -> None:
+def record_audit(request: Request, actor: str, target: str, *, allowed: bool = True, action: str = "") -> None:
     """Adds an entry to the audit trail. Routes call this to record details from the request's body."""
-    database, action = request.app.state.database, request.scope["route"].name
+    database, action = request.app.state.database, action or request.scope["route"].name
     entry = audit.record(database, actor, address_of(request), action, target, allowed=allowed)
     request.state.audit_entries.append(entry)
 
@@ -135,11 +135,11 @@ def _needs_audit_entry(request: Request, caller: Caller, operation: str) -> bool
     """Tells whether to audit the request. A page that polls is recorded once in each period."""
     if operation in _POLLED:
         limiter: RateLimiter = request.app.state.limiter
-        return limiter.is_first(_POLL_MINUTES, caller.name, address_of(request), tokens.digest(_target(request)))
+        return limiter.is_first(_POLL_MINUTES, caller.name, address_of(request), tokens.digest(target_of(request)))
     return operation not in _UNAUDITED
 
 
-def _target(request: Request) -> str:
+def target_of(request: Request) -> str:
     query = unquote_plus(request.scope["query_string"].decode("latin-1"))
     return f"{request.scope['path']}{'?' if query else ''}{query}"
 

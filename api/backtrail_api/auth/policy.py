@@ -7,23 +7,23 @@ from fastapi import HTTPException
 from backtrail_api.auth.schemas import Scope
 
 _ADMINS = frozenset({"admin"})
-_ANALYSTS = _ADMINS | {"analyst"}
-_VIEWERS = _ANALYSTS | {"viewer"}
+ANALYSTS = _ADMINS | {"analyst"}
+_VIEWERS = ANALYSTS | {"viewer"}
 
 PUBLIC = {"health", "readiness", "metrics", "sign_in", "sign_out", "sign_in_methods", "start_oidc", "finish_oidc"}
 
 _SCOPES = {
-    "post_alerts": _ANALYSTS | {"sensor"},
+    "post_alerts": ANALYSTS | {"sensor"},
     "get_alert": _VIEWERS | {"sensor"},
     "change_password": _VIEWERS,
     "export_trace": _VIEWERS,
-    "export_frames": _ANALYSTS,
-    "escalate": _ANALYSTS,
-    **dict.fromkeys(("triage_incident", "open_incident_case", "lift_suppression"), _ANALYSTS),
-    **dict.fromkeys(("triage_alert", "triage_alerts", "choose_match", "check_rules"), _ANALYSTS),
-    **dict.fromkeys(("import_file", "cancel_import", "open_case", "change_case", "delete_case"), _ANALYSTS),
-    **dict.fromkeys(("attach_alerts", "detach_alert", "tag_technique", "untag_technique"), _ANALYSTS),
-    **dict.fromkeys(("add_note", "change_note", "delete_note", "freeze_evidence", "delete_evidence"), _ANALYSTS),
+    **dict.fromkeys(("export_frames", "download_evidence"), ANALYSTS),  # neither can be masked
+    "escalate": ANALYSTS,
+    **dict.fromkeys(("triage_incident", "open_incident_case", "lift_suppression"), ANALYSTS),
+    **dict.fromkeys(("triage_alert", "triage_alerts", "choose_match", "check_rules"), ANALYSTS),
+    **dict.fromkeys(("import_file", "cancel_import", "open_case", "change_case", "delete_case"), ANALYSTS),
+    **dict.fromkeys(("attach_alerts", "detach_alert", "tag_technique", "untag_technique"), ANALYSTS),
+    **dict.fromkeys(("add_note", "change_note", "delete_note", "freeze_evidence", "delete_evidence"), ANALYSTS),
     **dict.fromkeys(("list_accounts", "list_tokens", "list_webhooks", "list_audit", "list_audit_filters"), _ADMINS),
 }
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from backtrail_api.exports.contents import ExportContents, description
-from backtrail_api.exports.masking import MASK
+from backtrail_graph.masking.text import MASK
 from backtrail_query.schemas import NodeView
 
 _BASES = {"file_left": "left behind", "persistence": "persistence", "data_sent": "data was sent there"}

@@ -22,7 +22,6 @@ _INERT = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'self';
 
 class Export(BaseModel):
     format: FormatName = "html"
-    mask: bool = Field(True, description="Mask what looks like a password, key or token")
     redact: list[Line] = Field([], max_length=100, description="More words to mask, such as a host's or user's name")
     preview: bool = Field(False, description="For a frame of the UI, not for saving")
 
@@ -31,9 +30,9 @@ Wanted = Annotated[Export, Query()]
 
 
 @router.get("/cases/{case_id}/export", response_class=Response, responses=_FILES)
-def export_case(case_id: Serial, wanted: Wanted, database: Db) -> Response:
+def export_case(case_id: Serial, wanted: Wanted, request: Request, database: Db) -> Response:
     """Made from the frozen evidence alone."""
-    return _file(contents_of_case(database, case_id), wanted, f"case-{case_id}")
+    return _file(request, contents_of_case(database, case_id), wanted, f"case-{case_id}")
 
 
 @router.post("/export", response_class=Response, responses=_FILES)
@@ -43,12 +42,14 @@ def export_trace(
     """Stores nothing."""
     record_audit(request, caller.name, f"{body.query.direction} from {body.query.select}")
     return _file(
-        contents_of_trace(evidence.view(evidence.freeze(database, reader, body, caller.name))), wanted, "trace"
+        request, contents_of_trace(evidence.view(evidence.freeze(database, reader, body, caller.name))), wanted, "trace"
     )
 
 
-def _file(contents: ExportContents, wanted: Export, name: str) -> Response:
+def _file(request: Request, contents: ExportContents, wanted: Export, name: str) -> Response:
     format = FORMATS[wanted.format]
     disposition = f'{"inline" if wanted.preview else "attachment"}; filename="backtrail-{name}.{format.extension}"'
     headers = {"Content-Disposition": disposition, "Content-Security-Policy": _INERT}
-    return Response(format.write(masked(contents, wanted.redact, secrets=wanted.mask)), 200, headers, format.media_type)
+    return Response(
+        format.write(masked(contents, wanted.redact, secrets=request.state.masked)), 200, headers, format.media_type
+    )

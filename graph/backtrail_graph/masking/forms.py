@@ -11,6 +11,7 @@ from backtrail_graph.masking.words import split
 _MAX_DEPTH = 6  # of scripts within scripts
 _PREVIOUS_WORDS = 3
 _SHELL_SYNTAX = re.compile(r"""[\s;&|<>()$`"']""")
+_OPERATOR = re.compile(r"""[\n;&|<>()$`'"\\]""")
 _WHITE_SPACE = re.compile(r"\s")
 
 
@@ -49,6 +50,19 @@ class _Row:
 _TABLE = tomllib.loads(files(__package__).joinpath("forms.toml").read_text("utf-8"))
 _SCRIPTS = [_Row(row) for row in _TABLE["script"]]
 _FORMS = [_Row(row) for row in _TABLE["form"]]
+_PROGRAMS = "|".join(row["program"] for row in _TABLE["form"] if "program" in row)
+_KEYWORDS = re.compile(rf"{_TABLE['keywords']}|\b(?:{_PROGRAMS})\b")
+
+
+def may_hold_secret(text: str) -> bool:
+    return _KEYWORDS.search(text.lower()) is not None
+
+
+def secrets_in_prose(text: str) -> set[int]:
+    """Returns the positions of the secrets that need no word of their own, for text that no shell's quotes hold."""
+    rows = (row for row in _FORMS if row.secret and not (row.program or row.after or row.secret.pattern[0] == "^"))
+    spans = (match.span(match.re.groups) for row in rows if row.secret for match in row.secret.finditer(text))
+    return {at for start, end in spans if not _OPERATOR.search(text, start, end) for at in range(start, end)}
 
 
 def secrets_in_words(words: Sequence[str], piped_to: str = "", depth: int = 0) -> list[set[int]]:

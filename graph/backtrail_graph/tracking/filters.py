@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Self
 
 from backtrail_graph.errors import BadInputError
+from backtrail_graph.masking.text import mask_command
 from backtrail_graph.model.text import decode_escaped, short_name
 from backtrail_graph.model.times import parse_end, parse_time
 from backtrail_graph.model.types import TIME_MAX, Edge, Node
@@ -32,6 +33,6 @@ class Filters:
         if not self.exclude:
             return True
         facts = node.facts
-        raw = [facts.exe, b" ".join(facts.argv or ()), *(name.path for name in node.names)]
+        raw = [facts.exe, b" ".join(mask_command(facts.argv or ())), *(name.path for name in node.names)]
         texts = [node.id, short_name(node), facts.remote_ip, facts.dns, *(decode_escaped(text) for text in raw if text)]
         return not any(fnmatchcase(text, pattern) for text in texts if text for pattern in self.exclude)

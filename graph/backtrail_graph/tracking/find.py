@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from backtrail_graph.errors import BadInputError, NoMatchError
 from backtrail_graph.hosts import hosts_named
+from backtrail_graph.masking.text import mask_node
 from backtrail_graph.model.directory_moves import former_paths
 from backtrail_graph.model.index_keys import Key, Value
 from backtrail_graph.model.text import byte_spellings, refang, unquote
@@ -68,7 +69,8 @@ def matches(
 
     def scanned(pattern: Pattern, born_by: int, after: Match | None) -> Iterator[Node]:
         scan = partial(reader.store.scan, pattern.scan, hosts=hosts, born_by=born_by)
-        return filter(pattern.accepts, _batches(reader, scan, after))
+        found = filter(pattern.accepts, _batches(reader, scan, after))
+        return (node for node in found if not reader.masked or pattern.accepts(mask_node(node)))
 
     ways: list[Callable[[int, Match | None], Iterator[Node]]] = [looked_up] if selector.keys else []
     ways += [partial(scanned, pattern) for pattern in selector.patterns]

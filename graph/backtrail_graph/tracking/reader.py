@@ -30,7 +30,8 @@ class Deadline:
 
 
 class Reader:
-    def __init__(self, store: Store, deadline: Deadline | None = None) -> None:
+    def __init__(self, store: Store, deadline: Deadline | None = None, *, masked: bool = False) -> None:
+        self.masked = masked  # whether the answer is to be masked, in which case no search may match a secret
         self.store = store
         self.deadline = deadline or Deadline()
         self._nodes: dict[str, Node] = {}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from backtrail_graph.masking.text import mask_text
 from backtrail_graph.model.index_keys import CONTAINER_PREFIX, Key
 from backtrail_graph.model.text import basename, byte_spellings, decode_escaped
 from backtrail_graph.model.types import SECOND, Kind, Node
@@ -51,7 +52,9 @@ def _look_ups(search: Search, clue: ProcessClue, hosts: list[str], actors: set[s
         return
     guesses = [f"{folder}/{clue.name}" for folder in _FOLDERS] if clue.name else []
     programs = [raw for path in filter(None, (clue.exe, *guesses)) for raw in byte_spellings(path)]
-    words = clue.arguments.split(" ") if clue.arguments else []
+    command = f"{clue.name or clue.exe} {clue.arguments or ''}"
+    arguments = clue.arguments if mask_text(command) == command else None  # no look-up may confirm a secret
+    words = arguments.split(" ") if arguments else []
     commands = ["\0".join([first, *words]) for first in filter(None, (clue.name, clue.exe, *guesses))]
     yield [
         *search.nearby(Key.EXE, programs, hosts, TOLERANCE),
@@ -61,7 +64,7 @@ def _look_ups(search: Search, clue: ProcessClue, hosts: list[str], actors: set[s
     ]
     # A name without a path may be a script's, or a link's. This look-up reads every node.
     if clue.name and not clue.exe and hosts:
-        text = max(clue.name, clue.arguments or "", key=len).lower()[:_LONG_ARGUMENTS]
+        text = max(clue.name, arguments or "", key=len).lower()[:_LONG_ARGUMENTS]
         matches = find(search.reader, containing(text), 500).nodes
         yield [node for node in search.known([match.id for match in matches]) if node.host in hosts]
 
@@ -168,11 +171,17 @@ def _same_arguments(clue: ProcessClue, node: Node) -> bool | None:
     argv = node.facts.argv
     if clue.arguments is None or not argv:
         return None
-    claimed = " ".join(clue.arguments.split())
+
+    def comparable(arguments: str) -> str:
+        """Masks the arguments: either side may have done so, and a sender must not be able to test a guess."""
+        program = decode_escaped(basename(argv[0])).partition(" ")[0]
+        return mask_text(" ".join([program, *arguments.split()])).partition(" ")[2]
+
+    claimed = comparable(clue.arguments)
     # The kernel puts a script's interpreter before its arguments, and each side may have looked before or after.
     script = [decode_escaped(basename(word))[:_KERNEL_NAME] == clue.name for word in argv[:2]]
     starts = [1, *([0] if script[0] else []), *([2] if any(script[1:]) else [])]
-    for recorded in (" ".join(decode_escaped(b" ".join(argv[start:])).split()) for start in starts):
+    for recorded in (comparable(decode_escaped(b" ".join(argv[start:]))) for start in starts):
         cut_by_sensor = len(claimed) > _LONG_ARGUMENTS and recorded.startswith(claimed)
         if recorded == claimed or cut_by_sensor or (node.facts.truncated and claimed.startswith(recorded)):
             return True

@@ -11,13 +11,14 @@ RANKS = ["nobody", "sensor", "viewer", "analyst", "admin"]
 LEAST = {
     "nobody": "health readiness metrics sign_in sign_out sign_in_methods start_oidc finish_oidc",
     "sensor": "get_alert",
-    "viewer": """get_session change_password list_people list_alerts list_cases get_case get_evidence download_evidence
+    "viewer": """get_session change_password list_people list_alerts list_cases get_case get_evidence
         compare_evidence export_case export_trace list_datasets list_loaded list_groups list_publications
-        get_source list_source_files
+        get_source list_source_files get_overview
         get_import list_profiles list_alert_filters list_incidents get_incident list_suppressions""",
     "analyst": """triage_alert import_file open_case change_case attach_alerts detach_alert tag_technique
         cancel_import
         untag_technique add_note change_note delete_note freeze_evidence delete_evidence export_frames escalate
+        download_evidence
         triage_alerts choose_match check_rules delete_case triage_incident open_incident_case lift_suppression""",
     "admin": """list_accounts create_account change_account list_tokens create_token revoke_token list_webhooks
         create_webhook delete_webhook list_audit delete_dataset publish_rules withdraw_rules try_webhook

@@ -1,0 +1,72 @@
+import json
+from base64 import b64encode
+
+import pytest
+
+from tests.api.support import falco, serving
+from tests.support.scene import Scene
+
+SECRET = "Tr0ub4dor"
+
+
+@pytest.fixture(scope="module")
+def api(tmp_path_factory):
+    scene = Scene()
+    shell = scene.process("/usr/bin/bash")
+    scene.create(scene.spawn(shell, "/usr/bin/env", "PGPASSWORD=postgres", "psql", "-U", "postgres"), "/tmp/dump")
+    mysql = scene.spawn(shell, "/usr/bin/mysql", f"-p{SECRET}", b"caf\xe9")
+    scene.create(mysql, "/tmp/token=evil")
+    with serving(tmp_path_factory.mktemp("masking")) as api:
+        scene.into(api.store)
+        api.now, api.pid = scene.now, mysql.pid
+        api.ok(
+            "POST",
+            "cases",
+            {"title": "A dump", "evidence": {"query": {"select": f"pid:{shell.pid}", "direction": "forward"}}},
+        )
+        api.ok("PATCH", "cases/1", {"version": 1, "summary": f"It ran mysql -p{SECRET} on the postgres host."})
+        yield api
+
+
+def reveals(api):
+    return [(it["actor"], it["allowed"]) for it in api.ok("GET", "audit", action="reveal")["entries"]]
+
+
+def test_a_sensor_reads_no_secret_back_and_cannot_test_a_guess(api):
+    sensor = api.with_scope("sensor")
+
+    def result(guess):
+        record = falco(api.now, proc__pid=api.pid, proc__name="mysql", proc__cmdline=f"mysql -p{guess} caf\\xe9")
+        answer = sensor.post("alerts", content=json.dumps(record), params={"wait": 5})
+        assert SECRET not in answer.text
+        return answer.json()["alerts"][0]["result"]["match"]
+
+    right = result(SECRET)
+    assert right == result("wrong")
+    assert right["candidates"][0]["argv"][1] == "-p[masked]"
+    assert right["candidates"][0]["argv_base64"][1:] == [b64encode(it).decode() for it in (b"-p[masked]", b"caf\xe9")]
+
+
+def test_no_search_or_filter_confirms_a_secret(api):
+    assert api.ok("GET", "search", q="mysql -p")["nodes"]
+    assert api.ok("GET", "search", q=SECRET[:4])["nodes"] == []
+    assert api.ok("GET", "nodes", select=f"cmd:mysql*{SECRET[:4]}")["nodes"] == []
+    trace = api.ok("GET", "trace/forward", select="exe:bash", exclude=f"*{SECRET}*")
+    assert "/tmp/token=evil" in [node.get("path") for node in trace["nodes"]]
+
+
+def test_the_exact_text_needs_an_analyst_and_is_audited(api):
+    viewer, analyst = api.with_scope("viewer"), api.with_scope("analyst")
+    for path in ("search?q=mysql&mask=false", "cases/1/export?mask=false", "cases/1/evidence/1/file"):
+        assert viewer.get(path).status_code == 403
+        assert SECRET in analyst.get(path).text
+    assert reveals(api) == [("token:analyst", True), ("token:viewer", False)] * 2
+    assert analyst.get("search", params={"q": SECRET, "mask": False}).json()["nodes"]
+    for path in ("cases/1", "cases/1/evidence/1", "cases/1/evidence/1/comparison", "cases/1/export"):
+        assert SECRET not in viewer.get(path).raise_for_status().text
+    assert SECRET in analyst.get("cases/1").json()["summary"], "or the next save would store the mask"
+
+
+def test_an_export_does_not_give_away_a_password_that_is_a_word(api):
+    assert "on the postgres host" in api.get("cases/1/export").text
+    assert "'PGPASSWORD=[masked]' psql -U postgres" in api.get("cases/1/export?format=csv").text
