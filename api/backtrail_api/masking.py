@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from backtrail_api.auth.guard import CurrentCaller, record_audit, target_of
 from backtrail_api.auth.policy import ANALYSTS
-from backtrail_graph.masking.records import mask_record
+from backtrail_graph.masking.records import mask_lines, mask_record
 from backtrail_graph.masking.text import mask_arguments, mask_command
 
 STRUCTURE = frozenset(
@@ -43,6 +43,8 @@ def masked(value: Any, field: str = "") -> Any:
         return {name: it if name in _NEVER_MASKED else masked(it, name) for name, it in value.items()}
     if not isinstance(value, list):
         return value
+    if field == "lines" and all(isinstance(line, dict) for line in value):
+        return [line | {"text": text} for line, text in zip(value, mask_lines([it["text"] for it in value]), strict=True)]
     if field == "argv":
         return mask_arguments(value)
     if field == "argv_base64":

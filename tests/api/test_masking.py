@@ -67,6 +67,19 @@ def test_the_exact_text_needs_an_analyst_and_is_audited(api):
     assert SECRET in analyst.get("cases/1").json()["summary"], "or the next save would store the mask"
 
 
+def test_source_lines_are_masked_in_every_spelling(api):
+    stamp, title = "msg=audit(1768991650.001:7):", f"sshpass\0-p\0{SECRET}".encode().hex().upper()
+    log = (
+        f'type=SYSCALL {stamp} arch=c000003e syscall=59 success=yes exit=0 ppid=1 pid=77 uid=0 exe="/bin/sshpass"\n'
+        f'type=EXECVE {stamp} argc=3 a0="sshpass" a1="-p"\ntype=EXECVE {stamp} a2="{SECRET}"\n'
+        f"type=PROCTITLE {stamp} proctitle={title}\n"
+    )
+    api.post("imports", content=log, params={"name": "audit.log", "host": "db1"}).raise_for_status()
+    origins = [edge["origin"] for edge in api.ok("GET", "trace/backward", select="pid:77", all=True)["edges"]]
+    shown = api.get("source", params={"origin": origins}).text
+    assert ("a2=" in shown, SECRET in shown, title in shown) == (True, False, False)
+
+
 def test_an_export_does_not_give_away_a_password_that_is_a_word(api):
     assert "on the postgres host" in api.get("cases/1/export").text
     assert "'PGPASSWORD=[masked]' psql -U postgres" in api.get("cases/1/export?format=csv").text

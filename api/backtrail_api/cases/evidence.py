@@ -16,8 +16,10 @@ from backtrail_api.database.tables import Evidence
 from backtrail_graph.errors import NoMatchError
 from backtrail_graph.model.types import Direction
 from backtrail_graph.store import Window
+from backtrail_graph.trace import Question
 from backtrail_graph.tracking.filters import Filters
 from backtrail_graph.tracking.reader import Reader
+from backtrail_query.aftermath import aftermath
 from backtrail_query.params import References, Subject
 from backtrail_query.schemas import EdgeView, NodeView, OmittedView, TraceView
 from backtrail_query.serializers import edge_view, node_views
@@ -29,7 +31,9 @@ _MAX_EDGES_PER_ADDED_NODE = 1000
 
 def freeze(database: Database, reader: Reader, snapshot: Snapshot, author: str) -> Evidence:
     """Runs the snapshot's trace and returns it as evidence that belongs to no case yet."""
-    trace = _run_trace(database, reader, snapshot.query)
+    question = _question(database, reader, snapshot.query)
+    trace = trace_view(reader, question)
+    followed = aftermath(reader, question, trace, [node for node, mark in snapshot.marks.items() if mark == "benign"])
     _add_nodes(reader, trace, snapshot.added)
     _hide_nodes(trace, set(snapshot.hidden) - {trace.start})
     # A mark may have been made in another view, on a node that this one does not hold.
@@ -39,8 +43,9 @@ def freeze(database: Database, reader: Reader, snapshot: Snapshot, author: str) 
     )
     origins = [edge.origin for edge in trace.edges if edge.origin]
     sources = source_list(reader.store, origins).sources
-    files = files_behind(reader.store, origins, {node.host for node in trace.nodes})
-    frozen = Frozen(snapshot=snapshot, trace=trace, sources=sources, source_files=files)
+    origins += [edge.origin for edge in followed.graph.edges if edge.origin]
+    files = files_behind(reader.store, origins, {node.host for node in (*trace.nodes, *followed.graph.nodes)})
+    frozen = Frozen(snapshot=snapshot, trace=trace, sources=sources, source_files=files, aftermath=followed)
     content = frozen.model_dump_json(ensure_ascii=True).encode()
     start = next(node for node in trace.nodes if node.id == trace.start)
     return Evidence(
@@ -85,7 +90,7 @@ def compare(database: Database, reader: Reader, frozen: Frozen) -> Comparison:
     """Runs a frozen trace's query on today's graph, and returns the differences."""
     # The selector may have come to mean another node, such as a new file under the same path.
     pinned = {"select": f"id:{frozen.trace.start}", "at": frozen.trace.at, "host": None}
-    today = _run_trace(database, reader, frozen.snapshot.query.model_copy(update=pinned))
+    today = trace_view(reader, _question(database, reader, frozen.snapshot.query.model_copy(update=pinned)))
     before, after = ({node.id: node for node in view.nodes if node.kind != "group"} for view in (frozen.trace, today))
     left_then, left_now = _left_behind(frozen.trace), _left_behind(today)
     current = {node.id: node for node in node_views(reader, reader.load([*before, *left_then, *left_now]))}
@@ -114,11 +119,11 @@ def _is_gone(node: NodeView) -> bool:
     return bool(node.deleted or node.ended)
 
 
-def _run_trace(database: Database, reader: Reader, query: TraceQuery) -> TraceView:
+def _question(database: Database, reader: Reader, query: TraceQuery) -> Question:
     references = References(reader.store, partial(alert_start, database, reader))
     subject = Subject(query.select, references, query.at, query.host)
     filters = Filters.parse(query.since, query.until, query.depth, query.exclude)
-    return trace_view(reader, question_about(subject, query.direction, filters, query.all, query.entries, query.every))
+    return question_about(subject, query.direction, filters, query.all, query.entries, query.every)
 
 
 def _add_nodes(reader: Reader, trace: TraceView, ids: list[str]) -> None:

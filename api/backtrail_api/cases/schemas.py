@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from backtrail_api.alerts.schemas import AlertSummary
 from backtrail_api.fields import LOCAL_LINK, Body, Line, Moment, Prose, Serial
 from backtrail_graph.model.types import Direction
+from backtrail_query.aftermath import Aftermath
 from backtrail_query.alerts.model import Severity
 from backtrail_query.schemas import NodeView, TraceView, absent
 from backtrail_query.sources import SourceFileView, SourceView
@@ -107,6 +108,7 @@ class Frozen(BaseModel):
     trace: TraceView
     sources: list[SourceView] = Field(default=[], description="The original lines of the flows that came from logs")
     source_files: list[SourceFileView] = []
+    aftermath: Aftermath | None = absent("What the report lists; older evidence has none")
 
 
 class EvidenceView(Frozen, EvidenceSummary):

@@ -8,12 +8,17 @@ from pydantic import BaseModel
 from sqlalchemy import select
 
 from backtrail_api.cases import records
-from backtrail_api.cases.evidence import load, view
-from backtrail_api.cases.schemas import CaseView, EvidenceView, Mark
+from backtrail_api.cases.evidence import freeze, load, view
+from backtrail_api.cases.schemas import CaseView, EvidenceView, Mark, Snapshot
 from backtrail_api.database import Database
 from backtrail_api.database.tables import StoredAlert
+from backtrail_detect.incidents import narrative
+from backtrail_detect.incidents.incident import find_incident
 from backtrail_graph.model.times import format_time
-from backtrail_query.schemas import ClockOffsetView, EdgeView, ImpactView, NodeView
+from backtrail_graph.model.types import Direction
+from backtrail_graph.tracking.reader import Reader
+from backtrail_query.params import Subject
+from backtrail_query.schemas import ClockOffsetView, EdgeView, NodeView
 
 
 class ManifestEntry(BaseModel):
@@ -27,6 +32,7 @@ class ExportContents(BaseModel):
     case: CaseView | None
     evidence: list[EvidenceView]
     manifest: list[ManifestEntry]
+    severity: str | None = None
     masked: bool = False
 
     def nodes(self) -> dict[str, NodeView]:
@@ -45,11 +51,6 @@ class ExportContents(BaseModel):
     def marks(self) -> dict[str, Mark]:
         return {node: mark for frozen in self.evidence for node, mark in frozen.snapshot.marks.items()}
 
-    def impact(self) -> list[ImpactView]:
-        items = (item for frozen in self.evidence for item in frozen.trace.impact)
-        marks = self.marks()
-        return list({(item.category, item.node): item for item in items if marks.get(item.node) != "benign"}.values())
-
 
 def contents_of_case(database: Database, case_id: int) -> ExportContents:
     case = records.view(database, case_id)
@@ -66,6 +67,23 @@ def contents_of_case(database: Database, case_id: int) -> ExportContents:
 
 def contents_of_trace(frozen: EvidenceView) -> ExportContents:
     return ExportContents(title=frozen.title, made=frozen.frozen, case=None, evidence=[frozen], manifest=[])
+
+
+def contents_of_selector(database: Database, reader: Reader, subject: Subject, author: str) -> ExportContents:
+    """Traces what the selector names. An incident is traced both ways; for all else, the aftermath goes forward."""
+    query = {"select": subject.select, "at": subject.at, "host": subject.host}
+    kind, _, incident_id = subject.select.partition(":")
+    directions = list(Direction) if kind == "incident" else [Direction.BACKWARD]
+    snapshots = (Snapshot.model_validate({"query": query | {"direction": it}}) for it in directions)
+    evidence = [view(freeze(database, reader, snapshot, author)) for snapshot in snapshots]
+    contents = ExportContents(title="", made=evidence[0].frozen, case=None, evidence=evidence, manifest=[])
+    if kind == "incident":
+        incident = find_incident(reader.store, incident_id.strip())
+        contents.title, contents.severity = narrative.title(incident), incident.severity
+    else:
+        start = contents.nodes()[evidence[0].trace.start]
+        contents.title = f"What led to {start.path or start.name} on {start.host}, and what followed"
+    return contents
 
 
 def description(node: NodeView) -> str:

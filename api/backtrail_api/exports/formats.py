@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from backtrail_api.exports import figure, graphml, report, stix, timeline
+from backtrail_api.exports import figure, graphml, report, stix, techniques, timeline
 from backtrail_api.exports.contents import ExportContents
+from backtrail_graph.errors import BadInputError
 
-FormatName = Literal["html", "markdown", "svg", "csv", "graphml", "stix", "timesketch"]
+FormatName = Literal["html", "markdown", "svg", "csv", "graphml", "stix", "timesketch", "navigator"]
 
 
 class Format(NamedTuple):
@@ -23,4 +24,19 @@ FORMATS: dict[FormatName, Format] = {
     "graphml": Format(graphml.graphml, "application/graphml+xml", "graphml"),
     "stix": Format(stix.bundle, "application/stix+json", "stix.json"),
     "timesketch": Format(timeline.timesketch, "application/jsonl", "jsonl"),
+    "navigator": Format(techniques.navigator_layer, "application/json", "layer.json"),
 }
+
+
+def format_for(file_name: str, asked: str | None) -> Format:
+    """Returns the format that was asked for by name, or else the one that the file's name ends in."""
+    for name, format in FORMATS.items():
+        if name == asked or (not asked and file_name.lower().endswith(f".{format.extension}")):
+            return format
+    if asked:
+        raise BadInputError(f"there is no format called {asked!r}; there are {', '.join(FORMATS)}")
+    if file_name.lower().endswith(".pdf"):
+        raise BadInputError("for a PDF, write an .html file and print it from a browser")
+    if file_name.lower().endswith(".json"):
+        raise BadInputError("say which JSON to write, with --format stix or --format navigator")
+    return FORMATS["html"]

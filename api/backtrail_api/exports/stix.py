@@ -7,14 +7,21 @@ import uuid
 
 from backtrail_api.exports.contents import ExportContents
 from backtrail_api.exports.indicators import Indicator, indicators
+from backtrail_api.exports.story import Story
+from backtrail_api.exports.techniques import techniques
 from backtrail_graph.model.text import escape_controls
 
 _NAMESPACE = uuid.UUID("5c0f6f0e-7a55-4b1c-9d0b-6f3a8f1b2e47")
-_PROPERTIES = {"domain": "domain-name:value", "sha256": "file:hashes.'SHA-256'", "command": "process:command_line"}
+_PROPERTIES = {
+    "url": "url:value",
+    "domain": "domain-name:value",
+    "sha256": "file:hashes.'SHA-256'",
+    "command": "process:command_line",
+}
 
 
 def bundle(contents: ExportContents) -> str:
-    case = contents.case
+    case, story = contents.case, Story(contents)
     created = case.created if case else contents.made
 
     def domain_object(kind: str, key: str, **properties: object) -> dict[str, object]:
@@ -24,7 +31,7 @@ def bundle(contents: ExportContents) -> str:
         return {"type": kind, "spec_version": "2.1", "id": f"{kind}--{name}", **times, **properties}
 
     objects = [domain_object("identity", "", name="Backtrail", identity_class="system")]
-    for indicator in indicators(contents):
+    for indicator in indicators(story):
         pattern = _pattern(indicator)
         objects.append(
             domain_object(
@@ -38,9 +45,11 @@ def bundle(contents: ExportContents) -> str:
                 valid_from=_milliseconds(indicator.first_seen or created),
             )
         )
-    for technique in case.techniques if case else ():
-        reference = {"source_name": "mitre-attack", "external_id": technique}
-        objects.append(domain_object("attack-pattern", technique, name=technique, external_references=[reference]))
+    for technique in techniques(story):
+        reference = {"source_name": "mitre-attack", "external_id": technique.id}
+        objects.append(
+            domain_object("attack-pattern", technique.id, name=technique.name, external_references=[reference])
+        )
     references, published = [one["id"] for one in objects], _milliseconds(case.updated if case else created)
     objects.append(
         domain_object("report", "", name=escape_controls(contents.title), published=published, object_refs=references)

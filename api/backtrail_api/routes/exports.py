@@ -10,8 +10,10 @@ from backtrail_api.cases import evidence
 from backtrail_api.cases.schemas import Snapshot
 from backtrail_api.dependencies import Db, GraphReader
 from backtrail_api.exports.contents import ExportContents, contents_of_case, contents_of_trace
+from backtrail_api.exports.draft import Draft, draft
 from backtrail_api.exports.formats import FORMATS, FormatName
 from backtrail_api.exports.masking import masked
+from backtrail_api.exports.story import Story
 from backtrail_api.fields import Line, Serial
 
 router = APIRouter(tags=["exports"])
@@ -33,6 +35,12 @@ Wanted = Annotated[Export, Query()]
 def export_case(case_id: Serial, wanted: Wanted, request: Request, database: Db) -> Response:
     """Made from the frozen evidence alone."""
     return _file(request, contents_of_case(database, case_id), wanted, f"case-{case_id}")
+
+
+@router.get("/cases/{case_id}/draft")
+def draft_report(case_id: Serial, database: Db) -> Draft:
+    """The sentences of the report's first page, as the frozen evidence gives them."""
+    return draft(Story(contents_of_case(database, case_id)))
 
 
 @router.post("/export", response_class=Response, responses=_FILES)

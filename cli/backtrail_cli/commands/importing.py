@@ -98,8 +98,8 @@ def import_files(
     else:
         report = _import(files, options, kafka, opener, name, detect=not no_detect)
     print_report(report, f"Kafka at {kafka}" if kafka else f"dataset {name}")
-    if not kafka and not no_detect:
-        _print_incidents(opener)
+    if not kafka:
+        _print_overview(opener, report, with_incidents=not no_detect)
     if report.rejected:
         raise typer.Exit(1)
 
@@ -191,9 +191,16 @@ def _producer(brokers: str) -> "ImportProducer":
     return ImportProducer(KafkaSettings(brokers))
 
 
-def _print_incidents(opener: "Callable[[], Store]") -> None:
+def _print_overview(opener: "Callable[[], Store]", report: "Report", *, with_incidents: bool) -> None:
+    from backtrail_cli.output.overview import lead_lines
     from backtrail_detect.incidents.incident import load_incidents
     from backtrail_detect.incidents.narrative import headline
+    from backtrail_graph.tracking.reader import Reader
+    from backtrail_query.overview.service import leads
 
     with opener() as store:
-        say(headline(load_incidents(store)))
+        if report.hosts:
+            for line in lead_lines(leads(Reader(store), report.hosts, report.first, report.last)):
+                say(line.plain)
+        if with_incidents:
+            say(headline(load_incidents(store)))

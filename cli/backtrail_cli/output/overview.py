@@ -56,6 +56,17 @@ def overview_lines(view: Overview) -> Iterator[Text]:
         yield Text(f"\nPut `backtrail` before the end of a row to open it{more}", "dim")
 
 
+def lead_lines(leads: dict[str, list[OverviewRow]]) -> Iterator[Text]:
+    """Yields the short overview with which an import ends."""
+    with_host = len({row.host for rows in leads.values() for row in rows}) > 1
+    for name, rows in leads.items():
+        if rows:
+            yield Text(_HEADINGS[name])
+            yield from (_row_line(row, _next_command(name, row), with_host=with_host) for row in rows)
+    if any(leads.values()):
+        yield Text("Put `backtrail` before the end of a row to open it; `backtrail overview` shows more")
+
+
 def _activity_lines(activity: ActivityView) -> Iterator[Text]:
     for name, label in (("programs", "programs"), ("connections", "connections"), ("changes", "file changes")):
         counts = [getattr(bucket, name) for bucket in activity.buckets]

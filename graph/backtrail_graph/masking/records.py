@@ -39,6 +39,13 @@ def mask_record(text: str) -> str:
     return _mask_line(text)
 
 
+def mask_lines(lines: list[str]) -> list[str]:
+    """Masks the lines of one event. Audit spreads a long command over several."""
+    joined = "\n\0".join(lines)
+    together = _mask_execve(joined).split("\n\0") if _EXECVE.search(joined) else lines
+    return [mask_record(line) for line in (together if len(together) == len(lines) else lines)]
+
+
 def mask_document(value: Any, field: str = "") -> Any:
     """Masks a value of a record that is JSON."""
     if isinstance(value, dict):

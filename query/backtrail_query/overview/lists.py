@@ -1,6 +1,5 @@
 """Chooses, orders and words the rows of each of the overview's lists."""
 
-import ipaddress
 from collections.abc import Iterable
 from itertools import chain, zip_longest
 
@@ -9,12 +8,13 @@ from backtrail_graph.linux.places import Role, place_of
 from backtrail_graph.model.text import endpoint
 from backtrail_graph.model.times import format_time
 from backtrail_graph.model.types import Direction
+from backtrail_graph.summary.addresses import is_local, monitored_addresses
 from backtrail_graph.summary.tallies import Activity, Order, Scope, Topic, Total
 from backtrail_graph.tracking.reader import Reader
 from backtrail_query.overview.schemas import OverviewRow
 
 _CANDIDATES = 2_000  # how many more than the limit are read for a list that is filtered or ordered again here
-_MOST_ADDRESSES = 100_000
+_MOST_HOSTS = 100_000
 _RARE = 10  # the most times that something rare has happened
 
 
@@ -56,12 +56,11 @@ class Lists:
 
     def peers(self) -> list[OverviewRow]:
         """Takes turns between the rarest that a host connected to, and the busiest that connected to a host."""
-        own = {it.subject for it in self._summary.totals(Topic.ADDRESS, Scope(), Order.LATEST, _MOST_ADDRESSES)}
-        own.update(address for host in self._hosts.values() for address in host.writer.addresses)
+        own = monitored_addresses(self._reader.store)
 
         def outside(topic: Topic, order: Order) -> list[Total]:
             totals = self._totals(topic, order, _CANDIDATES)
-            return [it for it in totals if it.parts[0] not in own and not _is_local(it.parts[0])][: self._limit + 1]
+            return [it for it in totals if it.parts[0] not in own and not is_local(it.parts[0])][: self._limit + 1]
 
         outbound, inbound = [], []
         for total in outside(Topic.OUTBOUND, Order.RAREST):
@@ -93,7 +92,7 @@ class Lists:
         return self._files(self._totals(Topic.STARTUP, Order.LATEST))
 
     def hosts(self) -> list[OverviewRow]:
-        totals = self._summary.totals(Topic.ACTIVITY, self._scope, Order.COMMONEST, _MOST_ADDRESSES, by_host=True)
+        totals = self._summary.totals(Topic.ACTIVITY, self._scope, Order.COMMONEST, _MOST_HOSTS, by_host=True)
         programs = {it.host: it.times for it in totals if it.subject == Activity.PROGRAMS}
         spans: dict[str, Total] = {}
         for it in totals:
@@ -165,11 +164,3 @@ def _is_installed(program: str) -> bool:
         place_of(program.encode(), Role.LIBRARY) is not None
         and program.startswith(("/usr/", "/bin/", "/sbin/", "/lib"))
     )
-
-
-def _is_local(peer: str) -> bool:
-    try:
-        address = ipaddress.ip_address(peer)
-    except ValueError:
-        return peer == "localhost"
-    return address.is_loopback or address.is_unspecified or address.is_multicast

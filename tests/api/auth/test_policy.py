@@ -13,7 +13,7 @@ LEAST = {
     "sensor": "get_alert",
     "viewer": """get_session change_password list_people list_alerts list_cases get_case get_evidence
         compare_evidence export_case export_trace list_datasets list_loaded list_groups list_publications
-        get_source list_source_files get_overview
+        get_source list_source_files get_overview draft_report
         get_import list_profiles list_alert_filters list_incidents get_incident list_suppressions""",
     "analyst": """triage_alert import_file open_case change_case attach_alerts detach_alert tag_technique
         cancel_import

@@ -57,7 +57,7 @@ def test_no_export_holds_a_secret_a_redacted_word_or_a_control_character(api, fo
     text += "".join(base64.b64decode(figure).decode() for figure in re.findall(r"base64,([^)]+)", text))
     assert not re.search(
         r"s3cr3t|web1|\x1b|\u202e|(?<!\\)\\u(001b|202e)"
-        if format in ("stix", "timesketch")
+        if format in ("stix", "timesketch", "navigator")
         else "s3cr3t|web1|\x1b|\u202e",
         text,
     )
@@ -74,15 +74,17 @@ def test_a_report_is_complete_inert_and_defanged(api, format):
     page = as_html(api, format)
     headings = [unescape(heading) for heading in re.findall(r"<h[12]>(.*?)</h[12]>", page)]
     assert headings[0] == escape_controls(HOSTILE)
-    assert [heading for heading in headings[1:] if not heading.startswith("Evidence")] == [
-        *("Summary", "Alerts", "To clean up", "Indicators", "Timeline", "Manifest")
+    assert headings[1:] == [
+        *("What happened", "How they got in", "What was taken or changed", "What to do", "What is unknown"),
+        *("How one thing led to another", "Key steps", "To clean up", "Indicators", "ATT&CK techniques"),
+        *("Limits of the evidence", "Alerts", "Sources"),
     ]
     cells = {unescape(cell) for cell in re.findall(r"<td[^>]*>(.*?)</td>", page)}
     assert {escape_controls(DROPPED), "198[.]51[.]100[.]23", "evil[.]example", "203[.]0[.]113[.]66"} <= cells
     assert hashlib.sha256(api.get("cases/1/evidence/1/file").content).hexdigest() in cells
     assert "hxxp://evil[.]example/x" in page
     assert not re.search(r"<(script|a|link|hr|ol|img src=x)\b|evil\.example|198\.51", page)
-    assert page.count("<svg" if format == "html" else "data:image/svg+xml") == 2
+    assert page.count("<svg" if format == "html" else "data:image/svg+xml") == 1
 
 
 def test_svg_is_well_formed_and_names_the_nodes(api):

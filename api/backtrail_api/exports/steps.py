@@ -1,0 +1,106 @@
+"""Picks the key steps of a story for the report's timeline. The CSV export has every flow."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from backtrail_api.exports.contents import description
+from backtrail_api.exports.story import Story, doubt
+from backtrail_graph.linux.programs import Program, runs
+from backtrail_graph.model.times import parse_time
+from backtrail_graph.model.types import SECOND, Facts
+from backtrail_query.aftermath import Effect
+from backtrail_query.incidents.schemas import DetectionView
+
+_MOST_OF_A_KIND = 8
+_MOST_COMMANDS = 40
+_LONGEST_COMMAND = 400
+_KINDS = {
+    "secret_read": "Secret read",
+    "privilege_gained": "Rights gained",
+    "persistence": "Persistence",
+    "damaged": "Damage",
+    "data_sent": "Connection",
+    "downloaded": "Download",
+    "code_run": "Code run",
+    "file_left": "File left",
+}
+
+
+class Step(NamedTuple):
+    time: str
+    host: str
+    kind: str
+    text: str
+
+
+def key_steps(story: Story) -> list[Step]:
+    """Returns the steps in order, as if all hosts had one clock."""
+    ahead = {host: round(it.ahead_seconds * SECOND) for host, it in story.contents.clock_offsets().items()}
+    steps = dict.fromkeys([*_entry(story), *_commands(story), *_effects(story), *_detections(story), *_notes(story)])
+    return sorted(steps, key=lambda step: parse_time(step.time) - ahead.get(step.host, 0))
+
+
+def _entry(story: Story) -> Iterator[Step]:
+    for entry in story.entries[:1]:
+        node = story.nodes[entry.node]
+        used = [edge.first for edge in story.edges if edge.source == node.id]
+        if time := next(iter(used), node.first_seen):
+            yield Step(time, node.host, "Entry", entry.reason)
+
+
+def _commands(story: Story) -> Iterator[Step]:
+    """Yields each command's first run: those that had an effect, and then others while there is room."""
+    acted = {effect.actor for effect in story.effects} | {it.node.id for it in story.detections}
+    first_runs: dict[tuple[str, str], tuple[bool, Step]] = {}
+    for edge in story.edges:
+        process = story.nodes[edge.target]
+        is_start = edge.op == "exec" or edge.then_exec
+        is_login = runs(Facts(exe=(process.exe or "").encode()), Program.LOGIN_SERVER)
+        if is_start and not is_login and process.kind == "process" and process.id in story.forward_nodes:
+            command, who = description(process), process.user or process.uid
+            text = command if len(command) <= _LONGEST_COMMAND else command[:_LONGEST_COMMAND].rpartition(" ")[0] + " …"
+            step = Step(
+                edge.first, process.host, "Command", f"{text}{'' if who is None else f' (as {who})'}{doubt(edge)}"
+            )
+            if story.marks.get(process.id) != "benign":
+                first_runs.setdefault((process.host, command), (process.id not in acted, step))
+    yield from (step for _, step in sorted(first_runs.values())[:_MOST_COMMANDS])
+
+
+def _effects(story: Story) -> Iterator[Step]:
+    told = {effect.node for effect in story.of("downloaded")}
+    kinds: defaultdict[str, list[Effect]] = defaultdict(list)
+    for effect in story.effects:
+        node = story.nodes.get(effect.node)
+        is_reply = effect.category == "data_sent" and node is not None and node.role == "server"
+        is_repeat = effect.category == "file_left" and effect.node in told
+        if effect.at and effect.category in _KINDS and not (is_reply or is_repeat):
+            kinds[effect.category].append(effect)
+    saved = {effect.actor for effect in kinds["downloaded"] if effect.name.startswith("/")}
+    kinds["downloaded"] = [it for it in kinds["downloaded"] if it.name.startswith("/") or it.actor not in saved]
+    for category, effects in kinds.items():
+        effects.sort(key=lambda effect: effect.at or "")
+        for effect in effects[:_MOST_OF_A_KIND]:
+            yield Step(effect.at or "", effect.host, _KINDS[category], story.sentence(effect))
+        if more := effects[_MOST_OF_A_KIND:]:
+            yield Step(more[-1].at or "", more[-1].host, _KINDS[category], f"The last of {len(more):,} more like these")
+
+
+def _detections(story: Story) -> Iterator[Step]:
+    """Yields each rule's first match on each host. Those about one process make one step."""
+    first = {(it.rule, it.node.host): it for it in reversed(story.detections)}
+    by_process: defaultdict[str, list[DetectionView]] = defaultdict(list)
+    for detection in sorted(first.values(), key=lambda it: it.at):
+        by_process[detection.node.id].append(detection)
+    for own in by_process.values():
+        titles = ". ".join(it.title + (f" (rule by {it.author})" if it.author else "") for it in own)
+        yield Step(own[-1].at, own[0].node.host, "Detected", f"{own[0].node.name}: {titles}")
+
+
+def _notes(story: Story) -> Iterator[Step]:
+    if case := story.contents.case:
+        for alert in case.alerts:
+            times = f" ({alert.count:,} times)" if alert.count > 1 else ""
+            yield Step(alert.time, alert.host or "", "Alert", f"{alert.sensor}: {alert.rule}{times}")
+        yield from (Step(it.at, it.host or "", "Note", it.text) for it in case.notes if it.at)
