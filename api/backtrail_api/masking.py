@@ -44,7 +44,9 @@ def masked(value: Any, field: str = "") -> Any:
     if not isinstance(value, list):
         return value
     if field == "lines" and all(isinstance(line, dict) for line in value):
-        return [line | {"text": text} for line, text in zip(value, mask_lines([it["text"] for it in value]), strict=True)]
+        return [
+            line | {"text": text} for line, text in zip(value, mask_lines([it["text"] for it in value]), strict=True)
+        ]
     if field == "argv":
         return mask_arguments(value)
     if field == "argv_base64":

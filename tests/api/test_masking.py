@@ -70,7 +70,8 @@ def test_the_exact_text_needs_an_analyst_and_is_audited(api):
 def test_source_lines_are_masked_in_every_spelling(api):
     stamp, title = "msg=audit(1768991650.001:7):", f"sshpass\0-p\0{SECRET}".encode().hex().upper()
     log = (
-        f'type=SYSCALL {stamp} arch=c000003e syscall=59 success=yes exit=0 ppid=1 pid=77 uid=0 exe="/bin/sshpass"\n'
+        f"type=SYSCALL {stamp} arch=c000003e syscall=59 success=yes exit=0 a0=0 a1=0 a2=0 a3=0 items=0 ppid=1 pid=77 "
+        'auid=0 uid=0 gid=0 euid=0 egid=0 ses=1 comm="sshpass" exe="/bin/sshpass" key=(null)\n'
         f'type=EXECVE {stamp} argc=3 a0="sshpass" a1="-p"\ntype=EXECVE {stamp} a2="{SECRET}"\n'
         f"type=PROCTITLE {stamp} proctitle={title}\n"
     )

@@ -5,8 +5,6 @@ from html import unescape
 
 import pytest
 
-from backtrail_detect.review import review
-from backtrail_graph.stores import open_store
 from tests.api.support import serving
 from tests.support.commands import Backtrail
 from tests.support.scene import Scene
