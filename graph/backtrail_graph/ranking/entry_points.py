@@ -85,7 +85,8 @@ def _is_unexplained(found: SearchResult, visit: Visit) -> bool:
     file = found.node(visit.node)
     if not (visit.parent and visit.edge and found.rarity.was_there(file, visit.bound.time)):
         return False
-    routine = roles.system_role(file) or roles.is_account_check(found.node(visit.parent.node), file, visit.edge)
+    user = found.node(visit.parent.node)
+    routine = roles.system_role(file) or roles.is_kept_by(user, file) or roles.is_account_check(user, file, visit.edge)
     return bool(found.rarity.suspicion(file)) or not routine
 
 

@@ -3,11 +3,13 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
-from backtrail_graph.linux.programs import is_package_manager
+from backtrail_graph.linux.programs import Program, is_package_manager, runs
 from backtrail_graph.model.operations import LINEAGE
 from backtrail_graph.model.types import Kind, Node
 from backtrail_graph.ranking import roles
 from backtrail_graph.ranking.visits import SearchResult, Visit
+
+_GENERATIONS = 6
 
 
 class Way(Enum):
@@ -47,9 +49,30 @@ def was_run(it: Candidate) -> bool:
 
 
 def was_installed(it: Candidate) -> bool:
-    """Return whether a package manager put in place what then ran. Whoever asked for the package is not to blame."""
-    processes = (it.found.node(step.node) for step in it.visit.path())
-    return was_run(it) and any(node.kind is Kind.PROCESS and is_package_manager(node.facts) for node in processes)
+    """Return whether a package manager fetched this, and ran a script on the way from here, as it does to install."""
+    processes = [node for step in it.visit.path() if (node := it.found.node(step.node)).kind is Kind.PROCESS]
+    scripts = (process for process in processes if _interprets(process))
+    fetched = bool(processes) and _is_below_package_manager(it.found, processes[0])
+    return fetched and any(_is_below_package_manager(it.found, script) for script in scripts)
+
+
+def _interprets(process: Node) -> bool:
+    scripted = runs(process.facts, Program.SHELL) or runs(process.facts, Program.INTERPRETER)
+    return scripted and not is_package_manager(process.facts)
+
+
+def _is_below_package_manager(found: SearchResult, process: Node) -> bool:
+    line = [process]
+    while len(line) <= _GENERATIONS and (parent := line[-1].facts.parent):
+        if not (parents := found.stepper.reader.load([parent])):
+            break
+        line += parents
+    return any(is_package_manager(ancestor.facts) for ancestor in line)
+
+
+def only_asked_for_package(it: Candidate) -> bool:
+    ancestors = (it.found.node(step.node) for step in it.visit.path() if step.op in LINEAGE)
+    return it.way is not Way.DOWNLOAD and any(is_package_manager(process.facts) for process in ancestors)
 
 
 def led_to_login(it: Candidate) -> bool:

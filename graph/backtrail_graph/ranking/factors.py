@@ -105,6 +105,7 @@ TO_OUTPUT = [
 # How likely the end of a backward path is to be where the story came in.
 ENTRY = [
     Factor(entry.led_to_login, 0.85, "a login may be a rightful user's"),
+    Factor(entry.only_asked_for_package, 0.8, "whoever ran a package manager did not choose what the package does"),
     Factor(entry.is_loopback, 0.85, "the peer is on the same host"),
     Factor(entry.is_download, 0.65, "something already on the host asked for it"),
     Factor(entry.was_not_run, 0.77, "no code ran after the download"),

@@ -138,6 +138,8 @@ def _alike(found: SearchResult, nodes: Iterable[Node]) -> Iterator[Fold]:
             beside = visit.parent.node.encode() if found.direction is Direction.BACKWARD or visit.op == "fork" else b""
             groups[node.host, node.kind, likeness(node), beside + command_shape(node)].append(node.id)
         elif roles.is_remote(node) and visit.weight >= _FOLLOWED and (facts.role == "client" or not visit.parent):
+            if roles.is_name_lookup(node):
+                continue
             groups[node.host, node.kind, likeness(node), b""].append(node.id)
     for (host, kind, noun, command), members in groups.items():
         if len(members) >= _FEWEST_ALIKE:

@@ -1,5 +1,6 @@
 """Weighs a node's outflows by how surely each follows from what reached the node."""
 
+import re
 import stat
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -19,6 +20,7 @@ from backtrail_graph.tracking.steps import Step
 
 _MOMENTS = 6  # reads by one process that may each have had other effects
 _SETTLED = 2 * SECOND  # a process older than this has business of its own
+_PATH = re.compile(rb"/[^\s\0;|&<>'\"()]+")
 _TAKES_OVER = LINEAGE | {"load", "ptrace"}
 
 
@@ -63,7 +65,7 @@ class ForwardScorer(Scorer):
         """Return whether the job names a file of the story, or one of the story's command lines spells it out."""
         script = (job.facts.argv or [b""])[-1]
         spelled = b" " in script and any(script in line for line in self._commands)
-        return spelled or any(path in command(job) for path in self._changed)
+        return spelled or not self._changed.isdisjoint(_PATH.findall(command(job)))
 
     def _programs(self, visit: Visit, links: list[Neighbour]) -> Iterator[Node]:
         for link in links:

@@ -102,8 +102,13 @@ def is_account_check(process: Node, file: Node, read: Edge) -> bool:
 
 
 def is_remote(socket: Node) -> bool:
-    """Returns whether this is a connection over IP. One from a command line may have only its peer's name."""
-    return socket.kind is Kind.SOCKET and bool(socket.facts.remote_ip or socket.facts.dns)
+    """Returns whether this is a connection over IP. One from a command line may have only its peer's name.
+
+    A resolver connects to the unspecified address, or to port 0, only to learn a route.
+    """
+    facts = socket.facts
+    probe = facts.role != "server" and (facts.remote_ip in ("0.0.0.0", "::") or facts.remote_port == 0)
+    return socket.kind is Kind.SOCKET and bool(facts.remote_ip or facts.dns) and not probe
 
 
 def is_loopback(socket: Node) -> bool:

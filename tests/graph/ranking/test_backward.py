@@ -209,3 +209,14 @@ def test_of_an_addresses_connections_the_one_that_led_to_the_others_is_the_entry
     shell = scene.spawn(java, "/bin/bash", "-i")
     scene.read(shell, scene.connect(shell, ("192.0.2.1", 5001), ("203.0.113.9", 443)))
     assert view(scene, "backward", "ip:203.0.113.9").is_first_entry(lookup)
+
+
+def test_a_tool_from_a_package_mirror_is_down_to_the_login_that_ran_it(view):
+    scene = Scene()
+    way_in, shell = log_in(scene, scene.process("/usr/sbin/sshd"), ("10.0.0.1", 22), ("203.0.113.9", 4444), 2)
+    apt = scene.spawn(shell, "/usr/bin/apt-get", "install", "nmap")
+    scene.read(apt, scene.connect(apt, ("10.0.0.1", 5000), ("198.51.100.1", 80)))
+    tool = scene.create(apt, "/usr/bin/nmap")
+    scan = scene.spawn(shell, "/usr/bin/nmap")
+    scene.flow("load", tool, scan)
+    assert view(scene, "backward", scan).is_first_entry(way_in)

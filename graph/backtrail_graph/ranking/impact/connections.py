@@ -20,8 +20,8 @@ def connection_impact(footprint: Footprint) -> Iterator[Impact]:
     peers: dict[str, Deed] = {}
     for deed in filter(_leaves_the_process, footprint.deeds(Kind.SOCKET)):
         actor, socket = deed.actor, deed.target
-        if deed.in_service and not roles.is_inbound(socket) and footprint.found.stepper.joiner.joins(socket):
-            reason = f"{short_name(actor)} passed the request on to this peer, {_where(footprint, socket)}"
+        if _is_routine(footprint, deed):
+            reason = f"{short_name(actor)} talked to this peer in the course of its work"
             yield Impact(socket, Category.SHARED_STATE, reason, actor.id, deed.surest)
         elif _only_fetched(footprint, deed, bool(written[actor.id])):
             peers.setdefault(actor.id, deed)
@@ -45,8 +45,18 @@ def connection_impact(footprint: Footprint) -> Iterator[Impact]:
 def _leaves_the_process(deed: Deed) -> bool:
     """A resolver also connects a datagram socket to each address of a name, only to learn the route."""
     facts = deed.target.facts
-    probe = "send" not in deed.ops and (facts.protocol == "udp" or facts.remote_port == 0)
+    probe = "send" not in deed.ops and facts.protocol == "udp"
     return roles.is_remote(deed.target) and not roles.is_name_lookup(deed.target) and not probe
+
+
+def _is_routine(footprint: Footprint, deed: Deed) -> bool:
+    """Return whether a service passed a request on, or may have answered someone else, as far as a log can tell."""
+    socket, found = deed.target, footprint.found
+    if not deed.in_service or runs(deed.actor.facts, Program.LOGIN_SERVER):
+        return False
+    if not roles.is_inbound(socket):
+        return bool(found.stepper.joiner.joins(socket)) or roles.is_loopback(socket)
+    return deed.surest.inferred and socket.facts.remote_ip not in footprint.start_addresses
 
 
 def _only_fetched(footprint: Footprint, deed: Deed, wrote_files: bool) -> bool:

@@ -75,6 +75,10 @@ class Footprint:
         visits = (it for it in (*starts, *self.found.believed.values()) if it.in_service and not it.location.only_tried)
         return {visit.node: visit for visit in visits if visit.node not in self.found.own}
 
+    @cached_property
+    def start_addresses(self) -> set[str | None]:
+        return {start.facts.remote_ip for start in self.found.starts}
+
     def deeds(self, kind: Kind) -> Iterator[Deed]:
         """Yields what the story's processes did to nodes of this kind, in order of time."""
         return (deed for deed in self._deeds if deed.target.kind is kind)
