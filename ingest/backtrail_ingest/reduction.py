@@ -111,8 +111,12 @@ class Reducer:
         ):
             read.version = new
         if len(self._versions) > _MAX_REMEMBERED or len(self._runs) > _MAX_REMEMBERED:
-            self._versions.clear()
-            self._runs.clear()
+            self.forget()
+
+    def forget(self) -> None:
+        """Drops what has been reported, so that each flow's next report is a new one."""
+        self._versions.clear()
+        self._runs.clear()
 
 
 def _repeats(run: _LastReport, source: Object, version: int, first: int) -> bool:

@@ -89,7 +89,9 @@ class Run(Struct):
     def add(self, update: Update, now: int) -> None:
         self.writer = update.writer
         self.spans = joined([*self.spans, Span(update.seq, update.seq, update.first, update.last)])
-        self.blind = list(dict.fromkeys(self.blind + update.blind))
+        # A followed log shows ever more kinds of call, so its latest list holds.
+        earlier = self.blind if update.writer.source == "collector" or not update.blind else []
+        self.blind = list(dict.fromkeys(earlier + update.blind))
         self.final |= update.final
         self.flows += len(update.edges)
         self.applied_at = now

@@ -60,7 +60,8 @@ class Action(IntEnum):
     LINK = auto()  # file to other_file
     UNLINK = auto()  # file
 
-    BOOT = auto()  # this and the next two concern the host, and their actor is NOBODY
+    BOOT = auto()  # this and the next three concern the host, and their actor is NOBODY
+    RULES_CHANGED = auto()
     CLOCK_SET_BACK = auto()  # target: how far the host's clock is now behind stream time
     LOST = auto()  # target: how many events, since `entered`
 

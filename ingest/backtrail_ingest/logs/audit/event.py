@@ -61,6 +61,7 @@ class AuditEvent(Struct, gc=False):
     module: str | None = None
     message: Message | None = None
     parent: Call | None = None
+    changes_rules: bool = False
 
     def absorb(self, other: "AuditEvent") -> None:
         """Adds the fields of another part of the same event."""
@@ -70,6 +71,7 @@ class AuditEvent(Struct, gc=False):
                 setattr(self, field, more)
             elif isinstance(own, dict) and more:
                 own.update(more)
+        self.changes_rules |= other.changes_rules
         if other.syscall:
             self.actor, self.origin = other.actor, other.origin
 

@@ -103,6 +103,8 @@ class SerialOrder:
             if serial > self._released:
                 self._released = serial
             self._returned = returned = returned if returned > self._returned else self._returned + 1
+            if event.changes_rules:
+                emit(Call(Action.RULES_CHANGED, returned, NOBODY))
             if event.actor is None or event.syscall == UNKNOWN:
                 self._skip(event)
             if event.actor is not None:

@@ -86,6 +86,10 @@ def read_other(
 ) -> None:
     """Reads a record that is not about a system call, such as a message from sshd or a denial."""
     event.kind = event.kind or kind.decode()
+    # A watch that follows its file to a new inode is an `updated_rules`, and changes no rule.
+    event.changes_rules |= kind == b"CONFIG_CHANGE" and fields.get(b"op", b"").strip(b'"').startswith(
+        (b"add", b"remove")
+    )
     if event.actor is None and identifier(fields.get(b"pid")):
         event.actor = actor(fields)
         event.cwd = event.cwd or decode(fields.get(b"cwd"))

@@ -224,6 +224,12 @@ def _database_client(port_option: str, port: int, words: Sequence[str]) -> Inten
     return Intent(remotes=remotes, writes_output=True)
 
 
+def _sniffer(words: Sequence[str]) -> Intent:
+    intent = Intent(writes_output=True, good_exits=None)
+    intent.add(Use.WRITE, Arguments(words, "c i s w").values("w"))
+    return intent
+
+
 def _git(words: Sequence[str]) -> Intent:
     arguments, intent = Arguments(words, "b c C o branch depth origin"), Intent(runs_anything=True)
     if arguments.operands[:1] == ["clone"] and len(arguments.operands) > 1:
@@ -245,6 +251,7 @@ PROGRAMS: dict[str, Reader] = {
     "scp": _scp,
     "rsync": _rsync,
     "git": _git,
+    "tcpdump tshark dumpcap": _sniffer,
     "mysql mariadb mysqldump": partial(_database_client, "P", 3306),
     "psql pg_dump pg_dumpall": partial(_database_client, "p", 5432),
     "redis-cli": partial(_database_client, "p", 6379),

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from backtrail_ingest.logs.commands import archives, files, network, runners, system
 from backtrail_ingest.logs.commands.arguments import Arguments
@@ -14,6 +15,7 @@ _READERS: dict[str, Reader] = {
     for name in names.split()
 }
 _SHELLS = frozenset(runners.SHELLS.split())
+_RUNNERS = frozenset(" ".join(runners.PROGRAMS).split())
 _MULTI_CALL = frozenset({"busybox", "toybox"})
 _LOADER = re.compile(r"ld(?:64)?(?:-[\w.-]+)?\.so[.\d]*")
 # As in x86_64-linux-gnu-gcc-12, python3.11, vim.basic and nc.openbsd.
@@ -22,6 +24,7 @@ _ONLY_PRINTS = frozenset({"--help", "--version"})
 _MAX_LAUNCHERS = 4
 
 
+@lru_cache(maxsize=1024)
 def _program(path: str) -> str:
     name = base_name(path).removeprefix("-")  # a login shell's name starts with a dash
     return name if name in _READERS else _VARIANT.sub("", name)
@@ -29,6 +32,11 @@ def _program(path: str) -> str:
 
 def is_shell(exe: str) -> bool:
     return _program(exe) in _SHELLS
+
+
+def runs_others(exe: str) -> bool:
+    """Returns whether a program is a shell, an interpreter or a wrapper."""
+    return _program(exe) in _RUNNERS
 
 
 def intent_of(argv: Sequence[str], exe: str | None = None) -> Intent | None:

@@ -22,6 +22,8 @@ _SPACE = re.compile(r"\s")
 _SOCKET_CALL = re.compile(
     r"""(?:connect|fsockopen|TCPSocket\.\w+|create_connection)\(+\W?([\w.-]+\.\w+)\W?, ?\W?(\d+)"""
 )
+# Others give the two apart, as Perl's `$i="ADDRESS";$p=PORT` does.
+_ENDPOINT = re.compile(r"(?<![\d.])(\d{1,3}(?:\.\d{1,3}){3})[^\d.]{1,12}(\d{2,5})\b")
 
 
 def _script_text(words: Sequence[str]) -> str:
@@ -58,7 +60,8 @@ class Interpreter:
         arguments = Arguments(words, f"{self.code} {self.valued} {self.file}", in_order=True)
         intent = Intent(runs_anything=True, good_exits=None)
         if arguments.has(self.code):
-            calls = _SOCKET_CALL.findall(" ".join(words))
+            code = " ".join(words)
+            calls = _SOCKET_CALL.findall(code) or (_ENDPOINT.findall(code) if "connect" in code.lower() else [])
             intent.remotes = [found for host, port in calls for found in remote(host, port_of(port))]
         elif not arguments.has("v V h version help"):
             intent.add(Use.LOAD, arguments.values(self.file) or arguments.operands[:1] or ["-"])

@@ -148,7 +148,7 @@ class CommandLines:
         """Plans the commands of a shell or wrapper, and returns whether any of them is taken to have run."""
         script = Script(shell, call, commands, basis)
         script.match(self._lookahead, self._ancestry, future)
-        unlogged = not self._coverage.paths.logs_every_program(call) and not any(step.start for step in script.steps)
+        unlogged = not self._coverage.paths.logs_every_program(call)
         script.follow(self._lookahead, future, unlogged=unlogged)
         script.wire(outer, pipes=not self._coverage.logs(Action.PIPE, call.actor))
         for step in script.steps:

@@ -4,7 +4,9 @@ import os
 from collections.abc import Callable
 from hashlib import blake2b
 
-from backtrail_graph.model.types import TIME_MAX
+from msgspec.structs import replace
+
+from backtrail_graph.model.types import SECOND, TIME_MAX
 from backtrail_ingest.logs.calls import NOBODY, Action, Call
 from backtrail_ingest.logs.reconstruct.agenda import Agenda
 from backtrail_ingest.logs.reconstruct.ancestry import Ancestry
@@ -25,6 +27,8 @@ from backtrail_ingest.logs.reconstruct.stated_files import StatedFiles
 from backtrail_ingest.logs.reconstruct.stated_sockets import StatedSockets
 from backtrail_ingest.reduction import Reducer
 from backtrail_ingest.stream.events import Batch, Envelope, Loss
+
+_RULES_LOADED_IN = 60 * SECOND
 
 
 def _id(text: str) -> bytes:
@@ -50,14 +54,41 @@ class HostReconstructor:
         self._ahead: list[Call] = []
         self._boot: _Boot | None = None
         self._rebooted = False
+        self._rules_since = 0
 
     def take(self, calls: list[Call]) -> None:
         """Queues calls, and replays the previous ones. The delay lets the coverage look ahead."""
-        self.coverage.note(calls)
         self._lookahead.add(calls)
         self.calls += len(calls)
+        start = 0
+        for index in [index for index, call in enumerate(calls) if call.actor is NOBODY]:
+            if self._begins_other_rules(calls[index], calls[0].time):
+                self._queue(calls[start:index])
+                self._catch_up()
+                self._end_run(calls[index])
+                start = index
+        self._queue(calls[start:])
+        self._rules_since = self._rules_since or (calls[0].time if calls else 0)
+
+    def _queue(self, calls: list[Call]) -> None:
+        self.coverage.note(calls)
         self._catch_up()
         self._ahead = calls
+
+    def _begins_other_rules(self, call: Call, first: int) -> bool:
+        """Returns whether other rules may hold from this call on. Rules are loaded many at a time, which counts once."""
+        is_reload = call.action is Action.RULES_CHANGED and call.time - (self._rules_since or first) > _RULES_LOADED_IN
+        return is_reload or call.action is Action.BOOT
+
+    def _end_run(self, call: Call) -> None:
+        """Ends the run for which the log's blind spots hold. Only a reboot also ends the processes."""
+        if call.action is Action.BOOT:
+            self._end_boot()
+            self._rebooted = True
+        elif self._boot:
+            self._boot.begin_run(call.time)
+        self.coverage.start_over()
+        self._rules_since = call.time
 
     def settle(self, now: int, *, blind: bool) -> None:
         """Emits all that is known so far, for a log that is still being written."""
@@ -81,15 +112,12 @@ class HostReconstructor:
                 (self._boot or self._begin_boot(call.time)).play(call)
 
     def _note(self, call: Call) -> None:
-        """Handles a call that concerns the host and not a process: a boot, a loss or a change of the clock."""
+        """Handles a call that concerns the host and not a process, such as a loss or a change of the clock."""
         self.calls -= 1
-        if call.action is Action.BOOT:
-            self._end_boot()
-            self._rebooted = True
-        elif self._boot and call.action is Action.LOST:
+        if self._boot and call.action is Action.LOST:
             first = min(call.entered, call.time)
             self._boot.batcher.lose(Loss("audit serials are missing", call.target or 0, first, call.time))
-        elif self._boot:
+        elif self._boot and call.action is Action.CLOCK_SET_BACK:
             batcher = self._boot.batcher
             batcher.advance(call.time)
             batcher.flush()
@@ -125,7 +153,7 @@ class _Boot:
         named: dict[ScopedPath, File],
     ) -> None:
         coverage = self._coverage = lookahead.coverage
-        self._flow, self.batcher, self.agenda = reducer.flow, reducer.batcher, Agenda()
+        self._reducer, self.batcher, self.agenda = reducer, reducer.batcher, Agenda()
         inferred = InferredFlows(reducer, coverage)
         files = self.files = Files(reducer, coverage, existing, named)
         sockets, ancestry = Sockets(reducer, coverage), Ancestry(coverage)
@@ -190,7 +218,13 @@ class _Boot:
 
     def _operation(self, process: Process, call: Call) -> None:
         node = process.node
-        self._flow(call.op, node, node, call.time, call.time, detail=call.detail, origin=call.origin)
+        self._reducer.flow(call.op, node, node, call.time, call.time, detail=call.detail, origin=call.origin)
+
+    def begin_run(self, at: int) -> None:
+        self.flush(blind=True, final=True)
+        envelope = self.batcher.envelope
+        self.batcher.envelope = replace(envelope, run=os.urandom(16), seq=0, base=at, until=at, blind=[])
+        self._reducer.forget()
 
     def flush(self, *, blind: bool, final: bool = False) -> None:
         batcher, source = self.batcher, self.batcher.envelope.source

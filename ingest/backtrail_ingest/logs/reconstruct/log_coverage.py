@@ -20,15 +20,19 @@ class LogCoverage:
     """The kinds of call that a log has been seen to record."""
 
     def __init__(self, addresses: tuple[str, ...] = ()) -> None:
-        # Rules often watch only those who have logged in, so each login is judged apart.
-        self._seen: set[tuple[Action, int | None]] = set()
-        self._actions: set[Action] = set()
         self._best: set[Action] = set()
         self._addresses = list(addresses)
         self._local_ips = set(addresses)
         self.forks_ahead: dict[int | None, Call] = {}  # by child
-        self.unknown_descriptors = False
         self.evicted = False
+        self.start_over()
+
+    def start_over(self) -> None:
+        """Forgets what the log records, since other rules may hold from here on."""
+        # Rules often watch only those who have logged in, so each login is judged apart.
+        self._seen: set[tuple[Action, int | None]] = set()
+        self._actions: set[Action] = set()
+        self.unknown_descriptors = False
         self.paths = PathCoverage()
 
     def note(self, calls: list[Call]) -> None:

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from backtrail_ingest.logs import calls as flags
 from backtrail_ingest.logs.calls import AT_FDCWD, Action, Actor, Call, FileRef
 from backtrail_ingest.logs.commands.intent import Use
-from backtrail_ingest.logs.commands.programs import is_shell
+from backtrail_ingest.logs.commands.programs import runs_others
 
 _C_LIBRARY = (b"libc.so", b"libc-", b"ld-musl")
 _USES = {Action.READ: Use.READ, Action.LOAD: Use.READ, Action.WRITE: Use.WRITE, Action.CREATE: Use.WRITE}
 _USES |= {Action.UNLINK: Use.UNLINK, Action.RENAME: Use.RENAME, Action.LINK: Use.LINK}
 _CHANGES = {"chmod": Use.CHMOD, "chown": Use.CHOWN, "setxattr": Use.SETXATTR, "truncate": Use.WRITE}
 _SAME_RECORDS = {Use.LOAD: Use.READ, Use.TRUNCATE: Use.WRITE, Use.CREATE: Use.WRITE}
+_NEVER_WATCHED = (b"/cat", b"/ls", b"/date", b"/sleep", b"/basename", b"/dirname", b"/cut", b"/head", b"/dircolors")
 _FEWEST_FOR_A_FOLDER = 2
 _MAX_REMEMBERED = 100_000
 
@@ -46,6 +47,7 @@ class PathCoverage:
         self._complete: set[_Who] = set()
         self._paths: set[tuple[_Who, Use, bytes]] = set()
         self._created: dict[tuple[_Who, bytes], set[bytes]] = {}  # by folder
+        self._all_programs: set[_Who] = set()
         self._general_keys: set[bytes | None] = {None}
 
     def note(self, calls: list[Call]) -> None:
@@ -54,8 +56,11 @@ class PathCoverage:
             if (who := (call.actor.login_uid, call.actor.euid)) not in complete:
                 self._note_file(call, who)
         execute = Action.EXEC
-        for key, exe in {(call.actor.key, call.actor.exe) for call in calls if call.action is execute}:
-            if key not in self._general_keys and exe and not is_shell(exe.decode(errors="surrogateescape")):
+        starts = {(it.key, it.exe, it.login_uid, it.euid) for it in (c.actor for c in calls if c.action is execute)}
+        for key, exe, login, user in starts:
+            if exe and exe.endswith(_NEVER_WATCHED):
+                self._all_programs.add((login, user))
+            if key not in self._general_keys and exe and not runs_others(exe.decode(errors="surrogateescape")):
                 self._general_keys.add(key)
 
     def _note_file(self, call: Call, who: _Who) -> None:
@@ -86,5 +91,7 @@ class PathCoverage:
         return len(made) >= _FEWEST_FOR_A_FOLDER
 
     def logs_every_program(self, start: Call) -> bool:
-        """Returns whether the rule that logged a program's start would log its children too, and not shells alone."""
-        return start.action is Action.EXEC and start.actor.key in self._general_keys
+        """Returns whether all children of a shell or wrapper would be logged. Some rules watch chosen programs."""
+        actor = start.actor
+        is_general = actor.key in self._general_keys or (actor.login_uid, actor.euid) in self._all_programs
+        return start.action is Action.EXEC and is_general

