@@ -76,7 +76,7 @@ class HostReconstructor:
         self._ahead = calls
 
     def _begins_other_rules(self, call: Call, first: int) -> bool:
-        """Returns whether other rules may hold from this call on. Rules are loaded many at a time, which counts once."""
+        """Returns whether other rules may hold from this call on. Loading many rules at a time counts once."""
         is_reload = call.action is Action.RULES_CHANGED and call.time - (self._rules_since or first) > _RULES_LOADED_IN
         return is_reload or call.action is Action.BOOT
 
