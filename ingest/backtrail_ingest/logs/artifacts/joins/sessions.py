@@ -62,11 +62,11 @@ def _reported_again(sessions: list[Session], record: SignIn) -> Session | None:
         return same_pid[-1]
     if not (record.secondary and record.terminal):
         return None
-    # wtmp has the pid of sshd's child, and a client may ask for a terminal long after it signed in.
-    same_way = [it for it in sessions if same_peer(it) and it.sign_in.program[:4] == record.program[:4]]
-    waiting = [it for it in same_way if not it.terminals and not it.sign_in.secondary]
-    earlier = [it for it in waiting if it in recent and (it.sign_in.pid or 0) <= (record.pid or 0)]
-    return next(reversed(earlier or [it for it in waiting if it in recent]), None)
+    # wtmp has the pid of sshd's child.
+    is_remote = record.program != b"login"
+    waiting = [it for it in recent if not it.terminals and is_remote == (it.sign_in.program != b"login")]
+    earlier = [it for it in waiting if (it.sign_in.pid or 0) <= (record.pid or 0) and it.sign_in.time <= record.time]
+    return next(reversed(earlier or waiting), None)
 
 
 def _merge(session: Session, record: SignIn) -> None:

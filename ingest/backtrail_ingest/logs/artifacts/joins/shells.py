@@ -47,6 +47,7 @@ class Shells:
     def behind(self, account: bytes | None, at: int, terminal: bytes | None = None) -> tuple[Shell, str] | None:
         """Returns the shell that most likely ran an account's command, and the basis for that."""
         shells = [it for it in self._by_account.get(account, ()) if it.since - SECOND < at < it.until + SECOND]
+        shells = [shell for shell in shells if shell.since <= at <= shell.until] or shells
         if terminal:
             if on_terminal := [shell for shell in shells if terminal in shell.terminals]:
                 return on_terminal[-1], f"joined by user and terminal {decode_escaped(terminal)}"
