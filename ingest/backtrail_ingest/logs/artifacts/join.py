@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from functools import cache
-from ipaddress import ip_address, ip_network
+from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from typing import TypeVar
 
 from backtrail_graph.hosts import Host, hosts_of
@@ -13,12 +12,15 @@ from backtrail_graph.model.text import decode_escaped
 from backtrail_graph.model.types import TIME_MAX
 from backtrail_graph.store import Store
 from backtrail_ingest.logs.artifacts.formats import FORMATS
+from backtrail_ingest.logs.artifacts.formats.kubernetes import KubernetesAudit
+from backtrail_ingest.logs.artifacts.formats.zeek import Zeek
 from backtrail_ingest.logs.artifacts.joins.activity import Activity
 from backtrail_ingest.logs.artifacts.joins.connections import HostSockets, UnrecordedConnections
 from backtrail_ingest.logs.artifacts.joins.failed_sign_ins import add_failures
 from backtrail_ingest.logs.artifacts.joins.host_graph import HostGraph
 from backtrail_ingest.logs.artifacts.joins.likely_requests import RequestChooser, is_loopback, is_notable
 from backtrail_ingest.logs.artifacts.joins.names import Names, add_lookups
+from backtrail_ingest.logs.artifacts.joins.pod_execs import add_pod_execs
 from backtrail_ingest.logs.artifacts.joins.recorded import Recorded
 from backtrail_ingest.logs.artifacts.joins.requests import WebRequests
 from backtrail_ingest.logs.artifacts.joins.sessions import sessions_of
@@ -28,6 +30,7 @@ from backtrail_ingest.logs.artifacts.records import (
     Boot,
     Connection,
     Lookup,
+    PodExec,
     Record,
     Request,
     SessionNumber,
@@ -42,7 +45,13 @@ from backtrail_ingest.stream.events import Batch
 Kept = TypeVar("Kept", bound=Record)
 
 _NAMES = frozenset(format.name for format in FORMATS)
-_TOPICS: dict[type, Topic] = {Request: Topic.REQUESTS, Connection: Topic.CONNECTIONS, Lookup: Topic.LOOKUPS}
+_TOPICS: dict[type, Topic] = {
+    Request: Topic.REQUESTS,
+    Connection: Topic.CONNECTIONS,
+    Lookup: Topic.LOOKUPS,
+    PodExec: Topic.POD_EXECS,
+}
+_OF_HOST = (Topic.ACTIVITY, Topic.FAILURES, Topic.REQUESTS)
 _OF_NETWORK = (Topic.CONNECTIONS, Topic.LOOKUPS)
 _MOST_CANDIDATES = 20_000
 _BLIND = "no sensor recorded this host's processes, so only what its services and shells logged is shown"
@@ -84,30 +93,52 @@ class Artifacts:
     def join(self, store: Store | None, emit: Callable[[Batch], None], report: Report) -> None:
         """Emits the records' nodes and flows. `store` must already hold all that sensors recorded."""
         with closing(self._spool):
-            if not self._logs:
-                return
             report.events += self._count
-            sensed = _sensed_hosts(store)
-            own = {ip for hosts in sensed.values() for ip in _addresses_of(hosts)}
+            if self._logs:
+                _Join(self._spool, self._logs, store, emit, self._proxies).run()
 
-            @cache
-            def is_proxy(client: str) -> bool:
-                is_named = bool(address(client)) and any(ip_address(client) in proxy for proxy in self._proxies)
-                return is_named or client in own or is_loopback(client)
 
-            def graph_of(logs: _Logs) -> HostGraph:
-                recorded = Recorded(store, sensed.get(logs.name.lower(), []))
-                return HostGraph(logs.name, min(logs.formats), recorded, sorted(logs.boots), emit)
+class _Join:
+    def __init__(
+        self,
+        spool: Spool,
+        logs: dict[str, _Logs],
+        store: Store | None,
+        emit: Callable[[Batch], None],
+        proxies: list[IPv4Network | IPv6Network],
+    ) -> None:
+        self._spool, self._logs, self._store, self._emit, self._proxies = spool, logs, store, emit, proxies
+        self._sensed = _sensed_hosts(store)
+        self._monitored = {ip for hosts in self._sensed.values() for ip in _addresses_of(hosts)}
 
-            for key, logs in self._logs.items():
-                if logs.spans.keys() - _OF_NETWORK:
-                    self._join_host(key, graph_of(logs), is_proxy)
-            if sensors := {key: logs for key, logs in self._logs.items() if logs.spans.keys() & _OF_NETWORK}:
-                source = {min(min(logs.formats) for logs in sensors.values())}
-                self._join_network(sensors, [graph_of(_Logs(name, source)) for name in sensed], graph_of)
+    def run(self) -> None:
+        for key in self._holding(*_OF_HOST):
+            self._join_host(key)
+        if sensors := self._holding(*_OF_NETWORK):
+            self._join_network(sensors)
+        for key in self._holding(Topic.POD_EXECS):
+            own, nodes = self._graph(key, KubernetesAudit.name), self._sensed_graphs(KubernetesAudit.name)
+            add_pod_execs(own, nodes, self._read(key, Topic.POD_EXECS, PodExec))
+            for graph in (own, *nodes):
+                graph.close(_BLIND)
 
-    def _join_host(self, key: str, graph: HostGraph, is_proxy: Callable[[str], bool]) -> None:
-        spans = self._logs[key].spans
+    def _holding(self, *topics: Topic) -> list[str]:
+        return sorted(key for key, logs in self._logs.items() if logs.spans.keys() & topics)
+
+    def _graph(self, key: str, source: str | None = None) -> HostGraph:
+        logs, recorded = self._logs.get(key) or _Logs(key), Recorded(self._store, self._sensed.get(key, []))
+        return HostGraph(logs.name, source or min(logs.formats), recorded, sorted(logs.boots), self._emit)
+
+    def _sensed_graphs(self, source: str) -> list[HostGraph]:
+        return [self._graph(key, source) for key in sorted(self._sensed)]
+
+    def _is_proxy(self, client: str) -> bool:
+        """Returns whether a client is a proxy that the user named, or a host whose own record shows what it did."""
+        is_named = bool(self._proxies and address(client)) and any(ip_address(client) in it for it in self._proxies)
+        return is_named or client in self._monitored or is_loopback(client)
+
+    def _join_host(self, key: str) -> None:
+        graph, spans = self._graph(key), self._logs[key].spans
         activity = self._read(key, Topic.ACTIVITY, Record)
         sessions = sessions_of(it for it in activity if isinstance(it, SignIn | SignOut | SessionNumber | Boot))
         add_failures(graph, self._read(key, Topic.FAILURES, SignIn), sessions)
@@ -116,7 +147,7 @@ class Artifacts:
         users.replay(self._read(key, Topic.ACTIVITY, Record), sessions, end)
         if span := spans.get(Topic.REQUESTS):
             acts = [*web_acts(graph.recorded, *span), *users.web_acts.values()]
-            self._join_requests(key, WebRequests(graph, is_proxy), acts)
+            self._join_requests(key, WebRequests(graph, self._is_proxy), acts)
         graph.close(_BLIND)
 
     def _join_requests(self, key: str, requests: WebRequests, acts: list[Act]) -> None:
@@ -131,10 +162,9 @@ class Artifacts:
                 requests.explain(act, chooser)
         requests.add_rest(self._read(key, Topic.REQUESTS, Request))
 
-    def _join_network(
-        self, sensors: dict[str, _Logs], hosts: list[HostGraph], graph_of: Callable[[_Logs], HostGraph]
-    ) -> None:
-        spans = [span for logs in sensors.values() for topic, span in logs.spans.items() if topic in _OF_NETWORK]
+    def _join_network(self, sensors: list[str]) -> None:
+        hosts = self._sensed_graphs(Zeek.name)
+        spans = [span for key in sensors for topic, span in self._logs[key].spans.items() if topic in _OF_NETWORK]
         first, last = min(first for first, _ in spans), max(last for _, last in spans)
         names, joined = Names(), set()
         names.learn(lookup for key in sensors for lookup in self._read(key, Topic.LOOKUPS, Lookup))
@@ -146,8 +176,8 @@ class Artifacts:
         for graph, own in zip(hosts, sockets, strict=True):
             joined |= own.join(names)
             graph.close(None)
-        for key, logs in sensors.items():
-            graph = graph_of(logs)
+        for key in sensors:
+            graph = self._graph(key)
             connections = self._read(key, Topic.CONNECTIONS, Connection)
             UnrecordedConnections(graph, names).add(it for it in connections if it.identity not in joined)
             add_lookups(graph, self._read(key, Topic.LOOKUPS, Lookup))

@@ -141,6 +141,19 @@ class Lookup(Record):
     resolver: str | None = None
 
 
+class PodExec(Record):
+    """A request to the Kubernetes API server to run a command in a pod."""
+
+    user: str
+    impersonated: str | None
+    sources: list[str]  # the connection's own address last
+    agent: str | None
+    namespace: str
+    pod: str
+    argv: list[bytes]
+    status: int
+
+
 AnyRecord = (
     Boot
     | SignIn
@@ -153,4 +166,5 @@ AnyRecord = (
     | Request
     | Connection
     | Lookup
+    | PodExec
 )

@@ -23,6 +23,7 @@ class Topic(IntEnum):
     NOTABLE_REQUESTS = auto()  # these are also among the requests
     CONNECTIONS = auto()
     LOOKUPS = auto()
+    POD_EXECS = auto()
 
 
 class Spool:

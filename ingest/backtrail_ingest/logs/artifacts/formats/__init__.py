@@ -7,6 +7,7 @@ from typing import NamedTuple
 from backtrail_ingest.logs.artifacts.formats import journal, wtmp
 from backtrail_ingest.logs.artifacts.formats.access_log import AccessLog
 from backtrail_ingest.logs.artifacts.formats.history import ShellHistory
+from backtrail_ingest.logs.artifacts.formats.kubernetes import KubernetesAudit
 from backtrail_ingest.logs.artifacts.formats.syslog import Dnsmasq, Syslog
 from backtrail_ingest.logs.artifacts.formats.zeek import Zeek
 from backtrail_ingest.logs.formats.base import Format
@@ -19,6 +20,15 @@ class Converter(NamedTuple):
     lines: Callable[[BufferedReader], Iterator[bytes]]
 
 
-FORMATS: tuple[type[Format], ...] = (ShellHistory, Syslog, Dnsmasq, journal.Journal, wtmp.Wtmp, Zeek, AccessLog)
+FORMATS: tuple[type[Format], ...] = (
+    ShellHistory,
+    Syslog,
+    Dnsmasq,
+    journal.Journal,
+    wtmp.Wtmp,
+    Zeek,
+    KubernetesAudit,
+    AccessLog,
+)
 
 CONVERTERS = (Converter(journal.is_export, journal.export_lines), Converter(wtmp.is_binary, wtmp.dumped_lines))

@@ -8,7 +8,9 @@ from backtrail_ingest.logs.artifacts.records import Record, SignOut, UserSwitch
 
 _SUDO = re.compile(rb"(?P<user>\S+) : (?P<fields>.*?)COMMAND=(?P<command>.*)", re.DOTALL)
 _SUDO_FIELD = re.compile(rb"([A-Z]+)=(.*)", re.DOTALL)
-_OCTAL = re.compile(rb"#(0[0-3][0-7]|177)")  # sudo and rsyslog write a control character, and sudo a space, this way
+_OCTAL = re.compile(
+    rb"#(0[0-3][0-7]|040|177)"
+)  # sudo and rsyslog write a control character, and sudo a space, this way
 _SU = tuple(
     re.compile(pattern)
     for pattern in (
