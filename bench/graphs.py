@@ -36,7 +36,7 @@ class Graph(NamedTuple):
 
 
 @contextmanager
-def graph(folder: Path, kind: str, edges: int) -> Iterator[Graph]:
+def graph(folder: Path, kind: str, edges: int, dataset: str = "bench") -> Iterator[Graph]:
     folder = folder / f"{kind}-{edges}"
     server = Neo4j(folder / "server", heap="2g", page_cache="6g") if kind == "Neo4j" else None
     if server:
@@ -44,15 +44,15 @@ def graph(folder: Path, kind: str, edges: int) -> Iterator[Graph]:
     try:
         with open_store(folder, server.url if server else None) as store:
             if not (folder / "starts").exists():
-                (folder / "starts").write_text(json.dumps(_fill(store, edges)))
+                (folder / "starts").write_text(json.dumps(_fill(store, edges, dataset)))
             yield Graph(store, Starts(*json.loads((folder / "starts").read_text())), server)
     finally:
         if server:
             server.stop(signal.SIGTERM)
 
 
-def _fill(store: Store, edges: int) -> Starts:
-    starts, loader = Starts([], [], []), Loader(store, "bench")
+def _fill(store: Store, edges: int, dataset: str) -> Starts:
+    starts, loader = Starts([], [], []), Loader(store, dataset)
     for host in map(BusyHost, ("one", "two")):
         for batch in host.batches(edges // 2):
             loader.add(batch)

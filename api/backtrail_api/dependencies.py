@@ -10,6 +10,8 @@ from fastapi import Depends, Request
 from backtrail_api.database import Database
 from backtrail_graph.tracking.reader import Deadline, Reader
 
+_MOST_EDGES = 100_000  # in one exact trace, whose answer takes some kilobytes of memory for each
+
 
 async def set_on_disconnect(request: Request, cancelled: threading.Event) -> None:
     while (await request.receive())["type"] != "http.disconnect":
@@ -21,7 +23,8 @@ async def _reader(request: Request) -> AsyncIterator[Reader]:
     deadline = Deadline(request.app.state.settings.query_seconds)
     watcher = asyncio.create_task(set_on_disconnect(request, deadline.cancelled))
     try:
-        yield Reader(request.app.state.store, deadline, masked=getattr(request.state, "masked", True))
+        masked = getattr(request.state, "masked", True)
+        yield Reader(request.app.state.store, deadline, masked=masked, most_edges=_MOST_EDGES)
     finally:
         watcher.cancel()
 

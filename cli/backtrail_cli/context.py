@@ -14,6 +14,7 @@ from backtrail_graph.model.types import Direction
 from backtrail_graph.stores import open_existing_store
 from backtrail_graph.tracking.reader import Deadline, Reader
 from backtrail_query.params import References, Subject
+from backtrail_query.schemas import NodeList
 
 _SECONDS = 30
 
@@ -50,5 +51,7 @@ def show(view: View, as_json: bool, lines: Callable[[View], Iterable[Text]]) -> 
         print_json(view)
         return
     print_lines(lines(view))
+    if isinstance(view, NodeList) and view.partial:
+        say("the search ran out of time, so there may be more")
     if cursor := getattr(view, "next_cursor", None):
         say(f"there are more; go on with --cursor {cursor}")

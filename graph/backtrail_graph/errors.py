@@ -27,3 +27,7 @@ class UnreachableError(ServiceError):
 
 class RefusedError(ServiceError):
     """A store answered and refused this request, as it does when a limit is passed or its disk is full."""
+
+
+class OutOfTimeError(RefusedError):
+    """A question's deadline passed while the store was searching."""

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self
 
 from backtrail_graph.integrity.metadata_store import MetadataStore
 from backtrail_graph.model.index_keys import Key, Value
@@ -39,11 +39,27 @@ class Match(NamedTuple):
 
 
 class Scan(NamedTuple):
-    """The nodes to find by reading through all of them. Each part that is given must hold."""
+    """The nodes to find by what they hold. Each part that is given must hold."""
 
     kind: Kind | None = None
     text: str = ""  # in lower case, within a path, command line or address; a long command line always passes
     facts: Mapping[str, Sequence[Value]] = {}  # one of these fields has, or lists, one of its values
+
+    @property
+    def indexed_fact(self) -> str | None:
+        """Returns the one field that decides the scan, if the stores have an index of it."""
+        names = [name for name, values in self.facts.items() if values]
+        return names[0] if names in (["user"], ["audit_keys"]) else None
+
+
+class TimeLimit(Protocol):
+    """Ends a search inside the store, with an `OutOfTimeError`."""
+
+    @property
+    def passed(self) -> bool: ...
+
+    @property
+    def seconds_left(self) -> float: ...
 
 
 class Occurrences(NamedTuple):
@@ -101,6 +117,7 @@ class Store(ABC):
         hosts: Collection[str] | None = None,
         born_by: int = TIME_MAX,
         after: Match | None = None,
+        deadline: TimeLimit | None = None,
     ) -> list[Match]:
         """Finds the nodes that have one of the values, the most recently active first."""
 
@@ -109,8 +126,10 @@ class Store(ABC):
         """Counts the nodes that have each value, up to `cap`. The key may not be `Key.PATH`."""
 
     @abstractmethod
-    def prevalence(self, key: Key, values: Collection[Value]) -> list[Prevalence]:
-        """Counts the nodes on each host that have one of the values, and says when they were seen."""
+    def prevalence(
+        self, key: Key, values: Collection[Value], deadline: TimeLimit | None = None, most: int = TIME_MAX
+    ) -> list[Prevalence]:
+        """Counts the nodes on each host that have one of the values, up to `most` in all, and says when."""
 
     @abstractmethod
     def scan(
@@ -121,6 +140,7 @@ class Store(ABC):
         hosts: Collection[str] | None = None,
         born_by: int = TIME_MAX,
         after: Match | None = None,
+        deadline: TimeLimit | None = None,
     ) -> list[Match]:
         """Finds the nodes that pass the scan, the most recently active first."""
 

@@ -159,6 +159,7 @@ class SealView(BaseModel):
 
 class NodeList(BaseModel):
     nodes: list[NodeView]
+    partial: bool | None = absent("The search ran out of time, so there may be more")
     next_cursor: str | None = absent()
 
 

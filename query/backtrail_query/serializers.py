@@ -111,12 +111,13 @@ def omitted_view(reader: Reader, omission: Omission) -> OmittedView:
 
 def host_views(store: Store) -> list[HostView]:
     hosts = load_hosts(store)
-    gaps = [*store.gaps(list(hosts), 0, time.time_ns() * 2), *(gap for host in hosts.values() for gap in holes(host))]
-
+    gaps = {host.id: list(holes(host)) for host in hosts.values()}
+    for gap in store.gaps(list(hosts), 0, time.time_ns() * 2):
+        gaps[gap.host].append(gap)
     attested = attestations(store.metadata)
 
     def total(host: Host, reason: str) -> int:
-        return sum(gap.count for gap in gaps if gap.host == host.id and gap.reason == reason)
+        return sum(gap.count for gap in gaps[host.id] if gap.reason == reason)
 
     return [
         HostView(
@@ -132,7 +133,7 @@ def host_views(store: Store) -> list[HostView]:
             lag_seconds=max(host.runs[-1].applied_at - host.to_utc(host.last), 0) / SECOND if host.live else None,
             lost_events=total(host, "lost_events"),
             missing_batches=total(host, "missing_batches"),
-            gaps=_host_gaps(host, [gap for gap in gaps if gap.host == host.id]),
+            gaps=_host_gaps(host, gaps[host.id]),
             seal_key=seal.key if (seal := host.runs[-1].custody.newest) else None,
             attestation=_attestation(attested.get(host.id)),
             rules=HostRules(**asdict(host.writer.rules)) if host.writer.rules else None,

@@ -32,11 +32,15 @@ _MOST_ENDS = 100_000
 def find_nodes(reader: Reader, subject: Subject, limit: int, cursor: str | None = None) -> NodeList:
     hosts = hosts_named(reader.store, subject.host) if subject.host else None
     page = find(reader, subject.parse()[0], limit, hosts=hosts, after=read_cursor(cursor, Match))
-    return NodeList(nodes=node_views(reader, page.nodes), next_cursor=write_cursor(page.next))
+    return NodeList(
+        nodes=node_views(reader, page.nodes), next_cursor=write_cursor(page.next), partial=reader.cut_short or None
+    )
 
 
 def search_nodes(reader: Reader, text: str, limit: int) -> NodeList:
-    return NodeList(nodes=node_views(reader, list(islice(search(reader, text), limit))))
+    return NodeList(
+        nodes=node_views(reader, list(islice(search(reader, text), limit))), partial=reader.cut_short or None
+    )
 
 
 def question_about(

@@ -1,5 +1,6 @@
 """What an orchestrator and Prometheus ask. None of it needs a token."""
 
+import shutil
 import time
 
 from fastapi import APIRouter, Request, Response
@@ -12,6 +13,8 @@ from backtrail_api.dependencies import Db
 from backtrail_api.metrics import ALERTS_DUE, DATABASE_UP, DELIVERIES_WAITING
 from backtrail_graph.errors import UnreachableError
 
+_LEAST_FREE_BYTES = 16 * 2**20  # less than one transaction may need
+
 router = APIRouter(tags=["probes"])
 
 
@@ -22,9 +25,12 @@ async def health() -> dict[str, str]:
 
 @router.get("/readyz")
 def readiness(request: Request, database: Db) -> dict[str, str]:
-    """Answers 503 while the graph store or the database is out of reach."""
+    """Answers 503 while the graph store or the database is out of reach, or the data folder's disk is full."""
     request.app.state.store.runs([])
     database.revision()
+    data = database.settings.data
+    if data.is_dir() and shutil.disk_usage(data).free < _LEAST_FREE_BYTES:
+        raise UnreachableError("the disk that holds the data folder is full")
     return {"status": "ok"}
 
 

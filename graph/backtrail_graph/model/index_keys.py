@@ -16,8 +16,8 @@ CONTAINER_PREFIX = 12
 
 _SEARCHABLE_LENGTH = 1024
 
-MAYBE_CUT = _SEARCHABLE_LENGTH // 4
-"""A searchable text of this many characters may be only the start of a command line."""
+CUT_MARK = "\x01\x01\x01"
+"""Ends a searchable text that is only the start of a command line."""
 
 OPENED_SPAN = 60 * SECOND
 
@@ -92,6 +92,8 @@ def keys_of(node: Node) -> list[int]:
 def searchable(facts: Facts) -> str | None:
     """Returns the text in which a free search looks, besides a node's names."""
     if facts.remote_ip:
-        return f"{endpoint(facts.remote_ip, facts.remote_port)} {facts.dns or ''}".lower()
-    words = [word for word in (facts.exe, facts.label, *(facts.argv or ())) if word]
-    return decode_escaped(b" ".join(words)[:_SEARCHABLE_LENGTH]).lower() or None
+        text = f"{endpoint(facts.remote_ip, facts.remote_port)} {facts.dns or ''}"
+        return " ".join((text, *filter(None, [facts.request, *(facts.forwarded_for or ())]))).lower()
+    words = b" ".join(word for word in (facts.exe, facts.label, *(facts.argv or ())) if word)
+    text = decode_escaped(words[:_SEARCHABLE_LENGTH].replace(b"\0", b" ")).lower()
+    return text + CUT_MARK if len(words) > _SEARCHABLE_LENGTH else text or None

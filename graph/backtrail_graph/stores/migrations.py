@@ -76,6 +76,31 @@ MIGRATIONS = [
         ),
         neo4j=("CREATE INDEX by_opened IF NOT EXISTS FOR (n:Node) ON (n.by_opened)",),
     ),
+    # Searches and retention go through indexes of text and of time. A text that may have been cut is marked.
+    Migration(
+        7,
+        sqlite=(
+            "UPDATE nodes SET text = text || char(1, 1, 1) WHERE length(text) >= 256",
+            """CREATE VIEW node_texts AS SELECT n, coalesce(text, '') || coalesce(
+                (SELECT group_concat(' ' || names.text, '') FROM names WHERE node = n), '')
+                || coalesce(' ' || json_extract(facts, '$.user'), '')
+                || coalesce(json_extract(facts, '$.audit_keys'), '') AS text FROM nodes""",
+            """CREATE VIRTUAL TABLE text_index USING fts5(
+                text, content = '', tokenize = 'trigram case_sensitive 1', detail = none, columnsize = 0)""",
+            "INSERT INTO text_index (rowid, text) SELECT n, text FROM node_texts",
+            "CREATE INDEX by_last_seen ON nodes (last_seen)",
+            "CREATE INDEX live_by_first_seen ON nodes (first_seen) WHERE instr(owners, '*')",
+        ),
+        neo4j=(
+            r"""MATCH (n:Node) WHERE size(n.text) >= 256 AND NOT n.text ENDS WITH '\u0001'
+                CALL (n) { SET n.text = n.text + '\u0001\u0001\u0001' } IN TRANSACTIONS OF 10000 ROWS""",
+            "CREATE TEXT INDEX by_text IF NOT EXISTS FOR (n:Node) ON (n.text)",
+            "CREATE TEXT INDEX names_by_text IF NOT EXISTS FOR (n:Name) ON (n.text)",
+            *(f"CREATE INDEX by_{it} IF NOT EXISTS FOR (n:Node) ON (n.{it})" for it in ("user", "audit_keys")),
+            "CREATE INDEX by_last_seen IF NOT EXISTS FOR (n:Node) ON (n.last_seen)",
+            "CREATE INDEX by_first_seen IF NOT EXISTS FOR (n:Node) ON (n.first_seen)",
+        ),
+    ),
 ]
 
 

@@ -59,10 +59,12 @@ def track(
     frontier = dict(reach.bounds)
     depth = 0
     while frontier and not any(location.node in goals for location in frontier):
-        edges.load(frontier)
-        if reader.deadline.passed or len(reach.bounds) >= max_nodes:
+        if edges.is_spent or len(reach.bounds) >= max_nodes:
             reach.unexplored |= {location.node for location in frontier}
             break
+        edges.load(frontier)
+        if edges.is_spent:  # some lists are incomplete, but what they hold is still part of the answer
+            reach.unexplored |= {location.node for location in frontier}
         stepper.joiner.load(reader.load(location.node for location in frontier if location.on_wire))
         steps = [
             (step, reach.trails.get(location))
@@ -71,7 +73,7 @@ def track(
         ]
         raised = []
         for index in range(0, len(steps), _STEPS_PER_LOAD):
-            if reader.deadline.passed or len(reach.bounds) >= max_nodes:
+            if (index and reader.deadline.passed) or len(reach.bounds) >= max_nodes:
                 reach.unexplored |= {step.edge.near(stepper.direction) for step, _ in steps[index:]}
                 break
             reader.load(step.location.node for step, _ in steps[index : index + _STEPS_PER_LOAD])
@@ -94,6 +96,12 @@ class _EdgeCache:
         self.of: defaultdict[str, list[Edge]] = defaultdict(list)
         self._stepper = stepper
         self._fetched_to: defaultdict[str, int] = defaultdict(lambda: -TIME_MAX - 1)
+        self._room = stepper.reader.most_edges
+
+    @property
+    def is_spent(self) -> bool:
+        """Returns whether the question has no time or no room for more edges."""
+        return self._room <= 0 or self._stepper.reader.deadline.passed
 
     def load(self, frontier: dict[Location, Bound]) -> None:
         wanted: dict[str, int] = {}
@@ -101,6 +109,8 @@ class _EdgeCache:
             if bound.time > wanted.get(location.node, self._fetched_to[location.node]):
                 wanted[location.node] = bound.time
         windows = [self._stepper.window(node, time, self._fetched_to[node]) for node, time in wanted.items()]
-        for node, edges in zip(wanted, self._stepper.reader.all_edges(self._stepper.direction, windows), strict=True):
+        fetched = self._stepper.reader.all_edges(self._stepper.direction, windows, most=self._room)
+        for node, edges in zip(wanted, fetched, strict=True):
             self.of[node] += edges
+            self._room -= len(edges)
         self._fetched_to |= wanted

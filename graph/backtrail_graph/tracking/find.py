@@ -7,7 +7,7 @@ from functools import partial
 from itertools import chain, groupby, islice
 from typing import NamedTuple
 
-from backtrail_graph.errors import BadInputError, NoMatchError
+from backtrail_graph.errors import BadInputError, NoMatchError, OutOfTimeError
 from backtrail_graph.hosts import hosts_named
 from backtrail_graph.masking.text import mask_node
 from backtrail_graph.model.directory_moves import former_paths
@@ -95,14 +95,15 @@ def search(reader: Reader, text: str) -> Iterator[Node]:
             yield node
 
 
-def prevalence(reader: Reader, selector: Selector) -> list[Prevalence]:
+def prevalence(reader: Reader, selector: Selector, most: int = TIME_MAX) -> list[Prevalence]:
     """Return how many nodes match on each host and when, the host with the most matches first."""
     if selector.kind == "id":
         raise BadInputError("an id names one node; ask about its path, program, hash or peer")
     values = _stored_values(reader, selector)
-    rows = [row for key in selector.keys for row in reader.store.prevalence(key, values)]
+    rows = [row for key in selector.keys for row in reader.store.prevalence(key, values, reader.deadline, most)]
     by_host: dict[str, Prevalence] = {}
-    for row in rows or (Prevalence(it.host, 1, it.first_seen, it.last_seen) for it in matches(reader, selector)):
+    singly = () if rows else islice(matches(reader, selector), most)
+    for row in rows or (Prevalence(it.host, 1, it.first_seen, it.last_seen) for it in singly):
         host, nodes, first, last = by_host.get(row.host, row._replace(nodes=0))
         by_host[host] = Prevalence(host, nodes + row.nodes, min(first, row.first), max(last, row.last))
     return sorted(by_host.values(), key=lambda row: (-row.nodes, row.host))
@@ -168,9 +169,14 @@ def _processes_of(reader: Reader, user: str) -> Pattern:
 def _batches(reader: Reader, fetch: Callable[..., list[Match]], after: Match | None) -> Iterator[Node]:
     size = _FIRST_BATCH
     while True:
-        batch = fetch(size, after=after)
+        try:
+            batch = fetch(size, after=after, deadline=reader.deadline)
+        except OutOfTimeError:
+            reader.cut_short = True
+            return
         yield from reader.load(match.id for match in batch)
         if len(batch) < size or reader.deadline.passed:
+            reader.cut_short |= len(batch) == size
             return
         after, size = batch[-1], min(size * 8, _LARGEST_BATCH)
 

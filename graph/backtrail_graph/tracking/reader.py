@@ -8,12 +8,13 @@ from dataclasses import dataclass, field
 from backtrail_graph.hosts import Host, load_hosts
 from backtrail_graph.model.directory_moves import resolve_names
 from backtrail_graph.model.imports import current_nodes
-from backtrail_graph.model.types import Direction, Edge, Node
+from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Node
 from backtrail_graph.store import Store, Window
 
 _NODES_PER_CALL = 2_000
 _WINDOWS_PER_CALL = 500
 _EDGES_PER_PAGE = 5_000
+_SMALLEST_PAGE = 100
 
 
 @dataclass
@@ -26,14 +27,22 @@ class Deadline:
 
     @property
     def passed(self) -> bool:
-        return self.cancelled.is_set() or time.monotonic() - self._began > self.seconds
+        return self.seconds_left < 0
+
+    @property
+    def seconds_left(self) -> float:
+        return -1 if self.cancelled.is_set() else self.seconds - (time.monotonic() - self._began)
 
 
 class Reader:
-    def __init__(self, store: Store, deadline: Deadline | None = None, *, masked: bool = False) -> None:
+    def __init__(
+        self, store: Store, deadline: Deadline | None = None, *, masked: bool = False, most_edges: int = TIME_MAX
+    ) -> None:
         self.masked = masked  # whether the answer is to be masked, in which case no search may match a secret
         self.store = store
         self.deadline = deadline or Deadline()
+        self.most_edges = most_edges  # of an exact trace, which bounds its memory
+        self.cut_short = False  # a search for matches ran out of time
         self._nodes: dict[str, Node] = {}
         self._hosts: dict[str, Host] = {}
 
@@ -63,18 +72,20 @@ class Reader:
         return self._hosts[host_id]
 
     def all_edges(
-        self, direction: Direction, windows: Sequence[Window], ops: Collection[str] | None = None
+        self, direction: Direction, windows: Sequence[Window], ops: Collection[str] | None = None, most: int = TIME_MAX
     ) -> list[list[Edge]]:
-        """Return every edge of each window, nearest first. The lists are incomplete once the deadline has passed."""
+        """Return every edge of each window, nearest first, until there are `most` in all or the deadline has passed."""
         found: list[dict[tuple[str, str, str, int, int], Edge]] = [{} for _ in windows]
         for start in range(0, len(windows), _WINDOWS_PER_CALL):
             pending = dict(enumerate(windows[start : start + _WINDOWS_PER_CALL], start))
-            limit = _EDGES_PER_PAGE
-            while pending and not self.deadline.passed:
+            limit = min(_EDGES_PER_PAGE, max(most // len(pending), _SMALLEST_PAGE))
+            while pending and most > 0 and not self.deadline.passed:
                 fetched = self.store.edges(direction, list(pending.values()), limit, ops=ops)
                 pages = dict(zip(pending, fetched, strict=True))
                 for index, page in pages.items():
+                    most += len(found[index])
                     found[index] |= {edge.key: edge for edge in page}
+                    most -= len(found[index])
                 windows_before = pending
                 pending = {
                     index: pending[index].beyond(direction, page[-1])

@@ -92,6 +92,7 @@ def containing(text: str) -> Selector:
         peer = facts.remote_ip and endpoint(facts.remote_ip, facts.remote_port)
         words = b" ".join(word for word in (facts.exe, facts.label, *(facts.argv or ())) if word)
         texts = (f"{peer or ''} {facts.dns or ''}", decode_escaped(words), *_paths_of(node))
+        texts += (facts.request or "", *(facts.forwarded_for or ()))
         return any(wanted in each.lower() for each in texts)
 
     return Selector(text, "text", patterns=[Pattern(Scan(text=wanted), accepts)])

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from itertools import islice
 from typing import NamedTuple
 
-from backtrail_graph.errors import NoMatchError
+from backtrail_graph.errors import NoMatchError, OutOfTimeError
 from backtrail_graph.hosts import hosts_named
 from backtrail_graph.model.times import format_time
 from backtrail_graph.model.types import TIME_MAX, Direction, Node
@@ -14,6 +14,7 @@ from backtrail_graph.tracking.reader import Reader
 from backtrail_graph.tracking.selectors import Selector
 
 _CANDIDATES = 200
+_MOST_COUNTED = 10_000
 
 
 class Starts(NamedTuple):
@@ -43,6 +44,8 @@ def _last_match(reader: Reader, selector: Selector, direction: Direction, at: in
         node = _last_active(reader, page.nodes, selector, at)
     else:
         page = find(reader, selector, _CANDIDATES, hosts=hosts) if at is not None else page
+        if not page.nodes and reader.cut_short:
+            raise OutOfTimeError(f"the search for {selector.text!r} ran out of time; narrow it")
         if not page.nodes or at is None:
             raise NoMatchError(f"nothing matches {selector.text!r}" + (f" on {host}" if host else ""))
         node = min(page.nodes, key=lambda node: node.first_seen)
@@ -76,4 +79,9 @@ def _last_active(reader: Reader, nodes: list[Node], selector: Selector, at: int 
 
 
 def _count(reader: Reader, selector: Selector, hosts: Collection[str] | None) -> int:
-    return sum(row.nodes for row in prevalence(reader, selector) if hosts is None or row.host in hosts)
+    """Return how many nodes match, up to a number past which counting would cost more than the trace."""
+    try:
+        rows = prevalence(reader, selector, _MOST_COUNTED if hosts is None else TIME_MAX)
+    except OutOfTimeError:
+        return _CANDIDATES
+    return sum(row.nodes for row in rows if hosts is None or row.host in hosts)

@@ -1,4 +1,4 @@
-"""Retention's steps in Neo4j. No index orders the graph by time, so each step walks the nodes in order of id."""
+"""Retention's steps in Neo4j. Each walks the nodes that are older than the horizon, oldest first."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
@@ -18,8 +18,9 @@ _CONSTANTS = {"live": LIVE, "mark": owner_mark(LIVE), "origins": ORIGINS, "linea
 _STALE = "n.last_seen < $horizon AND n.owners = $mark"
 
 _PAGE = f"""
-MATCH (n:Node) WHERE n.id > $after WITH n ORDER BY n.id LIMIT {ROWS_PER_TRANSACTION}
-RETURN [max(n.id), collect(CASE WHEN {{wanted}} THEN n.id END)]
+MATCH (n:Node) WHERE n.first_seen >= $after[0] AND n.first_seen < $horizon AND [n.first_seen, n.id] > $after
+WITH n ORDER BY n.first_seen, n.id LIMIT {ROWS_PER_TRANSACTION}
+RETURN [max([n.first_seen, n.id]), collect(CASE WHEN {{wanted}} THEN n.id END)]
 """
 # Ingest locks its runs before it looks for nodes. Holding them, we cannot remove a node that it has just found.
 _LOCK_RUNS = """
@@ -67,7 +68,7 @@ class Neo4jPruner:
         self._run(_NOTE, rows=rows, horizon=horizon)
 
     def flows(self, horizon: int) -> Iterator[int]:
-        for ids in self._pages("n.first_seen < $horizon", horizon):
+        for ids in self._pages("n.owners CONTAINS $mark", horizon):
             removed = ROWS_PER_TRANSACTION
             while removed == ROWS_PER_TRANSACTION:
                 removed = self._run(_OLD_FLOWS, ids=ids, prefixes=list(map(prefix, ids)), horizon=horizon)
@@ -88,7 +89,7 @@ class Neo4jPruner:
         self._run("MATCH (r:Run) WHERE r.key IN $keys DELETE r RETURN count(*)", keys=keys)
 
     def _pages(self, wanted: str, horizon: int) -> Iterator[list[str]]:
-        after = ""
+        after = [-TIME_MAX, ""]
         while after is not None:
             after, ids = self._run(_PAGE.format(wanted=wanted), after=after, horizon=horizon)
             if ids:

@@ -8,18 +8,20 @@ from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
 import msgspec
-from neo4j import GraphDatabase, Query, Session
+from neo4j import GraphDatabase, ManagedTransaction, Session, unit_of_work
 from neo4j.exceptions import AuthError, ConfigurationError, DriverError, Neo4jError
 
-from backtrail_graph.errors import BadInputError, RefusedError, UnreachableError
-from backtrail_graph.model.index_keys import MAYBE_CUT, Key, Value, digest
+from backtrail_graph.errors import BadInputError, OutOfTimeError, RefusedError, UnreachableError
+from backtrail_graph.model.index_keys import Key, Value, digest
 from backtrail_graph.model.runs import LIVE, Run
 from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Facts, Finding, Gap, Kind, Move, Name, Node, Update
-from backtrail_graph.store import Match, Occurrences, Prevalence, Scan, Store, Window
+from backtrail_graph.store import Match, Occurrences, Prevalence, Scan, Store, TimeLimit, Window
 from backtrail_graph.stores.changes import owner_mark
 from backtrail_graph.stores.edge_rows import DEFAULTS, PROPERTIES, edge_of
+from backtrail_graph.stores.finding import Plan, latest_matches
 from backtrail_graph.stores.migrations import pending
 from backtrail_graph.stores.neo4j import write
+from backtrail_graph.stores.neo4j.conditions import Wanted, having, passing
 from backtrail_graph.stores.neo4j.metadata import Neo4jMetadata
 from backtrail_graph.stores.neo4j.retention import Neo4jPruner
 from backtrail_graph.stores.neo4j.summary import Neo4jSummary
@@ -29,6 +31,7 @@ Record = TypeVar("Record")
 
 _SIDES = {Direction.BACKWARD: ("target", "first"), Direction.FORWARD: ("source", "last")}
 _READ_SECONDS = 60
+_SHORTEST_READ = 0.5  # seconds; to Neo4j, 0 means no limit
 _RETRY_SECONDS = 5
 _EDGE_PROPERTIES = ", ".join(f"coalesce(e.{name}, $defaults.{name})" for name in PROPERTIES)
 
@@ -41,15 +44,6 @@ _UNAVAILABLE = (
     "NoThreadsAvailable",
     "Terminated",
 )
-
-
-def _having(key: Key) -> str:
-    if key is Key.PATH:
-        return "MATCH (m:Name) WHERE m.by_path IN $digests MATCH (n)-[:NAMED]->(m) WITH DISTINCT n"
-    if key is Key.SHA256:  # any that the node has had
-        return """CALL () { MATCH (n:Node) WHERE n.by_sha256 IN $digests RETURN n
-            UNION MATCH (m:Measurement) WHERE m.digest IN $digests MATCH (n:Node {id: m.node}) RETURN n } WITH n"""
-    return f"MATCH (n:Node) WHERE n.by_{key} IN $digests WITH n"
 
 
 def _in_window(direction: Direction) -> str:
@@ -120,6 +114,8 @@ class Neo4jStore(Store):
             raise UnreachableError(f"Neo4j at {self._address} refused the user or password") from error
         except Neo4jError as error:
             cause = str(error.message).partition("\n")[0]
+            if "TransactionTimedOut" in (error.code or ""):
+                raise OutOfTimeError(f"the search ran out of time in Neo4j at {self._address}; narrow it") from error
             if (error.code or "").endswith(_UNAVAILABLE):
                 raise UnreachableError(f"Neo4j at {self._address} is unavailable: {cause}") from error
             raise RefusedError(f"Neo4j at {self._address} refused the request: {cause}") from error
@@ -128,9 +124,19 @@ class Neo4jStore(Store):
 
     def _list(self, query: str, **parameters: Any) -> list[Any]:
         """Runs a query that returns one list, which crosses the driver much faster than a record for each item."""
-        with self._session() as session:
-            result: list[Any] = session.run(Query(query, timeout=_READ_SECONDS), parameters).single(strict=True)[0]
+        return self._list_by(None, query, parameters)
+
+    def _list_by(self, deadline: TimeLimit | None, query: str, parameters: dict[str, Any]) -> list[Any]:
+        seconds = max(min(deadline.seconds_left, _READ_SECONDS), _SHORTEST_READ) if deadline else _READ_SECONDS
+
+        @unit_of_work(timeout=seconds)
+        def read(tx: ManagedTransaction) -> list[Any]:
+            result: list[Any] = tx.run(query, parameters).single(strict=True)[0]
             return result
+
+        # The leader serves reads too, since a follower may not yet have what was just written.
+        with self._session() as session:
+            return session.execute_write(read)
 
     def _records(self, kind: type[Record], match: str, **parameters: Any) -> list[Record]:
         bodies = self._list(f"{match} RETURN collect(DISTINCT n.body)", **parameters)
@@ -218,9 +224,9 @@ class Neo4jStore(Store):
         hosts: Collection[str] | None = None,
         born_by: int = TIME_MAX,
         after: Match | None = None,
+        deadline: TimeLimit | None = None,
     ) -> list[Match]:
-        digests = [digest(value) for value in values]
-        return self._matches(_having(key), limit, hosts, born_by, after, digests=digests)
+        return self._matches(having(key, values), limit, hosts, born_by, after, deadline)
 
     def scan(
         self,
@@ -230,31 +236,37 @@ class Neo4jStore(Store):
         hosts: Collection[str] | None = None,
         born_by: int = TIME_MAX,
         after: Match | None = None,
+        deadline: TimeLimit | None = None,
     ) -> list[Match]:
-        having_text = f"""CALL () {{
-            MATCH (n:Node) WHERE n.text CONTAINS $text OR size(n.text) >= {MAYBE_CUT} RETURN n
-            UNION MATCH (m:Name) WHERE m.text CONTAINS $text MATCH (n)-[:NAMED]->(m) RETURN n }}"""
-        match = f"""{having_text if scan.text else "MATCH (n:Node)"} WITH n WHERE ($kind IS NULL OR n.kind = $kind)
-            AND ($facts = [] OR any(fact IN $facts WHERE any(value IN [] + n[fact[0]] WHERE value IN fact[1])))
-            WITH n"""
-        facts = msgspec.to_builtins([[name, list(values)] for name, values in scan.facts.items()])
-        kind = scan.kind and scan.kind.value
-        return self._matches(match, limit, hosts, born_by, after, text=scan.text, kind=kind, facts=facts)
+        return self._matches(passing(scan), limit, hosts, born_by, after, deadline)
 
     def _matches(
-        self, match: str, limit: int, hosts: Collection[str] | None, born_by: int, after: Match | None, **values: Any
+        self,
+        wanted: Wanted,
+        limit: int,
+        hosts: Collection[str] | None,
+        born_by: int,
+        after: Match | None,
+        deadline: TimeLimit | None,
     ) -> list[Match]:
-        rows = self._list(
-            f"""{match} WHERE ($hosts IS NULL OR n.host IN $hosts) AND n.first_seen <= $born_by
-            AND [n.last_seen, n.id] < $after
-            WITH n ORDER BY n.last_seen DESC, n.id DESC LIMIT $limit RETURN collect([n.last_seen, n.id])""",
-            hosts=None if hosts is None else list(hosts),
-            born_by=born_by,
-            after=list(after or Match(TIME_MAX, "")),
-            limit=limit,
-            **values,
-        )
-        return [Match(*row) for row in rows]
+        where = f"""WHERE ($hosts IS NULL OR n.host IN $hosts) AND n.first_seen <= $born_by
+            AND [n.last_seen, n.id] < $after AND {wanted.test}"""
+        order = "ORDER BY n.last_seen DESC, n.id DESC"
+        latest = f"MATCH (n:Node) USING INDEX n:Node(last_seen) WHERE n.last_seen <= $after[0] WITH n {order}"
+        queries = {
+            Plan.ANY: f"{wanted.source} {where} WITH n",
+            Plan.LATEST: f"{latest} LIMIT $looked_at WITH n {where} WITH n",
+            Plan.SORTED: f"{wanted.source} {where} WITH n {order}",
+        }
+        bounds = {"hosts": None if hosts is None else list(hosts), "born_by": born_by}
+        parameters = wanted.parameters | bounds | {"after": list(after or Match(TIME_MAX, ""))}
+
+        def fetch(plan: Plan, most: int, looked_at: int) -> list[Match]:
+            query = f"{queries[plan]} LIMIT $limit RETURN collect([n.last_seen, n.id])"
+            rows = self._list_by(deadline, query, parameters | {"limit": most, "looked_at": looked_at})
+            return [Match(*row) for row in rows]
+
+        return latest_matches(fetch, limit, indexed=wanted.source is not None)
 
     def occurrences(self, key: Key, values: Sequence[Value], cap: int) -> list[Occurrences]:
         rows = self._list(
@@ -267,13 +279,14 @@ class Neo4jStore(Store):
         )
         return [Occurrences(*row) for row in rows]
 
-    def prevalence(self, key: Key, values: Collection[Value]) -> list[Prevalence]:
-        rows = self._list(
-            f"""{_having(key)}
+    def prevalence(
+        self, key: Key, values: Collection[Value], deadline: TimeLimit | None = None, most: int = TIME_MAX
+    ) -> list[Prevalence]:
+        wanted = having(key, values)
+        query = f"""{wanted.source} LIMIT $most
             WITH n.host AS host, count(*) AS nodes, min(n.first_seen) AS first, max(n.last_seen) AS last
-            RETURN collect([host, nodes, first, last])""",
-            digests=[digest(value) for value in values],
-        )
+            RETURN collect([host, nodes, first, last])"""
+        rows = self._list_by(deadline, query, wanted.parameters | {"most": most})
         return [Prevalence(*row) for row in rows]
 
     def moves(self, paths: Collection[bytes]) -> list[Move]:

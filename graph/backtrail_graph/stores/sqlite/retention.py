@@ -1,4 +1,4 @@
-"""Retention's steps in SQLite. No index orders the graph by time, so each step walks the nodes by row number."""
+"""Retention's steps in SQLite. Each walks the live nodes that are older than the horizon, newest first."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -10,6 +10,7 @@ from backtrail_graph.model.runs import LIVE
 from backtrail_graph.model.types import TIME_MAX, Gap
 from backtrail_graph.retention import BUCKET, ORIGINS, ROWS_PER_TRANSACTION
 from backtrail_graph.stores.changes import owner_mark, record_key
+from backtrail_graph.stores.sqlite import text_index
 from backtrail_graph.stores.sqlite.write import ANY_OF, as_json
 
 Opener = Callable[[], AbstractContextManager[Connection]]
@@ -19,18 +20,22 @@ _STALE = f"last_seen < :horizon AND {_ONLY_LIVE}"
 _REMOVABLE = f"{_ONLY_LIVE} AND op NOT IN {tuple(ORIGINS)}"
 _OTHER_WRITERS_TURN = 0.11  # SQLite's waiting writers poll, at most every 100 ms
 
+_OLDER = f"""
+SELECT first_seen, n FROM nodes INDEXED BY live_by_first_seen WHERE instr(owners, '*') AND (first_seen, n) < (?, ?)
+ORDER BY first_seen DESC, n DESC LIMIT {ROWS_PER_TRANSACTION}
+"""
 _OLD_FLOWS = f"""
 DELETE FROM edges WHERE (target, first, source, op, thread) IN (
     SELECT target, first, source, op, thread FROM edges
-    WHERE source IN (SELECT n FROM nodes WHERE n BETWEEN :low AND :high) AND last < :horizon AND {_REMOVABLE}
+    WHERE source IN (SELECT value FROM json_each(:rows)) AND last < :horizon AND {_REMOVABLE}
     LIMIT {ROWS_PER_TRANSACTION * 5})
 """
 _CHILDLESS = f"""
-SELECT n FROM nodes WHERE n BETWEEN :low AND :high AND kind = 'process' AND {_STALE}
+SELECT n FROM nodes WHERE n IN (SELECT value FROM json_each(:rows)) AND kind = 'process' AND {_STALE}
 AND NOT EXISTS (SELECT 1 FROM edges WHERE source = n AND op IN {tuple(sorted(LINEAGE))})
 """
 _UNUSED = f"""
-SELECT n FROM nodes WHERE n BETWEEN :low AND :high AND kind != 'process' AND {_STALE}
+SELECT n FROM nodes WHERE n IN (SELECT value FROM json_each(:rows)) AND kind != 'process' AND {_STALE}
 AND NOT EXISTS (SELECT 1 FROM edges WHERE source = n) AND NOT EXISTS (SELECT 1 FROM edges WHERE target = n)
 """
 
@@ -60,7 +65,7 @@ class SqlitePruner:
         return self._sweep(lambda db, rows: db.execute(_OLD_FLOWS, rows).rowcount, horizon)
 
     def processes(self, horizon: int) -> Iterator[int]:
-        # Parents mostly have lower row numbers than their children, so few sweeps are needed.
+        # Parents are mostly older than their children, so few sweeps are needed.
         while removed := sum(self._sweep(lambda db, rows: _remove(db, _CHILDLESS, rows), horizon)):
             yield removed
 
@@ -71,20 +76,19 @@ class SqlitePruner:
         with self._transaction() as db:
             db.execute(f"DELETE FROM runs WHERE key {ANY_OF}", (as_json(keys),))
 
-    def _sweep(self, step: Callable[[Connection, dict[str, int]], int], horizon: int) -> Iterator[int]:
-        """Runs the step over ranges of nodes, newest first, and repeats a range until the step removes nothing."""
-        high = self._row_below(TIME_MAX)
-        while high:
-            rows = {"low": high - ROWS_PER_TRANSACTION, "high": high, "horizon": horizon}
-            with self._transaction() as db:
-                removed = step(db, rows)
-            yield removed
-            if not removed:
-                high = self._row_below(rows["low"])
-
-    def _row_below(self, row: int) -> int:
-        with self._connection() as db:
-            return int(db.execute("SELECT coalesce(max(n), 0) FROM nodes WHERE n < ?", (row,)).fetchone()[0])
+    def _sweep(self, step: Callable[[Connection, dict[str, object]], int], horizon: int) -> Iterator[int]:
+        """Runs the step over pages of nodes, and repeats a page until the step removes nothing."""
+        position = horizon, 0
+        while True:
+            with self._connection() as db:
+                page = db.execute(_OLDER, position).fetchall()
+            if not page:
+                return
+            position, removed = page[-1], 1
+            while removed:
+                with self._transaction() as db:
+                    removed = step(db, {"rows": as_json([n for _, n in page]), "horizon": horizon})
+                yield removed
 
     @contextmanager
     def _transaction(self) -> Iterator[Connection]:
@@ -97,8 +101,9 @@ class SqlitePruner:
         self._busy += time.monotonic() - began
 
 
-def _remove(db: Connection, query: str, rows: dict[str, int]) -> int:
+def _remove(db: Connection, query: str, rows: dict[str, object]) -> int:
     doomed = [n for (n,) in db.execute(query, rows)]
+    text_index.forget(db, "SELECT value FROM json_each(?)", as_json(doomed))
     for table, column in (("edges", "source"), ("edges", "target"), ("names", "node"), ("nodes", "n")):
         db.execute(f"DELETE FROM {table} WHERE {column} {ANY_OF}", (as_json(doomed),))
     return len(doomed)

@@ -9,15 +9,17 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from backtrail_graph.errors import RefusedError, UnreachableError
-from backtrail_graph.model.index_keys import MAYBE_CUT, Key, Value, digest
+from backtrail_graph.errors import OutOfTimeError, RefusedError, UnreachableError
+from backtrail_graph.model.index_keys import Key, Value, digest
 from backtrail_graph.model.runs import LIVE, Run
 from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Facts, Finding, Gap, Kind, Move, Name, Node, Update
-from backtrail_graph.store import Match, Occurrences, Prevalence, Scan, Store, Window
+from backtrail_graph.store import Match, Occurrences, Prevalence, Scan, Store, TimeLimit, Window
 from backtrail_graph.stores import create_private
 from backtrail_graph.stores.edge_rows import PROPERTIES, edge_of
+from backtrail_graph.stores.finding import Plan, latest_matches
 from backtrail_graph.stores.migrations import pending
 from backtrail_graph.stores.sqlite import write
+from backtrail_graph.stores.sqlite.conditions import Conditions, Wanted, as_sql, having, passing
 from backtrail_graph.stores.sqlite.metadata import SqliteMetadata
 from backtrail_graph.stores.sqlite.retention import SqlitePruner
 from backtrail_graph.stores.sqlite.summary import SqliteSummary
@@ -28,17 +30,9 @@ Record = TypeVar("Record")
 _FACTS = msgspec.json.Decoder(Facts)
 _SIDES = {Direction.BACKWARD: ("target", "source", "first"), Direction.FORWARD: ("source", "target", "last")}
 _BUSY_SECONDS = 120
+_STEPS_PER_CHECK = 200_000  # of SQLite's virtual machine; some milliseconds
 _REFUSALS = {sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_FULL, sqlite3.SQLITE_TOOBIG}
 _PRIMARY_CODE = 0xFF  # the low byte of an extended result code
-
-
-def _having(key: Key) -> str:
-    if key is Key.PATH:
-        return f"n IN (SELECT node FROM names WHERE path {ANY_OF})"
-    if key is Key.SHA256:  # any that the node has had
-        return """n IN (WITH wanted AS (SELECT value FROM json_each(?)) SELECT n FROM nodes WHERE sha256 IN wanted
-            UNION SELECT n FROM measurements JOIN nodes ON id = node WHERE digest IN wanted)"""
-    return f"{key} {ANY_OF}"
 
 
 def _in_window(direction: Direction) -> str:
@@ -82,7 +76,10 @@ class SqliteStore(Store):
             finally:
                 self._idle.put(db)
         except sqlite3.DatabaseError as error:
-            if getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & _PRIMARY_CODE in _REFUSALS:
+            code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & _PRIMARY_CODE
+            if code == sqlite3.SQLITE_INTERRUPT:
+                raise OutOfTimeError("the search ran out of time; narrow it") from error
+            if code in _REFUSALS:
                 raise RefusedError(f"the graph in {self._path} refused the request: {error}") from error
             raise UnreachableError(f"cannot use the graph in {self._path}: {error}") from error
 
@@ -95,6 +92,16 @@ class SqliteStore(Store):
     def _rows(self, query: str, *parameters: object) -> list[Any]:
         with self._connection() as db:
             return db.execute(query, parameters).fetchall()
+
+    def _rows_by(self, deadline: TimeLimit | None, query: str, *parameters: object) -> list[Any]:
+        if deadline is None:
+            return self._rows(query, *parameters)
+        with self._connection() as db:
+            db.set_progress_handler(lambda: deadline.passed, _STEPS_PER_CHECK)
+            try:
+                return db.execute(query, parameters).fetchall()
+            finally:
+                db.set_progress_handler(None, 0)
 
     def _records(self, kind: type[Record], query: str, *parameters: object) -> list[Record]:
         return [msgspec.json.decode(body, type=kind) for (body,) in self._rows(query, *parameters)]
@@ -155,9 +162,9 @@ class SqliteStore(Store):
         hosts: Collection[str] | None = None,
         born_by: int = TIME_MAX,
         after: Match | None = None,
+        deadline: TimeLimit | None = None,
     ) -> list[Match]:
-        digests = as_json([digest(value) for value in values])
-        return self._matches({_having(key): [digests]}, limit, hosts, born_by, after)
+        return self._matches(having(key, values), limit, hosts, born_by, after, deadline)
 
     def scan(
         self,
@@ -167,37 +174,44 @@ class SqliteStore(Store):
         hosts: Collection[str] | None = None,
         born_by: int = TIME_MAX,
         after: Match | None = None,
+        deadline: TimeLimit | None = None,
     ) -> list[Match]:
-        conditions: dict[str, list[object]] = {"kind = ?": [scan.kind]} if scan.kind else {}
-        if scan.text:
-            named = "n IN (SELECT node FROM names WHERE instr(names.text, ?))"
-            conditions[f"instr(text, ?) OR length(text) >= {MAYBE_CUT} OR {named}"] = [scan.text, scan.text]
-        if scan.facts:
-            has = f"EXISTS (SELECT 1 FROM json_each(facts, ?) WHERE value {ANY_OF})"
-            conditions[" OR ".join([has] * len(scan.facts))] = [
-                parameter for name, values in scan.facts.items() for parameter in (f"$.{name}", as_json(values))
-            ]
-        return self._matches(conditions, limit, hosts, born_by, after)
+        return self._matches(passing(scan), limit, hosts, born_by, after, deadline)
 
     def _matches(
         self,
-        conditions: dict[str, list[object]],
+        wanted: Wanted,
         limit: int,
         hosts: Collection[str] | None,
         born_by: int,
         after: Match | None,
+        deadline: TimeLimit | None,
     ) -> list[Match]:
-        """Returns a page of the nodes that meet all the conditions, each of which comes with its parameters."""
-        conditions["first_seen <= ? AND (last_seen, id) < (?, ?)"] = [born_by, *(after or Match(TIME_MAX, ""))]
+        position = after or Match(TIME_MAX, "")
+        bounds: Conditions = {"first_seen <= ? AND (+last_seen, id) < (?, ?)": [born_by, *position]}
         if hosts is not None:
-            conditions[f"host {ANY_OF}"] = [as_json(list(hosts))]
-        rows = self._rows(
-            f"""SELECT last_seen, id FROM nodes WHERE {" AND ".join(f"({it})" for it in conditions)}
-            ORDER BY last_seen DESC, id DESC LIMIT ?""",
-            *(parameter for parameters in conditions.values() for parameter in parameters),
-            limit,
-        )
-        return [Match(*row) for row in rows]
+            bounds[f"host {ANY_OF}"] = [as_json(list(hosts))]
+        where, values = as_sql(bounds | wanted.tests)
+        order = "ORDER BY last_seen DESC, id DESC"
+
+        def fetch(plan: Plan, most: int, looked_at: int) -> list[Match]:
+            if plan is Plan.LATEST:
+                oldest = self._last_seen_at_rank(position.last_seen, looked_at)
+                query = f"nodes INDEXED BY by_last_seen WHERE last_seen BETWEEN ? AND ? AND {where} {order}"
+                parameters: list[object] = [oldest, position.last_seen, *values]
+            else:
+                query = f"({wanted.source}) CROSS JOIN nodes ON n = row WHERE {where} {order * (plan is Plan.SORTED)}"
+                parameters = [*wanted.source_parameters, *values]
+            rows = self._rows_by(deadline, f"SELECT last_seen, id FROM {query} LIMIT ?", *parameters, most)
+            return [Match(*row) for row in rows]
+
+        return latest_matches(fetch, limit, indexed=wanted.source is not None)
+
+    def _last_seen_at_rank(self, newest: int, rank: int) -> int:
+        """Returns the time back to which there are that many nodes."""
+        query = "SELECT last_seen FROM nodes WHERE last_seen <= ? ORDER BY last_seen DESC LIMIT 1 OFFSET ?"
+        rows = self._rows(query, newest, rank) if rank < TIME_MAX else []
+        return int(rows[0][0]) if rows else -TIME_MAX
 
     def occurrences(self, key: Key, values: Sequence[Value], cap: int) -> list[Occurrences]:
         query = f"""SELECT count(*), coalesce(min(first_seen), {TIME_MAX})
@@ -205,11 +219,13 @@ class SqliteStore(Store):
         with self._connection() as db:
             return [Occurrences(*db.execute(query, (digest(value), cap)).fetchone()) for value in values]
 
-    def prevalence(self, key: Key, values: Collection[Value]) -> list[Prevalence]:
-        rows = self._rows(
-            f"SELECT host, count(*), min(first_seen), max(last_seen) FROM nodes WHERE {_having(key)} GROUP BY host",
-            as_json([digest(value) for value in values]),
-        )
+    def prevalence(
+        self, key: Key, values: Collection[Value], deadline: TimeLimit | None = None, most: int = TIME_MAX
+    ) -> list[Prevalence]:
+        wanted = having(key, values)
+        query = f"""SELECT host, count(*), min(first_seen), max(last_seen)
+            FROM ({wanted.source} LIMIT ?) CROSS JOIN nodes ON n = row GROUP BY host"""
+        rows = self._rows_by(deadline, query, *wanted.source_parameters, most)
         return [Prevalence(*row) for row in rows]
 
     def moves(self, paths: Collection[bytes]) -> list[Move]:

@@ -12,6 +12,7 @@ from backtrail_graph.model.types import TIME_MAX, Facts, Node, Update
 from backtrail_graph.store import Store
 from backtrail_graph.stores.changes import Changes, owner_mark, record_key
 from backtrail_graph.stores.edge_rows import PROPERTIES, properties_of
+from backtrail_graph.stores.sqlite import text_index
 from backtrail_graph.summary.counting import count
 from backtrail_graph.summary.tallies import Tally
 
@@ -71,7 +72,6 @@ def apply(db: Connection, store: Store, updates: Sequence[Update], dataset: str)
     db.executemany(_ADD_TALLY, count(store, changes, dataset))
     mark = owner_mark(dataset)
     row_of = _write_nodes(db, changes.nodes, mark)
-    db.executemany(_UPSERT_NAME, _name_rows(changes.nodes.values(), row_of))
     db.executemany(
         _UPSERT_EDGE,
         ((row_of[e.source], row_of[e.target], *properties_of(e), mark) for e in changes.edges.values()),
@@ -105,6 +105,7 @@ def apply(db: Connection, store: Store, updates: Sequence[Update], dataset: str)
 
 def delete_dataset(db: Connection, dataset: str) -> None:
     mark = (owner_mark(dataset),)
+    text_index.forget(db, "SELECT n FROM nodes WHERE owners = ?", *mark)
     db.execute("DELETE FROM names WHERE node IN (SELECT n FROM nodes WHERE owners = ?)", mark)
     for table in ("edges", "nodes"):
         db.execute(f"DELETE FROM {table} WHERE owners = ?", mark)
@@ -118,7 +119,10 @@ def _write_nodes(db: Connection, nodes: dict[str, Node], mark: str) -> dict[str,
     row_of = dict(db.execute(f"SELECT id, n FROM nodes WHERE id {ANY_OF}", (as_json(list(nodes)),)))
     known = [(n, nodes[node_id]) for node_id, n in row_of.items()]
     db.executemany(_TOUCH_NODE, ((n, node.first_seen, node.last_seen, mark) for n, node in known))
-    db.executemany(_DESCRIBE_NODE, ((*_description(node), n) for n, node in known if node.facts != _NO_FACTS))
+    described = [(n, node) for n, node in known if node.names or node.facts != _NO_FACTS]
+    with text_index.changing(db, as_json([n for n, _ in described])):
+        db.executemany(_DESCRIBE_NODE, ((*_description(node), n) for n, node in described if node.facts != _NO_FACTS))
+        db.executemany(_UPSERT_NAME, _name_rows(described))
 
     (highest,) = db.execute("SELECT coalesce(max(n), 0) FROM nodes").fetchone()
     new = list(enumerate((node for node in nodes.values() if node.id not in row_of), highest + 1))
@@ -139,6 +143,8 @@ def _write_nodes(db: Connection, nodes: dict[str, Node], mark: str) -> dict[str,
             for n, node in new
         ),
     )
+    db.executemany(_UPSERT_NAME, _name_rows(new))
+    text_index.add_after(db, highest)
     return row_of | {node.id: n for n, node in new}
 
 
@@ -146,8 +152,8 @@ def _description(node: Node) -> tuple[int | str, ...]:
     return (*keys_of(node), searchable(node.facts) or "", as_json(node.facts))
 
 
-def _name_rows(nodes: Iterable[Node], row_of: dict[str, int]) -> Iterable[tuple[int | bytes | str, ...]]:
-    for node in nodes:
+def _name_rows(nodes: Iterable[tuple[int, Node]]) -> Iterable[tuple[int | bytes | str, ...]]:
+    for n, node in nodes:
         for name in node.names:
             text = decode_escaped(name.path).lower()
-            yield row_of[node.id], digest(name.path), name.namespace, name.path, text, name.since, name.seen, name.gone
+            yield n, digest(name.path), name.namespace, name.path, text, name.since, name.seen, name.gone
