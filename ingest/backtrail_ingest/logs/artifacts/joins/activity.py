@@ -11,7 +11,7 @@ from backtrail_graph.model.text import basename, decode_escaped
 from backtrail_graph.model.types import SECOND, TIME_MAX, Direction, Facts, Node
 from backtrail_graph.store import Window
 from backtrail_ingest.logs.artifacts.formats.cron import CRONTABS
-from backtrail_ingest.logs.artifacts.joins.commands import add_command
+from backtrail_ingest.logs.artifacts.joins.commands import LoggedCommand, plain_command
 from backtrail_ingest.logs.artifacts.joins.histories import Histories
 from backtrail_ingest.logs.artifacts.joins.host_graph import Basis, HostGraph, known
 from backtrail_ingest.logs.artifacts.joins.recorded import SLACK
@@ -31,6 +31,7 @@ from backtrail_ingest.logs.artifacts.records import (
 from backtrail_ingest.stream.events import Object
 
 _PROMPT = 300 * SECOND  # sudo logs a command once it has the password, for which it waits this long
+_SETTLED = 1_000  # nanoseconds, within which a logged command has all its flows
 _COMMAND = 60 * SECOND  # a command under sudo is taken for the cause of what root does for this long
 
 
@@ -105,8 +106,9 @@ class Activity:
             shell.until = (behind[0].until if behind else TIME_MAX) if shell.interactive else at + _COMMAND
             self._histories.note_switch(switch, behind[0] if behind else None)
             if not (seen and self._recorded.having(Key.PARENT, [seen.id])):
-                facts = replace(inherited, cwd=switch.cwd)
-                shell.process = add_command(graph, process, switch.command, at, facts, Basis(switch.origin))
+                command = LoggedCommand(graph, at, replace(inherited, cwd=switch.cwd), Basis(switch.origin))
+                shell.process = next(iter(command.add(process, plain_command(switch.command))), process)
+                shell.since = at + _SETTLED
                 self._commands.append((_program(switch.command), at, shell.process))
         self._shells.open(shell)
 

@@ -60,6 +60,9 @@ class HostGraph:
     def socket(self, key: object, at: int, facts: Facts) -> Object:
         return self._new(Object(ObjectKind.SOCKET, b"%d %r" % (at, key), True), at, facts)
 
+    def pipe(self, key: object, at: int) -> Object:
+        return Object(ObjectKind.PIPE, b"%d %r" % (at, key), True)
+
     def file(self, paths: Sequence[bytes], at: int) -> Object:
         """Returns the file that a sensor knew by one of the paths at that time, or else one with the first path."""
         named = [
@@ -88,24 +91,12 @@ class HostGraph:
         *,
         last: int | None = None,
         count: int = 1,
-        from_command: bool = False,
-        attempted: bool = False,
+        stated: bool = False,
     ) -> None:
+        """Adds a flow. A `stated` one is only what a command line says that it will do."""
         origin, detail, inferred = basis
-        self._batcher(first).flow(
-            op,
-            source,
-            target,
-            first,
-            max(last or 0, first),
-            count,
-            0,
-            inferred,
-            detail,
-            origin,
-            from_command,
-            attempted,
-        )
+        end = max(last or 0, first)
+        self._batcher(first).flow(op, source, target, first, end, count, 0, inferred, detail, origin, stated, stated)
 
     def close(self, blind_spot: str | None) -> None:
         """Emits what is left. `blind_spot` is said of a host that no sensor recorded."""

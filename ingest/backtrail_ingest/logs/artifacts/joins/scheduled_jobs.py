@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from backtrail_graph.model.types import Facts
-from backtrail_ingest.logs.artifacts.joins.commands import add_command
+from backtrail_ingest.logs.artifacts.joins.commands import LoggedCommand, script_of
 from backtrail_ingest.logs.artifacts.joins.host_graph import Basis, HostGraph, known
 from backtrail_ingest.logs.artifacts.joins.recorded import SLACK, program_of
 from backtrail_ingest.logs.artifacts.records import ScheduledJob
@@ -51,10 +51,11 @@ class ScheduledJobs:
         graph = self._graph
         for key, series in self._series.items():
             job, times = series.first, series.count
-            cron = graph.process(("cron", key), job.time, Facts(comm=b"cron", user=b"root", uid=0))
-            facts = Facts(pid=job.pid, user=job.account, uid=0 if job.account == b"root" else None)
-            basis = Basis(job.origin, f"cron ran it {times:,} times" if times > 1 else None)
-            process = add_command(graph, cron, job.command, job.time, facts, basis, last=series.last, count=times)
+            facts = Facts(user=job.account, uid=0 if job.account == b"root" else None)
+            cron = graph.process(("cron", key), job.time, facts.overlaid(Facts(pid=job.pid, comm=b"cron")))
             if crontab := self._crontab_of[key]:
                 basis = Basis(job.origin, _NEW_SINCE_EDIT, True)
-                graph.flow("read", crontab, process, job.time, basis, last=series.last, count=times)
+                graph.flow("read", crontab, cron, job.time, basis, last=series.last, count=times)
+            facts.cwd = b"~"
+            basis = Basis(job.origin, f"cron ran it {times:,} times" if times > 1 else None)
+            LoggedCommand(graph, job.time, facts, basis, series.last, times).add(cron, script_of(job.command))
