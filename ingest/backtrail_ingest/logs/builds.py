@@ -3,8 +3,10 @@
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import cached_property, partial
 from typing import IO, Protocol
 
+from backtrail_graph.model.runs import Run
 from backtrail_graph.model.types import NO_BATCH, TIME_MAX, Gap, Update, Writer
 from backtrail_graph.store import Store
 from backtrail_ingest.logs.evidence.catalog import BUILD_PREFIX, NETWORK, Role, SourceFile, save_files, stored_text
@@ -15,6 +17,7 @@ from backtrail_ingest.logs.parsed_file import ParsedFile, ParsedPart
 from backtrail_ingest.logs.progress import Progress
 from backtrail_ingest.logs.reconstruct.existing_nodes import EarlierImports
 from backtrail_ingest.logs.replay import replay_sensors, service_records
+from backtrail_ingest.logs.second_sensor import SecondSensor
 from backtrail_ingest.logs.spool import Spool
 from backtrail_ingest.logs.tally import Tally
 from backtrail_ingest.logs.unwrap.streams import Blocks
@@ -59,6 +62,11 @@ class Builder:
         self._store, self._sink, self._tally, self._progress, self._scratch = store, sink, tally, progress, scratch
         self._spool = Spool(scratch)
         self._parsed: dict[SourceFile, ParsedFile] = {}
+        self._replayed: set[str] = set()  # the hosts of which a sensor has been replayed
+
+    @cached_property
+    def _collected(self) -> list[Run]:
+        return [run for run in self._store.runs() if run.writer.source == "collector"] if self._store else []
 
     def parse(self, file: SourceFile, text: Callable[[], Blocks] | None = None, *, strict: bool = False) -> ParsedFile:
         """Returns a file's events. Its text is read from the store unless it is given."""
@@ -123,12 +131,23 @@ class Builder:
         report, tick = self._tally.report, self._progress.advance
         for name, group in builds.items():
             self._sink.begin(name)
-            replay_sensors(_distinct(group), self._emit, earlier, report, tick)
+            replay_sensors(_distinct(group), partial(self._outlet, name), earlier, report, tick)
         for name, group in builds.items():
             if any(parsed.part.role is not Role.SENSOR for file in group for parsed in file.parts):
                 self._sink.begin(name)
                 service_records(_distinct(group), tick).join(self._store, self._emit, report)
         self._sink.begin(BUILD_PREFIX)
+
+    def _outlet(self, build: str, host: str) -> Callable[[Batch], None]:
+        """Returns what takes the batches of a host's next sensor, which may have seen the same as an earlier one."""
+        if not self._store:
+            return self._emit
+        others = [run for run in self._collected if run.writer.name.decode(errors="replace").lower() == host]
+        if host in self._replayed:
+            self._sink.begin(build)
+            others += [run for run in self._store.runs([self._tally.host_ids.get(host, "")]) if run.dataset == build]
+        self._replayed.add(host)
+        return SecondSensor(self._store, others, self._emit).add if others else self._emit
 
     def _emit(self, batch: Batch) -> None:
         self._tally.add(batch)

@@ -23,16 +23,19 @@ from backtrail_ingest.stream.events import Batch
 
 def replay_sensors(
     files: list[ParsedFile],
-    emit: Callable[[Batch], None],
+    outlet_for: Callable[[str], Callable[[Batch], None]],
     earlier: EarlierImports | None,
     report: Report,
     tick: Callable[[int], None],
 ) -> None:
-    """Reconstructs the processes of each host from each of its sensors. All forms of an audit log are one log."""
+    """Reconstructs the processes of each host from each of its sensors. All forms of an audit log are one log.
+
+    `outlet_for` is called with the host's name as each log begins, and returns what takes that log's batches.
+    """
     logs = _grouped(files, (Role.SENSOR,))
     for (host, kind), parts in logs.items():
         given = (ip for file in files if host in file.file.hosts for ip in file.file.options.addresses)
-        part = parts[0].part
+        part, emit = parts[0].part, outlet_for(host)
         reconstructor = HostReconstructor(part.host, part.format, emit, earlier, tuple(sorted(set(given))))
         of_audit = kind in (AUDIT, UNNUMBERED_AUDIT)
         order = SerialOrder(reconstructor.take, report) if of_audit else TimeOrder(reconstructor.take)

@@ -51,7 +51,9 @@ class SecondSensor:
 
     def add(self, batch: Batch) -> None:
         envelope = batch.envelope
-        beside = [run for run in self._runs if run.first - _SKEW <= envelope.until and envelope.base <= run.last + _SKEW]
+        beside = [
+            run for run in self._runs if run.first - _SKEW <= envelope.until and envelope.base <= run.last + _SKEW
+        ]
         sightings = self._new_objects(batch)
         self._twins |= dict.fromkeys(sightings)
         for kind in _KEYS if beside else ():
@@ -84,7 +86,9 @@ class SecondSensor:
         return sightings
 
     def _match(self, kind: int, sightings: dict[Object, _Sighting], beside: list[Run]) -> None:
-        wanted = {named: value for named, seen in sightings.items() for value in _values(named.pid, seen.facts, [seen.path])}
+        wanted = {
+            named: value for named, seen in sightings.items() for value in _values(named.pid, seen.facts, [seen.path])
+        }
         if not wanted:
             return
         matches = self._store.lookup(_KEYS[kind], set(wanted.values()), _MOST_CANDIDATES, hosts=self._hosts)
@@ -95,7 +99,9 @@ class SecondSensor:
                 if kind == ObjectKind.FILE or node.boot in boots:
                     stored[value].append(node)
         for named, value in wanted.items():
-            free = sorted((it for it in stored[value] if it.id not in self._taken), key=lambda it: (it.first_seen, it.id))
+            free = sorted(
+                (it for it in stored[value] if it.id not in self._taken), key=lambda it: (it.first_seen, it.id)
+            )
             if twin := _CHOOSERS[kind](sightings[named], free):
                 self._taken.add(twin.id)
                 stated = frozenset(name for name, fact in asdict(twin.facts).items() if fact is not None)
@@ -127,7 +133,9 @@ def _process(seen: _Sighting, nodes: list[Node]) -> Node | None:
     nodes = [node for node in nodes if _same_program(node.facts, facts)]
     # An orphan's parent changes, so only two processes that were first met late must agree on it.
     met_later = (
-        it for it in nodes if not it.facts.started and it.first_seen >= seen.at - _SKEW and _agree(it.facts.ppid, facts.ppid)
+        it
+        for it in nodes
+        if not it.facts.started and it.first_seen >= seen.at - _SKEW and _agree(it.facts.ppid, facts.ppid)
     )
     if facts.started:
         born = [node for node in nodes if abs((node.facts.started or 0) - seen.at) <= _SKEW]

@@ -37,9 +37,10 @@ class HostGraph:
     ) -> None:
         self.recorded = recorded
         self._name, self._source, self._emit = name, source, emit
+        self._host = _id(f"host {name.lower()}")
         self._boots = [at for at, before in zip(boots, [-_BOOTING, *boots], strict=False) if at - before >= _BOOTING]
         self._runs = sorted((run for host in recorded.hosts for run in host.runs), key=lambda run: run.first)
-        self._batchers: dict[tuple[str, str], Batcher] = {}
+        self._batchers: dict[str, Batcher] = {}
         self._files: dict[bytes, Object] = {}
 
     def boot_at(self, at: int) -> tuple[str, str]:
@@ -51,8 +52,7 @@ class HostGraph:
         if runs:
             writer = next((run for run in reversed(runs) if run.first <= at), runs[0]).writer
             return writer.host, writer.boot
-        host = self._runs[0].writer.host if self._runs else _id(f"host {self._name.lower()}").hex()
-        return host, _id(f"boot {self._name.lower()} {booted}").hex()
+        return self._host.hex(), _id(f"boot {self._name.lower()} {booted}").hex()
 
     def process(self, key: object, at: int, facts: Facts) -> Object:
         return self._new(Object(ObjectKind.PROCESS, b"%d %r" % (at, key), True, facts.pid), at, facts)
@@ -109,11 +109,12 @@ class HostGraph:
         return node
 
     def _batcher(self, at: int) -> Batcher:
-        host, boot = ids = self.boot_at(at)
-        if ids not in self._batchers:
-            run = bytes.fromhex(host), bytes.fromhex(boot), os.urandom(16)
+        boot = self.boot_at(at)[1]
+        if boot not in self._batchers:
+            # The host's id is never a collector's, whose batches count as forged unless they are sealed.
+            run = self._host, bytes.fromhex(boot), os.urandom(16)
             envelope = Envelope(*run, 0, at, at, self._name.encode(), delta=0, source=self._source)
-            if writer := next((run.writer for run in self._runs if run.writer.host == host), None):
-                envelope.name, envelope.site = writer.name, writer.site
-            self._batchers[ids] = Batcher(envelope, self._emit)
-        return self._batchers[ids]
+            if self._runs:
+                envelope.name = self._runs[0].writer.name
+            self._batchers[boot] = Batcher(envelope, self._emit)
+        return self._batchers[boot]

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from backtrail_graph.linux.programs import Program, runs
 from backtrail_graph.model.index_keys import Key
@@ -25,6 +26,7 @@ class Session:
     sign_in: SignIn
     until: int = TIME_MAX
     number: int | None = None
+    next_pid: int | None = None  # of the sign-in after it, whose children have higher pids still
     pids: set[int | None] = field(default_factory=set)
     terminals: list[bytes] = field(default_factory=list)
 
@@ -45,6 +47,8 @@ def sessions_of(records: Iterable[Record]) -> list[Session]:
             _number(open_now[record.account], record)
         elif isinstance(record, SignOut | Boot):
             _end(open_now, record)
+    for session, following in pairwise(sessions):
+        session.next_pid = following.sign_in.pid
     return sessions
 
 
@@ -189,7 +193,7 @@ def _adopt_orphans(graph: HostGraph, session: Session, process: Object, seen: No
         members = [it for it in members if at - SLACK <= it.first_seen <= session.until]
         reason = f"joined by session {session.number}"
     if not members and sign_in.pid and not (seen and recorded.having(Key.PARENT, [seen.id])):
-        members, reason = _first_shell(graph, sign_in, sign_in.pid), "joined by time and a near pid"
+        members, reason = _first_shell(graph, session, sign_in.pid), "joined by time and a near pid"
     ids = {member.id for member in members}
     roots = {root.id: root for it in members if it.facts.parent not in ids and (root := _orphan_above(graph, it))}
     for root in roots.values():
@@ -197,13 +201,14 @@ def _adopt_orphans(graph: HostGraph, session: Session, process: Object, seen: No
             graph.flow("fork", process, known(root), max(root.first_seen, at), Basis(sign_in.origin, reason, True))
 
 
-def _first_shell(graph: HostGraph, sign_in: SignIn, pid: int) -> list[Node]:
+def _first_shell(graph: HostGraph, session: Session, pid: int) -> list[Node]:
     """Returns the first shell that began just after the sign-in, as the child of a process that is newer than sshd."""
-    near = range(pid + 1, pid + _PIDS_IN_SETUP)
+    sign_in, near = session.sign_in, range(pid + 1, pid + _PIDS_IN_SETUP)
+    parents = range(pid, session.next_pid) if session.next_pid and session.next_pid in near else range(pid, near.stop)
     shells = (
         node
         for node in graph.recorded.having(Key.PID, near, sign_in.time + _SETUP)
-        if node.first_seen >= sign_in.time and node.facts.ppid in near and runs(node.facts, Program.SHELL)
+        if node.first_seen >= sign_in.time and node.facts.ppid in parents and runs(node.facts, Program.SHELL)
     )
     own = (it for it in shells if it.facts.user in (None, sign_in.account) and _orphan_above(graph, it))
     return [shell] if (shell := next(own, None)) else []
