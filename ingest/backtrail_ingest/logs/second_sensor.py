@@ -63,8 +63,21 @@ class SecondSensor:
             envelope.boot = bytes.fromhex(same_host[0].writer.boot)
         twins = [self._twins.get(named) for named in batch.objects]
         batch.objects = [twin.node if twin else named for named, twin in zip(batch.objects, twins, strict=True)]
+        in_full = self._recorded_in_full(beside, envelope.base, envelope.until)
+
+        def is_repeat(flow: Flow) -> bool:
+            between_twins = twins[flow.source] and twins[flow.target]
+            return bool(between_twins) and any(envelope.base + flow.first in span for span in in_full)
+
+        batch.events = [event for event in batch.events if not (isinstance(event, Flow) and is_repeat(event))]
         batch.events = [new for event in batch.events if (new := _new_part(event, batch.objects, twins))]
         self._emit(batch)
+
+    def _recorded_in_full(self, runs: list[Run], first: int, last: int) -> list[range]:
+        """Returns the spans of which a collector has every flow, so that a log's guesses could only mislead."""
+        collected = [run for run in runs if run.writer.source == "collector" and not run.hidden]
+        whole = (run for run in collected if not self._store.gaps([run.writer.host], first, last))
+        return [range(span.first, span.last + 1) for run in whole for span in run.spans]
 
     def _new_objects(self, batch: Batch) -> dict[Object, _Sighting]:
         sightings: dict[Object, _Sighting] = {}

@@ -42,6 +42,8 @@ def test_a_log_adds_to_the_collectors_nodes(graph, log, lines, tmp_path, order):
     scene = Scene()
     curl = scene.spawn(scene.process("/usr/bin/bash", pid=100), "/usr/bin/curl", started=scene.now, user=b"ann")
     scene.create(curl, "/tmp/x.sh")
+    scene.wait(1)
+    scene.exit(curl)
     task = log.spawn(Task(100), curl.pid, "/usr/bin/curl")
     log.connect(task, 3, "192.0.2.7", 80)
     log.read(task, 3)
@@ -51,4 +53,6 @@ def test_a_log_adds_to_the_collectors_nodes(graph, log, lines, tmp_path, order):
         graph.load(content, host="web1", dataset=f"import {number}")
     (process,), (file,) = graph.find("exe:/usr/bin/curl"), graph.find("file:/tmp/x.sh")
     assert (process.id, process.facts.user, process.facts.session) == (scene.id(curl), b"ann", 1)
-    assert "192.0.2.7:80" in graph.causes(f"id:{file.id}")
+    assert "192.0.2.7:80" in graph.causes(f"id:{process.id}")
+    (writes,) = graph.store.edges(Direction.BACKWARD, [Window(file.id)], 99)
+    assert [edge.op for edge in writes] == ["write", "create"]

@@ -32,6 +32,7 @@ _SAME_SECOND, _NEXT_SECOND, _FAR = 1.0, 0.4, 0.1
 _REFUSED = 0.02  # the server ran no script for it
 _FROM_LOCAL_PROXY = 0.5  # the proxy's own log has the same request, with its client
 
+_QUOTED = "it holds the command"
 _REFUSALS = frozenset({301, 304, 400, 401, 403, 404, 405, 408})
 _TIMEOUTS = frozenset({499, 502, 504})
 _WORD = re.compile(r"[\w.:/-]{2,}")
@@ -61,7 +62,7 @@ class RequestChooser:
         self._totals = Counter(path for request in every if (path := path_of(request)) in self._near_acts)
 
     def choose(self, act: Act, clients: set[str]) -> Choice | None:
-        """Returns the likeliest request. If `clients` has any addresses, it came from one of them."""
+        """Returns the likeliest request. Unless it holds the command, it came from one of any `clients`."""
         second = act.time // SECOND * SECOND
         if act.direct:
             candidates = self._between(second - _NEAR, second + _NEAR)
@@ -71,16 +72,16 @@ class RequestChooser:
         else:
             candidates = self._notable(second - _SHELL_LIFE, second + _SLOW_REQUEST)
         words = set(_WORD.findall(decode_escaped(act.words))) - _WRAPPING
-        eligible = {request.identity: request for request in candidates if not clients or request.client in clients}
+        eligible = {request.identity: request for request in candidates}
         weighed = [(*self._weigh(act, words, request), request) for request in eligible.values()]
-        weighed = [it for it in weighed if it[0] > 0]
+        weighed = [it for it in weighed if it[0] > 0 and (not clients or it[2].client in clients or _QUOTED in it[1])]
         if not weighed:
             return None
         weight, reasons, request = max(weighed, key=lambda it: (it[0], it[2].time, it[2].client, it[2].target))
         rivals = {other.client for rival, _, other in weighed if rival >= weight / 2} - {request.client}
         if rivals:
             reasons.append(f"{len(rivals)} other client{'s' * (len(rivals) > 1)} about as likely")
-        return Choice(request, "joined by time: " + ", ".join(reasons), "it holds the command" in reasons)
+        return Choice(request, "joined by time: " + ", ".join(reasons), _QUOTED in reasons)
 
     def _weigh(self, act: Act, words: set[str], request: Request) -> tuple[float, list[str]]:
         timing, when = _timing(act, request)
@@ -119,7 +120,7 @@ def _timing(act: Act, request: Request) -> tuple[float, str]:
 
 def _evidence(act: Act, words: set[str], request: Request) -> Iterable[tuple[float, str]]:
     if words and (share := _share_quoted(words, request)) >= 0.5:
-        yield _QUOTES_COMMAND * share, "it holds the command"
+        yield _QUOTES_COMMAND * share, _QUOTED
     if looks_hostile(request):
         yield _HOSTILE, "it looks like an attack"
     folder = posixpath.dirname(path_of(request))

@@ -16,6 +16,7 @@ from backtrail_ingest.logs.formats.values import address
 from backtrail_ingest.stream.events import Object
 
 _KEEP_ALIVE = 120 * SECOND
+_LATE_STAMP = SECOND // 10  # an audit log can stamp an accept after what it led to
 _PAUSE = 7 * 86_400 * SECOND  # a client that returns after this begins a new visit
 _MOST_VISITS = 100_000  # that are open at once
 _SINGLES_PER_VISIT = 100
@@ -149,7 +150,7 @@ class WebRequests:
         if client and not sockets and not is_loopback(client):
             sockets = [
                 node
-                for node in self._graph.recorded.having(Key.IP, [client], act.time)
+                for node in self._graph.recorded.having(Key.IP, [client], act.time + _LATE_STAMP)
                 if node.facts.role == "server" and node.last_seen >= act.time - _KEEP_ALIVE and not node.facts.account
             ]
         return max(sockets, key=lambda node: (node.first_seen, node.id), default=None)
