@@ -186,7 +186,7 @@ def _inbound_reason(it: Candidate) -> str:
         user = decode_escaped(facts.account) if facts.account else _user(login) if login else "someone"
         reason += f", and {user} logged in"
     elif visit.edge and visit.edge.inferred and visit.edge.detail:
-        reason += f" ({visit.edge.detail})"
+        reason += f" ({visit.edge.detail.removeprefix(f'{facts.request}; ')})"
     elif action and visit.parent.parent and action.first >= visit.bound.time:
         target = short_name(it.found.node(visit.parent.parent.node))
         deed = "started a process" if action.op in LINEAGE else f"acted on {target}"

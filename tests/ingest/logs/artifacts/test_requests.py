@@ -51,7 +51,7 @@ def test_a_child_traces_back_to_its_request(graph, log, lines, rules, line, cwd)
     assert graph.facts(f"ip:{ATTACKER}").request == line
     (edge,) = flows(graph, f"ip:{ATTACKER}")
     assert edge.inferred
-    assert edge.detail.startswith(f"{line} (200); joined by time")
+    assert edge.detail.startswith(f"{line}; status 200; joined by time")
     assert not [cause for cause in graph.causes("exe:/usr/bin/uname") if cause.startswith("198.51.100.")]
 
 

@@ -177,4 +177,4 @@ def _line(request: Request) -> str:
 
 
 def _summary(request: Request) -> str:
-    return f"{_line(request)} ({request.status})"
+    return f"{_line(request)}; status {request.status}"
