@@ -6,7 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from ipaddress import ip_address
+from math import prod
 from typing import NamedTuple
+from urllib.parse import unquote_plus
 
 from backtrail_graph.model.text import decode_escaped
 from backtrail_graph.model.times import format_duration
@@ -25,6 +27,7 @@ _SHELL_LIFE = 2 * 3600 * SECOND  # how long after its request a reverse shell is
 
 # Each factor multiplies a request's weight.
 _QUOTES_COMMAND = 200.0  # the command's words are in the request
+_GIVES_ARGUMENT = 20.0  # the command holds one of the request's parameters
 _HOSTILE = 10.0
 _SCRIPT_IN_CWD = 10.0  # PHP and CGI run a script in its own folder
 _HAS_BODY = 2.0  # the command may be in the body, which is not logged
@@ -32,8 +35,11 @@ _SAME_SECOND, _NEXT_SECOND, _FAR = 1.0, 0.4, 0.1
 _REFUSED = 0.02  # the server ran no script for it
 _FROM_LOCAL_PROXY = 0.5  # the proxy's own log has the same request, with its client
 
+_MOST_RIVALS = 5  # with more clients that are about as likely, none is named
 _QUOTED = "it holds the command"
+_PASSED_ON = "its parameter is in the command"
 _REFUSALS = frozenset({301, 304, 400, 401, 403, 404, 405, 408})
+_TELLING_LENGTH = 4
 _TIMEOUTS = frozenset({499, 502, 504})
 _WORD = re.compile(r"[\w.:/-]{2,}")
 _WRAPPING = frozenset({"sh", "bash", "dash", "-c", "--", "cd", "/bin/sh", "/bin/bash", "/usr/bin/sh", "/dev/null"})
@@ -79,6 +85,8 @@ class RequestChooser:
             return None
         weight, reasons, request = max(weighed, key=lambda it: (it[0], it[2].time, it[2].client, it[2].target))
         rivals = {other.client for rival, _, other in weighed if rival >= weight / 2} - {request.client}
+        if len(rivals) > _MOST_RIVALS and len(reasons) == 1:
+            return None
         if rivals:
             reasons.append(f"{len(rivals)} other client{'s' * (len(rivals) > 1)} about as likely")
         return Choice(request, "joined by time: " + ", ".join(reasons), _QUOTED in reasons)
@@ -86,11 +94,9 @@ class RequestChooser:
     def _weigh(self, act: Act, words: set[str], request: Request) -> tuple[float, list[str]]:
         timing, when = _timing(act, request)
         evidence = list(_evidence(act, words, request))
-        weight, shown = timing, {factor for factor, _ in evidence}
-        for factor, _ in evidence:
-            weight *= factor
-        quoted = any(factor > _HOSTILE for factor in shown)
-        telling = quoted or looks_hostile(request)
+        weight, reasons = timing * prod(factor for factor, _ in evidence), [reason for _, reason in evidence]
+        quoted = _QUOTED in reasons
+        telling = quoted or _PASSED_ON in reasons or looks_hostile(request)
         is_timely = timing > _FAR or (act.direct and request.status in _TIMEOUTS and request.time > act.time)
         if not (telling or (act.serves_web and (evidence or (is_timely and not is_static(request))))):
             return 0, []
@@ -103,7 +109,7 @@ class RequestChooser:
         weight *= _HAS_BODY if request.method in ("POST", "PUT") else 1
         weight *= _REFUSED if request.status in _REFUSALS else 1
         weight *= _FROM_LOCAL_PROXY if is_loopback(request.client) and not request.forwarded_for else 1
-        return weight, [when, *(reason for _, reason in evidence)]
+        return weight, [when, *reasons]
 
 
 def _timing(act: Act, request: Request) -> tuple[float, str]:
@@ -121,11 +127,18 @@ def _timing(act: Act, request: Request) -> tuple[float, str]:
 def _evidence(act: Act, words: set[str], request: Request) -> Iterable[tuple[float, str]]:
     if words and (share := _share_quoted(words, request)) >= 0.5:
         yield _QUOTES_COMMAND * share, _QUOTED
+    elif any(len(value) >= _TELLING_LENGTH and value in words for value in _values_of(request)):
+        yield _GIVES_ARGUMENT, _PASSED_ON
     if looks_hostile(request):
         yield _HOSTILE, "it looks like an attack"
     folder = posixpath.dirname(path_of(request))
     if act.cwd and len(folder) > 1 and decode_escaped(act.cwd).endswith(folder):
         yield _SCRIPT_IN_CWD, "its script is in the working folder"
+
+
+def _values_of(request: Request) -> list[str]:
+    parameters = request.target.partition("?")[2].split("&")
+    return [unquote_plus(parameter.rpartition("=")[2]) for parameter in parameters]
 
 
 def _share_quoted(words: set[str], request: Request) -> float:

@@ -42,7 +42,7 @@ class WebRequests:
     def __init__(self, graph: HostGraph, is_proxy: Callable[[str], bool]) -> None:
         """`is_proxy` says whether an address is that of a proxy whose forwarded-for header can be believed."""
         self._graph, self._is_proxy = graph, is_proxy
-        self._joined: set[tuple[int, str]] = set()
+        self._joined: dict[tuple[int, str], int] = {}  # the time of the first act that each request explains
         self._server: Object | None = None
         self._forms: Counter[str] = Counter()
 
@@ -54,6 +54,8 @@ class WebRequests:
         if not choice:
             return
         request = choice.request
+        if self._joined.setdefault(request.identity, act.time) < act.worker_started:
+            return  # this is no server, but a program that the request led to
         facts = self._facts_of(request)
         if seen := self._recorded_socket(facts.remote_ip, act, heard):
             socket = known(seen)
@@ -61,7 +63,6 @@ class WebRequests:
             graph.describe(socket, seen.first_seen, facts)
         else:
             socket = graph.socket(_identity(request), min(request.time, act.time), facts)
-        self._joined.add(request.identity)
         # Where a sensor followed the request through a proxy, a guess from the time alone is no better.
         if choice.quoted or not (seen and heard) or seen in heard:
             basis = Basis(request.origin, f"{_summary(request)}; {choice.basis}", True)

@@ -37,6 +37,7 @@ class Act:
     direct: bool = True  # the worker itself did it, and not a shell that it started some time before
     serves_web: bool = True  # otherwise only the request's content can show that the worker is a web server
     ended: int | None = None
+    worker_started: int = 0
 
 
 class _Role(Enum):
@@ -92,7 +93,9 @@ def _start_of(child: Node, workers: dict[str, tuple[Node, _Role]]) -> Act | None
     else:
         serves_web = _has_web_account(child) and child.facts.login_uid in (None, NO_LOGIN)
     command = b" ".join(child.facts.argv or [program])
-    return Act(known(worker), time, command, child.facts.cwd, serves_web=serves_web, ended=child.facts.ended)
+    act = Act(known(worker), time, command, child.facts.cwd, serves_web=serves_web, ended=child.facts.ended)
+    act.worker_started = worker.facts.started or 0
+    return act
 
 
 def _scripts_written(recorded: Recorded, worker: Node, since: int) -> Iterator[Act]:
