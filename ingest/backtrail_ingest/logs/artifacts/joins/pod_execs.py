@@ -56,11 +56,11 @@ def _is_entered(process: Node, parent: Node | None) -> bool:
 
 
 def _add(graph: HostGraph, request: PodExec, process: Object, at: int, joined_by: str | None) -> None:
-    *claimed, peer = request.sources or [None]
+    claimed, peer = request.sources[:-1], request.sources[-1] if request.sources else None
     facts = Facts(protocol="tcp", role="server", remote_ip=peer, account=request.user.encode())
     facts.auth_method, facts.user_agent, facts.http_status = "kubernetes", request.agent, request.status
     facts.request = f"exec in {request.namespace}/{request.pod}: {decode_escaped(b' '.join(request.argv))}"
-    facts.forwarded_for, facts.label = [ip for ip in claimed if ip] or None, request.user.encode()
+    facts.forwarded_for, facts.label = claimed or None, request.user.encode()
     socket = graph.socket((request.time, request.user, request.pod), min(request.time, at), facts)
     who = f"Kubernetes user {request.user}" + (f", as {request.impersonated}" if request.impersonated else "")
     basis = Basis(request.origin, "; ".join(filter(None, (who, joined_by))), joined_by is not None)
