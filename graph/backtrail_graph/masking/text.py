@@ -26,7 +26,10 @@ def mask_command(argv: Sequence[bytes]) -> list[bytes]:
 
 
 def mask_node(node: Node) -> Node:
-    return replace(node, facts=replace(node.facts, argv=mask_command(node.facts.argv))) if node.facts.argv else node
+    facts = node.facts
+    if facts.request:
+        return replace(node, facts=replace(facts, request=mask_text(facts.request)))
+    return replace(node, facts=replace(facts, argv=mask_command(facts.argv))) if facts.argv else node
 
 
 def mask_text(text: str) -> str:

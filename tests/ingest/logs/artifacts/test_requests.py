@@ -7,6 +7,8 @@ import pytest
 
 from backtrail_graph.model.types import Kind
 from backtrail_graph.store import Scan
+from backtrail_graph.tracking.find import search
+from backtrail_graph.tracking.reader import Reader
 from bench.logs.writer import UNSET, Task
 from tests.ingest.logs.artifacts.logs import entry_point, flows, request, sudo, syslog
 
@@ -134,3 +136,9 @@ def test_many_requests_make_one_node_for_each_client(graph):
     assert sum(edge.count for edge in flows(graph, "ip:198.51.100.0/24")) == 3000
     assert graph.effects(f"ip:{ATTACKER}") == {ATTACKER, "web server None"}
     assert graph.facts(f"ip:{ATTACKER}").request == "GET /x.php?cmd=id"
+
+
+def test_a_request_is_searched_but_not_for_its_secrets(graph):
+    graph.load([request(0, ATTACKER, "POST /login.php?password=hunter2")], host="web1")
+    reader = Reader(graph.store, masked=True)
+    assert [len(list(search(reader, text))) for text in ("login.php", "hunter2")] == [1, 0]
