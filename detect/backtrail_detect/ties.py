@@ -12,13 +12,12 @@ from backtrail_detect.events.process import Process, Processes
 from backtrail_detect.events.relations import writers
 from backtrail_detect.model import OriginKind, Ties
 from backtrail_graph.model.index_keys import session_of
-from backtrail_graph.model.types import SECOND, TIME_MAX, Direction, Edge, Kind, Node
+from backtrail_graph.model.types import SECOND, Direction, Edge, Kind, Node
 from backtrail_graph.tracking.joins import Joiner
 from backtrail_graph.tracking.lineage import NO_LOGIN
 
 _INPUTS = ("accept", "receive", "login")
 _INPUTS_READ = 16
-_CODE_READ = 200
 _LONGEST_LINE = 32
 _MOST_PROXIES = 4
 _RIVAL_WITHIN = SECOND // 20
@@ -183,11 +182,11 @@ class TieFinder:
     def _suppliers_of(self, process: Process) -> set[str]:
         """Returns the roots of the trees that wrote the program or script of the process, other than as a package."""
         if process not in self._suppliers:
-            inputs = self._processes.edges(Direction.BACKWARD, process.node.id, ("load", "read"), _CODE_READ, TIME_MAX)
-            code = [it for it in (Event(process, edge) for edge in inputs) if FIELDS["is_code"](it) == "true"]
+            inputs = (Event(process, edge) for edge in ([] if process.daemon else process.changed_inputs))
+            code = [event for event in inputs if FIELDS["is_code"](event) == "true"]
             self._suppliers[process] = {
                 writer.origin.root.node.id
-                for event in ([] if process.daemon else code)
+                for event in code
                 for writer in writers(process, event.target, event.at)
                 if not (writer.daemon or "package-manager" in writer.roles)
             }

@@ -289,6 +289,10 @@ CASES = {
     ),
     "defences-disabled": (sudo("systemctl stop auditd"), sudo("systemctl restart auditd")),
     "traces-disguised": (typed("touch -r /bin/ls /bin/x"), typed("touch /tmp/x")),
+    "hidden-file-dropped": (
+        then(typed("tar cf a b"), "create", "/tmp/.a"),
+        then(typed("vim a"), "create", "/tmp/.a.swp"),
+    ),
     "masquerading": (typed("/tmp/kworker"), typed("/usr/sbin/crond")),
     "mass-rename": (renames(".x7q"), renames(".1")),
     "files-locked": (renames(".locked", 3), renames(".locked", 1)),

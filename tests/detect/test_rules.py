@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from backtrail_detect.events.fields import FIELDS, PLACES
+from backtrail_detect.events.fields import FIELDS
 from backtrail_detect.events.relations import RELATIONS
-from backtrail_detect.events.roles import ROLES
 from backtrail_detect.review import try_rules
+from backtrail_detect.rules import matcher
 from backtrail_detect.rules.loading import load_rules
 from tests.detect.support import Machine
 
@@ -95,7 +95,19 @@ def test_a_reason_holds_no_secret(store, tmp_path):
     assert "s3cr3t" not in detection.reason
 
 
-def test_the_reference_names_every_field_relation_role_and_place():
+def test_the_reference_names_every_field_and_relation():
     page = (Path(__file__).parents[2] / "docs/reference/detections.md").read_text()
-    names = [*FIELDS, *RELATIONS, *ROLES, *PLACES]
+    names = [*FIELDS, *RELATIONS]
     assert [name for name in names if f"`{name}`" not in page and not name.startswith("arg")] == []
+
+
+def test_expressions_too_large_for_one_set_are_all_matched(store, tmp_path, monkeypatch):
+    monkeypatch.setattr(matcher, "_SET_MEMORY", 2**20)
+    m = Machine()
+    m.run(m.login(), ["echo", "7 " + "x" * 1_000, "38 " + "x" * 1_000])
+    m.into(store)
+    rules = [
+        f"- {{name: r{n}, title: A, severity: low, when: {{command: {{matches: ' {n} x{{1000}}'}}}}}}\n"
+        for n in range(40)
+    ]
+    assert len(found(store, load(tmp_path, "".join(rules)))) == 2

@@ -110,3 +110,8 @@ def test_the_matcher_agrees_with_the_sqlite_backend(staged, tmp_path_factory, a,
     path = write(tmp_path_factory.mktemp("rule"), CREATION, a=a, b=b, condition=condition)
     (result,) = compare(staged[0], list(load_rules([path]).entries.values()))
     assert result.ours == result.theirs
+
+
+def test_a_rule_nested_without_end_is_refused(tmp_path):
+    (tmp_path / "deep.yml").write_text("title: A\ndetection: " + "[" * 50 + "]" * 50)
+    assert "may nest 16 deep" in load_rules([tmp_path]).refused[0][1].problem

@@ -69,6 +69,20 @@
       - {program: chattr, command: {matches: '\s[+-][a-z]*i'}, managed: false}
     escalate: {to: medium, when: *exposed}
 
+  - name: hidden-file-dropped
+    title: A file was hidden in a folder that anyone can write
+    severity: medium
+    supporting: true
+    tactic: defense-evasion
+    techniques: [T1564.001]
+    outcome: a hidden file
+    reason: "`{command}` wrote {path}, under a name that listings leave out"
+    when:
+      event: [create, write]
+      path: {matches: '^/(tmp|var/tmp|dev/shm)/\.[^/]'}
+      any: [{role: [fetcher, relay, archiver, shell]}, {program: [cp, tee, openssl, base64, mkdir, dd, gpg]}]
+      not: [{managed: true}, {daemon: true}, {path: {matches: 'lock$|^/tmp/\.(X\d|ICE|font|Test|XIM)'}}]
+
   - name: masquerading
     title: A program posed as part of the system
     severity: high

@@ -211,7 +211,7 @@ TARGET_FIELDS: dict[str, Field] = {
     "is_program": lambda event: _flag(_text(_path(event)) == event.process.code_path),
     "of_host": lambda event: _flag(_is_of_host(event)),
     "named": lambda event: _flag(_is_named(event)),
-    "changed": lambda event: _flag(event.process.processes.was_changed(event.target.id)),
+    "changed": lambda event: _flag(event.process.processes.changed([event.target.id])),
     "deleted": lambda event: _flag(_is_deleted(event)),
     "suffix": _added_suffix,
     "replaces_original": lambda event: _flag(_replaces_original(event)),

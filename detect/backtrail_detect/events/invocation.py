@@ -10,8 +10,9 @@ from backtrail_detect.events.roles import roles_of
 from backtrail_graph.model.text import decode_escaped
 from backtrail_ingest.logs.commands.shell import parse_script
 
+_LONGEST_NAME, _LONGEST_PATH = 255, 4_096
 _MULTI_CALL = ("busybox", "toybox", "coreutils", "kmod")
-_SHELL_COMMAND = re.compile(r"-[a-zA-Z]*c[a-zA-Z]*")
+_SHELL_COMMAND = re.compile(r"-[a-zA-Z]{0,8}c[a-zA-Z]{0,8}")
 _INTERPRETER_COMMAND = re.compile(r"-[A-Za-z]{0,4}[cerE]|--eval")
 _TAKES_A_VALUE = ("-o", "-O", "+o", "-W", "-X", "-cp", "-classpath", "--rcfile", "--init-file")
 _OPERATORS = frozenset({"|", "&&", "||", ";", ">", ">>", ">&", "<"})
@@ -35,7 +36,7 @@ def invocation(exe: bytes, argv: tuple[bytes, ...]) -> Invocation:
     if program in _MULTI_CALL and words:
         words = words[1:] or words if posixpath.basename(words[0]) == program else words
         program = posixpath.basename(words[0]).lstrip("-")
-    roles = roles_of(program)
+    roles = roles_of(program[:_LONGEST_NAME])
     if not exe.startswith(b"/") and not _OPERATORS.isdisjoint(words):  # a whole line, as a history or cron's log has it
         return Invocation(program, command, roles | {"shell"}, inline=command)
     if not words or not roles & {"shell", "interpreter"} or program.endswith("awk"):
@@ -43,7 +44,7 @@ def invocation(exe: bytes, argv: tuple[bytes, ...]) -> Invocation:
     script, inline = _code(words[1:], _SHELL_COMMAND if "shell" in roles else _INTERPRETER_COMMAND)
     # npm and gunicorn replace their arguments with a title.
     title = words[0].partition(" ")[0].rstrip(":") if " " in words[0] else ""
-    roles |= roles_of(posixpath.basename(script) or title)
+    roles |= roles_of((posixpath.basename(script) or title)[:_LONGEST_NAME])
     only_asks = any(word in ("--version", "-V", "--help", "-n") for word in words[1:2])
     return Invocation(program, command, roles, script, inline, not (script or title or only_asks) and inline is None)
 
@@ -71,5 +72,5 @@ def _code(arguments: list[str], command_option: re.Pattern[str]) -> tuple[str, s
         if command_option.fullmatch(word):
             return "", " ".join(arguments[index + 1 :]).removeprefix("-- ")
         if not word.startswith(("-", "+")) and (index == 0 or arguments[index - 1] not in _TAKES_A_VALUE):
-            return word, None
+            return word[:_LONGEST_PATH], None
     return "", None

@@ -29,6 +29,7 @@ _MANAGERS = frozenset({"package-manager", "configuration-manager", "build-agent"
 _MANAGED_MARKS = ("/.ansible/tmp/", "/ansible-tmp-", "echo BECOME-SUCCESS-", "@tmp/durable-")
 _WEB_ACCOUNTS = (33, 48, b"www-data", b"apache", b"nginx", b"http", b"wwwrun", b"www", b"tomcat")
 _LOOPBACK = ("127.0.0.1", "::1")
+_MOST_INPUTS = 300
 _FEW_EDGES = 4
 
 
@@ -45,7 +46,7 @@ class Processes:
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
         self._known: dict[str, Process] = {}
-        self._changed: dict[str, bool] = {}
+        self._inflows: dict[str, int] = {}
         self._edges: dict[object, list[Edge]] = {}
 
     def get(self, node_id: str) -> "Process":
@@ -61,11 +62,12 @@ class Processes:
             previous = self._known[node.id] = Process(self, node, previous)
         return self._known[node_id]
 
-    def was_changed(self, node: str) -> bool:
-        """Returns whether anything in the record flowed into the node. Most files are only ever read."""
-        if node not in self._changed:
-            self._changed[node] = any(self.reader.store.degrees(Direction.BACKWARD, [Window(node)], 1))
-        return self._changed[node]
+    def changed(self, nodes: Collection[str]) -> list[str]:
+        """Returns those of the nodes into which anything in the record flowed. Most files are only ever read."""
+        if unknown := [node for node in nodes if node not in self._inflows]:
+            degrees = self.reader.store.degrees(Direction.BACKWARD, [Window(node) for node in unknown], 1)
+            self._inflows |= zip(unknown, degrees, strict=True)
+        return [node for node in nodes if self._inflows[node]]
 
     def edges(
         self, direction: Direction, node: str, ops: Collection[str], limit: int, until: int = TIME_MAX
@@ -119,6 +121,13 @@ class Process:
         if not script or (self.facts.argv and b"-m" in self.facts.argv[1:3]):
             return decode_escaped(self.facts.exe or b"")
         return posixpath.normpath(posixpath.join(decode_escaped(self.facts.cwd or b""), script))
+
+    @cached_property
+    def changed_inputs(self) -> list[Edge]:
+        """Returns its latest reads and loads of files and pipes to which the record shows a change."""
+        inputs = self.processes.edges(Direction.BACKWARD, self.node.id, ("read", "load"), _MOST_INPUTS)
+        changed = self.processes.changed({edge.source for edge in inputs})
+        return [edge for edge in inputs if edge.source in changed]
 
     @cached_property
     def exposed(self) -> bool:

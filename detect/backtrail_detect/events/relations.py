@@ -22,7 +22,7 @@ _DEEDS = {
     Direction.BACKWARD: (*_INPUTS, "accept", "receive"),
     Direction.FORWARD: (*_WRITES, "connect", "send", "unlink", "truncate", "chmod", "setuid", "namespace", "ptrace"),
 }
-_NO_CARRIERS = (Role.DEVICE, Role.LOG, Role.STATE, Role.CONFIGURATION, Role.LOCALE)
+_NO_CARRIERS = (Role.DEVICE, Role.LOG, Role.STATE, Role.CONFIGURATION, Role.LOCALE, Role.LIBRARY)
 _SAME_PIPELINE = SECOND // 2
 
 
@@ -36,10 +36,9 @@ def writers(process: Process, node: Node, until: int) -> Iterator[Process]:
 
 def _feeders(process: Process, until: int) -> Iterator[Process]:
     """Yields the writers of the pipes and files that the process read, except of those that everything uses."""
-    processes = process.processes
-    for edge in processes.edges(Direction.BACKWARD, process.node.id, _INPUTS, _MOST_EDGES):
-        source = processes.reader.node(edge.source)
-        shared = (path := source.path) and any(place_of(path, role) for role in (*_NO_CARRIERS, Role.LIBRARY))
+    for edge in process.changed_inputs:
+        source = process.processes.reader.node(edge.source)
+        shared = (path := source.path) and any(place_of(path, role) for role in _NO_CARRIERS)
         if edge.first <= until + SECOND and source.kind is not Kind.PROCESS and not shared:
             yield from writers(process, source, min(edge.last, until))
 

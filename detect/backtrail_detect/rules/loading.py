@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import yaml
 from msgspec.structs import replace
 
 from backtrail_detect.model import short_id
@@ -18,7 +17,6 @@ from backtrail_ingest.rules.yaml_tree import RuleError, decoded, read_yaml
 
 LARGEST_FILE = 2**20
 
-_MOST_SIGMA_ALIASES = 8  # pySigma expands each, so nested ones could multiply without bound
 _SIGMA_KEY = re.compile(r"""^\{?\s*["']?(logsource|detection|correlation)["']?:""", re.MULTILINE)
 _OWN_KEY = re.compile(r"^[ -]*when:", re.MULTILINE)
 _NOT_IN_FORCE = ("deprecated", "unsupported", "tests", "regression_data")  # folders of a clone of SigmaHQ
@@ -76,20 +74,8 @@ def _read(path: Path, named: bool) -> Iterator[Entry | RuleError | InapplicableE
         raise RuleError(1, "a file of rules may be 1 MiB at most")
     text = decoded(raw)
     if _SIGMA_KEY.search(text):
-        _refuse_many_aliases(text)
         yield from read_sigma(text, path)
     elif named or _OWN_KEY.search(text) or text.startswith(("title:", "name:")):
         if not (document := read_yaml(text)):
             raise RuleError(1, "the file holds no rule")
         yield from (it if isinstance(it, RuleError) else Entry(it, str(path)) for it in parse_rules(document))
-
-
-def _refuse_many_aliases(text: str) -> None:
-    if "&" not in text:
-        return
-    try:
-        aliases = [it for it in yaml.scan(text, yaml.CSafeLoader) if isinstance(it, yaml.AliasToken)]
-    except yaml.YAMLError:
-        return  # reading it will say what is wrong
-    if len(aliases) > _MOST_SIGMA_ALIASES:
-        raise RuleError(aliases[-1].start_mark.line + 1, f"a Sigma rule may use {_MOST_SIGMA_ALIASES} aliases at most")

@@ -20,7 +20,6 @@ from backtrail_detect.rules.conditions import AllOf, AnyOf, Compares, Condition,
 Test = Callable[[Event], bool]
 
 _SET_MEMORY = 64 * 2**20
-_EXPRESSIONS_IN_A_SET = 1_000
 
 
 class _Expressions:
@@ -29,20 +28,10 @@ class _Expressions:
     def __init__(self) -> None:
         self._numbers: dict[str, int] = {}
         self.found_in = lru_cache(maxsize=8192)(self._found_in)
-        self._sets = cache(self._compile)
+        self._sets = cache(lambda: _compile_sets(list(self._numbers)))
 
     def number(self, expression: str) -> int:
         return self._numbers.setdefault(expression, len(self._numbers))
-
-    def _compile(self) -> dict[int, re2.Set]:
-        options = re2.Options()
-        options.max_mem = _SET_MEMORY
-        sets: defaultdict[int, re2.Set] = defaultdict(lambda: re2.Set.SearchSet(options))
-        for expression, number in self._numbers.items():
-            sets[number - number % _EXPRESSIONS_IN_A_SET].Add(expression)
-        for expressions in sets.values():
-            expressions.Compile()
-        return sets
 
     def _found_in(self, value: Value) -> frozenset[int]:
         texts = () if value is None else value if isinstance(value, frozenset) else (str(value),)
@@ -52,6 +41,22 @@ class _Expressions:
             for first, expressions in self._sets().items()
             for index in expressions.Match(text.encode(errors="backslashreplace")) or ()
         )
+
+
+def _compile_sets(expressions: list[str], first: int = 0) -> dict[int, re2.Set]:
+    """Returns sets by the number of their first expression. There is one, unless RE2 finds that too large."""
+    options = re2.Options()
+    options.max_mem, options.log_errors = _SET_MEMORY, False
+    together = re2.Set.SearchSet(options)
+    for expression in expressions:
+        together.Add(expression)
+    try:
+        together.Compile()
+    except re2.error:
+        if not (half := len(expressions) // 2):
+            raise
+        return _compile_sets(expressions[:half], first) | _compile_sets(expressions[half:], first + half)
+    return {first: together}
 
 
 class Matcher:

@@ -15,6 +15,8 @@ from backtrail_ingest.rules.yaml_tree import RuleError
 
 # Where in a rule to look for the fault, by a word in the name of pySigma's error.
 _KEYS = {"Condition": "condition", "Level": "level", "Status": "status", "Identifier": "id", "Logsource": "logsource"}
+_DEEPEST = 16
+_MOST_ALIASES = 8
 _QUOTED = re.compile(r"'([^']+)'")
 _PRODUCT = re.compile(r"^\s+product:\s*['\"]?(\w+)", re.MULTILINE)
 
@@ -26,8 +28,9 @@ def read_sigma(text: str, path: Path) -> Iterator[Entry | RuleError | Inapplicab
         yield InapplicableError(f"it is for {min(products)}, not for Linux")
         return
     try:
+        _refuse_excess(text)
         documents = [it for it in yaml.load_all(text, yaml.CSafeLoader) if it is not None]
-        rules = SigmaCollection.from_dicts(documents, resolve_references=False).rules
+        collection = SigmaCollection.from_dicts(documents, resolve_references=False)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         yield RuleError(mark.line + 1 if mark else 1, getattr(error, "problem", None) or str(error))
@@ -35,6 +38,8 @@ def read_sigma(text: str, path: Path) -> Iterator[Entry | RuleError | Inapplicab
     except (SigmaError, AttributeError, LookupError, TypeError, ValueError) as error:  # it checks few types itself
         yield _located(error, text)
         return
+    if not (rules := collection.rules):
+        yield InapplicableError("it holds only a filter for other rules")
     for number, rule in enumerate(rules, 1):
         if not isinstance(rule, SigmaRule):
             yield InapplicableError("it is a correlation, and incidents correlate by cause instead")
@@ -46,6 +51,17 @@ def read_sigma(text: str, path: Path) -> Iterator[Entry | RuleError | Inapplicab
             yield error
         except (SigmaError, ValueError, RecursionError) as error:
             yield _located(error, text)
+
+
+def _refuse_excess(text: str) -> None:
+    """Raises RuleError for what would exhaust the parsers: PyYAML recurses in C, and pySigma expands every alias."""
+    depth = aliases = 0
+    for event in yaml.parse(text, yaml.CSafeLoader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        aliases += isinstance(event, yaml.AliasEvent)
+        if depth > _DEEPEST or aliases > _MOST_ALIASES:
+            problem = f"a Sigma rule may nest {_DEEPEST} deep and use {_MOST_ALIASES} aliases, at most"
+            raise RuleError(event.start_mark.line + 1 if event.start_mark else 1, problem)
 
 
 def _located(error: Exception, text: str) -> RuleError:
