@@ -5,7 +5,7 @@ from contextlib import suppress
 from pydantic import Field
 
 from backtrail_api.cases import changes, evidence, records
-from backtrail_api.cases.schemas import CaseChange, NewCase, Snapshot
+from backtrail_api.cases.schemas import CaseChange, NewCase, NewNote, Snapshot
 from backtrail_api.database import Database
 from backtrail_api.fields import Body, Line
 from backtrail_detect.incidents import lifecycle
@@ -53,8 +53,9 @@ def case_for(database: Database, reader: Reader, incident_id: str, analyst: str)
     queries = ({"select": f"incident:{incident.id}", "direction": direction} for direction in Direction)
     frozen = [evidence.freeze(database, reader, Snapshot.model_validate({"query": it}), analyst) for it in queries]
     case = changes.open_case(database, NewCase(title=view.title[:300]), analyst)
-    account = {"version": 1, "severity": view.severity, "summary": " ".join(it.text for it in view.account)}
+    account = {"version": 1, "severity": view.severity}
     changes.change(database, case, CaseChange.model_validate(account))
+    changes.add_note(database, case, NewNote(text="\n".join(it.text for it in view.account)), analyst)
     for technique in dict.fromkeys(technique for it in view.detections for technique in it.techniques):
         changes.tag(database, case, technique, present=True)
     for snapshot in frozen:

@@ -22,7 +22,7 @@ from backtrail_graph.summary.tallies import HOUR, MOMENT, SEPARATOR, Activity, T
 _NO_LOGIN = 2**32 - 1
 _WRITES = frozenset({"create", "write", "rename", "link"})
 _CHANGES = _WRITES | {"truncate", "unlink", "chmod", "chown"}
-_COUNTED = _CHANGES | SIGN_INS | {"exec", "load", "setuid", "connect", "accept"}
+_COUNTED = _CHANGES | SIGN_INS | {"fork", "exec", "load", "setuid", "connect", "accept"}
 _RECENT_CHANGES = 8
 _MODE = re.compile(r"\b[0-7]{3,7}\b")
 
@@ -129,6 +129,7 @@ class TallyCounter:
             **dict.fromkeys(("connect", "send"), self._outbound),
             **dict.fromkeys(("load", "read"), self._run),
             "accept": self._inbound,
+            "fork": self._fork,
             "exec": self._exec,
             "setuid": self._setuid,
         }
@@ -151,6 +152,16 @@ class TallyCounter:
             Tally(topic, bucket, host, SEPARATOR.join(parts), *actor, run, self._dataset, *astuple(seen))
             for (topic, bucket, host, parts, actor, run), seen in self._seen.items()
         ]
+
+    def _fork(self, edge: Edge, parent: Node, child: Node) -> None:
+        """A log that records only execs has no node for a forked copy, so there the new program follows the fork."""
+        old, new = parent.facts, child.facts
+        if (
+            new.argv
+            and (old.exe, old.argv) != (new.exe, new.argv)
+            and (old.argv or old.exe != new.exe or edge.inferred)
+        ):
+            self._exec(edge, parent, child)
 
     def _exec(self, edge: Edge, parent: Node, process: Node) -> None:
         actor, facts = self._actor(process), process.facts
@@ -210,7 +221,8 @@ class TallyCounter:
         self._activity(edge, actor, socket, Activity.CONNECTIONS)
         if facts.local_ip and self._is_first(Topic.ADDRESS, facts.local_ip + socket.host):
             self._note(Topic.ADDRESS, edge, _Actor("", 0, 0), socket, facts.local_ip)
-        self._note(topic, edge, actor, socket, _text(peer.encode()), str(port or ""), _program(process.facts))
+        program = _program(process.facts) or f"pid {process.facts.pid or '?'}"
+        self._note(topic, edge, actor, socket, _text(peer.encode()), str(port or ""), program)
 
     def _sign_in(self, edge: Edge, source: Node, process: Node) -> None:
         facts = source.facts

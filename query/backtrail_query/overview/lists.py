@@ -66,10 +66,10 @@ class Lists:
         for total in outside(Topic.OUTBOUND, Order.RAREST):
             peer, port, program = total.parts
             title = endpoint(peer, int(port) if port else None)
-            outbound.append(self._row(total, title, f"outbound, from {program or 'a program'}", Direction.BACKWARD))
+            outbound.append(self._row(total, title, f"outbound, from {program}", Direction.BACKWARD))
         for total in outside(Topic.INBOUND, Order.COMMONEST):
             peer, port, program = total.parts
-            detail = f"inbound, to {program or 'a program'}" + (f" on port {port}" if port else "")
+            detail = f"inbound, to {program}" + (f" on port {port}" if port else "")
             inbound.append(self._row(total, peer, detail, Direction.FORWARD, f"ip:{peer}"))
         return [row for row in chain.from_iterable(zip_longest(outbound, inbound)) if row]
 
