@@ -1,5 +1,6 @@
 """Watches the graph for findings, which become alerts, and for events that unsettled alerts may be waiting for."""
 
+import time
 from itertools import islice
 
 import msgspec
@@ -10,7 +11,8 @@ from backtrail_api.alerts.parser import Reading
 from backtrail_api.alerts.repository import store_alerts
 from backtrail_api.alerts.sensors.record import LONGEST_TEXT
 from backtrail_api.database import Database
-from backtrail_api.database.tables import StoredAlert
+from backtrail_api.database.pruning import alerts_pruned_before
+from backtrail_api.database.tables import Bookmark, StoredAlert
 from backtrail_graph.hosts import Host, hosts_of
 from backtrail_graph.model.runs import LIVE, Run, Span, run_key
 from backtrail_graph.model.text import decode_escaped, short_name
@@ -20,22 +22,28 @@ from backtrail_graph.tracking.reader import Reader
 from backtrail_query.alerts.model import OWN_SENSOR, Alert, NodeClue, Subject
 
 _LATE_COMMIT = 60 * SECOND  # a finding is stamped before its transaction ends, and by another machine's clock
+_PLACE = "watched batches"
+_SAVE_SECONDS = 30
 _LIVE_REACH = 30 * SECOND
 _IMPORT_REACH = 24 * 3600 * SECOND  # a time may be in the wrong zone, and a scan may come long after a change
 
 
 class Watch:
-    """It keeps nothing but its place, and begins again from the start, so any number of replicas can run one."""
+    """It keeps nothing but its place, and an older place only repeats work, so any number of replicas can run one."""
 
     def __init__(self, database: Database, store: Store) -> None:
         self._database = database
         self._store = store
         self._spans: dict[str, list[Span]] = {}
         self._has_looked = False
+        self._unsaved = False
+        self._save_at = 0.0
         self._noted = 0
         self._recent: set[Finding] = set()
 
     def look(self) -> bool:
+        if not self._has_looked:
+            self._resume()
         noted = self._store.findings(self._noted - _LATE_COMMIT)
         runs = self._store.runs()
         self._raise(noted, hosts_of(runs))
@@ -45,8 +53,19 @@ class Watch:
             self._has_looked = True
         if spans != self._spans:
             self._wake(sorted(filter(None, map(self._news, runs))))
-            self._spans = spans
+            self._spans, self._unsaved = spans, True
+        if self._unsaved and time.monotonic() >= self._save_at:
+            with self._database.writing("bookmarks") as session:
+                session.merge(Bookmark(name=_PLACE, place=dict(spans)))
+            self._unsaved, self._save_at = False, time.monotonic() + _SAVE_SECONDS
         return False
+
+    def _resume(self) -> None:
+        """Takes up the saved place, so that old batches wake no alert and no pruned finding is raised again."""
+        with self._database.reading() as session:
+            saved = session.get(Bookmark, _PLACE)
+            self._noted = alerts_pruned_before(session) + _LATE_COMMIT
+        self._spans = msgspec.convert(saved.place, dict[str, list[Span]]) if saved else {}
 
     def _news(self, run: Run) -> tuple[int, int] | None:
         """The times of the alerts that the run's new batches may bear on."""
@@ -79,7 +98,7 @@ class Watch:
             nodes = {node.id: node for node in named}
             store_alerts(self._database, [_reading(it, hosts.get(it.host), nodes) for it in findings])
         self._recent = {finding for _, finding in noted}
-        self._noted = max((moment for moment, _ in noted), default=self._noted)
+        self._noted = max([self._noted, *(moment for moment, _ in noted)])
 
 
 def _reading(finding: Finding, host: Host | None, nodes: dict[str, Node]) -> Reading:

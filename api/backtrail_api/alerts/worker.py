@@ -12,6 +12,7 @@ from backtrail_graph.model.types import SECOND
 
 _ROUND = 10
 _LEASE = 120 * SECOND
+_RECENT = 600 * SECOND
 _LONGEST_REST = 30 * SECOND
 
 
@@ -38,12 +39,14 @@ class Worker:
         return True
 
     def _claim(self, lease: int) -> list[StoredAlert]:
-        due = select(StoredAlert).where(StoredAlert.due <= time.time_ns()).order_by(StoredAlert.due).limit(_ROUND)
+        """Leases the next alerts. Those that have long been at rest, and that an import has woken, come last."""
+        now = time.time_ns()
+        due = select(StoredAlert).where(StoredAlert.due <= now).order_by(StoredAlert.due).limit(_ROUND)
         with self._database.reading() as session:
             if not session.scalar(due.with_only_columns(StoredAlert.serial).limit(1)):
                 return []
         with self._database.writing("alerts") as session:
-            rows = list(session.scalars(due))
+            rows = list(session.scalars(due.where(StoredAlert.due > now - _RECENT))) or list(session.scalars(due))
             claimed = StoredAlert.serial.in_([row.serial for row in rows])
             session.connection().execute(update(StoredAlert).where(claimed).values(due=lease))
         return rows

@@ -17,7 +17,7 @@ from backtrail_api.settings import Settings
 from backtrail_graph.errors import BadInputError, UnreachableError
 from backtrail_graph.stores import create_private
 
-REVISION = "0003"
+REVISION = "0004"
 """The newest migration. Revisions are numbered, so a start can compare them without loading Alembic."""
 
 _log = logging.getLogger(__name__)

@@ -237,3 +237,12 @@ class Publication(Table):
     author: Mapped[str]
     issued: Mapped[int]
     sent: Mapped[int | None]  # when Kafka last acknowledged it
+
+
+class Bookmark(Table):
+    """How far some background work has come, so that a restart does not repeat it."""
+
+    __tablename__ = "bookmarks"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    place: Mapped[dict[str, Any]]
