@@ -127,6 +127,16 @@ def test_a_span_and_a_limit_narrow_it(store):
         view(store, user="bob")
 
 
+def test_a_log_of_execs_alone_has_its_programs_counted(store):
+    scene = Scene(source="audit")
+    bash = scene.process("/usr/bin/bash", **ANN)
+    scene.fork(bash)
+    scene.flow("fork", bash, scene.process("/usr/bin/sudo", "id", **ANN | {"euid": 0}), inferred=True)
+    scene.into(store)
+    assert rows(view(store).rare_pairs) == [("/usr/bin/bash → /usr/bin/sudo", None, 1)]
+    assert rows(view(store).privilege_changes) == [("ann → root", "/usr/bin/sudo", 1)]
+
+
 def test_the_command_and_the_route_agree(backtrail, store):
     assert "No activity is recorded" in backtrail("overview").stdout
     load(store)

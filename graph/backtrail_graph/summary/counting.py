@@ -4,7 +4,7 @@ import re
 import stat
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import astuple, replace
@@ -22,7 +22,7 @@ from backtrail_graph.summary.tallies import HOUR, MOMENT, SEPARATOR, Activity, T
 _NO_LOGIN = 2**32 - 1
 _WRITES = frozenset({"create", "write", "rename", "link"})
 _CHANGES = _WRITES | {"truncate", "unlink", "chmod", "chown"}
-_COUNTED = _CHANGES | SIGN_INS | {"fork", "exec", "load", "setuid", "connect", "accept"}
+_COUNTED = _CHANGES | SIGN_INS | {"exec", "load", "setuid", "connect", "accept"}
 _RECENT_CHANGES = 8
 _MODE = re.compile(r"\b[0-7]{3,7}\b")
 
@@ -41,6 +41,13 @@ class _Seen(Struct, gc=False):
     last: int
     node: str
 
+    def add(self, times: int, first: int, last: int, node: str) -> None:
+        self.times += times
+        if first < self.first:
+            self.first = first
+        if last > self.last:
+            self.last, self.node = last, node
+
 
 def login_key(host: str, uid: int | str) -> int:
     return digest(f"{host}/{uid}")
@@ -53,23 +60,28 @@ def count(store: Store, changes: Changes, dataset: str) -> list[Tally]:
     return counter.tallies()
 
 
-def _is_counted(edge: Edge, described: Mapping[str, Node]) -> bool:
+def _counted(update: Update, described: Mapping[str, Node]) -> list[Edge]:
     """Of the many reads and sends, only a script's and a datagram's say something that no other edge does."""
-    if edge.op == "read":
-        return _is_script_of(described[edge.source], described[edge.target].facts)
-    if edge.op == "send":
-        facts = described[edge.target].facts
-        return facts.protocol == "udp" and facts.role != "server"
-    return edge.op in _COUNTED
+    always = _COUNTED if update.writer.source == "collector" else _COUNTED | {"fork"}
+    return [
+        edge
+        for edge in update.edges
+        if edge.op in always
+        or (edge.op == "read" and _is_script_of(described[edge.source], described[edge.target].facts))
+        or (edge.op == "send" and (to := described[edge.target].facts).protocol == "udp" and to.role != "server")
+    ]
 
 
 def _is_script_of(file: Node, process: Facts) -> bool:
-    if not process.argv or not (runs(process, Program.SHELL) or runs(process, Program.INTERPRETER)):
+    if not process.argv or file.kind is not Kind.FILE or not _interprets(process.exe or process.comm or b""):
         return False
-    operand = next((word for word in process.argv[1:] if not word.startswith(b"-")), None)
-    if operand is None or file.kind is not Kind.FILE:
-        return False
-    return not file.names or any(basename(name.path) == basename(operand) for name in file.names)
+    operand = next((basename(word) for word in process.argv[1:] if not word.startswith(b"-")), None)
+    return operand is not None and (not file.names or any(basename(name.path) == operand for name in file.names))
+
+
+@lru_cache(maxsize=4096)
+def _interprets(program: bytes) -> bool:
+    return runs(Facts(exe=program), Program.SHELL) or runs(Facts(exe=program), Program.INTERPRETER)
 
 
 def _completed(store: Store, ids: set[str], described: Mapping[str, Node]) -> dict[str, Node]:
@@ -122,7 +134,7 @@ class TallyCounter:
         self._dataset = dataset
         self._actors: dict[str, _Actor] = {}
         self._once: set[tuple[Topic, str]] = set()
-        self._seen: dict[tuple[str, int, str, tuple[str, ...], _Actor, str], _Seen] = {}
+        self._seen: dict[tuple[Any, ...], _Seen] = {}  # by topic, bucket, host, subject, actor and run
         self._handlers = {
             **dict.fromkeys(_CHANGES, self._change),
             **dict.fromkeys(SIGN_INS, self._sign_in),
@@ -136,7 +148,7 @@ class TallyCounter:
 
     def add(self, updates: Sequence[Update], described: Mapping[str, Node]) -> None:
         """Counts the updates' flows. `described` holds what the updates say of their nodes."""
-        counted = [[edge for edge in update.edges if _is_counted(edge, described)] for update in updates]
+        counted = [_counted(update, described) for update in updates]
         edges = [edge for some in counted for edge in some]
         nodes = _completed(self._store, {end for edge in edges for end in (edge.source, edge.target)}, described)
         parents = {nodes[edge.target].facts.parent or "" for edge in edges if edge.op == "setuid"}
@@ -148,9 +160,14 @@ class TallyCounter:
                 self._handlers[edge.op](edge, nodes[edge.source], nodes[edge.target])
 
     def tallies(self) -> list[Tally]:
+        found = dict(self._seen)
+        for (topic, bucket, *rest), seen in self._seen.items():
+            if topic is Topic.MOMENTS:  # adding these up costs less than counting each activity twice
+                hour = found.setdefault((Topic.ACTIVITY, bucket - bucket % HOUR, *rest), replace(seen, times=0))
+                hour.add(seen.times, seen.first, seen.last, seen.node)
         return [
-            Tally(topic, bucket, host, SEPARATOR.join(parts), *actor, run, self._dataset, *astuple(seen))
-            for (topic, bucket, host, parts, actor, run), seen in self._seen.items()
+            Tally._make((topic.value, bucket, host, SEPARATOR.join(parts), *actor, run, self._dataset, *astuple(seen)))
+            for (topic, bucket, host, parts, actor, run), seen in found.items()
         ]
 
     def _fork(self, edge: Edge, parent: Node, child: Node) -> None:
@@ -165,7 +182,7 @@ class TallyCounter:
 
     def _exec(self, edge: Edge, parent: Node, process: Node) -> None:
         actor, facts = self._actor(process), process.facts
-        self._activity(edge, actor, process, Activity.PROGRAMS)
+        self._note(Topic.MOMENTS, edge, actor, process, Activity.PROGRAMS)
         self._privilege(edge, parent, process)
         if program := _program(facts):
             self._note(Topic.PROGRAM, edge, actor, process, program)
@@ -200,7 +217,7 @@ class TallyCounter:
         if path.startswith(b"/dev/") and place_of(path, Role.DEVICE):
             return
         actor = self._actor(process)
-        self._activity(edge, actor, file, Activity.CHANGES)
+        self._note(Topic.MOMENTS, edge, actor, file, Activity.CHANGES)
         if place := place_of(path, Role.PERSISTENCE):
             self._note(Topic.STARTUP, edge, actor, file, _text(path), place.meaning)
         if edge.op == "chmod" and (mode := _MODE.search(edge.detail)) and int(mode[0], 8) & stat.S_IXUSR:
@@ -218,7 +235,7 @@ class TallyCounter:
         if not peer or not self._is_first(topic, socket):
             return
         actor = self._actor(process)
-        self._activity(edge, actor, socket, Activity.CONNECTIONS)
+        self._note(Topic.MOMENTS, edge, actor, socket, Activity.CONNECTIONS)
         if facts.local_ip and self._is_first(Topic.ADDRESS, facts.local_ip + socket.host):
             self._note(Topic.ADDRESS, edge, _Actor("", 0, 0), socket, facts.local_ip)
         program = _program(process.facts) or f"pid {process.facts.pid or '?'}"
@@ -233,21 +250,13 @@ class TallyCounter:
         else:
             self._note(Topic.FAILURE, edge, actor, source, peer, times=edge.count)
 
-    def _activity(self, edge: Edge, actor: _Actor, node: Node, activity: Activity) -> None:
-        self._note(Topic.ACTIVITY, edge, actor, node, activity.value)
-        self._note(Topic.MOMENTS, edge, actor, node, activity.value)
-
     def _note(self, topic: Topic, edge: Edge, actor: _Actor, node: Node, *parts: str, times: int = 1) -> None:
         writer, at = self._update.writer, edge.first + self._update.utc_offset
-        key = topic.value, at - at % (MOMENT if topic is Topic.MOMENTS else HOUR), writer.host, parts, actor, writer.run
-        if (seen := self._seen.get(key)) is None:
+        key = topic, at - at % (MOMENT if topic is Topic.MOMENTS else HOUR), writer.host, parts, actor, writer.run
+        if seen := self._seen.get(key):
+            seen.add(times, at, at, node.id)
+        else:
             self._seen[key] = _Seen(times, at, at, node.id)
-            return
-        seen.times += times
-        if at > seen.last:
-            seen.last, seen.node = at, node.id
-        elif at < seen.first:
-            seen.first = at
 
     def _actor(self, process: Node) -> _Actor:
         if process.id not in self._actors:
