@@ -46,14 +46,19 @@ def opening(incident: Incident) -> Sighting:
 
 
 def title(incident: Incident) -> str:
+    """Returns how it began and its gravest outcomes, one for each tactic. A lone rule gives its own title."""
     strongest = _strongest(incident)
     telling = [it for it in strongest if it.series.rule.outcome and it.weight >= strongest[0].weight / 3]
     if len(strongest) == 1 or not telling:
         return strongest[0].series.rule.title
-    chosen = list(dict.fromkeys(it.series.rule.outcome for it in telling))[:_OUTCOMES_IN_A_TITLE]
-    outcomes = sorted(chosen, key=lambda text: min(it.detection.at for it in telling if it.series.rule.outcome == text))
-    listed = " and ".join(filter(None, [", ".join(outcomes[:-1]), outcomes[-1]]))
-    return f"{_beginning(opening(incident))} led to {listed}"
+    chosen: dict[str, Sighting] = {}
+    # Of equal weights, what came later says more, and looking around says least.
+    for it in sorted(telling, key=lambda it: (it.series.rule.tactic == "discovery", -it.weight, -it.detection.at)):
+        if all(it.series.rule.outcome != other.series.rule.outcome for other in chosen.values()):
+            chosen.setdefault(it.series.rule.tactic, it)
+    in_order = sorted(list(chosen.values())[:_OUTCOMES_IN_A_TITLE], key=lambda it: it.detection.at)
+    *others, last = (it.series.rule.outcome for it in in_order)
+    return f"{_beginning(opening(incident))} led to {', '.join(others)}{' and ' * bool(others)}{last}"
 
 
 def account(reader: Reader, incident: Incident) -> Iterator[Sentence]:
