@@ -10,6 +10,7 @@ MILLISECOND = 1_000_000
 # Linux's generic values, which need not be those of the machine that imports.
 O_RDONLY, O_WRONLY, O_RDWR, O_ACCMODE = 0, 1, 2, 3
 O_CREAT, O_EXCL, O_TRUNC, O_CLOEXEC, O_PATH = 0x40, 0x80, 0x200, 0x80000, 0x200000
+O_TMPFILE = 0x400000  # without O_DIRECTORY, whose value differs between architectures
 PROT_WRITE, PROT_EXEC, MAP_SHARED = 2, 4, 1
 CLONE_THREAD = 0x10000
 F_DUPFD, F_SETFD, F_DUPFD_CLOEXEC = 0, 2, 1030

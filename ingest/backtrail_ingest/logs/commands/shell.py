@@ -24,21 +24,20 @@ from backtrail_ingest.logs.commands.intent import (
     within,
 )
 from backtrail_ingest.logs.commands.network import remote
-from backtrail_ingest.logs.commands.words import Words, text_of
+from backtrail_ingest.logs.commands.words import TooLongError, Words
 
 MAX_SCRIPT = 2**15
 """A longer script, in bytes, is not read."""
 
 _MAX_COMMANDS = 500
+_COST_OF_A_STATEMENT = 50  # in characters
 _BASH = Language(tree_sitter_bash.language())
+# The grammar's scanner crashes on some characters beyond ASCII. None is syntax, so it sees a letter in their place.
+_TO_ASCII = bytes(range(128)) + b"x" * 128
 _DEVICE_SOCKET = re.compile(r"/dev/(tcp|udp)/([^/]+)/(\d+)")
 _BRACED_COMMAND = re.compile(rb"(?:^|(?<=[|;&]))\{([^\s{},]++,[^\s{}]*+)\}")
 _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 _PREFIXES = ("exec", "command", "builtin", "time")
-
-
-class _TooLongError(Exception):
-    """The script has more commands than are followed."""
 
 
 @dataclass(frozen=True)
@@ -62,13 +61,13 @@ def parse_script(text: str) -> tuple[Command, ...]:
         return ()
     # It also fails on `{echo,a}|{sh,-i}`, with which exploits avoid spaces.
     source = _BRACED_COMMAND.sub(lambda found: found[1].replace(b",", b" "), source)
-    root = Parser(_BASH).parse(source).root_node
+    root = Parser(_BASH).parse(source.translate(_TO_ASCII)).root_node
     if root.has_error:
         return ()
     script = _Script(source)
     try:
         script.run(root, _Context())
-    except (RecursionError, _TooLongError):
+    except (RecursionError, TooLongError):
         return ()
     return tuple(script.commands)
 
@@ -77,7 +76,7 @@ class _Script:
     def __init__(self, source: bytes) -> None:
         self.commands: list[Command] = []
         self._source = source
-        self._words = Words(self._substitute)
+        self._words = Words(source, self._substitute)
         self._folder = ""
         self._kept: dict[int, Stream | None] = {}  # the redirections that `exec` has made lasting
         self._functions: dict[str, Node] = {}
@@ -88,6 +87,7 @@ class _Script:
 
     def run(self, node: Node, context: _Context, redirects: tuple[Node, ...] = ()) -> None:
         """Follows a statement. The grammar hangs the last command's `redirects` on a whole list or pipeline."""
+        self._words.spend(_COST_OF_A_STATEMENT)
         match node.type:
             case "command":
                 self._command(node, context, redirects)
@@ -102,7 +102,7 @@ class _Script:
                 self._words.assign(node)
             case "function_definition":
                 if body := node.child_by_field_name("body"):
-                    self._functions[text_of(node.child_by_field_name("name"))] = body
+                    self._functions[self._words.text(node.child_by_field_name("name"))] = body
             case "test_command":
                 self._add(["["], context)
             case "subshell":
@@ -115,7 +115,7 @@ class _Script:
     def _block(self, node: Node, context: _Context, redirects: tuple[Node, ...]) -> None:
         context, _ = self._redirect(context, redirects)
         if node.type == "for_statement":
-            self._words.forget(text_of(node.child_by_field_name("variable")))
+            self._words.forget(self._words.text(node.child_by_field_name("variable")))
         for child in node.named_children:
             in_background = child.next_sibling is not None and child.next_sibling.type == "&"
             self.run(child, replace(context, background=True) if in_background else context)
@@ -164,7 +164,7 @@ class _Script:
         substituted, self._substituted = self._substituted, outer
         argv += more
         for assignment in (child for child in node.named_children if child.type == "variable_assignment"):
-            if text_of(assignment).startswith(PRELOAD):
+            if self._words.text(assignment).startswith(PRELOAD):
                 libraries = self._expand(assignment.children_by_field_name("value"))
                 substituted += [Redirect(within(self._folder, library)) for library in libraries]
         if argv == ["exec"]:
@@ -217,7 +217,7 @@ class _Script:
         return context, arguments
 
     def _descriptor(self, redirect: Node, operator: str) -> int:
-        if number := port_of(text_of(redirect.child_by_field_name("descriptor"))):
+        if number := port_of(self._words.text(redirect.child_by_field_name("descriptor"))):
             return number
         before = self._source[max(redirect.start_byte - 2, 0) : redirect.start_byte]
         return 0 if operator.startswith("<") or before.strip() == b"0" == before[-1:] else 1
@@ -229,7 +229,7 @@ class _Script:
 
     def _add(self, argv: list[str], context: _Context, substituted: list[Stream] | None = None) -> None:
         if len(self.commands) >= _MAX_COMMANDS:
-            raise _TooLongError
+            raise TooLongError
         streams = self._kept | context.streams
         inputs = tuple(filter(None, [streams.get(0), *(substituted or ())]))
         outputs = tuple(dict.fromkeys(filter(None, (streams.get(1), streams.get(2)))))

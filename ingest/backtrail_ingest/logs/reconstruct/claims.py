@@ -1,12 +1,15 @@
 """The flows that one command line states. They read as attempted until a record confirms that the command worked."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from backtrail_graph.model.text import decode_escaped
 from backtrail_ingest.logs.calls import Action, Call
+from backtrail_ingest.logs.reconstruct.command_records import NO_RECORDS, CommandRecords
 from backtrail_ingest.logs.reconstruct.state import Process
 from backtrail_ingest.reduction import Reducer
 from backtrail_ingest.stream.events import Object
+
+_MAX_NOTE = 80
 
 
 @dataclass(slots=True, eq=False)
@@ -19,7 +22,7 @@ class Claim:
     call: Call  # stands for the command, with its time and its record's origin
     until: int
     basis: str
-    records: Sequence[Call] = ()  # what the log itself shows of the command
+    records: CommandRecords = NO_RECORDS
     folder: str = ""  # to which its script had changed, if it runs in the shell itself
     confirmed: bool = False
     sources: list["Claim"] = field(default_factory=list)  # those that wrote the files that it uses
@@ -41,6 +44,7 @@ class Claim:
     ) -> None:
         """Reports a flow that lasts as long as the command, or else happens `at` one time."""
         first, last = (self.call.time, self.until) if at is None else (at, at)
+        note = note and decode_escaped(note.encode(errors="surrogateescape")[:_MAX_NOTE])
         flow = op, source, target, first, last, f"{note}, {self.basis}" if note else self.basis
         attempted = not (certain or self.confirmed)
         self._report(flow, attempted=attempted)

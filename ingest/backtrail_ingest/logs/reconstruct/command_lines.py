@@ -14,6 +14,7 @@ from backtrail_ingest.logs.commands.shell import parse_script
 from backtrail_ingest.logs.reconstruct.agenda import Agenda
 from backtrail_ingest.logs.reconstruct.ancestry import Ancestry
 from backtrail_ingest.logs.reconstruct.claims import Claim
+from backtrail_ingest.logs.reconstruct.command_records import NO_RECORDS, CommandRecords
 from backtrail_ingest.logs.reconstruct.lookahead import Future, Lookahead
 from backtrail_ingest.logs.reconstruct.pipelines import pipeline_of
 from backtrail_ingest.logs.reconstruct.scheduled_jobs import ScheduledJobs
@@ -96,7 +97,7 @@ class CommandLines:
             process.may_launch = False  # what it starts is known by its script
             return
         until = max(future.until, wiring.until if wiring else 0)
-        claim = Claim(self._reducer, process, process.node, call, until, basis, future.calls)
+        claim = Claim(self._reducer, process, process.node, call, until, basis, CommandRecords(future.calls))
         failed = intent.good_exits is not None and future.exit_code not in (None, *intent.good_exits)
         succeeded = future.exit_code == 0 or bool(wiring and wiring.succeeded)
         claim.confirmed = (succeeded and intent.exit_confirms) or self._runs_code(claim, intent)
@@ -107,12 +108,13 @@ class CommandLines:
             self._apply(claim, intent, [remote for remote in process.remotes if not self._hand_to_ssh(claim, remote)])
         if wiring:
             self._apply_streams(claim, wiring, opened=True)
+        claim.records = NO_RECORDS  # the claim may be kept for long, to be confirmed
 
     def _runs_code(self, claim: Claim, intent: Intent) -> bool:
         """Returns whether an interpreter went on to do something, which shows that its script was there to run."""
         if [effect.use for effect in intent.effects] != [Use.LOAD] or intent.operation:
             return False
-        acted = any(record.action not in (Action.EXEC, Action.EXIT, Action.SEEN) for record in claim.records)
+        acted = any(record.action not in (Action.EXEC, Action.EXIT, Action.SEEN) for record in claim.records.calls)
         return acted or any(self._lookahead.children(claim.process.pid, claim.call.time))
 
     def _apply(self, claim: Claim, intent: Intent, remotes: Sequence[Remote]) -> None:
@@ -125,7 +127,7 @@ class CommandLines:
         for effect in intent.effects:
             if not (saved_elsewhere and effect.use is Use.WRITE):
                 self._files.apply(claim, effect)
-        if intent.operation and not any(record.op == intent.operation for record in claim.records):
+        if intent.operation and not any(record.op == intent.operation for record in claim.records.calls):
             claim.flow(intent.operation, claim.node, claim.node, at=claim.until, note=intent.operand)
 
     def _apply_streams(self, claim: Claim, wiring: Wiring, *, opened: bool) -> None:
@@ -151,12 +153,13 @@ class CommandLines:
         unlogged = not self._coverage.paths.logs_every_program(call)
         script.follow(self._lookahead, future, unlogged=unlogged)
         script.wire(outer, pipes=not self._coverage.logs(Action.PIPE, call.actor))
+        records = CommandRecords(future.calls)
         for step in script.steps:
             if step.start:
                 self._expect(step.start, step.wiring)
             elif step.in_shell and (step.wiring.inputs or step.wiring.outputs or _stated_by(step.command)):
                 claim = Claim(self._reducer, shell, shell.node, replace(call, time=step.time), step.wiring.until, basis)
-                claim.records, claim.folder, claim.confirmed = future.calls, step.command.folder, step.wiring.succeeded
+                claim.records, claim.folder, claim.confirmed = records, step.command.folder, step.wiring.succeeded
                 self._agenda.add(step.time, partial(self._run_in_shell, claim, step))
         if len(self._unstarted) > _MAX_REMEMBERED:
             self._unstarted.clear()

@@ -64,7 +64,9 @@ class Descriptors:
     def open(self, process: Process, call: Call) -> None:
         ref, flags = call.file, call.flags
         target: Target | None = None
-        if ref and stat.S_ISDIR(ref.mode or 0):  # only its path matters, so it gets no node
+        if ref and flags & calls.O_TMPFILE:  # the path is only that of its folder
+            target, ref.created = self._files.temporary(process, ref, call), True
+        elif ref and stat.S_ISDIR(ref.mode or 0):  # only its path matters, so it gets no node
             target = File(None, None, self._files.path_of(process, ref), mode=ref.mode)
         elif ref and (same := named_descriptor(process, ref)):
             target = same.target
@@ -154,6 +156,8 @@ class Descriptors:
 
     def connect(self, process: Process, call: Call) -> None:
         before = _socket_at(process, call.fd)
+        if _is_route_probe(call, before):
+            return
         socket = self._sockets.connect(process, before, call, call.ends or Ends())
         if socket is before and call.fd is not None:
             if call.fd not in process.holds:
@@ -265,6 +269,13 @@ class Descriptors:
 
     def _report(self, op: str, source: Object, target: Object, call: Call, detail: str | None = None) -> None:
         self._flow(op, source, target, call.time, call.time, thread=call.thread, detail=detail, origin=call.origin)
+
+
+def _is_route_probe(call: Call, socket: Socket | None) -> bool:
+    """Returns whether a connect only asks the kernel for a route, as getaddrinfo does to sort addresses."""
+    remote = call.ends.remote if call.ends else None
+    is_tcp = "tcp" in (socket and socket.protocol, call.ends and call.ends.protocol)
+    return remote is not None and not is_tcp and (remote.port == 0 or remote.ip in ("0.0.0.0", "::"))
 
 
 def _allows(held: Descriptor, action: Action, *, sends: bool) -> bool:

@@ -87,6 +87,16 @@ class Files:
             self._flow("create", process.node, file.sink, call.time, call.time, thread=call.thread, origin=call.origin)
         return True
 
+    def temporary(self, process: Process, ref: FileRef, call: Call) -> File:
+        """Returns a new file that is deleted from the start. It is called `FOLDER/#INODE`, as the kernel calls it."""
+        is_own_inode = stat.S_ISREG(ref.mode or 0)
+        unnamed = FileRef(None, ref.inode, ref.mode, True) if is_own_inode else FileRef(None, created=True)
+        file = self._new(process, unnamed, None, call, guessed=False)
+        if file.sink:
+            name = b"%b/#%d" % (self.path_of(process, ref) or b"", file.inode[1] if file.inode else 0)
+            self._batcher.name(file.sink, call.time, name, gone=True)
+        return file
+
     def known(self, process: Process, path: bytes) -> File | None:
         return self._by_path.get(_scoped(process, path))
 

@@ -2,20 +2,20 @@
 
 import posixpath
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import islice
 from weakref import WeakKeyDictionary
 
 from backtrail_graph.model.types import SECOND, Facts
-from backtrail_ingest.logs.calls import Actor, Call, FileRef
+from backtrail_ingest.logs.calls import Actor, FileRef
 from backtrail_ingest.logs.commands.intent import UNKNOWN, Effect, Redirect, Use, base_name, within
 from backtrail_ingest.logs.commands.system import OWN_NAME
 from backtrail_ingest.logs.reconstruct.agenda import Agenda
 from backtrail_ingest.logs.reconstruct.claims import Claim
+from backtrail_ingest.logs.reconstruct.command_records import file_name
 from backtrail_ingest.logs.reconstruct.files import Files
 from backtrail_ingest.logs.reconstruct.log_coverage import LogCoverage
-from backtrail_ingest.logs.reconstruct.path_coverage import as_recorded, uses_of
 from backtrail_ingest.logs.reconstruct.state import File, Process
 from backtrail_ingest.reduction import Reducer
 
@@ -68,7 +68,7 @@ class StatedFiles:
 
     def lacks_input(self, claim: Claim, effects: Sequence[Effect]) -> bool:
         """Returns whether the log shows the command being refused all of the files that it starts from."""
-        if not any(record.failed for record in claim.records):
+        if not any(record.failed for record in claim.records.calls):
             return False
         inputs = [(it.use, self._resolve(claim, it.source or it.path)) for it in effects if it.use in _INPUTS]
         return bool(inputs) and all(path and self._was_refused(claim, use, path) for use, path in inputs)
@@ -78,9 +78,7 @@ class StatedFiles:
         stated = {
             base_name(name).encode(errors="surrogateescape") for it in effects for name in (it.path, it.member or "")
         }
-        saved = {
-            posixpath.basename(ref.path or b"") for ref in _used(claim.records, Use.WRITE, failed=False) if ref.created
-        }
+        saved = {name for name, ref in claim.records.done(Use.WRITE).items() if ref.created}
         return any(name and not name.startswith(b".") for name in saved - stated)
 
     def apply(self, claim: Claim, effect: Effect) -> None:
@@ -137,10 +135,10 @@ class StatedFiles:
     def _load(self, claim: Claim, path: bytes) -> None:
         """Reports a script or program that another runs. A log shows that only as a read, which then confirms it."""
         process, time = claim.process, claim.call.time
-        started = claim.records[0].loaded if claim.records else None
-        if self._was_refused(claim, Use.READ, path) or any(_same_name(ref, path) for ref in started or ()):
+        started = claim.records.calls[0].loaded if claim.records.calls else None
+        if self._was_refused(claim, Use.READ, path) or file_name(path) in [file_name(it.path) for it in started or ()]:
             return
-        read = self._record_of(claim, Use.READ, path)
+        read = claim.records.done(Use.READ).get(file_name(path))
         if not read and self._coverage.would_show(Use.READ, path, claim.call.actor):
             return
         file = self._files.find(process, FileRef(path, read.inode, read.mode) if read else FileRef(path), claim.call)
@@ -157,7 +155,8 @@ class StatedFiles:
         process, old = claim.process, self._resolve(claim, effect.source or "")
         if not old or not self._is_unlogged(claim, effect.use, old):
             return
-        if self._record_of(claim, Use.WRITE, new):  # mv copies between file systems, and only the target is watched
+        if file_name(new) in claim.records.done(Use.WRITE):
+            # mv copies between file systems, and only the target is watched.
             self.apply(claim, Effect(Use.READ, effect.source or ""))
             self.apply(claim, Effect(Use.UNLINK, effect.source or ""))
         elif (file := self._find(claim, old)) and file.sink:
@@ -195,17 +194,14 @@ class StatedFiles:
 
     def _is_unlogged(self, claim: Claim, use: Use, path: bytes) -> bool:
         """Returns whether the log is silent on this use, and would be silent had it happened."""
-        if self._coverage.would_show(use, path, claim.call.actor) or self._record_of(claim, use, path):
+        if self._coverage.would_show(use, path, claim.call.actor) or file_name(path) in claim.records.done(use):
             return False
         return not self._was_refused(claim, use, path)
 
-    def _record_of(self, claim: Claim, use: Use, path: bytes) -> FileRef | None:
-        """Returns the file of a record of this use. Only base names are compared, since folders have many spellings."""
-        return next((ref for ref in _used(claim.records, use, failed=False) if _same_name(ref, path)), None)
-
     def _was_refused(self, claim: Claim, use: Use, path: bytes) -> bool:
-        refused = any(self._files.path_of(claim.process, ref) == path for ref in _used(claim.records, use, failed=True))
-        return refused and not self._record_of(claim, use, path)
+        refused = claim.records.refused(use).get(name := file_name(path))
+        is_same = refused is not None and self._files.path_of(claim.process, refused) == path
+        return is_same and name not in claim.records.done(use)
 
     def _find(self, claim: Claim, path: bytes) -> File | None:
         file = self._files.find(claim.process, FileRef(path, directory=_NO_FOLDER), claim.call)
@@ -232,7 +228,7 @@ class StatedFiles:
         path = within(claim.folder, text).encode(errors="surrogateescape")
         if OWN_NAME in text:
             name = actor.user or (home and posixpath.basename(home))
-            if not name and any(_used(claim.records, Use.WRITE, failed=False)):
+            if not name and claim.records.done(Use.WRITE):
                 return None  # that record has the name
             path = path.replace(OWN_NAME.encode(), name or b"uid-%d" % (actor.uid or 0))
         if (
@@ -246,14 +242,3 @@ class StatedFiles:
         if path.startswith(b"~/"):
             return posixpath.normpath((home or b"~") + path[1:])
         return self._files.path_of(claim.process, FileRef(path))
-
-
-def _used(records: Sequence[Call], use: Use, *, failed: bool) -> Iterator[FileRef]:
-    wanted = as_recorded(use)
-    for record in records:
-        if record.file and bool(record.failed) == failed:
-            yield from (ref for recorded, ref in uses_of(record) if recorded is wanted)
-
-
-def _same_name(ref: FileRef, path: bytes) -> bool:
-    return (ref.path or b"").rstrip(b"/").rpartition(b"/")[2] == path.rpartition(b"/")[2]

@@ -67,7 +67,7 @@ class StatedSockets:
 
 def _connects(claim: Claim, remote: Remote) -> list[Call]:
     """Returns the command's own records of this connection."""
-    return [record for record in claim.records if record.ends and _is_to(record.ends.remote, remote)]
+    return [record for record in claim.records.calls if record.ends and _is_to(record.ends.remote, remote)]
 
 
 def _is_to(peer: Address | None, remote: Remote) -> bool:

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from backtrail_ingest.logs.commands.intent import UNKNOWN, Guard, Pipe, Redirect
 from backtrail_ingest.logs.commands.shell import MAX_SCRIPT, parse_script
 
+MULTIPLIED = "a >f; f(){ a=1; }; g(){ " + "f;" * 3000 + "}; h(){ " + "g;" * 3000 + "}; " + "h;" * 3000
+
 
 def told(script):
     def name(stream):
@@ -37,6 +39,7 @@ def told(script):
         ('sh -c "$(curl a)"', ["curl a >|", "sh -c ? <|"]),
         ("(crontab -l; echo x) | crontab -", ["crontab -l >|", "echo x >|", "crontab - <|"]),
         ("unused() { echo >f; }; used() { echo >g; used; }; used", ["echo >g", "used"]),
+        ("echo {\U0010ffff > é\udcff", ["echo {\U0010ffff >é\udcff"]),
         ("> f", [": >f"]),
         ("wget${IFS}a", ["wget a"]),
         ("LD_PRELOAD=/tmp/a.so id", ["id </tmp/a.so"]),
@@ -58,8 +61,8 @@ def test_a_shell_is_given_the_text_that_was_encoded_for_it(form):
 
 @pytest.mark.parametrize(
     "script",
-    ["echo 'a > f", "if a; then b > f", "a >f; )", "$(" * 2000 + "a" + ")" * 2000, "a >f;" * MAX_SCRIPT],
-    ids=["quote", "if", "bracket", "deep", "long"],
+    ["echo 'a > f", "if a; then b > f", "a >f; )", "$(" * 2000 + "a" + ")" * 2000, "a >f;" * MAX_SCRIPT, MULTIPLIED],
+    ids=["quote", "if", "bracket", "deep", "long", "multiplied"],
 )
 def test_a_script_that_cannot_be_parsed_gives_nothing(script):
     assert parse_script(script) == ()

@@ -295,3 +295,9 @@ def test_a_sensor_that_joins_arguments_gives_the_same_flows(graph):
 
     graph.load([start(1, 200, 100, f'sh -c echo "a > b" >> c; curl {URL} > d'), start(2, 201, 200, f"curl {URL}")])
     assert {flow for flow in stated(graph) if " write " in flow} == {"sh 200 write /tmp/c?", "curl 201 write /tmp/d"}
+
+
+def test_arguments_that_are_not_text_stay_whole(graph, log, lines):
+    run(log, 200, "chmod", "\udcff+x", "/tmp/\udcfe")
+    graph.load(lines)
+    assert [node.path for node in graph.trace("forward", "pid:200").nodes if node.path] == [b"/tmp/\xfe"]

@@ -287,3 +287,11 @@ def test_a_child_serves_its_parents_client_unless_it_runs_another_program(graph,
     found = graph.trace("forward", "ip:192.0.2.1")
     pids = {node.id: node.facts.pid for node in found.nodes}
     assert {pids[edge.target] for edge in found.edges if edge.op == "receive"} == ({100} if execs else {100, 200})
+
+
+@pytest.mark.parametrize(("ip", "port"), [("0.0.0.0", 22), ("192.0.2.7", 0)])
+def test_asking_for_a_route_is_no_connection(graph, log, lines, ip, port):
+    log.rules = {"connect"}
+    log.connect(Task(100), 3, ip, port)
+    graph.load(lines)
+    assert graph.effects("pid:100") == {"bash 100"}

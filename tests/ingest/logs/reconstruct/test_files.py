@@ -93,3 +93,11 @@ def test_an_old_kernel_puts_a_new_files_name_beside_its_directorys_inode(graph, 
     graph.load(lines)
     assert graph.facts("file:/srv/d/copy.txt").inode == 51
     assert "create" in {edge.op for edge in graph.trace("backward", "file:/srv/d/copy.txt").edges}
+
+
+def test_a_temporary_file_does_not_get_the_name_of_its_folder(graph, log, lines):
+    log.open(Task(100), "/tmp", 3, 0x410002)
+    graph.load(lines)
+    assert not graph.find("file:/tmp")
+    (name,) = [node.name for node in graph.trace("forward", "pid:100").nodes if node.name]
+    assert (name.path, name.until) == (b"/tmp/#%d" % log.inodes["/tmp"], name.since)
