@@ -91,6 +91,8 @@ def is_mentioned_by(process: Node, file: Node) -> bool:
 
 def starts_program(parent: Node, child: Node, edge: Edge) -> bool:
     """Returns whether the edge begins another program. Where a log shows no forks, one inferred edge does both."""
+    if edge.op == "fork" and child.facts.exe is None and child.facts.comm:  # a service's log gives only a name
+        return child.facts.comm not in (parent.facts.comm, basename(parent.facts.exe or b""))
     differs = child.facts.exe != parent.facts.exe or (edge.inferred and child.facts.argv != parent.facts.argv)
     return edge.op == "exec" or (edge.op == "fork" and differs and child.facts.exe is not None)
 

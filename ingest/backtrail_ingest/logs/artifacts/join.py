@@ -65,6 +65,7 @@ class _Logs:
     formats: set[str] = field(default_factory=set)
     spans: dict[Topic, tuple[int, int]] = field(default_factory=dict)
     boots: list[int] = field(default_factory=list)
+    start: int = TIME_MAX  # of the dated records
 
 
 class Artifacts:
@@ -87,6 +88,7 @@ class Artifacts:
             logs.boots.append(time)
         first, last = logs.spans.get(topic, (TIME_MAX, UNDATED))
         logs.spans[topic] = min(first, time), max(last, time)
+        logs.start = min(logs.start, time or TIME_MAX)
         logs.formats.add(format)
         self._count += 1
 
@@ -127,7 +129,8 @@ class _Join:
 
     def _graph(self, key: str, source: str | None = None) -> HostGraph:
         logs, recorded = self._logs.get(key) or _Logs(key), Recorded(self._store, self._sensed.get(key, []))
-        return HostGraph(logs.name, source or min(logs.formats), recorded, sorted(logs.boots), self._emit)
+        start = min(it.start for it in ([logs] if logs.formats else self._logs.values()))
+        return HostGraph(logs.name, source or min(logs.formats), recorded, start, sorted(logs.boots), self._emit)
 
     def _sensed_graphs(self, source: str) -> list[HostGraph]:
         return [self._graph(key, source) for key in sorted(self._sensed)]

@@ -71,6 +71,7 @@ class UserSwitch(Record):
     cwd: bytes | None = None
     command: bytes | None = None
     refusal: str | None = None
+    continues: bool = False  # it holds only the rest of the long command before it
 
 
 class ScheduledJob(Record):
@@ -79,6 +80,13 @@ class ScheduledJob(Record):
     pid: int | None
     account: bytes
     command: bytes
+
+
+class CrontabReload(Record):
+    """Cron noticed that a crontab had changed. One under /etc has no account of its own."""
+
+    account: bytes | None
+    path: bytes
 
 
 class AccountChange(Record):
@@ -161,6 +169,7 @@ AnyRecord = (
     | SessionNumber
     | UserSwitch
     | ScheduledJob
+    | CrontabReload
     | AccountChange
     | TypedCommand
     | Request

@@ -256,6 +256,15 @@ def test_zeek_as_a_table_and_as_json():
     assert (lookup.client, lookup.name, lookup.answers) == ("10.0.0.5", "a.example", ["192.0.2.9"])
 
 
+@pytest.mark.parametrize("rtt", ["", "0.01 "])
+def test_zeek_rows_that_have_lost_their_header(rtt):
+    ends = f"{START}.0 CHhAvVGS1DHFjwGM9 10.0.0.5 5000 192.0.2.7 53 udp"
+    conn = f"{ends} dns 0.1 40 90 SF - 0 Dd 1 68 1 118 (empty)"
+    dns = f"{ends} 7 {rtt}a.example 1 C_INTERNET 1 A 0 NOERROR F F T T 0 192.0.2.9 60.0 F"
+    connection, lookup = parse(f"{conn}\n{dns}".replace(" ", "\t"))
+    assert (connection.server_bytes, lookup.name, lookup.answers) == (90, "a.example", ["192.0.2.9"])
+
+
 @pytest.mark.parametrize("extra", ["", "7 10.0.0.5/5353 "])
 def test_dnsmasq_gives_an_alias_the_name_that_was_asked(extra):
     texts = ["query[A] a.example from 10.0.0.5", "forwarded a.example to 10.0.0.1", "reply a.example is <CNAME>"]
@@ -271,7 +280,7 @@ def test_dnsmasq_gives_an_alias_the_name_that_was_asked(extra):
     ("path", "content", "account", "time"),
     [
         ("/home/ann/.bash_history", "ls -l\n", b"ann", UNDATED),
-        ("uac.tar/[root]/root/.bash_history", f"#{START}\nls -l\n", b"root", START * SECOND),
+        ("uac.tar/[root]/root/.bash_history", f"#{START} \nls -l\n", b"root", START * SECOND),
         ("home/ann/.zsh_history", f": {START}:0;ls -l\n", b"ann", START * SECOND),
         ("home/ann/.local/share/fish/fish_history", f"- cmd: ls -l\n  when: {START}\n", b"ann", START * SECOND),
         ("/home/analyst/case/bash_history.txt", "ls -l\n", None, UNDATED),

@@ -2,8 +2,10 @@
 
 import pytest
 
+from backtrail_graph.model.types import SECOND
 from bench.logs.writer import UNSET, Task
 from tests.ingest.logs.artifacts.logs import KEY, START, accepted, closed, entry_point, flows, sudo, syslog, utmp
+from tests.support.scene import ask
 
 ATTACKER, ADMIN = "203.0.113.66", "192.0.2.10"
 FAILED = f"Failed password for root from {ATTACKER} port {{port}} ssh2"
@@ -33,6 +35,15 @@ def test_a_session_that_has_ended_explains_nothing(graph):
     assert f"{ADMIN}:40000" not in graph.causes("exe:/usr/bin/id")
 
 
+def test_sudo_logs_a_command_in_parts_and_again_at_its_end(graph):
+    rest = (0, "sudo: ann : (command continued) b COMMAND=/bin/forged")
+    log = syslog(sudo(0, "ann", "/bin/echo a"), rest, sudo(5, "ann", "/bin/echo a b ; EXIT=0"), sudo(9, "ann", "list"))
+    report = graph.load(syslog(accepted(-60, 400, "ann", ADMIN), (-30, f"sshd[9]: {FAILED.format(port=5)}")) + log)
+    assert [node.facts.argv for node in graph.find("exe:echo")] == [[b"/bin/echo", b"a", b"b", b"COMMAND=/bin/forged"]]
+    assert len(graph.find("cmd:sudo -l")) == 1
+    assert report.first == (START - 60) * SECOND
+
+
 def test_a_refused_command_does_not_run(graph):
     graph.load(syslog((0, "sudo: ann : user NOT in sudoers ; TTY=pts/0 ; PWD=/ ; USER=root ; COMMAND=/usr/bin/id")))
     assert not graph.find("exe:/usr/bin/id")
@@ -50,6 +61,8 @@ def test_an_account_made_in_a_root_shell_traces_back_to_the_sign_in(graph):
     )
     graph.load(auth)
     assert graph.causes("file:/etc/passwd") == {"/etc/passwd", "useradd 460", "su 450", "sshd 400", f"{ATTACKER}:40000"}
+    impact = ask(graph.store, "forward", f"ip:{ATTACKER}").impact
+    assert [item.node.facts.comm for item in impact if item.category == "shared_state"] == [b"sshd"]
     assert len(graph.find("pid:450")) == len(graph.find("pid:460")) == 1
 
 
@@ -63,6 +76,15 @@ def test_a_new_cron_job_traces_back_to_whoever_edited_the_crontab(graph):
     assert entry_point(graph, "ip:198.51.100.9") == f"{ATTACKER}:40000"
     assert f"{ATTACKER}:40000" not in graph.causes("exe:/usr/bin/backup")
     assert [edge.count for edge in flows(graph, "exe:/usr/bin/curl", "backward") if edge.op == "fork"] == [499]
+
+
+def test_a_job_after_a_reload_traces_back_to_the_process_that_wrote_the_table(graph, log, lines):
+    writer = log.spawn(Task(100), 200, "/usr/bin/vim")
+    log.open(writer, "/etc/cron.d/health", 3, 0x241)
+    log.write(writer, 3)
+    reloaded = (60, "cron[9]: (*system*health) RELOAD (/etc/cron.d/health)")
+    graph.load(lines, syslog(reloaded, (61, "CRON[300]: (root) CMD (/tmp/.x)")), host="web1")
+    assert {"/etc/cron.d/health", "vim 200"} < graph.causes("exe:/tmp/.x")
 
 
 def test_each_failure_counts_once_however_many_lines_report_it(graph):

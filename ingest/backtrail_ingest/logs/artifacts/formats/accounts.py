@@ -6,7 +6,7 @@ from backtrail_graph.model.text import decode_escaped
 from backtrail_ingest.logs.artifacts.formats.message import Message
 from backtrail_ingest.logs.artifacts.records import AccountChange, Record
 
-PROGRAMS = b"useradd userdel usermod groupadd groupdel groupmod gpasswd passwd chpasswd newusers chsh chage"
+PROGRAMS = b"useradd userdel usermod groupadd groupdel groupmod gpasswd passwd chpasswd newusers chsh chfn chage"
 
 _PASSWD, _SHADOW, _GROUP = b"/etc/passwd", b"/etc/shadow", b"/etc/group"
 

@@ -39,9 +39,9 @@ class ShellHistory(Format):
         if not self._is_history:
             return False
         line = line.strip(b"\0\r\n")
-        if stamp := _STAMP.fullmatch(line):
+        if stamp := _STAMP.fullmatch(line.rstrip()):
             self._stamp = decimal_time(stamp[1])
-        elif self._shell == b"fish" and (entry := _FISH.fullmatch(line)):
+        elif self._shell == b"fish" and (entry := _FISH.fullmatch(line.rstrip())):
             if entry["command"]:
                 self._unfinished = re.sub(rb"\\([\\n])", lambda it: it[1].replace(b"n", b"\n"), entry["command"])
             elif entry["when"]:

@@ -29,7 +29,7 @@ _REPEATED = re.compile(rb"message repeated (\d{1,9}) times: \[ ?(.*?) ?\]", re.D
 
 def program_name(tag: bytes) -> bytes:
     """Returns the program in a syslog tag, such as `/USR/SBIN/CRON` or `sshd(pam_unix)`."""
-    return tag.removeprefix(b"(").partition(b"(")[0].removesuffix(b")").rpartition(b"/")[2].lower()
+    return tag.strip().removeprefix(b"(").partition(b"(")[0].removesuffix(b")").rpartition(b"/")[2].lower()
 
 
 def resolver_parsers() -> dict[bytes, Parser]:

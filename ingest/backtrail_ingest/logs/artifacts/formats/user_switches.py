@@ -7,6 +7,8 @@ from backtrail_ingest.logs.artifacts.formats.message import Message
 from backtrail_ingest.logs.artifacts.records import Record, SignOut, UserSwitch
 
 _SUDO = re.compile(rb"(?P<user>\S+) : (?P<fields>.*?)COMMAND=(?P<command>.*)", re.DOTALL)
+_SUDO_REST = re.compile(rb"(\S+) : \(command continued\) (.*)", re.DOTALL)
+_SUDO_EXIT = re.compile(rb" ; EXIT=\d+$")  # `log_exit_status` logs each command again when it ends
 _SUDO_FIELD = re.compile(rb"([A-Z]+)=(.*)", re.DOTALL)
 _OCTAL = re.compile(
     rb"#(0[0-3][0-7]|040|177)"
@@ -30,8 +32,12 @@ _NO_TERMINALS = (b"unknown", b"none", b"???", b"")
 
 
 def sudo(message: Message) -> Record | None:
+    if rest := _SUDO_REST.fullmatch(message.text):
+        return UserSwitch(
+            *message.place, b"sudo", message.pid, rest[1], b"", None, None, _unescaped(rest[2]), None, True
+        )
     found = _SUDO.fullmatch(message.text)
-    if not found:
+    if not found or _SUDO_EXIT.search(message.text):
         return None
     parts = [part for part in found["fields"].split(b" ; ") if part.strip()]
     fields = {field[1]: field[2] for part in reversed(parts) if (field := _SUDO_FIELD.fullmatch(part))}
@@ -44,7 +50,7 @@ def sudo(message: Message) -> Record | None:
         fields.get(b"USER", b"root"),
         _terminal(fields.get(b"TTY")),
         fields.get(b"PWD"),
-        _OCTAL.sub(lambda escape: bytes([int(escape[1], 8)]), found["command"]),
+        _unescaped(found["command"]),
         refusal,
     )
 
@@ -82,6 +88,10 @@ def _switch(message: Message, found: re.Match[bytes]) -> UserSwitch:
     switch = UserSwitch(*message.place, message.program, message.pid, found["user"], found["account"])
     switch.cwd, switch.command = found["cwd"], found["command"]
     return switch
+
+
+def _unescaped(text: bytes) -> bytes:
+    return _OCTAL.sub(lambda escape: bytes([int(escape[1], 8)]), text)
 
 
 def _terminal(name: bytes | None) -> bytes | None:

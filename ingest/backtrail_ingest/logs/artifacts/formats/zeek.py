@@ -1,5 +1,6 @@
 """Zeek's conn.log and dns.log, as tab-separated values or JSON."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,6 +18,9 @@ from backtrail_ingest.logs.formats.values import (
     iso_time,
 )
 
+_ENDS = ("ts", "uid", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p", "proto")
+_UID = re.compile(r"C\w{8,20}")
+_STATE = re.compile(r"S[0-3FH]|SHR|REJ|RST[OR]|RSTOS0|RSTRH|OTH")
 _UNSET = ("-", "(empty)", "")
 _UNANSWERED = ("S0", "REJ", "RSTOS0", "SH")
 _MILLISECONDS_FROM = 10**11  # a larger stamp would be in the year 5138, if it counted seconds
@@ -27,19 +31,22 @@ class Zeek(Format):
     title = "Zeek conn.log and dns.log"
     of_network = True
 
-    _columns: Sequence[str] = ()
+    _columns: Sequence[str] | None = None  # until a header names them
 
     def read_line(self, line: bytes, number: int, host: str | None) -> bool:
-        values = decode_escaped(line).rstrip("\r\n").split("\t")
+        if b"\t" not in line:
+            return False
+        values = decode_escaped(line).strip().split("\t")
         if values[0] == "#fields":
             self._columns = values[1:] if _is_wanted(dict.fromkeys(values)) else ()
             return bool(self._columns)
-        if not self._columns or len(values) == 1 or values[0].startswith("#"):
+        columns = _usual_columns(values) if self._columns is None else self._columns
+        if not columns or values[0].startswith("#"):
             return False
-        if len(values) < len(self._columns):
+        if len(values) < len(columns):
             raise BadLineError("a row has fewer fields than its header")
-        row = {column: value for column, value in zip(self._columns, values, strict=False) if value not in _UNSET}
-        self._read(row, number, host, is_lookup="query" in self._columns)
+        row = {column: value for column, value in zip(columns, values, strict=False) if value not in _UNSET}
+        self._read(row, number, host, is_lookup="query" in columns)
         return True
 
     def read_document(self, document: Document, number: int, host: str | None) -> bool:
@@ -73,6 +80,17 @@ class Zeek(Format):
             answered = row.get("conn_state") not in _UNANSWERED
             protocol = Transport(row["proto"])
             self.entries.append(Connection(*place, protocol, client, server, duration, sizes[0], sizes[1], answered))
+
+
+def _usual_columns(values: list[str]) -> Sequence[str]:
+    """Returns the default columns that fit a row with no header above it, as `grep` and some archives leave it."""
+    if len(values) < 19 or not _UID.fullmatch(values[1]) or values[6] not in ("tcp", "udp", "icmp"):
+        return ()
+    if _STATE.fullmatch(values[11]) and not values[7].isdigit():
+        return *_ENDS, "service", "duration", "orig_bytes", "resp_bytes", "conn_state"
+    if len(values) in (23, 24) and values[7].isdigit():  # Bro 2.5 added a column before the query
+        return *_ENDS, *[""] * (len(values) - 22), "query", *[""] * 11, "answers"
+    return ()
 
 
 def _is_wanted(row: Document) -> bool:

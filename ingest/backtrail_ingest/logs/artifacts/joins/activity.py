@@ -22,6 +22,7 @@ from backtrail_ingest.logs.artifacts.joins.web_acts import WEB_ACCOUNTS, Act
 from backtrail_ingest.logs.artifacts.records import (
     AccountChange,
     Boot,
+    CrontabReload,
     Record,
     ScheduledJob,
     SignOut,
@@ -31,6 +32,7 @@ from backtrail_ingest.logs.artifacts.records import (
 from backtrail_ingest.stream.events import Object
 
 _PROMPT = 300 * SECOND  # sudo logs a command once it has the password, for which it waits this long
+_LISTING = b"list"  # what sudo logs as the command of `sudo -l`
 _SETTLED = 1_000  # nanoseconds, within which a logged command has all its flows
 _COMMAND = 60 * SECOND  # a command under sudo is taken for the cause of what root does for this long
 
@@ -60,6 +62,8 @@ class Activity:
                     self._change(record)
                 case ScheduledJob():
                     self._jobs.add(record)
+                case CrontabReload():
+                    self._jobs.note_reload(record)
                 case TypedCommand():
                     self._histories.add(record)
                 case SignOut(pid=int(pid)):
@@ -96,7 +100,7 @@ class Activity:
             self._explain(process, at, switch, behind)
         if not (seen and self._has_outcome(seen, switch)):
             self._add_outcome(process, at, switch)
-        if switch.refusal:
+        if switch.refusal or switch.command == _LISTING:
             return
         inherited = replace(inherited, user=switch.account, uid=0 if switch.account == b"root" else None)
         shell = Shell(process, inherited, at, pid=switch.pid, peer=behind[0].peer if behind else None)
@@ -126,7 +130,7 @@ class Activity:
         self._graph.describe(process, at, Facts(account=switch.account))
         if switch.refusal:
             self._graph.flow("login_failed", process, process, at, Basis(switch.origin, f"{account}, {switch.refusal}"))
-        else:
+        elif switch.command != _LISTING:
             change = f"{decode_escaped(switch.user or b'?')} -> {account}"
             self._graph.flow("setuid", process, process, at, Basis(switch.origin, change))
 
@@ -178,6 +182,8 @@ class Activity:
         user = change.user or (change.subject if own_password else b"root")
         behind = self._shells.behind(user, at, change.terminal)
         facts = replace(behind[0].inherited if behind else Facts(), pid=change.pid, comm=change.program, started=at)
+        if change.subject:  # the log does not have the options
+            facts.argv, facts.truncated = [change.program, change.subject], True
         process = self._changers[key] = self._graph.process(key, at, facts)
         if behind:
             basis = Basis(change.origin, behind[1], True)
@@ -188,8 +194,8 @@ class Activity:
 
 
 def _argv_of(switch: UserSwitch) -> list[bytes]:
-    if not switch.command:
-        return [switch.program, switch.account]
+    if not switch.command or switch.command == _LISTING:
+        return [switch.program, b"-l" if switch.command else switch.account]
     return [switch.program, *([] if switch.account == b"root" else [b"-u", switch.account]), *switch.command.split()]
 
 
@@ -207,7 +213,7 @@ def _fits(node: Node, switch: UserSwitch) -> bool:
     command, argv, waited = switch.command, node.facts.argv, switch.time - node.first_seen
     if not argv:
         return waited <= SLACK
-    if not command or _starts_shell(command) or command == b"list":  # the line does not repeat the arguments
+    if not command or _starts_shell(command) or command == _LISTING:  # the line does not repeat the arguments
         return waited <= _COMMAND and (not command or len(argv) <= 4)
     last_argument = command.split()[1:][-1:]
     return _program(command) in map(basename, argv) and all(it.strip(b"'") in b" ".join(argv) for it in last_argument)
@@ -229,12 +235,17 @@ def _without_copies(records: Iterable[Record]) -> Iterator[Record]:
 
 
 def _merged_switches(records: Iterable[Record]) -> Iterator[Record]:
-    """Makes one record of the lines in which su reports one switch."""
+    """Makes one record of the lines in which su reports one switch, or sudo one long command."""
     held: deque[Record] = deque()
     switches: dict[object, UserSwitch] = {}
     for record in records:
         while held and record.time - held[0].time > SLACK:
             yield held.popleft()
+        if isinstance(record, UserSwitch) and record.continues:
+            begun = (it for it in reversed(held) if isinstance(it, UserSwitch) and it.user == record.user)
+            if (first := next(begun, None)) and first.command and record.command:
+                first.command += b" " + record.command
+            continue
         if isinstance(record, UserSwitch) and not record.command:
             first = switches.get(key := (record.pid, record.account, record.refusal))
             if first and record.time - first.time <= SLACK:

@@ -33,9 +33,16 @@ def _id(text: str) -> bytes:
 
 class HostGraph:
     def __init__(
-        self, name: str, source: str, recorded: Recorded, boots: Sequence[int], emit: Callable[[Batch], None]
+        self,
+        name: str,
+        source: str,
+        recorded: Recorded,
+        start: int,
+        boots: Sequence[int],
+        emit: Callable[[Batch], None],
     ) -> None:
-        self.recorded = recorded
+        """`start` is the time of the first dated record, and `boots` are the times at which the host started."""
+        self.recorded, self._start = recorded, start
         self._name, self._source, self._emit = name, source, emit
         self._host = _id(f"host {name.lower()}")
         self._boots = [at for at, before in zip(boots, [-_BOOTING, *boots], strict=False) if at - before >= _BOOTING]
@@ -45,8 +52,7 @@ class HostGraph:
 
     def boot_at(self, at: int) -> tuple[str, str]:
         """Returns the ids of the host and of its boot at a time. They are a sensor's, if one saw that boot."""
-        index = bisect_right(self._boots, at)
-        booted = self._boots[index - 1] if index else 0
+        index, booted = bisect_right(self._boots, at), self._booted_before(at)
         ends = self._boots[index] - _BOOTING if index < len(self._boots) else float("inf")
         runs = [run for run in self._runs if run.last >= booted and run.first < ends]
         if runs:
@@ -104,6 +110,10 @@ class HostGraph:
             batcher.envelope.blind = [blind_spot] if blind_spot and not self.recorded else []
             batcher.flush(final=True)
 
+    def _booted_before(self, at: int) -> int:
+        index = bisect_right(self._boots, at)
+        return self._boots[index - 1] if index else 0
+
     def _new(self, node: Object, at: int, facts: Facts) -> Object:
         self.describe(node, at, facts)
         return node
@@ -113,7 +123,8 @@ class HostGraph:
         if boot not in self._batchers:
             # The host's id is never a collector's, whose batches count as forged unless they are sealed.
             run = self._host, bytes.fromhex(boot), os.urandom(16)
-            envelope = Envelope(*run, 0, at, at, self._name.encode(), delta=0, source=self._source)
+            first = min(at, max(self._start, self._booted_before(at)))
+            envelope = Envelope(*run, 0, first, at, self._name.encode(), delta=0, source=self._source)
             if self._runs:
                 envelope.name = self._runs[0].writer.name
             self._batchers[boot] = Batcher(envelope, self._emit)

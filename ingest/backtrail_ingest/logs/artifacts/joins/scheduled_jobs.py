@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from backtrail_graph.model.types import Facts
+from backtrail_ingest.logs.artifacts.formats.cron import CRONTABS
 from backtrail_ingest.logs.artifacts.joins.commands import LoggedCommand, script_of
 from backtrail_ingest.logs.artifacts.joins.host_graph import Basis, HostGraph, known
 from backtrail_ingest.logs.artifacts.joins.recorded import SLACK, program_of
-from backtrail_ingest.logs.artifacts.records import ScheduledJob
+from backtrail_ingest.logs.artifacts.records import CrontabReload, ScheduledJob
 from backtrail_ingest.stream.events import Object
 
 _PACKAGED = (b"/etc/cron.", b"/usr/lib/", b"/usr/libexec/", b"debian-sa1")  # marks of the jobs in /etc/cron.d
@@ -25,17 +26,25 @@ class _Series:
 class ScheduledJobs:
     def __init__(self, graph: HostGraph) -> None:
         self._graph = graph
-        self._edited: dict[bytes, Object] = {}  # each account's crontab, once it has been changed
+        self._edited: dict[bytes | None, Object] = {}  # each account's changed crontab, the latest last
         self._crontab_of: dict[tuple[bytes, bytes], Object | None] = {}  # by account and command
         self._series: dict[tuple[bytes, bytes], _Series] = {}
 
-    def note_edit(self, account: bytes, crontab: Object) -> None:
+    def note_edit(self, account: bytes | None, crontab: Object) -> None:
+        self._edited.pop(account, None)
         self._edited[account] = crontab
+
+    def note_reload(self, reload: CrontabReload) -> None:
+        paths = [reload.path, *(folder + reload.account for folder in CRONTABS if reload.account)]
+        # The edit's own line may have made the node, under either folder.
+        crontab = self._edited.get(reload.account) if reload.account else None
+        self.note_edit(reload.account, crontab or self._graph.file(paths, reload.time))
 
     def add(self, job: ScheduledJob) -> None:
         graph, key = self._graph, (job.account, job.command)
         is_packaged = any(mark in job.command for mark in _PACKAGED)
-        crontab = self._crontab_of.setdefault(key, None if is_packaged else self._edited.get(job.account))
+        edited = (file for account, file in reversed(self._edited.items()) if account in (None, job.account))
+        crontab = self._crontab_of.setdefault(key, None if is_packaged else next(edited, None))
         images = graph.recorded.images(job.pid, b"", job.time - SLACK, job.time + SLACK)
         if not images:
             series = self._series.setdefault(key, _Series(job, job.time))
