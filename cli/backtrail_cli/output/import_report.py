@@ -2,6 +2,7 @@
 
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -38,6 +39,15 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def _places(examples: list[str]) -> str:
+    """Lists places, and leaves out the folder where it is that of the place before."""
+    folders = [place.rpartition("/")[0] for place in examples]
+    places = zip(examples, folders, ["", *folders], strict=False)
+    return ", ".join(
+        place.removeprefix(f"{folder}/") if folder == before != "" else place for place, folder, before in places
+    )
+
+
 def print_report(report: Report, destination: str) -> None:
     lines = f"{_count(report.lines, 'line')} in " if report.lines else ""
     say(f"Read {lines}{_count(report.files, 'file')}: {', '.join(report.formats)}")
@@ -55,11 +65,15 @@ def print_report(report: Report, destination: str) -> None:
         say("Skipped")
     for skipped in report.skipped.values():
         more_places = ", …" if skipped.count > len(skipped.examples) else ""
-        say(f"  {skipped.count:,}: {skipped.reason} ({', '.join(skipped.examples)}{more_places})")
+        say(f"  {skipped.count:,}: {skipped.reason} ({_places(skipped.examples)}{more_places})")
     if report.blind or report.lost:
         say("Cannot show")
+    sources: defaultdict[str, list[str]] = defaultdict(list)
     for note in report.blind:
-        say(f"  {note}")
+        sentence, bracket, source = note.rpartition(" (")
+        sources[sentence if bracket else note] += [source.removesuffix(")")] if bracket else []
+    for sentence, names in sources.items():
+        say(f"  {sentence} ({', '.join(names)})" if names else f"  {sentence}")
     if report.lost:
         say(f"  the source lost or left out {_count(report.lost, 'event')}")
     for message in report.warnings:

@@ -7,7 +7,8 @@ together without a clash.
 
 from array import array
 from collections.abc import Iterable
-from itertools import chain, islice
+from functools import cached_property
+from itertools import chain
 
 from backtrail_graph.model.types import TIME_MAX
 from backtrail_ingest.logs.audit.event import AuditEvent
@@ -42,10 +43,27 @@ class Stamps:
         """Yields numbers that sort by time. The lowest bit is set for a call that returned at once."""
         return (time << 33 | serial for time, serial in zip(self._milliseconds, self._serials, strict=True))
 
+    @cached_property
+    def boots(self) -> list[range]:
+        return _boots(sorted(self.packed()))
 
-def boots_of(logs: Iterable[Stamps]) -> list[range]:
+    def outer_serials(self) -> tuple[int, int]:
+        """Returns the lowest serial of the first boot, and the highest of the last."""
+        if len(self.boots) == 1:
+            return min(self._serials) >> 1, max(self._serials) >> 1
+        first, last = self.boots[0].stop // MILLISECOND << 33, self.boots[-1].start // MILLISECOND << 33
+        return (
+            min(stamp >> 1 & _SERIAL for stamp in self.packed() if stamp < first),
+            max(stamp >> 1 & _SERIAL for stamp in self.packed() if stamp >= last),
+        )
+
+
+def boots_of(logs: list[Stamps]) -> list[range]:
     """Divides all time into one range for each boot. A serial that wraps around begins a range too."""
-    stamps = sorted(chain.from_iterable(log.packed() for log in logs))
+    return logs[0].boots if len(logs) == 1 else _boots(sorted(chain.from_iterable(log.packed() for log in logs)))
+
+
+def _boots(stamps: list[int]) -> list[range]:
     any_prompt = any(stamp & 1 for stamp in stamps)
     starts = [0]
     seen: set[int] = set()
@@ -70,15 +88,5 @@ def boots_of(logs: Iterable[Stamps]) -> list[range]:
 
 def _is_continued(lowest: int, stamps: list[int], start: int) -> bool:
     """Returns whether later stamps lead up to this serial and lack it, so that it follows them in their boot."""
-    later = [stamp >> 1 & _SERIAL for stamp in islice(stamps, start, start + _NEARBY)]
+    later = [stamp >> 1 & _SERIAL for stamp in stamps[start : start + _NEARBY]]
     return lowest - 1 in later and lowest not in later
-
-
-def outer_serials(log: Stamps) -> tuple[int, int]:
-    """Returns the lowest serial of a log's first boot, and the highest of its last."""
-    boots = boots_of([log])
-    first, last = boots[0].stop // MILLISECOND << 33, boots[-1].start // MILLISECOND << 33
-    return (
-        min(stamp >> 1 & _SERIAL for stamp in log.packed() if stamp < first),
-        max(stamp >> 1 & _SERIAL for stamp in log.packed() if stamp >= last),
-    )

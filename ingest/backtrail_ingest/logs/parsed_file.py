@@ -8,7 +8,7 @@ from typing import Any, cast
 
 from backtrail_graph.errors import BadInputError
 from backtrail_ingest.logs.audit.event import AuditEvent
-from backtrail_ingest.logs.boots import Stamps, outer_serials
+from backtrail_ingest.logs.boots import Stamps
 from backtrail_ingest.logs.calls import Call
 from backtrail_ingest.logs.clock import Clock
 from backtrail_ingest.logs.evidence.catalog import AUDIT, UNNUMBERED_AUDIT, Part, Role, SourceFile
@@ -71,7 +71,7 @@ class ParsedFile:
             found = parsed.part
             parsed.part = known.get((found.format, found.kind, found.named), found)
             parsed.part.first, parsed.part.last = found.first, found.last
-            parsed.part.serials = outer_serials(parsed.stamps) if found.kind == AUDIT else None
+            parsed.part.serials = parsed.stamps.outer_serials() if found.kind == AUDIT else None
         file.parts = [parsed.part for parsed in self.parts]
 
     def _ticking(self, blocks: Blocks) -> Blocks:

@@ -20,6 +20,8 @@ from backtrail_ingest.logs.report import Report
 from backtrail_ingest.logs.spool import BY_SERIAL, BY_TIME, merged
 from backtrail_ingest.stream.events import Batch
 
+_SERIALS = 2**32
+
 
 def replay_sensors(
     files: list[ParsedFile],
@@ -77,8 +79,13 @@ def _by_time(parts: list[ParsedPart]) -> Iterator[list[Any]]:
 
 def _by_serial(parts: list[ParsedPart]) -> Iterator[list[Any]]:
     blocks = [block for parsed in parts for block in parsed.blocks]
-    for boot in boots_of(parsed.stamps for parsed in parts):
-        yield from merged(blocks, BY_SERIAL, boot)
+    wraps = max(block.high for block in blocks) - min(block.low for block in blocks) > _SERIALS * 0.99
+    for boot in boots_of([parsed.stamps for parsed in parts]):
+        if not wraps:
+            yield from merged(blocks, BY_SERIAL, boot)
+            continue
+        for half in (range(_SERIALS // 2, _SERIALS), range(_SERIALS // 2)):
+            yield from ([it for it in events if it.serial in half] for events in merged(blocks, BY_SERIAL, boot))
 
 
 def _numbered(parts: list[ParsedPart], numbered: list[ParsedPart]) -> Iterator[list[Any]]:

@@ -12,7 +12,7 @@ from backtrail_ingest.logs.formats.base import LogEvent
 BY_TIME: Callable[[Any], int] = attrgetter("time")
 BY_SERIAL: Callable[[Any], int] = attrgetter("serial")
 
-EVENTS_IN_MEMORY = 150_000
+EVENTS_IN_MEMORY = 50_000
 
 _BLOCK = 1024  # events
 

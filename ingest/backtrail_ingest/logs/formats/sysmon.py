@@ -33,6 +33,7 @@ from backtrail_ingest.logs.formats.values import (
 _DATA = re.compile(r"""<Data Name=\W{1,2}(\w+)\W{1,2}>([^<]*+(?:<(?!/Data>|Data )[^<]*+)*+)</Data>""")
 _SYSTEM = re.compile(r"<(EventID|EventRecordID|Computer)>([^<]*)<")
 _INDENTED_START = re.compile(rb"<Event(?: xmlns=\S+)?>\s*$")
+_PLACEHOLDER = re.compile(r"(<|&lt ?)unknown process(>|&gt ?)")  # some shippers drop the semicolons
 _ENTITY = re.compile(r"&#?\w{1,8};")
 _SHA256 = re.compile(r"SHA256=([0-9A-Fa-f]{64})")
 _EPHEMERAL_PORTS = 32768
@@ -112,7 +113,9 @@ class Sysmon(Format):
         return True
 
     def _read(self, fields: Fields, number: int, host: str | None) -> None:
-        fields = {key: value for key, value in fields.items() if value not in ("-", "")}
+        fields = {
+            key: value for key, value in fields.items() if value not in ("-", "") and not _PLACEHOLDER.fullmatch(value)
+        }
         origin = f"{self.file}:{number}"
         if "UtcTime" not in fields:
             raise BadLineError("a Sysmon event is cut short")

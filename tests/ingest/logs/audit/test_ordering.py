@@ -29,8 +29,9 @@ def test_missing_serials_are_counted_and_traces_say_so(graph, log, lines):
     assert {omitted.reason: omitted.count for omitted in graph.trace("forward", "pid:100").omitted}["lost_events"] == 4
 
 
-def test_the_serial_may_wrap(graph, log, lines):
-    log.serial = 2**32 - 3
+@pytest.mark.parametrize("step", [0, 1])
+def test_the_serial_may_wrap(graph, log, lines, step):
+    log.serial, log.step = 2**32 - 3, step
     sudo = log.spawn(Task(100), 200, "/usr/bin/sudo")
     log.serial = -1
     log.spawn(sudo, 201, "/usr/bin/id")
