@@ -90,7 +90,7 @@ class Builder:
         hosts = changed | {NETWORK}  # its logs are joined to every host's connections
         groups = [it for it in groups_of(files) if any(not file.built or file.hosts & hosts for file in it)]
         builds = {f"{BUILD_PREFIX}{os.urandom(8).hex()}": [self.parse(file) for file in group] for group in groups}
-        caveats = {name: list(_caveats(parsed)) for name, parsed in builds.items()}
+        caveats = {name: list(_caveats(parsed, files)) for name, parsed in builds.items()}
         affected = [file for group in groups for file in group]
         self._mark(builds, built=False)
         if not self._store:
@@ -165,8 +165,8 @@ class Builder:
             self._store.apply([Update(Writer(gaps[0].host, "", "", b""), NO_BATCH, 0, 0, gaps=gaps)], build)
 
 
-def _caveats(files: list[ParsedFile]) -> Iterable[_Caveat]:
-    for parsed, message in TimeSettler(files).settle():
+def _caveats(files: list[ParsedFile], catalog: list[SourceFile]) -> Iterable[_Caveat]:
+    for parsed, message in TimeSettler(files, catalog).settle():
         yield "assumed_time", parsed.part.host, -TIME_MAX, TIME_MAX, message
     for hole in missing_logs(part for file in files for part in file.file.parts):
         yield "missing_logs", *hole

@@ -80,6 +80,7 @@ class FileParser:
         self._verbatim = named == ShellHistory.name  # no line is a comment, JSON or a header
         self._documents = Documents()
         self._table: Table | None = None
+        self._above = b""  # the last unknown line, which may turn out to be a header
         self._current: Format | None = None
         self._early_faults: list[tuple[str, int]] = []  # faults from before the first known line
         self._number = self._useless = 0
@@ -136,15 +137,24 @@ class FileParser:
             line = line.lstrip(b"\0").removeprefix(b"\xef\xbb\xbf")
             if self._verbatim:
                 self._try_line(line, None)
-            elif not self._table:
+            elif self._table:
+                self._read_row(self._table, line)
+            else:
                 self._read_text(line, None, self._documents)
-            elif row := self._table.add(line):
-                self._read_document(row, None)
         except _FAULTS as error:
             if cut_short and self._current:
                 self._report.skip("the last line is cut short", f"{self.name}:{self._number}")
             else:
                 self._fault(_reason(error), self._number)
+
+    @property
+    def _is_service_log(self) -> bool:
+        """Returns whether the file's lines may quote anything, as an access log's and sudo's do."""
+        return isinstance(self._current, services.FORMATS)
+
+    def _read_row(self, table: Table, line: bytes) -> None:
+        if row := table.add(line):
+            self._read_document(row, None)
 
     def _read_text(self, line: bytes, host: str | None, documents: Documents) -> None:
         text = line.strip()
@@ -159,6 +169,9 @@ class FileParser:
             self._read_records(Contents(documents.add(line), host))
         elif text.startswith(_DECORATIONS) and not text.startswith((b"#fields", b"#separator", b"#path")):
             return
+        elif documents is self._documents and not self._is_service_log and (table := Table.holding(line, self._above)):
+            self._table, self._early_faults = table, []
+            self._read_row(table, line)
         elif archived := wazuh_archive(line):
             self._read_records(archived)
         elif not self._try_line(line, host) and not text.startswith(b"#"):
@@ -172,6 +185,7 @@ class FileParser:
         elif outermost and not self._current and (table := Table.under(line)):
             self._table, self._early_faults = table, []  # what stands above a header is its title
         else:
+            self._above = line
             raise BadLineError(_UNKNOWN)
 
     def _read_json_message(self, line: bytes) -> bool:

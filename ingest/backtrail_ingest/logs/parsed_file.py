@@ -71,6 +71,7 @@ class ParsedFile:
             found = parsed.part
             parsed.part = known.get((found.format, found.kind, found.named), found)
             parsed.part.first, parsed.part.last = found.first, found.last
+            parsed.part.lacks_year = parsed.clock.lacks_year
             parsed.part.serials = parsed.stamps.outer_serials() if found.kind == AUDIT else None
         file.parts = [parsed.part for parsed in self.parts]
 

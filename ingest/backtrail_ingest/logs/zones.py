@@ -9,7 +9,7 @@ from typing import Any
 
 from backtrail_graph.model.types import SECOND
 from backtrail_ingest.logs.clock import DAY, Clock
-from backtrail_ingest.logs.evidence.catalog import SourceFile
+from backtrail_ingest.logs.evidence.catalog import NETWORK, SourceFile
 from backtrail_ingest.logs.parsed_file import ParsedFile, ParsedPart
 from backtrail_ingest.logs.unwrap.layouts import parse_zone
 
@@ -32,15 +32,17 @@ def first_clock(file: SourceFile) -> Clock:
 class TimeSettler:
     """Parses again the files whose zone or year the other logs of their hosts reveal."""
 
-    def __init__(self, files: list[ParsedFile]) -> None:
-        self._files = files
+    def __init__(self, files: list[ParsedFile], catalog: list[SourceFile]) -> None:
+        """`catalog` has the files of every host."""
+        self._files, self._catalog = files, catalog
         self._by_host: defaultdict[str, list[tuple[ParsedFile, ParsedPart]]] = defaultdict(list)
 
     def settle(self) -> Iterator[tuple[ParsedPart, str]]:
         """Yields each log whose times rest on an assumption, with a sentence that says which."""
-        self._index()
         guessed_years = [file for file in self._files if not self._settle_year(file)]
-        self._index()
+        for file in self._files:
+            for parsed in file.parts:
+                self._by_host[parsed.part.host.lower()].append((file, parsed))
         unzoned = [file for file in self._files if not file.clock.zone and _lacking(file, "lacks_zone")]
         zones = {host: self._zone_of(host) for host in {host for file in unzoned for host in file.file.hosts}}
         for file in unzoned:
@@ -57,18 +59,11 @@ class TimeSettler:
                 year, cure = _local(parsed.part.last).year, "a dated log of the host, or --date, settles it"
                 yield parsed, f"the dates in {file.file.label} have no year, and were taken to end in {year}; {cure}"
 
-    def _index(self) -> None:
-        self._by_host.clear()
-        for file in self._files:
-            for parsed in file.parts:
-                self._by_host[parsed.part.host.lower()].append((file, parsed))
-
     def _settle_year(self, file: ParsedFile) -> bool:
         """Returns whether the file's years are now known."""
         if not (lacking := _lacking(file, "lacks_year")):
             return True
-        others = (parsed for host in file.file.hosts for _, parsed in self._by_host[host])
-        ends = [it.part.last for it in others if not it.clock.lacks_year and it.part.last > _PLAUSIBLE]
+        ends = self._dated_ends(file.file)
         if day := file.file.options.day:
             latest = (int(datetime(day.year, day.month, day.day, tzinfo=UTC).timestamp()) * SECOND) + 364 * DAY
         elif not ends:
@@ -82,10 +77,22 @@ class TimeSettler:
         file.clock.latest = latest
         return True
 
+    def _dated_ends(self, file: SourceFile) -> list[int]:
+        """Returns when the dated logs of the file's host end, or else those that came with it."""
+        hosts = file.hosts
+        dated = [
+            (it, part) for it in self._catalog for part in it.parts if not part.lacks_year and part.last > _PLAUSIBLE
+        ]
+        own = [part.last for _, part in dated if part.host.lower() in hosts - {NETWORK}]
+        return own or [part.last for other, part in dated if other.imported == file.imported or NETWORK in hosts]
+
     def _zone_of(self, host: str) -> tzinfo | None:
         logs = self._by_host[host]
         if stated := next((file.clock.zone for file, _ in reversed(logs) if file.clock.zone), None):
             return stated
+        zones = {zone for file in self._catalog if (zone := file.options.timezone or file.machine_zone)}
+        if host == NETWORK and len(zones) == 1:
+            return parse_zone(zones.pop())
         local = [parsed for _, parsed in logs if parsed.clock.lacks_zone]
         shift = _shift(local, [parsed for _, parsed in logs if not parsed.clock.lacks_zone])
         if shift is None:

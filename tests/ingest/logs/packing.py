@@ -96,6 +96,10 @@ ENVELOPES = {
         delimiter=";",
         quoting=csv.QUOTE_ALL,
     ),
+    "a respelled header": table(["Host Name", "Raw"], lambda record: ["web1", record], delimiter="\t"),
+    "an unknown header": table(["host", "text"], lambda record: ["web1", record], quoting=csv.QUOTE_ALL),
+    "no header": lambda records: "".join('7,"node=web1 {}"\n'.format(it.replace('"', '""')) for it in records),
+    "an array": lambda records: json.dumps([{"host": "web1", "message": record} for record in records]),
     "Wazuh's archives.json": lambda records: each(lambda it: WAZUH | {"full_log": it})(joined_events(records)),
     "Wazuh's archives.log": lambda records: "".join(
         f"2026 Jan 21 10:34:01 (web1) any->/var/log/audit/audit.log {event}\n" for event in joined_events(records)

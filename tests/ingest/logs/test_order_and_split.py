@@ -164,6 +164,12 @@ def test_a_zone_and_a_year_are_settled_from_other_evidence(graph, log, lines, or
     assert graph.find("ip:203.0.113.5")[0].first_seen // 10**9 == log.time // 1000
 
 
+def test_a_host_with_no_dated_log_takes_the_year_of_its_bundle(graph):
+    old = with_node(machine("/usr/bin/curl", later=-1096 * 24 * HOUR).splitlines(), "db1")
+    graph.load(tar({"db1/audit.log": old, "web1/auth.log": login("web1")}), timezone="UTC")
+    assert graph.find("ip:203.0.113.5")[0].first_seen // 10**9 == graph.find("exe:curl")[0].first_seen // 10**9
+
+
 def test_what_was_assumed_of_a_time_is_said_until_it_is_given(graph):
     path = graph.write(login("web1", "Jan 21 2026 19:34:00"))
     (warning,) = graph.load(path).warnings

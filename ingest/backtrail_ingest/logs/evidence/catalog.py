@@ -46,6 +46,7 @@ class Part(Struct, omit_defaults=True, eq=False):
     named: str | None
     first: int = 0  # 0 if no event has a time
     last: int = 0
+    lacks_year: bool = False
     serials: tuple[int, int] | None = None  # the lowest of the first boot, and the highest of the last
     host: str = ""  # the one that it was put on
 

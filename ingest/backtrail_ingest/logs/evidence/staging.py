@@ -17,7 +17,7 @@ from backtrail_ingest.logs.evidence.catalog import SourceFile
 from backtrail_ingest.logs.formats.base import Options
 from backtrail_ingest.logs.report import Report
 from backtrail_ingest.logs.sources import Source, is_recording
-from backtrail_ingest.logs.unwrap import grep
+from backtrail_ingest.logs.unwrap import arrays, grep
 from backtrail_ingest.logs.unwrap.archives import Checksum, LimitError, Member, Unpacker
 from backtrail_ingest.logs.unwrap.layouts import Machines
 from backtrail_ingest.logs.unwrap.lines import LineSplitter, joined
@@ -120,6 +120,8 @@ class Staging:
             yield self._stage_recording(member)
         elif not chosen and (is_binary(head) or (head and not head.strip(b"\0") and "lastlog" in member.path)):
             self._report.skip(UNKNOWN_FILES, member.path)
+        elif arrays.is_long_array(head):
+            yield self._stage_text(member, joined(arrays.elements(member.blocks)))
         elif grep.is_grep_output(head):
             with suppress(DamagedError):  # the file that was being read has reported it
                 yield from (self._stage_text(found, found.blocks) for found in grep.files_of(member))

@@ -10,7 +10,7 @@ MESSAGES = ("event.original", "_raw", "full_log", "SyslogMessage", "MESSAGE", "m
 
 _LISTS = ("hits.hits", "results", "responses", "logEvents", "events", "records", "data.affected_items")
 _DOCUMENTS = ("_source", "result", "rawResponse", "Context", "fields")
-_HOSTS = (
+HOSTS = (
     "Computer",
     "HostName",
     "_HOSTNAME",
@@ -24,7 +24,7 @@ _HOSTS = (
     "agent.hostname",
     "agent.name",
 )
-_PATHS = {path: path.split(".") for path in (*MESSAGES, *_LISTS, *_DOCUMENTS, *_HOSTS)}
+_PATHS = {path: path.split(".") for path in (*MESSAGES, *_LISTS, *_DOCUMENTS, *HOSTS)}
 _STAMP = re.compile(rb"audit\([\d.:]{5,40}\):")
 _WAZUH_PREFIX = re.compile(rb"\d{4} [A-Z][a-z]{2} \d\d \d\d:\d\d:\d\d (?:\((\S+)\) \S+?|(\S+?))->\S+ ")
 _JOURNAL_TYPE = re.compile(r"(?:([A-Z][A-Z_0-9]+)|<audit-\d+>)(?: |$)")
@@ -39,7 +39,7 @@ class Contents(NamedTuple):
 
 def open_envelope(document: Document) -> Contents | None:
     """Returns what a document wraps, or None if it is no envelope."""
-    host = next((name for path in _HOSTS if (name := _text(document, path))), None)
+    host = next((name for path in HOSTS if (name := _text(document, path))), None)
     for path in _LISTS:
         if isinstance(listed := dig(document, *_PATHS[path]), list):
             return Contents(listed, host)

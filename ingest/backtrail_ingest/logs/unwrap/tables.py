@@ -1,14 +1,20 @@
 """Reads the CSV that Splunk, Kibana and Sentinel export, as one JSON document for each row."""
 
 import csv
+import re
 from typing import Self
 
 from backtrail_ingest.logs.formats.values import BadLineError, Document
-from backtrail_ingest.logs.unwrap.envelopes import MESSAGES, nested
+from backtrail_ingest.logs.unwrap.envelopes import HOSTS, MESSAGES, nested
 from backtrail_ingest.logs.unwrap.lines import LONGEST_LINE
 
-_COLUMNS = {name.lower() for name in (*MESSAGES, "UtcTime", "@timestamp")}
+_KNOWN = {re.sub(r"[\W_]", "", name.lower()): name for name in (*HOSTS, *MESSAGES[:-1], "UtcTime")}
+_RECORDS = {*MESSAGES, "UtcTime", "@timestamp"}
+_QUOTED_RECORD = re.compile(
+    rb'(?:(?:"[^"]{0,200}"|[^"=\[,;\t|]{0,200})[,;\t|]){0,40}"[^"]{0,400}(?: msg=audit\(|<Event>)'
+)
 _LONGEST_HEADER = 2**16
+_MOST_COLUMNS = 1000
 _EMPTY = ("", "-", "(empty)")  # the last two are Kibana's
 
 csv.field_size_limit(LONGEST_LINE)
@@ -27,13 +33,28 @@ class Table:
         """Returns the table that the line is the header of, if it names a column that holds records."""
         if len(line) > _LONGEST_HEADER or b"=" in line or b'":' in line:
             return None
-        text = line.decode(errors="replace")
-        delimiter = max(",;\t|", key=text.count)
-        try:
-            columns = [_column(name) for name in next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))]
-        except csv.Error:
+        table = cls._with_header(line)
+        return table if _RECORDS.intersection(table._columns) else None
+
+    @classmethod
+    def holding(cls, line: bytes, above: bytes) -> Self | None:
+        """Returns a table if the line is a row with a record in quotes, though no known header stands above it."""
+        if not _QUOTED_RECORD.match(line):
             return None
-        return cls(columns, delimiter) if _COLUMNS & {name.lower() for name in columns} else None
+        table, header = cls._with_header(line), cls._with_header(above[:_LONGEST_HEADER])
+        if len(header._columns) == len(table._columns):
+            return header
+        return cls([str(number) for number in range(_MOST_COLUMNS)], table._delimiter)
+
+    @classmethod
+    def _with_header(cls, line: bytes) -> Self:
+        text = line.decode(errors="replace")
+        delimiter = max(",;\t|", key=re.sub(r'"[^"]*"', "", text).count)
+        try:
+            names = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
+        except csv.Error:
+            names = []
+        return cls([_column(name) for name in names], delimiter)
 
     @property
     def unfinished(self) -> bool:
@@ -54,12 +75,13 @@ class Table:
             raise BadLineError("a row of the CSV is malformed") from None
         if any(cell.strip() for cell in cells[len(self._columns) :]):
             raise BadLineError("a row of the CSV has more cells than its header")
+        if all(_column(cell[:100]) == name for name, cell in zip(self._columns, cells, strict=False)):
+            return None
         row = {name: cell.strip() for name, cell in zip(self._columns, cells, strict=False)}
-        return (
-            nested({name: cell for name, cell in row.items() if cell not in _EMPTY and _column(cell) != name}) or None
-        )
+        return nested({name: cell for name, cell in row.items() if cell not in _EMPTY}) or None
 
 
 def _column(name: str) -> str:
+    """Returns the usual name of a column, whose header a spreadsheet or a person may have respelled."""
     name = name.strip().removeprefix("_source.").removesuffix(".keyword")
-    return name.lower() if name.lower() in ("_raw", "_time", "host", "message") else name
+    return name if name in (*HOSTS, *_RECORDS) else _KNOWN.get(re.sub(r"[\W_]", "", name.lower()), name)

@@ -14,7 +14,7 @@ from backtrail_ingest.logs.evidence import staging
 from backtrail_ingest.logs.formats.base import Options
 from backtrail_ingest.logs.run import ImportJob
 from backtrail_ingest.logs.sources import Source
-from backtrail_ingest.logs.unwrap import archives
+from backtrail_ingest.logs.unwrap import archives, arrays
 from tests.ingest.logs.examples import EXAMPLES, sysmon_xml
 from tests.ingest.logs.packing import CONTAINERS, ENVELOPES, STAMP, packed, tar, with_node, zipped
 from tests.ingest.logs.test_fuzz import ROUNDS, mutated
@@ -32,6 +32,14 @@ def test_packing_changes_nothing(new_graph, envelope, container):
     report = wrapped.load(packed(RECORDS, envelope, container), strict=True)
     assert (report.hosts, report.skipped, report.warnings) == (["web1"], {}, [])
     assert wrapped.everything() == plain.everything()
+
+
+@pytest.mark.parametrize("block", [1, 7, 1000])
+def test_pages_of_one_line_each_are_split_wherever_their_blocks_end(block):
+    hits = [{"_source": {"message": 'é "hits":[{ ] }'}}, {"_source": {"number": 2}}]
+    text = (json.dumps({"took": 1, "hits": {"hits": hits}}, ensure_ascii=False) + "\n").encode() * 2
+    blocks = (text[start : start + block] for start in range(0, len(text), block))
+    assert [json.loads(line) for line in arrays.elements(blocks)] == hits * 2
 
 
 def test_the_journals_text_has_audit_records_without_stamps(graph):
