@@ -42,3 +42,13 @@ def test_a_secret_that_the_impact_names_can_be_brought_into_the_graph(ui):
     ui.item("/etc/shadow", ui.region("Secrets read")).click()
     expect(ui.node("shadow")).to_have_attribute("aria-pressed", "true")
     expect(ui.details).to_contain_text("cat read shadow")
+
+
+def test_a_cards_count_adds_the_neighbours_that_it_stands_for(ui):
+    ui.trace("file:/src/program")
+    count = ui.page.locator(".beyond").first
+    before = ui.places()
+    count.click()
+    added = ui.nodes.and_(ui.page.locator("[aria-pressed=true]"))
+    expect(added).to_be_in_viewport()
+    assert added.get_attribute("data-id") not in before

@@ -13,21 +13,45 @@ type=PATH msg=audit(1768991640.100:7): item=0 name="/usr/bin/wget" inode=9 dev=0
 """
 
 
-def test_files_dropped_on_an_empty_server_are_imported_even_beside_a_bad_one(page, backtrail, tmp_path):
-    (tmp_path / "notes.txt").write_text("Not a log at all.\n")
-    (tmp_path / "audit.log").write_text(AUDIT_LOG)
+def test_files_dropped_on_an_empty_server_are_one_import_even_beside_a_bad_one(page, backtrail, tmp_path):
+    notes, log = tmp_path / "notes.txt", tmp_path / f"{'é' * 60}.log"
+    notes.write_text("Not a log at all.\n")
+    log.write_text(AUDIT_LOG)
     with backtrail.serving() as client:
         ui = Ui(page, client)
         ui.open()
         expect(page.get_by_role("main")).to_contain_text("Nothing has been recorded yet")
 
-        ui.drop(tmp_path / "notes.txt", tmp_path / "audit.log", host="legacy1")
-        expect(ui.dialog.get_by_role("alert")).to_contain_text("notes.txt")
+        ui.drop(log, notes, host="legacy1")
         expect(ui.fact("Hosts", ui.dialog)).to_have_text("legacy1")
+        expect(ui.dialog).to_contain_text("notes.txt")
         ui.button("Done").click()
+        expect(ui.region("Hosts")).to_contain_text("legacy1")
 
         ui.link("Hosts").click()
-        expect(page.get_by_role("table", name="Imports")).to_contain_text("audit.log")
+        ui.button(f"{log.name} and 1 more").click()
+        expect(ui.fact("Read", ui.dialog)).to_contain_text("1 event")
         assert ui.serious_faults() == []
         ui.open(q="wget")
         expect(page.get_by_role("table", name="Matches")).to_contain_text("wget http://192.0.2.7/x")
+
+
+def test_an_upload_can_be_cancelled_and_a_folder_is_one_import(page, backtrail, tmp_path):
+    folder = tmp_path / "evidence/var/log/audit"
+    folder.mkdir(parents=True)
+    (folder / "audit.log").write_text(AUDIT_LOG.replace(".100:7", ".200:8").replace("pid=412", "pid=413"))
+    (folder / "audit.log.1").write_text(AUDIT_LOG)
+    with backtrail.serving() as client:
+        ui = Ui(page, client)
+        ui.open()
+        with page.expect_file_chooser() as chooser:
+            ui.button("Import a folder").click()
+        chooser.value.set_files(tmp_path / "evidence")
+        page.route("**/api/v1/imports?*", lambda _: None, times=1)  # it never arrives
+        ui.button("Import", ui.dialog).click()
+        ui.button("Cancel the import").click()
+        expect(ui.dialog.get_by_role("alert")).to_contain_text("cancelled")
+
+        ui.button("Import", ui.dialog).click()
+        expect(ui.fact("Read", ui.dialog)).to_contain_text("2 files")
+        assert [dataset["name"] for dataset in client.get("datasets").json()["datasets"]] == ["evidence"]

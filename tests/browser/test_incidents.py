@@ -16,7 +16,6 @@ pytestmark = pytest.mark.browser
 def hops(tmp_path_factory):
     backtrail = Backtrail(tmp_path_factory.mktemp("incidents"))
     backtrail("import", *Run(COMMITTED / "ssh_hops-1").recordings)
-    backtrail("detections", "run")
     with backtrail.serving() as client:
         yield client
 
@@ -44,7 +43,7 @@ def test_the_overview_leads_to_a_host_a_user_a_session_and_a_trace(ui):
     expect(commands).to_contain_text([".dump", "tar -czf", "curl -s"])
     assert ui.serious_faults() == []
     ui.region("Outside peers").get_by_role("link").first.click()
-    expect(ui.nodes.first).to_be_visible()
+    expect(ui.region("In this view")).to_be_visible()
 
 
 def test_an_incident_is_owned_closed_as_benign_and_brought_back(ui):
@@ -52,7 +51,7 @@ def test_an_incident_is_owned_closed_as_benign_and_brought_back(ui):
     first = ui.page.get_by_role("table", name="Incidents").get_by_role("link").first
     title = first.inner_text()
     first.click()
-    expect(ui.nodes.filter(has_text="Detected").first).to_be_visible()
+    expect(ui.region("What happened")).to_contain_text("curl")
     ui.page.get_by_label("Owner").select_option("admin")
     expect(ui.page.get_by_label("Owner")).to_have_value("admin")
 

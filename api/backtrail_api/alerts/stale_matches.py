@@ -10,6 +10,7 @@ from sqlalchemy import select, update
 
 from backtrail_api.database import Database
 from backtrail_api.database.tables import StoredAlert
+from backtrail_graph.model.imports import current_nodes
 from backtrail_graph.model.times import parse_time
 from backtrail_graph.model.types import TIME_MAX
 from backtrail_graph.store import Store
@@ -32,6 +33,8 @@ def reopen_all(database: Database, store: Store) -> None:
 def reopen(database: Database, store: Store, rows: Sequence[StoredAlert]) -> None:
     """Makes those of the alerts whose node was deleted due again, in the database and in place."""
     present = set(store.nodes({row.node for row in rows if row.node}))
+    # An analyst's choice holds for the node that a rebuild has put in the chosen one's place.
+    present |= set(current_nodes(store, {row.node for row in rows if row.node and row.match.get("chosen_by")}))
     stale = [row for row in rows if row.node and row.node not in present and not has_expired(store, row)]
     if stale:
         with database.writing("alerts") as session:

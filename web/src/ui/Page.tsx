@@ -17,7 +17,7 @@ export function Page({ title, lead, actions, children }: Props) {
   return (
     <div className="page">
       <WindowTitle>{title}</WindowTitle>
-      <div className="row">
+      <div className="row heading">
         <div className="grow">
           <h1>{title}</h1>
           {lead && <p className="muted">{lead}</p>}

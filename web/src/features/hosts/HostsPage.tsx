@@ -75,7 +75,7 @@ export function HostsPage() {
             value={q}
             onChange={({ target }) => set({ q: target.value })}
           />
-          <ImportButton />
+          {Boolean(query.data?.hosts.length) && <ImportButton />}
         </>
       }
     >

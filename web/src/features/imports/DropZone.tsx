@@ -1,29 +1,21 @@
 import { FileUp } from "lucide-react";
 import { useEffect, useState } from "react";
+import { explain } from "@/api/problem";
 import { useCan } from "@/features/session/session";
-import { ImportDialog } from "./ImportDialog";
+import { toast } from "@/ui/toast";
+import { droppedFiles } from "./dropped";
 import "./imports.css";
+import type { NamedFile } from "./tar";
 
-/** Takes files that are dropped anywhere in the window. */
-export function DropZone() {
+/** Takes files and folders that are dropped anywhere in the window. */
+export function DropZone({ take }: { take: (files: NamedFile[]) => void }) {
   const [over, setOver] = useState(false);
-  const [files, setFiles] = useState<File[]>([]);
   const allowed = useCan("analyst");
   useEffect(() => {
     const enter = (event: DragEvent) => setOver(Boolean(event.dataTransfer?.types.includes("Files")));
     addEventListener("dragenter", enter);
     return () => removeEventListener("dragenter", enter);
   }, []);
-  if (files.length)
-    return (
-      <ImportDialog
-        files={files}
-        onClose={() => {
-          setFiles([]);
-          setOver(false);
-        }}
-      />
-    );
   if (!over) return null;
   return (
     <div
@@ -34,11 +26,17 @@ export function DropZone() {
       onDrop={(event) => {
         event.preventDefault();
         setOver(false);
-        if (allowed) setFiles([...event.dataTransfer.files]);
+        if (!allowed) return;
+        droppedFiles(event.dataTransfer).then(
+          (files) => (files.length ? take(files) : toast("What was dropped holds no file", "danger")),
+          (error) => toast(`What was dropped cannot be read: ${explain(error)}`, "danger"),
+        );
       }}
     >
       <FileUp />
-      <h2>{allowed ? "Drop logs or recordings to import them" : "Importing takes the analyst role"}</h2>
+      <h2>
+        {allowed ? "Drop logs, recordings, folders or archives to import them" : "Importing takes the analyst role"}
+      </h2>
     </div>
   );
 }

@@ -1,28 +1,28 @@
-import { FileUp } from "lucide-react";
-import { useRef, useState } from "react";
+import { FileUp, FolderUp } from "lucide-react";
+import { useRef, type ChangeEvent } from "react";
 import { useCan } from "@/features/session/session";
-import { ImportDialog } from "./ImportDialog";
+import { named } from "./dropped";
+import { useStartImport } from "./Importer";
 
 export function ImportButton() {
-  const input = useRef<HTMLInputElement>(null);
-  const [files, setFiles] = useState<File[]>([]);
+  const files = useRef<HTMLInputElement>(null);
+  const folder = useRef<HTMLInputElement>(null);
+  const start = useStartImport();
   if (!useCan("analyst")) return null;
+  const take = ({ target }: ChangeEvent<HTMLInputElement>) => {
+    start([...(target.files ?? [])].map(named));
+    target.value = "";
+  };
   return (
-    <>
-      <button className="button primary" onClick={() => input.current?.click()}>
+    <div className="row">
+      <button className="button" onClick={() => folder.current?.click()}>
+        <FolderUp /> Import a folder
+      </button>
+      <button className="button primary" onClick={() => files.current?.click()}>
         <FileUp /> Import files
       </button>
-      <input
-        ref={input}
-        type="file"
-        multiple
-        hidden
-        onChange={({ target }) => {
-          setFiles([...(target.files ?? [])]);
-          target.value = "";
-        }}
-      />
-      {files.length > 0 && <ImportDialog files={files} onClose={() => setFiles([])} />}
-    </>
+      <input ref={files} type="file" multiple hidden onChange={take} />
+      <input ref={folder} type="file" hidden onChange={take} {...{ webkitdirectory: "" }} />
+    </div>
   );
 }

@@ -19,7 +19,7 @@ interface Props {
 export function Activity({ activity: { buckets, step_seconds }, narrow }: Props) {
   const [zone] = useZone();
   const [first, last] = [buckets[0], buckets.at(-1)];
-  if (!first || !last || first === last) return null;
+  if (!first || !last) return null;
   const step = step_seconds * 1000;
   const end = (at: string) => new Date(Date.parse(at) + step).toISOString();
   const column = (at: string) => Math.round((Date.parse(at) - Date.parse(first.at)) / step) + 1;

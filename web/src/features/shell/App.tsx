@@ -8,7 +8,7 @@ import { CasePage } from "@/features/cases/CasePage";
 import { CasesPage } from "@/features/cases/CasesPage";
 import { EvidencePage } from "@/features/cases/EvidencePage";
 import { HostsPage } from "@/features/hosts/HostsPage";
-import { DropZone } from "@/features/imports/DropZone";
+import { Importer } from "@/features/imports/Importer";
 import { IncidentPage } from "@/features/incidents/IncidentPage";
 import { IncidentsPage } from "@/features/incidents/IncidentsPage";
 import { SearchPage } from "@/features/search/SearchPage";
@@ -58,10 +58,11 @@ export function App() {
     <div className="shell">
       <SignedIn>
         <TopBar />
-        <main>
-          <Pages />
-        </main>
-        <DropZone />
+        <Importer>
+          <main>
+            <Pages />
+          </main>
+        </Importer>
       </SignedIn>
       <Toaster />
     </div>

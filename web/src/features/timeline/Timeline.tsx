@@ -1,13 +1,13 @@
 import { Clock, PenLine } from "lucide-react";
 import { useMemo } from "react";
-import type { EdgeView } from "@/api/schema";
+import type { ClockOffsetView, EdgeView } from "@/api/schema";
 import { carries, linkId } from "@/features/canvas/links";
 import { laneTone } from "@/features/nodes/NodeIcon";
 import { Sentence } from "@/features/nodes/Sentence";
 import { ends, hostsOf, isDated } from "@/features/trace/graph";
 import type { Workbench } from "@/features/trace/useWorkbench";
 import { useZone } from "@/lib/preferences";
-import { formatDuration, timeKey, timeParts } from "@/lib/time";
+import { formatDuration, timeParts } from "@/lib/time";
 import { Empty } from "@/ui/states";
 import { Text } from "@/ui/Text";
 import { Time } from "@/ui/Time";
@@ -22,7 +22,11 @@ interface TimelineRow {
   text?: string;
 }
 
-function rowsOf(graph: Workbench["graph"], frozen: Workbench["frozen"]): TimelineRow[] {
+function rowsOf(
+  graph: Workbench["graph"],
+  frozen: Workbench["frozen"],
+  offsets: ClockOffsetView[] = [],
+): TimelineRow[] {
   const flows = graph.edges
     .filter((edge) => isDated(graph, edge))
     .map((edge): TimelineRow => ({
@@ -32,7 +36,15 @@ function rowsOf(graph: Workbench["graph"], frozen: Workbench["frozen"]): Timelin
     }));
   const entries =
     frozen?.notes.flatMap(({ at, host, text }) => (at ? [{ time: at, hosts: host ? [host] : [], text }] : [])) ?? [];
-  return entries.length ? [...entries, ...flows].sort((a, b) => timeKey(a.time).localeCompare(timeKey(b.time))) : flows;
+  const rows = [...entries, ...flows];
+  return entries.length || offsets.length ? inTrueOrder(rows, offsets) : rows;
+}
+
+/** Sorts rows by their time on one clock. The sort is stable, so flows within a millisecond keep their order. */
+function inTrueOrder(rows: TimelineRow[], offsets: ClockOffsetView[]): TimelineRow[] {
+  const ahead = new Map(offsets.map(({ host, ahead_seconds }) => [host, ahead_seconds * 1000]));
+  const moment = ({ time, hosts, edge }: TimelineRow) => Date.parse(time) - ((edge && ahead.get(hosts.at(-1)!)) ?? 0);
+  return rows.toSorted((a, b) => moment(a) - moment(b));
 }
 
 const LONG_PAUSE = 60_000;
@@ -46,7 +58,7 @@ function Divider({ time, before }: { time: string; before: string | undefined })
   return (
     <div className="divider">
       {parts.day} {parts.zone}
-      {before && ` · ${formatDuration(pause)} later`}
+      {pause > 0 && ` · ${formatDuration(pause)} later`}
     </div>
   );
 }
@@ -75,7 +87,8 @@ function Stamp({ moment, lanes }: { moment: TimelineRow; lanes: string[] }) {
 /** Lists every flow in time order, with a lane for each host. */
 export function Timeline({ workbench }: { workbench: Workbench }) {
   const { graph, frozen, focus } = workbench;
-  const moments = useMemo(() => rowsOf(graph, frozen), [graph, frozen]);
+  const offsets = workbench.trace.clock_offsets;
+  const moments = useMemo(() => rowsOf(graph, frozen, offsets), [graph, frozen, offsets]);
   const lanes = useMemo(
     () => [...new Set([...hostsOf(graph), ...moments.flatMap((moment) => moment.hosts)])],
     [graph, moments],
@@ -95,6 +108,11 @@ export function Timeline({ workbench }: { workbench: Workbench }) {
           ))}
         </ul>
       )}
+      {offsets?.map(({ host_id, message }) => (
+        <p key={host_id} className="muted small clock-offset">
+          <Text>{message}</Text>
+        </p>
+      ))}
       <VirtualList label="Timeline" items={moments} isCurrent={isCurrent}>
         {(moment, index) => {
           const { edge } = moment;
