@@ -37,6 +37,7 @@ def intrusion():
     web.write(cat, pipe)
     web.read(nc, pipe)
     web.write(nc, web.connect(nc, ("10.0.0.5", 40001), ("198.51.100.8", 443)))
+    web.create(web.process("/usr/bin/mysqldump", "-phunter2-secret"), "/var/backups/shop.sql")
     web.create(web.process("/usr/bin/backup"), "/var/backups/bystander.tar")
     return web
 

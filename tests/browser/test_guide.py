@@ -28,5 +28,8 @@ def test_the_guides_first_incident_goes_as_it_says(page, backtrail):
             expect(ui.region("Where data may have gone")).to_contain_text("198.51.100.23")
             assert ui.serious_faults() == []
             ui.button("Open a case").click()
+            ui.region("Write-up").get_by_text("Drafted from the evidence").first.wait_for()
+            ui.button("Edit root cause").click()
+            expect(page.get_by_role("textbox", name="Root cause")).to_have_value(re.compile("203.*113"))
             ui.button("Export").click()
             assert "payments.key" in ui.download(ui.button("Download"))[1]

@@ -35,6 +35,12 @@ def test_files_dropped_on_an_empty_server_are_one_import_even_beside_a_bad_one(p
         ui.open(q="wget")
         expect(page.get_by_role("table", name="Matches")).to_contain_text("wget http://192.0.2.7/x")
 
+        ui.trace("exe:wget", all=True)
+        ui.panel("Timeline").get_by_role("button").first.click()
+        ui.button("The original lines").first.click()
+        expect(ui.details.locator("pre")).to_contain_text('type=EXECVE msg=audit(1768991640.100:7): argc=2 a0="wget"')
+        expect(ui.details).to_contain_text(log.name)
+
 
 def test_an_upload_can_be_cancelled_and_a_folder_is_one_import(page, backtrail, tmp_path):
     folder = tmp_path / "evidence/var/log/audit"

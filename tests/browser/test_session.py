@@ -102,3 +102,14 @@ def test_a_webhook_shows_its_key_and_can_be_deleted(ui):
     assert ui.serious_faults() == []
     ui.submit("Delete the webhook", "Delete the webhook")
     expect(ui.page.get_by_role("main")).to_contain_text("There are no webhooks yet")
+
+
+def test_a_secret_is_masked_until_an_analyst_reveals_it_on_the_record(ui):
+    ui.trace("file:/var/backups/shop.sql")
+    ui.node("mysqldump").click()
+    expect(ui.fact("Command")).to_contain_text("-p[masked]")
+    assert "hunter2" not in ui.page.content()
+    ui.button("Reveal the secret").click()
+    expect(ui.fact("Command")).to_contain_text("-phunter2-secret")
+    ui.open("/admin/audit", q="REVEAL")
+    expect(ui.page.get_by_role("row", name="reveal").first).to_contain_text("admin")

@@ -12,6 +12,6 @@ export function triageAll(filters: Filters, newest: string, change: Triage) {
 }
 
 export async function exactRecord(alert_id: string): Promise<string> {
-  const params = { path: { alert_id }, query: { wait: 0, ...UNMASKED } };
+  const params = { path: { alert_id }, query: UNMASKED };
   return (await http.GET("/api/v1/alerts/{alert_id}", { params })).data!.raw;
 }

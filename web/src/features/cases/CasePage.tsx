@@ -6,9 +6,9 @@ import { useMayChange } from "@/features/session/session";
 import { plural, visible } from "@/lib/text";
 import { DeleteButton } from "@/ui/DeleteButton";
 import { DialogButton } from "@/ui/DialogButton";
-import { Breadcrumb, Section, WindowTitle } from "@/ui/Page";
+import { Breadcrumb, WindowTitle } from "@/ui/Page";
 import { Loaded } from "@/ui/states";
-import { Prose, Text } from "@/ui/Text";
+import { Text } from "@/ui/Text";
 import { changeCase, draftId, useCase } from "./requests";
 import { CaseAlerts } from "./CaseAlerts";
 import "./cases.css";
@@ -17,41 +17,7 @@ import { EvidenceList } from "./EvidenceList";
 import { ExportDialog } from "./ExportDialog";
 import { Notes } from "./Notes";
 import { CaseStatus } from "./CaseStatus";
-
-const WRITE_UP = [
-  ["summary", "Summary", "What happened, in a few sentences."],
-  ["root_cause", "Root cause", "How it got in."],
-  ["impact", "Impact", "What was read, and what may have left."],
-  ["actions", "Actions", "What was done, and what is still to do."],
-  ["questions", "Open questions", "What the evidence does not settle."],
-] as const;
-
-function WriteUp({ record }: { record: CaseView }) {
-  return (
-    <Section title="Write-up" className="card padded">
-      <ul className="entries write-up">
-        {WRITE_UP.map(([field, name, prompt]) => (
-          <li key={field} className="row top">
-            <h3>{name}</h3>
-            <Editable
-              label={name}
-              id={draftId(record, field)}
-              value={record[field]}
-              version={record.version}
-              save={(text, version) => changeCase(record.id, { version, [field]: text })}
-            >
-              {record[field] ? (
-                <Prose>{record[field]}</Prose>
-              ) : (
-                <span className="muted small">Not written yet. {prompt}</span>
-              )}
-            </Editable>
-          </li>
-        ))}
-      </ul>
-    </Section>
-  );
-}
+import { WriteUp } from "./WriteUp";
 
 function DeleteCase({ record: { id, created_by, notes, evidence } }: { record: CaseView }) {
   const [, navigate] = useLocation();

@@ -2,7 +2,7 @@ import { Download, Snowflake } from "lucide-react";
 import { Link } from "wouter";
 import { http } from "@/api/client";
 import type { CaseView } from "@/api/schema";
-import { useMayChange } from "@/features/session/session";
+import { useCan, useMayChange } from "@/features/session/session";
 import { plural } from "@/lib/text";
 import { Section } from "@/ui/Page";
 import { DeleteButton } from "@/ui/DeleteButton";
@@ -11,6 +11,7 @@ import { Time } from "@/ui/Time";
 
 export function EvidenceList({ record }: { record: CaseView }) {
   const mayChange = useMayChange();
+  const isAnalyst = useCan("analyst");
   return (
     <Section title="Evidence" className="card padded">
       {!record.evidence.length && (
@@ -31,15 +32,15 @@ export function EvidenceList({ record }: { record: CaseView }) {
                 <span title={sha256}>SHA-256 {sha256.slice(0, 12)}…</span>
               </div>
             </div>
-            <a
+            {isAnalyst && (<a
               className="button quiet icon small"
               aria-label="Download the hashed file"
-              title="Download the hashed file"
+              title="Download the hashed file, in which nothing is masked"
               href={`/api/v1/cases/${record.id}/evidence/${id}/file`}
               download
             >
               <Download />
-            </a>
+            </a>)}
             {mayChange(author) && (
               <DeleteButton
                 action="Delete the evidence"

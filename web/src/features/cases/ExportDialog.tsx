@@ -20,6 +20,7 @@ export const FORMATS = [
   ["csv", "CSV timeline"],
   ["graphml", "GraphML graph"],
   ["stix", "STIX 2.1 indicators"],
+  ["navigator", "ATT&CK Navigator layer"],
   ["timesketch", "Timesketch JSONL"],
 ] as const;
 

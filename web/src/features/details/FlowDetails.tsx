@@ -10,6 +10,7 @@ import { Disclosure } from "@/ui/Disclosure";
 import { Facts } from "@/ui/Facts";
 import { Prose } from "@/ui/Text";
 import { Time } from "@/ui/Time";
+import { SourceLines } from "./SourceLines";
 
 const MAX_FLOWS = 50;
 
@@ -62,6 +63,11 @@ function Flow({ workbench, edge }: { workbench: Workbench; edge: EdgeView }) {
           </Link>
         )}
       </div>
+      {edge.origin && (
+        <Disclosure summary="The original lines">
+          <SourceLines origin={edge.origin} frozen={workbench.frozen?.sources} />
+        </Disclosure>
+      )}
       <Disclosure summary="The event as JSON">
         <pre>
           <Prose>{JSON.stringify({ ...edge, source, target }, null, 2)}</Prose>

@@ -1,4 +1,4 @@
-import { ClipboardList, Plus } from "lucide-react";
+import { Plus } from "lucide-react";
 import type { ReactNode } from "react";
 import { countOf } from "@/features/nodes/describe";
 import { hostsOf, isDated } from "@/features/trace/graph";
@@ -7,13 +7,11 @@ import type { Workbench } from "@/features/trace/useWorkbench";
 import { groupBy } from "@/lib/groupBy";
 import { formatDuration } from "@/lib/time";
 import { useUrlState } from "@/lib/useUrlState";
-import { copy } from "@/ui/copy";
 import { Facts } from "@/ui/Facts";
-import { TruncatedList } from "@/ui/TruncatedList";
 import { Time } from "@/ui/Time";
 import { Finding, Group } from "./Finding";
 import "./findings.css";
-import { cleanUpList, impactReason, impactTitle, pathToImpact } from "./impact";
+import { ImpactList } from "./ImpactList";
 import { PathFinder } from "./PathFinder";
 
 const FIRST_ENTRIES = 3;
@@ -42,35 +40,6 @@ function EntryPoints({ workbench }: { workbench: Workbench }) {
         </button>
       )}
     </Group>
-  );
-}
-
-function Impact({ workbench }: { workbench: Workbench }) {
-  const { impact, start } = workbench.trace;
-  if (!impact.length) return null;
-  const spansHosts = new Set(impact.map((item) => item.host)).size > 1;
-  return (
-    <>
-      {[...groupBy(impact, (item) => item.category)].map(([category, items]) => (
-        <Group key={category} title={impactTitle(category)}>
-          <TruncatedList>
-            {items.map((item) => (
-              <Finding
-                key={item.node}
-                workbench={workbench}
-                id={item.node}
-                name={item.name}
-                reason={spansHosts ? `${item.host}: ${impactReason(item)}` : impactReason(item)}
-                bring={() => workbench.add(pathToImpact(item, start))}
-              />
-            ))}
-          </TruncatedList>
-        </Group>
-      ))}
-      <button className="button small clean-up" onClick={() => copy(cleanUpList(impact), "the clean-up list")}>
-        <ClipboardList /> Copy as a clean-up list
-      </button>
-    </>
   );
 }
 
@@ -106,7 +75,7 @@ export function Findings({ workbench, account }: { workbench: Workbench; account
     <>
       <EntryPoints workbench={workbench} />
       {account}
-      <Impact workbench={workbench} />
+      <ImpactList workbench={workbench} />
       {marked.length > 0 && (
         <Group title="Marked">
           {marked.map((id) => (

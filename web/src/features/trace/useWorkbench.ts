@@ -1,6 +1,6 @@
 /** The state that the graph, the panels and the details share. All of it lives in the URL. */
 import { useCallback, useMemo } from "react";
-import type { EvidenceView, NoteView, TraceView } from "@/api/schema";
+import type { EvidenceView, NoteView, SourceView, TraceView } from "@/api/schema";
 import { writeAddition, type Addition } from "@/features/additions/additions";
 import { boundOf } from "@/features/additions/bounds";
 import { countLeftOut } from "@/features/additions/leftOut";
@@ -15,6 +15,7 @@ import { EDITS, FOCUS, QUESTION, traceLink, type Direction, type Mark, type Ques
 interface FrozenContext {
   marks: Record<string, Mark> | undefined;
   notes: NoteView[];
+  sources: SourceView[] | undefined;
 }
 
 /** The direction of an incident's graph, which holds both causes and effects. */
@@ -102,8 +103,8 @@ export function useWorkbench(trace: TraceView, question: Question, frozen?: Froz
 
 export const UNASKED = readParams(QUESTION, "");
 
-export function useFrozenWorkbench({ trace, snapshot }: EvidenceView, notes: NoteView[] = []) {
-  return useWorkbench(trace, UNASKED, { marks: snapshot.marks, notes });
+export function useFrozenWorkbench({ trace, snapshot, sources }: EvidenceView, notes: NoteView[] = []) {
+  return useWorkbench(trace, UNASKED, { marks: snapshot.marks, notes, sources });
 }
 
 export type Workbench = ReturnType<typeof useWorkbench>;
