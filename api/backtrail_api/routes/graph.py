@@ -1,5 +1,6 @@
 """The questions about the graph."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Query
@@ -32,8 +33,9 @@ def _question(
     exact: Exact = False,
     entries: Annotated[int, Query(ge=0, le=20, description="Show at least this many of the best entry points")] = 1,
     every: Annotated[bool | None, Query(description="Start from every match, or from the last alone")] = None,
+    list_each: Annotated[bool, Query(description="List each effect singly in `impact`, and not in groups")] = False,
 ) -> Question:
-    return service.question_about(subject, direction, filters, exact, entries, every)
+    return replace(service.question_about(subject, direction, filters, exact, entries, every), list_each=list_each)
 
 
 Asked = Annotated[Question, Depends(_question)]

@@ -32,15 +32,17 @@ export function EvidenceList({ record }: { record: CaseView }) {
                 <span title={sha256}>SHA-256 {sha256.slice(0, 12)}…</span>
               </div>
             </div>
-            {isAnalyst && (<a
-              className="button quiet icon small"
-              aria-label="Download the hashed file"
-              title="Download the hashed file, in which nothing is masked"
-              href={`/api/v1/cases/${record.id}/evidence/${id}/file`}
-              download
-            >
-              <Download />
-            </a>)}
+            {isAnalyst && (
+              <a
+                className="button quiet icon small"
+                aria-label="Download the hashed file"
+                title="Download the hashed file, in which nothing is masked"
+                href={`/api/v1/cases/${record.id}/evidence/${id}/file`}
+                download
+              >
+                <Download />
+              </a>
+            )}
             {mayChange(author) && (
               <DeleteButton
                 action="Delete the evidence"

@@ -29,7 +29,11 @@ function useSuggestions({ id, evidence }: CaseView) {
 export function WriteUp({ record }: { record: CaseView }) {
   const suggestions = useSuggestions(record);
   return (
-    <Section title="Write-up" className="card padded" actions={<span className="muted small">The report&apos;s first page</span>}>
+    <Section
+      title="Write-up"
+      className="card padded"
+      actions={<span className="muted small">The report&apos;s first page</span>}
+    >
       <ul className="entries write-up">
         {PARTS.map(([field, name, heading]) => (
           <li key={field} className="row top">

@@ -16,10 +16,16 @@ async function exactLines(origin: string): Promise<string> {
 
 /** Shows the lines of a log from which a flow was read. `frozen` holds a case's own copies of them. */
 export function SourceLines({ origin, frozen }: { origin: string; frozen?: SourceView[] }) {
-  const { data, error } = api.useQuery("get", "/api/v1/source", { params: { query: { origin: [origin] } } }, { enabled: !frozen });
+  const { data, error } = api.useQuery(
+    "get",
+    "/api/v1/source",
+    { params: { query: { origin: [origin] } } },
+    { enabled: !frozen },
+  );
   const sources = (frozen ?? data?.sources)?.filter((source) => source.origin === origin);
   if (!sources) return <ErrorNotice error={error} />;
-  if (!sources.length) return <p className="muted small">No line of a log is kept for it. A collector sends events, not text.</p>;
+  if (!sources.length)
+    return <p className="muted small">No line of a log is kept for it. A collector sends events, not text.</p>;
   return sources.map((source, index) => (
     <div key={index} className="stack tight">
       <p className="muted small prose">

@@ -1,10 +1,10 @@
 import { queryOptions, useQuery } from "@tanstack/react-query";
 import { ClipboardList, ListTree } from "lucide-react";
 import { useState } from "react";
-import { queries } from "@/api/client";
+import { http, queries } from "@/api/client";
 import { explain } from "@/api/problem";
 import type { Question } from "@/features/trace/params";
-import { fetchTrace } from "@/features/trace/question";
+import { traceParams } from "@/features/trace/question";
 import type { Workbench } from "@/features/trace/useWorkbench";
 import { groupBy } from "@/lib/groupBy";
 import { copy } from "@/ui/copy";
@@ -18,7 +18,11 @@ import { cleanUpList, impactReason, impactTitle, pathToImpact } from "./impact";
 function everyEffect(question: Question) {
   return queryOptions({
     queryKey: ["every effect", question],
-    queryFn: async ({ signal }) => (await fetchTrace({ ...question, direction: "forward", all: true }, signal)).impact,
+    queryFn: async ({ signal }) => {
+      const { path, query } = traceParams({ ...question, direction: "forward" });
+      const params = { path, query: { ...query, list_each: true } };
+      return (await http.GET("/api/v1/trace/{direction}", { params, signal })).data!.impact;
+    },
     staleTime: 60_000,
   });
 }
@@ -57,7 +61,10 @@ export function ImpactList({ workbench }: { workbench: Workbench }) {
           <ListTree /> List every effect singly
         </button>
       )}
-      <button className="button small clean-up" onClick={() => void copyAll().catch((error) => toast(explain(error), "danger"))}>
+      <button
+        className="button small clean-up"
+        onClick={() => void copyAll().catch((error) => toast(explain(error), "danger"))}
+      >
         <ClipboardList /> Copy as a clean-up list
       </button>
     </>
