@@ -306,8 +306,8 @@ def test_d_hand_over(investigate, new_page):
     for part in ("Summary", "Root cause", "Impact", "Actions", "Open questions"):
         ui.write(part, f"The {part.lower()}, in words.")
     for field, value in {"Verdict": "malicious", "Severity": "high", "Owner": "day-shift"}.items():
-        ui.page.get_by_label(field).select_option(value)
-        expect(ui.page.get_by_label(field)).to_have_value(value)
+        ui.page.get_by_label(field, exact=True).select_option(value)
+        expect(ui.page.get_by_label(field, exact=True)).to_have_value(value)
 
     # Preview, redact, and export in every format.
     ui.button("Export").click()

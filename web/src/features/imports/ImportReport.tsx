@@ -6,7 +6,6 @@ import { useQuickChange } from "@/api/useChange";
 import { IncidentTable } from "@/features/incidents/IncidentTable";
 import { useCan } from "@/features/session/session";
 import { label, plural } from "@/lib/text";
-import { Disclosure } from "@/ui/Disclosure";
 import { Facts } from "@/ui/Facts";
 import { ErrorNotice, Loaded } from "@/ui/states";
 import { Prose } from "@/ui/Text";
@@ -60,9 +59,10 @@ function Summary({ report }: { report: ImportView }) {
         Skipped:
           report.skipped.length > 0 &&
           report.skipped.map(({ count, reason, examples }) => (
-            <Disclosure key={reason} summary={<Prose>{`${count.toLocaleString("en-US")} × ${reason}`}</Prose>}>
+            <div key={reason}>
+              <Prose>{`${count.toLocaleString("en-US")} × ${reason}`}</Prose>
               <span className="mono muted">{list(examples)}</span>
-            </Disclosure>
+            </div>
           )),
         "Cannot show": list(report.blind),
         Warnings: list(report.warnings),
