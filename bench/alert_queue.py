@@ -24,7 +24,7 @@ from backtrail_api.settings import Settings
 
 _SIZES = (2_000, 200_000)
 _POST = 500
-_OPEN = {"status": ["new", "investigating"]}
+_OPEN: dict[str, object] = {"status": ["new", "investigating"]}
 _QUERIES: dict[str, dict[str, object]] = {
     "the open alerts": _OPEN,
     "critical": _OPEN | {"severity": ["critical"]},

@@ -45,7 +45,7 @@ def test_a_secret_that_the_impact_names_can_be_brought_into_the_graph(ui):
 
 
 def test_a_cards_count_adds_the_neighbours_that_it_stands_for(ui):
-    ui.trace("file:/src/program")
+    ui.trace("file:/tmp/run.sh")
     count = ui.page.locator(".beyond").first
     before = ui.places()
     count.click()
