@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from backtrail_graph.model.index_keys import Key
+from backtrail_graph.model.index_keys import Key, opened_at
 from backtrail_graph.model.runs import LIVE
 from backtrail_graph.model.types import TIME_MAX, Direction, Facts
 from backtrail_graph.store import Scan, Window
@@ -188,3 +188,23 @@ def test_a_limit_counts_only_the_edges_of_the_wanted_operations(any_store):
 
     (page,) = any_store.edges(BACKWARD, [Window(scene.id(file))], 1, ops=["link", "chmod"])
     assert [edge.op for edge in page] == ["link"]
+
+
+@pytest.mark.parametrize("reports", [(True,), (True, False), (False, True)])
+def test_a_flow_stays_attempted_until_any_report_confirms_it(any_store, reports):
+    scene = Scene()
+    process, file = scene.process("/bin/cp"), scene.file("/tmp/a")
+    for attempted in reports:
+        scene.batcher.flow("write", process, file, EPOCH, EPOCH, inferred=True, from_command=True, attempted=attempted)
+        scene.into(any_store)
+    (edge,) = in_edges(any_store, scene.id(file))
+    assert (edge.from_command, edge.attempted) == (True, all(reports))
+
+
+def test_sockets_are_found_by_the_minute_in_which_they_opened(any_store):
+    scene = Scene()
+    process = scene.process("/bin/ssh")
+    socket = scene.connect(process, ("10.0.0.1", 5000), ("10.0.0.2", 22))
+    scene.connect(process, ("127.0.0.1", 5000), ("127.0.0.1", 22))
+    scene.into(any_store)
+    assert [it.id for it in any_store.lookup(Key.OPENED, [opened_at("client", EPOCH)], 10)] == [scene.id(socket)]

@@ -79,9 +79,10 @@ class CommandLines:
         """Returns whether an intent may tell something that the log does not, without yet looking ahead."""
         if intent.commands or intent.remotes or intent.operation:
             return True
-        is_complete = self._coverage.paths.logs_every_open(call.actor)
+        if not self._coverage.paths.logs_every_open(call.actor):
+            return bool(intent.effects)
         return any(
-            not is_complete or effect.use is Use.LOAD or not self._coverage.would_show(effect.use, b"", call.actor)
+            effect.use is Use.LOAD or not self._coverage.would_show(effect.use, b"", call.actor)
             for effect in intent.effects
         )
 

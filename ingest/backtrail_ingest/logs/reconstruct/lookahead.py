@@ -64,7 +64,8 @@ class Lookahead:
 
     def calls_of(self, pid: int, since: int) -> Iterator[Call]:
         for chunk in self._chunks:
-            yield from _since(chunk.by_pid.get(pid), since)
+            if calls := chunk.by_pid.get(pid):
+                yield from calls if calls[0].time >= since else _since(calls, since)
 
     def children(self, pid: int, since: int) -> Iterator[Call]:
         """Yields the execs whose parent has this pid."""
@@ -93,4 +94,4 @@ class Lookahead:
 
 
 def _since(calls: list[Call] | None, time: int) -> Iterator[Call]:
-    return (calls[index] for index in range(bisect_left(calls, time, key=_TIME), len(calls))) if calls else iter(())
+    return map(calls.__getitem__, range(bisect_left(calls, time, key=_TIME), len(calls))) if calls else iter(())

@@ -59,7 +59,7 @@ def intent_of_call(call: Call) -> Intent | None:
 
 @lru_cache(maxsize=4096)
 def _intent(argv: tuple[bytes, ...], exe: bytes | None) -> Intent | None:
-    return intent_of([_text(word) for word in argv], _text(exe) if exe else None)
+    return intent_of(_text(b"\0".join(argv)).split("\0"), _text(exe) if exe else None)
 
 
 def _text(word: bytes) -> str:

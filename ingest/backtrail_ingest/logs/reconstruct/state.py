@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from backtrail_ingest.logs.calls import Actor, Address
 from backtrail_ingest.logs.commands.intent import Remote
 from backtrail_ingest.stream.events import Object
 
+if TYPE_CHECKING:
+    from backtrail_ingest.logs.reconstruct.claims import Claim
 
-@dataclass(slots=True, eq=False, weakref_slot=True)
+
+@dataclass(slots=True, eq=False)
 class File:
     """An inode or, where the log has no inodes, the file that a path names."""
 
@@ -22,6 +25,7 @@ class File:
     since: int = 0  # when the log first showed it
     changed: int = 0  # when it was last opened for writing, or moved
     has_origin: bool = False  # a record or a command line tells who made it
+    unconfirmed: tuple["Claim", ...] = ()  # the latest commands that made it what it is, until it is run
     stated: int = 0  # when a command line wrote it, if no record has shown it since
 
 

@@ -5,7 +5,6 @@ import stat
 from collections.abc import Sequence
 from functools import partial
 from itertools import islice
-from weakref import WeakKeyDictionary
 
 from backtrail_graph.model.types import SECOND, Facts
 from backtrail_ingest.logs.calls import Actor, FileRef
@@ -41,6 +40,7 @@ _INPUTS = (Use.READ, Use.LOAD, Use.RENAME, Use.LINK)
 _NO_FOLDER = -1
 _MAX_PATH = 4096
 _MAX_BELOW = 1000
+_MAX_UNCONFIRMED = 10
 _MAX_UNPACKED = 1000
 _USED_SOON_AFTER = 3600 * SECOND
 
@@ -53,7 +53,6 @@ class StatedFiles:
     def __init__(self, reducer: Reducer, coverage: LogCoverage, files: Files, agenda: Agenda) -> None:
         self._describe, self._coverage, self._files, self._agenda = reducer.batcher.describe, coverage, files, agenda
         self._homes: dict[int | None, bytes] = {0: b"/root"}  # by uid
-        self._writers: WeakKeyDictionary[File, list[Claim]] = WeakKeyDictionary()  # that nothing confirms yet
         self._unpacked: dict[tuple[str | None, bytes], Claim] = {}  # by container and folder
 
     def note_home(self, process: Process, actor: Actor) -> None:
@@ -116,19 +115,19 @@ class StatedFiles:
         if not file or not file.source or not file.sink:
             return
         if use is Use.READ:
-            claim.sources += self._writers.get(file, ())
+            claim.sources += file.unconfirmed
             claim.flow("read", file.source, claim.node, certain=certain)
         elif use in (Use.WRITE, Use.CREATE):
             claim.flow(use.value, claim.node, file.sink, note=effect.detail, certain=certain)
             file.stated, file.changed, file.has_origin = claim.until, claim.until, True
-            if not claim.confirmed and (file in self._writers or (is_new and not is_installed(path))):
-                self._writers[file] = [*self._writers.get(file, [])[-10:], claim]
+            if not claim.confirmed and (file.unconfirmed or (is_new and not is_installed(path))):
+                _await_run(file, claim)
         else:
             if use is Use.CHMOD:
                 self._explain(claim.process, file, claim.call.time)
             claim.flow(use.value, claim.node, file.sink, at=claim.until, note=effect.detail)
-            if file in self._writers:
-                self._writers[file].append(claim)
+            if file.unconfirmed:
+                _await_run(file, claim)
             if use is Use.UNLINK:
                 self._agenda.add(claim.until, partial(self._files.remove, process, file, path, claim.until))
 
@@ -145,7 +144,7 @@ class StatedFiles:
         if file and file.source:
             ran = claim.confirmed or read is not None
             claim.flow("load", file.source, claim.node, at=time, certain=ran)
-            claim.sources += self._writers.get(file, ())
+            claim.sources += file.unconfirmed
             if ran:
                 self.note_run(process, file, time)
             else:
@@ -163,8 +162,8 @@ class StatedFiles:
             self._explain(process, file, claim.call.time)
             claim.flow(effect.use.value, claim.node, file.sink, at=claim.until)
             file.stated = claim.until
-            if not claim.confirmed and (file in self._writers or not is_installed(new)):
-                self._writers.setdefault(file, []).append(claim)
+            if not claim.confirmed and (file.unconfirmed or not is_installed(new)):
+                _await_run(file, claim)
             kept = None if effect.use is Use.LINK else old
             file.links += kept is None
             self._agenda.add(claim.until, partial(self._files.move, process, file, kept, new, claim.until))
@@ -173,8 +172,9 @@ class StatedFiles:
         """Notes that a file was run, which confirms the commands that put it there."""
         if self._unpacked:
             self._explain(process, file, at)
-        for claim in self._writers.pop(file, ()):
+        for claim in file.unconfirmed:
             claim.confirm()
+        file.unconfirmed = ()
 
     def _note_unpacking(self, claim: Claim, folder: bytes) -> None:
         if not is_installed(folder + b"/") and not self._coverage.paths.logs_every_open(claim.call.actor):
@@ -242,3 +242,7 @@ class StatedFiles:
         if path.startswith(b"~/"):
             return posixpath.normpath((home or b"~") + path[1:])
         return self._files.path_of(claim.process, FileRef(path))
+
+
+def _await_run(file: File, claim: Claim) -> None:
+    file.unconfirmed = (*file.unconfirmed[-_MAX_UNCONFIRMED:], claim)
