@@ -18,6 +18,7 @@ _HEAD = re.compile(
 )
 _KEY = re.compile(rb"(?:^|[ '(])([a-z][a-z0-9_-]{0,30})=")
 _CALLER = re.compile(rb" comm=(.*?) exe=(.*?)(?: subj=| key=|\s*$)")
+_COMMAND = re.compile(rb" cmd=(.*?) (?:exe=\S+ )?terminal=\S+ res=")  # it may itself hold `key=`
 _RULE_KEY = re.compile(rb" key=(\S+)")
 _ITEM = re.compile(
     rb" *item=(\d+) name=(.*?)(?: inode=(\d+) dev=(\S+) mode=(\S+) ouid=.*?)?(?: (?:name|obj)type=([A-Z]+).*)?"
@@ -60,7 +61,8 @@ class Ausearch(AuditRecords):
             if reader := _READERS.get(kind):
                 reader(event, body)
             else:
-                records.read_other(event, kind, _fields(body), _actor, records.literal)
+                command = {b"cmd": found[1]} if (found := _COMMAND.search(body)) else {}
+                records.read_other(event, kind, _fields(body) | command, _actor, records.literal)
         return True
 
     def _time(self, first: bytes, second: bytes, third: bytes, clock: bytes) -> int:

@@ -150,16 +150,12 @@ def _read_other(event: AuditEvent, kind: str, record: Document) -> None:
     event.kind = event.kind or kind
     if event.actor is None and identifier(record.get("pid")):
         message = record.get("msg")
-        fields, decode = (
-            {
-                key.encode(): _text(str(value)) or b""
-                for key, value in (message if isinstance(message, dict) else record).items()
-            },
-            records.literal,
-        )
         if isinstance(message, str):
-            fields, decode = records.fields_of(_text(message) or b""), records.text
+            fields = records.fields_of(_text(message) or b"")
+            event.message = records.message_of(fields)
             message = {key.decode(): value.strip(b'"').decode(errors="replace") for key, value in fields.items()}
+        else:
+            fields = {key.encode(): _text(str(value)) or b"" for key, value in (message or record).items()}
+            event.message = records.message_of(fields, records.literal)
         record = (message or {}) | record
         event.actor, event.cwd = _actor(record), event.cwd or _text(record.get("cwd"))
-        event.message = records.message_of(fields, decode)

@@ -18,6 +18,7 @@ _CONTENTLESS = frozenset({b"/dev/null", b"/dev/zero", b"/dev/full", b"/dev/rando
 _TERMINAL = re.compile(rb"/dev/(?:tty\w*|ptmx|console|pts/\w+)")
 _OWN_PROC = re.compile(rb"^/proc/(?:self|thread-self)(?=/)")
 _VOLATILE = (b"/proc/", b"/sys/", b"/dev/", b"/run/", b"/var/run/")
+_MERGED = (b"/bin/", b"/sbin/", b"/lib", b"/usr/bin/", b"/usr/sbin/", b"/usr/lib")
 _MAX_FILES = 150_000
 _SAME_COMMAND = 10 * SECOND
 
@@ -54,9 +55,11 @@ class Files:
         """Returns the file that a call names, and reports its creation if the call created it."""
         path = self.path_of(process, ref)
         scoped = _scoped(process, path) if path else None
-        named = self._by_path.get(scoped) if scoped else None
+        named = (self._by_path.get(scoped) or self._stated_twin(scoped)) if scoped else None
         file = self._by_inode.get(ref.inode) if ref.inode else named
         if named and named.stated and (ref.inode or ref.created) and self._adopt(process, named, ref, call):
+            if scoped and named.path != path:
+                self.name(named, scoped, call.time)
             return named
         if file is None and named and ref.inode and named.inode in (None, ref.inode):
             file, named.inode = named, ref.inode
@@ -72,6 +75,14 @@ class Files:
         if file is not None and file.sink and ref.sha256:
             self._batcher.describe(file.sink, call.time, Facts(sha256=ref.sha256))
         return file
+
+    def _stated_twin(self, scoped: ScopedPath) -> File | None:
+        """Returns the file that a command line wrote under a path's other spelling, as /bin is for /usr/bin."""
+        scope, path = scoped
+        if not path.startswith(_MERGED):
+            return None
+        twin = self._by_path.get((scope, path.removeprefix(b"/usr") if path.startswith(b"/usr") else b"/usr" + path))
+        return twin if twin and twin.stated else None
 
     def _adopt(self, process: Process, file: File, ref: FileRef, call: Call) -> bool:
         """Takes a record to be of the file that a command line wrote at its path, whichever inode that has now."""

@@ -117,7 +117,7 @@ class Images:
             if held := named_descriptor(process, ref):
                 source = held.target.source
             else:
-                file = self._files.find(process, ref, call)
+                file = self._files.find(process, self._as_stated(process, ref) if ref is program else ref, call)
                 source = file.source if file else None
                 if file and ref is program and ref.inode and process.exe:
                     self._files.alias(process, file, process.exe, call.time)
@@ -125,6 +125,11 @@ class Images:
                     self._stated.note_run(process, file, call.time)
             if source:
                 self._flow("load", source, process.node, call.time, call.time, origin=call.origin)
+
+    def _as_stated(self, process: Process, ref: FileRef) -> FileRef:
+        """Returns a program under its real path if a command line wrote it there, though it was run by a link."""
+        written = self._files.known(process, process.exe) if process.exe and ref.path != process.exe else None
+        return FileRef(process.exe, ref.inode, ref.mode, sha256=ref.sha256) if written and written.stated else ref
 
     def _load_unlogged(self, process: Process, at: int, origin: str) -> None:
         """Reports the program of a process whose start the log does not show."""

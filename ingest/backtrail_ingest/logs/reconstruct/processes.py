@@ -151,7 +151,9 @@ class Processes:
     def _complete(self, process: Process, call: Call, at: int) -> None:
         argv = process.argv
         self._images.complete(process, call, at)
-        if process.argv is not argv:
+        # A fork that has yet to run a program of its own has its parent's command line.
+        parent = self._table.get(call.actor.ppid or 0)
+        if process.argv is not argv and not (parent and parent.argv == process.argv):
             self._commands.read_late(process, call, at)
 
     def _update(self, process: Process, call: Call) -> None:

@@ -301,3 +301,11 @@ def test_arguments_that_are_not_text_stay_whole(graph, log, lines):
     run(log, 200, "chmod", "\udcff+x", "/tmp/\udcfe")
     graph.load(lines)
     assert [node.path for node in graph.trace("forward", "pid:200").nodes if node.path] == [b"/tmp/\xfe"]
+
+
+@pytest.mark.parametrize(("written", "named"), [("/bin/a", "/usr/bin/a"), ("/usr/bin/a", "/etc/alternatives/b")])
+def test_a_program_keeps_its_writer_under_another_spelling(graph, log, lines, written, named):
+    run(log, 200, "cp", "/tmp/evil", written)
+    run(log, 210, "a")
+    graph.load([line.replace('name="/usr/bin/a"', f'name="{named}"') for line in lines])
+    assert "/tmp/evil" in graph.causes("pid:210")

@@ -93,6 +93,16 @@ def test_one_intruder_who_logs_in_to_both_hosts_is_no_hop(graph):
     assert not clients_behind(graph, 201)
 
 
+@pytest.mark.parametrize("given", [False, True])
+def test_addresses_in_different_networks_join_once_they_are_given(graph, given):
+    a, b = Machine("a"), Machine("b")
+    a.at(10).ssh(100, "198.51.100.7")
+    b.at(10.2).sign_in(200, "203.0.113.9")
+    for machine, address in ((a, "203.0.113.9"), (b, "198.51.100.7")):
+        graph.load(machine.lines, dataset=machine.name, host=machine.name, addresses=(address,) * given)
+    assert bool(clients_behind(graph, 201)) == given
+
+
 def test_two_hosts_that_fit_equally_give_no_hop(graph):
     a, b, c = Machine("a"), Machine("b"), Machine("c")
     a.at(10).ssh(100, B)
