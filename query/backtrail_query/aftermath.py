@@ -3,16 +3,18 @@
 import ipaddress
 from collections.abc import Collection
 from dataclasses import replace
+from itertools import islice
 
 from pydantic import BaseModel, Field
 
 from backtrail_detect.incidents.incident import load_incidents
-from backtrail_graph.linux.programs import is_package_manager
+from backtrail_graph.linux.programs import Program, is_package_manager, runs
+from backtrail_graph.model.index_keys import command_of
 from backtrail_graph.model.types import Direction, Kind, Node
 from backtrail_graph.ranking.impact.footprint import Category, Impact
 from backtrail_graph.store import Window
 from backtrail_graph.summary.addresses import monitored_addresses
-from backtrail_graph.trace import Question, trace
+from backtrail_graph.trace import Question, Trace, trace
 from backtrail_graph.tracking.joins import Joiner
 from backtrail_graph.tracking.reader import Reader
 from backtrail_graph.tracking.selectors import by_ids
@@ -26,6 +28,7 @@ LIKELY_ENTRY = 0.5
 """The least score of an entry point that a report takes as the beginning of the story."""
 
 _MOST_DESCRIBED = 500  # of the damaged files, which the list names in any case
+_MOST_COMMANDS = 40
 _FIRST_CHANGES = 4
 
 
@@ -38,6 +41,7 @@ class Effect(ImpactView):
 class Aftermath(BaseModel):
     effects: list[Effect] = Field(description="Every effect singly, except shared state")
     graph: Subgraph = Field(description="The forward trace, with the effects' nodes and flows")
+    commands: list[NodeView] = Field(description="The first runs of its commands, without a package manager's helpers")
     detections: list[DetectionView] = Field(description="Those about the story's processes")
     internal: list[str] = Field(description="The addresses among the nodes' peers that are monitored hosts' own")
 
@@ -61,6 +65,7 @@ def aftermath(reader: Reader, question: Question, shown: TraceView, benign: Coll
     return Aftermath(
         effects=[_effect(reader, item, listed, new) for item, listed in pairs],
         graph=Subgraph(nodes=nodes, edges=edges, omitted=view.omitted),
+        commands=node_views(reader, _commands(reader, found, described)),
         detections=_detections(reader, {node.id for node in (*nodes, *shown.nodes)}, question),
         internal=_internal(reader, [*nodes, *shown.nodes]),
     )
@@ -74,22 +79,35 @@ def _turned_forward(reader: Reader, backward: TraceView, benign: Collection[str]
     return Question(by_ids(starts, "the story"), Direction.FORWARD)
 
 
+def _commands(reader: Reader, found: Trace, items: list[Impact]) -> list[Node]:
+    """Returns the first run of each command. Those that had an effect come first."""
+    own = reader.load(found.story.found.own) if found.story else [it for it in found.nodes if it.kind is Kind.PROCESS]
+    parents = {it.id: it.facts for it in reader.load(filter(None, (process.facts.parent for process in own)))}
+    acted = {item.actor for item in items}
+    first_runs: dict[tuple[str, bytes | None], Node] = {}
+    for process in sorted(own, key=lambda it: (it.first_seen, it.id)):
+        facts, parent = process.facts, parents.get(process.facts.parent or "")
+        if facts.argv and not (parent and parent.argv == facts.argv) and not runs(facts, Program.LOGIN_SERVER):
+            first_runs.setdefault((process.host, command_of(facts)), process)
+    chosen = sorted(first_runs.values(), key=lambda it: it.id not in acted)
+    return list(islice((it for it in chosen if not _is_package_helper(reader, it)), _MOST_COMMANDS))
+
+
 def _effect(reader: Reader, item: Impact, listed: ImpactView, new: set[str]) -> Effect:
     actor = reader.node(item.actor) if item.actor else item.node
     return Effect(
         **dict(listed),
         at=utc(reader.host(item.node.host), item.edge.first if item.edge else item.node.first_seen),
         new=item.node.id in new or None,
-        installed=_is_installing(reader, actor) or None,
+        installed=is_package_manager(actor.facts) or _is_package_helper(reader, actor) or None,
     )
 
 
-def _is_installing(reader: Reader, process: Node) -> bool:
-    """Returns whether the process is a package manager, or one of the helpers that it starts."""
-    forked_by = reader.load(filter(None, [process.facts.parent]))
-    started_by = reader.load(filter(None, (it.facts.parent for it in forked_by)))
-    is_helper = (process.facts.exe or b"").startswith(b"/usr/lib")
-    return is_package_manager(process.facts) or (is_helper and any(is_package_manager(it.facts) for it in started_by))
+def _is_package_helper(reader: Reader, process: Node) -> bool:
+    """Returns whether a package manager started the process. A package's own scripts are not its helpers."""
+    if runs(process.facts, Program.SHELL) or runs(process.facts, Program.INTERPRETER):
+        return False
+    return any(is_package_manager(parent.facts) for parent in reader.load(filter(None, [process.facts.parent])))
 
 
 def _made_files(reader: Reader, items: list[Impact]) -> set[str]:

@@ -88,7 +88,7 @@ def _impact(story: Story) -> Iterator[str]:
     rooted = list(dict.fromkeys(it.host for it in story.of("privilege_gained") if "became root" in it.reason))
     files = [it for it in story.of("file_left") if it.node not in story.ran]
     left = {it.node for it in story.of("persistence", "file_left")}
-    code = [it for it in story.of("code_run") if it.new or it.node in left]
+    code = [it for it in story.of("code_run") if it.new or it.node in left or "memfd" in it.name]
     lines = [
         rooted and f"Full control (root) was gained on {_listed(rooted, 'hosts')}.",
         _about(story, story.of("secret_read"), "Credentials were read", "files"),
@@ -133,16 +133,26 @@ def _actions(story: Story) -> Iterator[str]:
 
 
 def _closing_the_way_in(story: Story) -> str | None:
+    node = story.nodes[story.entries[0].node] if story.entries else None
+    if node and (account := _account(story)):
+        return f"Change the password and keys of the account {account} on {node.host}."
+    if node and node.role == "server":
+        service = f"the service on port {node.local.port}" if node.local else "the service that took the connection"
+        return f"Find and close the way in on {node.host}, through {service}."
+    return None
+
+
+def _account(story: Story) -> str | None:
+    """Returns the account with whose login the story began, if it did."""
     for entry in story.entries[:1]:
-        node, login = story.nodes[entry.node], _LOGIN.search(entry.reason)
-        if account := node.account or (login and login[1]):
-            return f"Change the password and keys of the account {account} on {node.host}."
-        if node.role == "server" and node.local:
-            return f"Find and close the way in through the service on port {node.local.port} of {node.host}."
+        login = _LOGIN.search(entry.reason)
+        return story.nodes[entry.node].account or (login[1] if login else None)
     return None
 
 
 def _questions(story: Story) -> Iterator[str]:
+    if (account := _account(story)) and story.marks.get(story.entries[0].node) != "malicious":
+        yield f"The login may have been {account}'s own. Ask before you block its address."
     if story.rivals:
         yield f"It may instead have begun with {_listed((it.name for it in story.rivals), 'connections')}."
     if not story.was_followed:
@@ -150,8 +160,8 @@ def _questions(story: Story) -> Iterator[str]:
     if story.sent_outside:
         yield "The evidence shows where data could go, and not what it contained."
     if deduced := sum(bool(effect.inferred) for effect in story.effects):
-        share = "All" if deduced == len(story.effects) else f"{deduced:,}"
-        yield f"{share} of the effects were deduced, such as from a command line, and not seen directly."
+        share = "All" if deduced == len(story.effects) else "Some"
+        yield f"{share} of this is deduced, such as from command lines, and was not seen directly."
     if caveats(story):
         yield 'The evidence has limits, so more may have happened. "Limits of the evidence" lists them.'
 

@@ -4,16 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from backtrail_api.exports.contents import description
-from backtrail_api.exports.story import Story, doubt
-from backtrail_graph.linux.programs import Program, runs
+from backtrail_api.exports.story import Story
 from backtrail_graph.model.times import parse_time
-from backtrail_graph.model.types import SECOND, Facts
+from backtrail_graph.model.types import SECOND
 from backtrail_query.aftermath import Effect
 from backtrail_query.incidents.schemas import DetectionView
 
 _MOST_OF_A_KIND = 8
-_MOST_COMMANDS = 40
 _LONGEST_COMMAND = 400
 _KINDS = {
     "secret_read": "Secret read",
@@ -50,31 +47,21 @@ def _entry(story: Story) -> Iterator[Step]:
 
 
 def _commands(story: Story) -> Iterator[Step]:
-    """Yields each command's first run: those that had an effect, and then others while there is room."""
-    acted = {effect.actor for effect in story.effects} | {it.node.id for it in story.detections}
-    first_runs: dict[tuple[str, str], tuple[bool, Step]] = {}
-    for edge in story.edges:
-        process = story.nodes[edge.target]
-        is_start = edge.op == "exec" or edge.then_exec
-        is_login = runs(Facts(exe=(process.exe or "").encode()), Program.LOGIN_SERVER)
-        if is_start and not is_login and process.kind == "process" and process.id in story.forward_nodes:
-            command, who = description(process), process.user or process.uid
-            text = command if len(command) <= _LONGEST_COMMAND else command[:_LONGEST_COMMAND].rpartition(" ")[0] + " …"
-            step = Step(
-                edge.first, process.host, "Command", f"{text}{'' if who is None else f' (as {who})'}{doubt(edge)}"
-            )
-            if story.marks.get(process.id) != "benign":
-                first_runs.setdefault((process.host, command), (process.id not in acted, step))
-    yield from (step for _, step in sorted(first_runs.values())[:_MOST_COMMANDS])
+    for process in story.commands:
+        text, user = " ".join(process.argv or ()), process.user or process.uid
+        if len(text) > _LONGEST_COMMAND:
+            text = f"{text[:_LONGEST_COMMAND].rpartition(' ')[0]} …"
+        if process.first_seen:
+            yield Step(process.first_seen, process.host, "Command", text if user is None else f"{text} (as {user})")
 
 
 def _effects(story: Story) -> Iterator[Step]:
-    told = {effect.node for effect in story.of("downloaded")}
+    told = {effect.node for effect in story.of("downloaded")} | {it.node for it in story.of("code_run") if not it.new}
     kinds: defaultdict[str, list[Effect]] = defaultdict(list)
     for effect in story.effects:
         node = story.nodes.get(effect.node)
         is_reply = effect.category == "data_sent" and node is not None and node.role == "server"
-        is_repeat = effect.category == "file_left" and effect.node in told
+        is_repeat = effect.category == "file_left" and (effect.node in told or effect.installed)
         if effect.at and effect.category in _KINDS and not (is_reply or is_repeat):
             kinds[effect.category].append(effect)
     saved = {effect.actor for effect in kinds["downloaded"] if effect.name.startswith("/")}

@@ -36,18 +36,19 @@ class Story:
         return sorted(known, key=lambda edge: edge.first)
 
     @cached_property
-    def forward_nodes(self) -> set[str]:
-        drawn = (it.aftermath.graph.nodes if it.aftermath else it.trace.nodes for it in self._followed)
-        return {node.id for nodes in drawn for node in nodes}
+    def commands(self) -> list[NodeView]:
+        every = (it.aftermath.commands if it.aftermath else it.trace.nodes for it in self._followed)
+        return [node for nodes in every for node in nodes if node.argv and self.marks.get(node.id) != "benign"]
 
     @cached_property
     def effects(self) -> list[Effect]:
-        """Returns each effect once, without shared state and without what the analyst has marked benign."""
+        """Returns each effect once, but not shared state, a package manager's routine, or what is marked benign."""
         found: dict[tuple[str, str], Effect] = {}
         for frozen in self._followed:
             older = (Effect(**dict(item), new=" created " in item.reason) for item in frozen.trace.impact)
             found |= {(it.category, it.node): it for it in (frozen.aftermath.effects if frozen.aftermath else older)}
-        return [it for it in found.values() if it.category != "shared_state" and self.marks.get(it.node) != "benign"]
+        own = (it for it in found.values() if it.category != "shared_state" and self.marks.get(it.node) != "benign")
+        return [it for it in own if not (it.installed and it.category in ("damaged", "data_sent"))]
 
     def of(self, *categories: str) -> list[Effect]:
         return [effect for effect in self.effects if effect.category in categories]
@@ -123,5 +124,5 @@ class Story:
         return (text if named else f"{text}, in {name}") + doubt(effect)
 
 
-def doubt(item: Effect | EdgeView) -> str:
+def doubt(item: Effect) -> str:
     return " (attempted; nothing confirms it)" if item.attempted else " (inferred)" if item.inferred else ""
