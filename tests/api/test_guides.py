@@ -68,7 +68,7 @@ def test_falco_and_falcosidekick(api, scene, shell):
         "proc.exepath": "/usr/bin/dash",
         "container.id": "host",
     }
-    fields = {name: (known | {"evt.type": "execve"})[name] for name in config["append_output"][0]["extra_fields"]}
+    fields = {name: (known | {"evt.type": "execve"})[name] for name in config["append_output"][-1]["extra_fields"]}
     url = config["http_output"]["url"].replace(
         "https://falco:TOKEN@backtrail.example.org", api.origin.replace("//", f"//falco:{TOKEN}@")
     )
