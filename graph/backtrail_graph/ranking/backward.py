@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from backtrail_graph.model.operations import ATTEMPTS
-from backtrail_graph.model.types import Direction, Edge, Kind
+from backtrail_graph.model.types import Direction, Edge, Kind, Node
 from backtrail_graph.ranking import factors, roles
 from backtrail_graph.ranking.inflows import BELIEVED_RIVALS, MOVES_NO_DATA, Inflow, Inflows, carriers
 from backtrail_graph.ranking.scorer import Expansion, Scorer
@@ -16,8 +16,8 @@ _MOMENTS = 3  # a writer's last writes may each have had another cause
 
 
 class BackwardScorer(Scorer):
-    def __init__(self, reader: Reader) -> None:
-        super().__init__(reader)
+    def __init__(self, reader: Reader, starts: list[Node]) -> None:
+        super().__init__(reader, starts)
         self._last_writers: dict[str, bytes | None] = {}
 
     def prepare(self, expansions: Sequence[Expansion]) -> list[Edge]:
@@ -50,7 +50,8 @@ class BackwardScorer(Scorer):
 
     def choose(self, expansion: Expansion) -> Iterator[Choice]:
         visit, links = expansion
-        among = Inflows(self.reader, self.rarity, self._last_writers, visit, self.reader.node(visit.node), links)
+        node = self.reader.node(visit.node)
+        among = Inflows(self.reader, self.rarity, self._last_writers, visit, node, links, self.starts == [node])
         if among.serves or len(among.downloads) > BELIEVED_RIVALS:
             self.servers.add(visit.node)
         for link in links:

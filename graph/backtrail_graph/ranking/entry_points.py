@@ -1,6 +1,6 @@
 """Finds where a backward trace's story came in from outside the record, best first."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -8,11 +8,12 @@ from backtrail_graph.linux.programs import Program, runs
 from backtrail_graph.model.operations import LINEAGE
 from backtrail_graph.model.text import decode_escaped, short_name
 from backtrail_graph.model.times import format_duration
-from backtrail_graph.model.types import Kind, Node
+from backtrail_graph.model.types import Direction, Kind, Node
 from backtrail_graph.ranking import factors, roles
 from backtrail_graph.ranking.entry_signs import Candidate, Way, was_installed, was_run
 from backtrail_graph.ranking.inflows import is_service
 from backtrail_graph.ranking.visits import BELIEVED, SearchResult, Visit
+from backtrail_graph.store import Window
 from backtrail_graph.tracking.lineage import NO_LOGIN
 
 _MOST_ENTRIES = 20
@@ -36,13 +37,12 @@ def entry_points(found: SearchResult) -> list[EntryPoint]:
     explained = {step.node for entry in inbound if entry.visit.weight >= BELIEVED for step in entry.visit.path()}
     explained |= {login.id for entry in inbound if (login := _login_behind(found, entry.visit))}
     entries += [_scored(it) for it in _local(found) if it.visit.node not in explained]
-    listed: Counter[str] = Counter()
-    kept = []
+    listed: defaultdict[str, dict[str, EntryPoint]] = defaultdict(dict)
     for entry in sorted(entries, key=_rank):
-        listed[peer := found.node(entry.visit.node).facts.remote_ip or entry.visit.node] += 1
-        if listed[peer] <= _MOST_PER_PEER:
-            kept.append(entry)
-    return kept[:_MOST_ENTRIES]
+        of_peer = listed[found.node(entry.visit.node).facts.remote_ip or entry.visit.node]
+        if len(of_peer) < _MOST_PER_PEER:
+            of_peer.setdefault(entry.reason, entry)
+    return sorted((entry for of_peer in listed.values() for entry in of_peer.values()), key=_rank)[:_MOST_ENTRIES]
 
 
 def _rank(entry: EntryPoint) -> tuple[float, int, str]:
@@ -55,15 +55,25 @@ def _scored(it: Candidate) -> EntryPoint:
 
 
 def _connections(found: SearchResult) -> Iterator[Candidate]:
+    refused = _refused_starts(found)
     for visit in found.wires.values():
         socket = found.node(visit.node)
         if not roles.is_remote(socket) or visit.op == "login_failed":
             continue
-        if visit.op in ("accept", "login") or roles.is_inbound(socket):
+        if visit.node in refused:
+            yield Candidate(found, visit, Way.REFUSED_LOGIN)
+        elif visit.op in ("accept", "login") or roles.is_inbound(socket):
             signed_in = visit.op == "login" or _login_behind(found, visit)
             yield Candidate(found, visit, Way.REMOTE_LOGIN if signed_in else Way.INBOUND)
         elif visit.parent:
             yield Candidate(found, visit, Way.DOWNLOAD)
+
+
+def _refused_starts(found: SearchResult) -> set[str]:
+    """Return the starts that are sign-ins which failed. A backward trace does not itself see what came of a start."""
+    windows = [Window(start.id) for start in found.starts if start.facts.account]
+    pages = found.stepper.reader.store.edges(Direction.FORWARD, windows, 1, ops=["login"]) if windows else []
+    return {window.node for window, page in zip(windows, pages, strict=True) if not page}
 
 
 def _local(found: SearchResult) -> Iterator[Candidate]:
@@ -175,7 +185,8 @@ def _user_of(it: Candidate) -> str:
 def _inbound_reason(it: Candidate) -> str:
     visit, facts = it.visit, it.node.facts
     if not visit.parent:
-        return f"{short_name(it.node)} opened this connection"
+        deed = f"logged in as {decode_escaped(facts.account)}" if facts.account else "opened this connection"
+        return f"{short_name(it.node)} {deed}" + (f" with {facts.request}" if facts.request else "")
     reason = f"{short_name(it.node)} connected to {_user_of(it)}"
     if facts.local_port:
         reason += f" on port {facts.local_port}"
@@ -218,6 +229,7 @@ def _file_reason(it: Candidate) -> str:
 _REASONS: dict[Way, Callable[[Candidate], str]] = {
     Way.INBOUND: _inbound_reason,
     Way.REMOTE_LOGIN: _inbound_reason,
+    Way.REFUSED_LOGIN: lambda it: f"{it.node.facts.remote_ip} failed to log in",
     Way.DOWNLOAD: _download_reason,
     Way.FILE: _file_reason,
     Way.SERVICE: lambda it: f"{short_name(it.node)} acts for others, and the record does not show who asked it to",

@@ -17,6 +17,7 @@ class Way(Enum):
 
     INBOUND = auto()
     REMOTE_LOGIN = auto()
+    REFUSED_LOGIN = auto()
     DOWNLOAD = auto()
     SERVICE = auto()
     LOCAL_LOGIN = auto()
@@ -77,6 +78,10 @@ def only_asked_for_package(it: Candidate) -> bool:
 
 def led_to_login(it: Candidate) -> bool:
     return it.way is Way.REMOTE_LOGIN
+
+
+def was_refused(it: Candidate) -> bool:
+    return it.way is Way.REFUSED_LOGIN
 
 
 def is_loopback(it: Candidate) -> bool:

@@ -47,6 +47,7 @@ FROM_PEER = [
 FROM_WRITER = [
     Factor(inflows.rival_writers, 0.0, "other writers were later, or run more rarely"),
     Factor(inflows.passes_shared_state, 0.12, "unrelated programs share the file that it wrote"),
+    Factor(inflows.changed_accounts, 0.3, "it changed the accounts, which every sign-in reads"),
     Factor(inflows.changed_only_attributes, 0.7, "it changed only the file's attributes"),
     Factor(inflows.appended_beside_tampering, 0.3, "it appends to the file routinely, and another process did more"),
     Factor(inflows.is_earlier_writer, 0.9, "another process wrote the file later"),
@@ -84,6 +85,7 @@ TO_READER = [
     Factor(outflows.repeated_runs, 0.0, "the same command had read the file many times already"),
     Factor(outflows.changed_only_attributes, 0.12, "the story changed only the file's attributes"),
     Factor(outflows.passes_shared_state, 0.12, "unrelated programs share the file that it read"),
+    Factor(outflows.looks_up_account, 0.15, "it only looked up an account"),
     Factor(outflows.is_addition, 0.6, "the story only added to the file that it read"),
     Factor(outflows.is_another_login, 0.7, "it belongs to another login than the file's writer"),
     Factor(outflows.is_bystander, 0.4, "it neither names the file nor belongs with its writer"),
@@ -106,6 +108,7 @@ TO_OUTPUT = [
 ENTRY = [
     Factor(entry.led_to_login, 0.85, "a login may be a rightful user's"),
     Factor(entry.only_asked_for_package, 0.8, "whoever ran a package manager did not choose what the package does"),
+    Factor(entry.was_refused, 0.3, "the sign-in failed"),
     Factor(entry.is_loopback, 0.85, "the peer is on the same host"),
     Factor(entry.is_download, 0.65, "something already on the host asked for it"),
     Factor(entry.was_not_run, 0.77, "no code ran after the download"),
@@ -115,7 +118,7 @@ ENTRY = [
     Factor(entry.is_bad_code, 0.8, "it is known to be bad, but something put it there"),
     Factor(entry.is_changed_code, 0.6, "it differs from its package"),
     Factor(entry.is_unexplained_file, 0.4, "the record does not show where the file came from"),
-    Factor(entry.was_only_read, 0.65, "the file was only read"),
+    Factor(entry.was_only_read, 0.45, "the file was only read"),
     Factor(entry.commonness, 0.2, "many processes use the file"),
 ]
 

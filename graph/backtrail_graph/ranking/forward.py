@@ -25,12 +25,12 @@ _TAKES_OVER = LINEAGE | {"load", "ptrace"}
 
 
 class ForwardScorer(Scorer):
-    def __init__(self, reader: Reader) -> None:
-        super().__init__(reader)
+    def __init__(self, reader: Reader, starts: list[Node]) -> None:
+        super().__init__(reader, starts)
         self._requests: dict[Visit, Request] = {}
         self._changed: set[bytes] = set()  # paths that the story has surely touched
         self._commands: set[bytes] = set()  # the story's own command lines
-        self._peers: set[str] = set()  # the addresses from which the trace starts
+        self._peers = {start.facts.remote_ip for start in starts if start.facts.remote_ip}
         self._jobs: dict[str, Job] = {}
 
     def prepare(self, expansions: Sequence[Expansion]) -> list[Edge]:
@@ -53,8 +53,6 @@ class ForwardScorer(Scorer):
         return []
 
     def _note(self, visit: Visit, node: Node) -> None:
-        if visit.parent is None and node.facts.remote_ip:
-            self._peers.add(node.facts.remote_ip)
         in_passing = visit.parent is not None and visit.parent.in_service and visit.op != "create"
         if node.kind is Kind.PROCESS and not (visit.parent and visit.parent.shared_since):
             self._commands.add(b" ".join(node.facts.argv or ()))

@@ -39,6 +39,7 @@ class Inflows:
     visit: Visit
     node: Node
     links: list[Neighbour]
+    is_sole_start: bool
 
     @cached_property
     def requests(self) -> list[Neighbour]:
@@ -179,6 +180,13 @@ def passes_shared_state(flow: Inflow) -> bool:
     return not (made and meant) or roles.is_kept_by(flow.source, file)
 
 
+def changed_accounts(flow: Inflow) -> bool:
+    visit, file = flow.among.visit, flow.among.node
+    if not (visit.parent and roles.is_account_list(file)):
+        return False
+    return not roles.is_mentioned_by(flow.among.reader.node(visit.parent.node), file)
+
+
 def changed_only_attributes(flow: Inflow) -> bool:
     return flow.among.visit.parent is not None and flow.link.ops <= METADATA
 
@@ -213,7 +221,8 @@ def had_ended(flow: Inflow) -> bool:
 def is_own_callback(flow: Inflow) -> bool:
     """The question is how a program got there, and its own connections came afterwards."""
     visit = flow.among.visit
-    asked_about = visit.parent is None or (visit.parent.parent is None and visit.op in ("send", "connect"))
+    opened_start = visit.depth == 1 and visit.op in ("send", "connect")
+    asked_about = opened_start or (visit.depth == 0 and flow.among.is_sole_start)
     return asked_about and flow.link not in flow.among.requests and flow.among.node.facts.parent is not None
 
 

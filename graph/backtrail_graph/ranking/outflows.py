@@ -123,6 +123,10 @@ def passes_shared_state(flow: Outflow) -> bool:
     return not made or visit.parent is None or visit.parent.in_service or roles.is_kept_by(writer, file)
 
 
+def looks_up_account(flow: Outflow) -> bool:
+    return roles.is_account_list(flow.among.node) and not roles.is_mentioned_by(flow.target, flow.among.node)
+
+
 def is_addition(flow: Outflow) -> bool:
     edge, file = flow.among.visit.edge, flow.among.node
     older = edge is not None and edge.op == "write" and file.first_seen < edge.first - SECOND

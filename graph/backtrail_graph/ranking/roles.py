@@ -103,6 +103,11 @@ def is_account_check(process: Node, file: Node, read: Edge) -> bool:
     return accounts and not read.from_command and runs_installed(process.facts, Program.ACCOUNT_CHECKER)
 
 
+def is_account_list(file: Node) -> bool:
+    """Returns whether this is one of the files from which every program looks up users and groups."""
+    return (file.path or b"").endswith((b"/etc/passwd", b"/etc/group", b"/etc/shadow", b"/etc/gshadow"))
+
+
 def is_remote(socket: Node) -> bool:
     """Returns whether this is a connection over IP. One from a command line may have only its peer's name.
 

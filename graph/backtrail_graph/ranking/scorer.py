@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from backtrail_graph.model.types import Edge
+from backtrail_graph.model.types import Edge, Node
 from backtrail_graph.ranking.rarity import Rarity
 from backtrail_graph.ranking.visits import Choice, Neighbour, Visit
 from backtrail_graph.tracking.reader import Reader
@@ -18,8 +18,9 @@ class Expansion(NamedTuple):
 
 
 class Scorer(ABC):
-    def __init__(self, reader: Reader) -> None:
+    def __init__(self, reader: Reader, starts: list[Node]) -> None:
         self.reader = reader
+        self.starts = starts
         self.rarity = Rarity(reader.store)
         self.servers: set[str] = set()  # processes whose answer depends on the moment and the thread
 

@@ -41,7 +41,7 @@ class _Search:
         self._reader = stepper.reader
         self._filters = filters
         self._forward = stepper.direction is Direction.FORWARD
-        self._scorer = (ForwardScorer if self._forward else BackwardScorer)(self._reader)
+        self._scorer = (ForwardScorer if self._forward else BackwardScorer)(self._reader, starts)
         self._sampler = Sampler(self._reader.store, stepper.direction, effects)
         self._found = SearchResult(stepper, self._scorer.rarity, starts)
         self._waiting: list[tuple[bool, float, int, Visit]] = []

@@ -220,3 +220,24 @@ def test_a_tool_from_a_package_mirror_is_down_to_the_login_that_ran_it(view):
     scan = scene.spawn(shell, "/usr/bin/nmap")
     scene.flow("load", tool, scan)
     assert view(scene, "backward", scan).is_first_entry(way_in)
+
+
+def test_whoever_last_added_an_account_does_not_outrank_a_download(view):
+    scene = Scene()
+    _, admin = log_in(scene, scene.process("/usr/sbin/sshd"), ("10.0.0.1", 22), client(1), 1)
+    shadow = scene.file("/etc/shadow")
+    scene.write(scene.spawn(admin, "/usr/sbin/useradd"), shadow)
+    implant = scene.process("/tmp/implant")
+    scene.read(implant, orders := scene.connect(implant, ("10.0.0.1", 5000), ("203.0.113.9", 443)))
+    sudo = scene.spawn(implant, "/usr/bin/sudo")
+    scene.read(sudo, shadow)
+    assert view(scene, "backward", scene.spawn(sudo, "/bin/bash")).is_first_entry(orders)
+
+
+def test_an_addresses_login_ranks_above_its_failures(view):
+    scene = Scene()
+    sshd = scene.process("/usr/sbin/sshd")
+    for port, op in enumerate(["login_failed"] * 5 + ["login", "login_failed"]):
+        scene.flow(op, scene.socket(("10.0.0.1", 22), ("203.0.113.9", port), role="server", account=b"ann"), sshd)
+    reasons = [entry.reason for entry in view(scene, "backward", "ip:203.0.113.9").trace.entry_points]
+    assert reasons[0] == "203.0.113.9:5 logged in as ann"

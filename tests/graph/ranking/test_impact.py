@@ -124,3 +124,14 @@ def test_what_every_login_runs_is_not_the_intruders(view):
     story = view(scene, "forward", attack)
     assert (greeting in story, colours in story, typed in story) == (False, False, True)
     assert "file_left" not in {category for category, _ in impact(story)}
+
+
+def test_a_new_account_does_not_make_later_sudo_the_intruders(view):
+    scene = Scene()
+    shell, shadow = scene.process("/bin/sh"), scene.file("/etc/shadow")
+    scene.write(scene.spawn(shell, "/usr/sbin/useradd", "support"), shadow)
+    sudo = scene.process("/usr/bin/sudo", "vi", uid=1000, euid=0)
+    scene.read(sudo, shadow)
+    editor = scene.spawn(sudo, "/usr/bin/vi", uid=0, euid=0)
+    scene.create(editor, "/etc/app.conf")
+    assert {name for _, name in impact(view(scene, "forward", shell))} == {"/etc/shadow", "sh", "useradd"}

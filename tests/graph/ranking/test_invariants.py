@@ -9,10 +9,10 @@ from backtrail_graph.tracking.filters import Filters
 from tests.support.scene import Scene, ask
 
 
-def random_host(seed):
+def random_host(seed, steps=None):
     chance, scene = random.Random(seed), Scene()
     processes, things = [scene.process("/sbin/init")], [scene.file("/lib/libc.so")]
-    for number in range(chance.choice([30, 300, 1500])):
+    for number in range(steps or chance.choice([30, 300, 1500])):
         process, thing = chance.choice(processes[-12:] + processes[:1]), chance.choice(things[-20:] + things[:1])
         match chance.randrange(9):
             case 0:
@@ -60,3 +60,15 @@ def test_a_view_is_a_small_connected_part_of_the_exact_trace(store, seed):
         )
         drawn.add_node(view.start.id)
         assert nx.descendants(drawn, view.start.id) | {view.start.id} == shown | set(groups) == set(drawn)
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("selector", ["ip:10.0.0.1", "exe:/bin/a", "file:/srv/*"])
+def test_a_view_from_many_starts_is_a_small_part_of_the_exact_trace(store, seed, selector):
+    random_host(seed, steps=300)[0].into(store)
+    for direction in ("backward", "forward"):
+        view, exact = (ask(store, direction, selector, every=True, exact=exact) for exact in (False, True))
+        held = {node.id for node in view.nodes} | {it for group in view.story.groups for it in group.fold.members}
+        assert len(view.nodes) + len(view.story.groups) <= 100
+        assert {start.id for start in view.starts} <= held <= {node.id for node in exact.nodes}
+        assert {item.category for item in view.impact} <= {item.category for item in exact.impact}

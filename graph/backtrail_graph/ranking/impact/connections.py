@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from backtrail_graph.linux.programs import Program, is_package_manager, runs
-from backtrail_graph.model.text import short_name
+from backtrail_graph.model.text import decode_escaped, short_name
 from backtrail_graph.model.types import TIME_MAX, Kind, Node
 from backtrail_graph.ranking import roles
 from backtrail_graph.ranking.impact.footprint import Category, Deed, Footprint, Impact
@@ -31,6 +31,9 @@ def connection_impact(footprint: Footprint) -> Iterator[Impact]:
         else:
             action = "sent data" if "send" in deed.ops else "connected"
             reason = f"{short_name(actor)} {action} to this peer, {_where(footprint, socket)}"
+            files = [it for it in _data_read(footprint, deed) if it.kind is Kind.FILE and not deed.in_service]
+            if named := [file for file in files if roles.is_mentioned_by(actor, file)]:
+                reason += f", after it read {decode_escaped(named[-1].path or b'')}"
             yield Impact(socket, Category.DATA_SENT, reason, actor.id, deed.surest)
     for fetch in peers.values():
         reason = f"{short_name(fetch.actor)} fetched it from {fetch.target.facts.dns or short_name(fetch.target)}"
@@ -66,18 +69,24 @@ def _only_fetched(footprint: Footprint, deed: Deed, wrote_files: bool) -> bool:
         return False
     if is_package_manager(process.facts):
         return True
-    inputs = list(footprint.inputs_of(process))
-    last_sent = deed.edges[-1].last
-    had_data = any(edge.op == "read" and edge.first <= last_sent and _is_data(process, it) for edge, it in inputs)
+    had_data = bool(_data_read(footprint, deed))
     if runs(process.facts, Program.FETCHER):
         uploads = any(word.startswith(_UPLOAD_OPTIONS) for word in process.facts.argv or ())
         return not (uploads or had_data)
-    received = any(source.id == socket.id for _, source in inputs)
+    received = any(source.id == socket.id for _, source in footprint.inputs_of(process))
     return received and not had_data and (wrote_files or "send" not in deed.ops)
 
 
-def _is_data(process: Node, source: Node) -> bool:
-    return not (roles.system_role(source) or roles.is_kept_by(process, source) or roles.is_run_by(process, source))
+def _data_read(footprint: Footprint, deed: Deed) -> list[Node]:
+    """Return what the process had read before it last sent, other than its own code and the system's files."""
+    process = deed.actor
+    return [
+        source
+        for edge, source in footprint.inputs_of(process)
+        if edge.op == "read"
+        and edge.first <= deed.edges[-1].last
+        and not (roles.system_role(source) or roles.is_kept_by(process, source) or roles.is_run_by(process, source))
+    ]
 
 
 def _where(footprint: Footprint, socket: Node) -> str:

@@ -30,9 +30,10 @@ def impact(found: SearchResult, most_inputs: int) -> Effects:
     footprint = Footprint(found, most_inputs)
     files = FileImpact(footprint)
     implants = {
-        process.id
+        process.id: file
         for process in footprint.own
-        if any(file.id in files.run and roles.is_run_by(process, file) for _, file in footprint.inputs_of(process))
+        for _, file in footprint.inputs_of(process)
+        if file.id in files.run and roles.is_run_by(process, file)
     }
     items: dict[tuple[Category, str, str], Impact] = {}
     for item in chain(files.items(), connection_impact(footprint), process_impact(footprint, implants)):

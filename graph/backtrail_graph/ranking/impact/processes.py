@@ -1,6 +1,6 @@
 """The impact on processes: the rights that the story gained, what it left running, and what it killed."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 
 from backtrail_graph.linux.places import Role, place_of
 from backtrail_graph.linux.programs import Program, runs, runs_installed
@@ -12,8 +12,8 @@ _IN_THE_KERNEL = {"module": ("a kernel module", "T1547.006"), "bpf": ("a BPF pro
 _MOST_WRAPPERS = 8
 
 
-def process_impact(footprint: Footprint, implants: Collection[str]) -> Iterator[Impact]:
-    """`implants` are the processes that run the story's own code."""
+def process_impact(footprint: Footprint, implants: Mapping[str, Node]) -> Iterator[Impact]:
+    """`implants` are the processes that run the story's own code, each with that code."""
     footprint.reader.load(process.facts.parent for process in footprint.own if process.facts.parent)
     for process in footprint.own:
         yield from _privilege(footprint, process)
@@ -28,7 +28,7 @@ def process_impact(footprint: Footprint, implants: Collection[str]) -> Iterator[
             )
     yield from _alive(footprint, implants)
     for service in footprint.reader.load(footprint.services):
-        if service.facts.ended is None and not _was_replaced(footprint, service):
+        if service.facts.exe and service.facts.ended is None and not _was_replaced(footprint, service):
             yield Impact(service, Category.SHARED_STATE, "the story only passed through this process")
 
 
@@ -71,9 +71,17 @@ def _was_replaced(footprint: Footprint, process: Node) -> bool:
     return any(edge.op == "exec" for edge in footprint.found.edges.get(process.id, ()))
 
 
-def _alive(footprint: Footprint, implants: Collection[str]) -> Iterator[Impact]:
-    """Most logs record no exits. There a missing end means nothing, so only the last run of each implant is listed."""
-    last_runs = {(it.host, it.facts.exe): it.id for it in footprint.own if it.id in implants}
+def _alive(footprint: Footprint, implants: Mapping[str, Node]) -> Iterator[Impact]:
+    """Most logs record no exits. There a missing end means nothing, so only the last run of each implant is listed.
+
+    A script counts only if it opened a connection.
+    """
+    connected = {deed.actor.id for deed in footprint.deeds(Kind.SOCKET)}
+    last_runs = {
+        code.id: process.id
+        for process in footprint.own
+        if (code := implants.get(process.id)) and (process.id in connected or code.path == process.facts.exe)
+    }
     for process in footprint.own:
         writer = footprint.reader.host(process.host).writer
         unread = process.id in footprint.found.unexplored
@@ -86,5 +94,5 @@ def _alive(footprint: Footprint, implants: Collection[str]) -> Iterator[Impact]:
             continue
         if writer.source == "collector":
             yield Impact(process, Category.PROCESS_ALIVE, "it had not ended when the record ends")
-        elif last_runs.get((process.host, process.facts.exe)) == process.id:
-            yield Impact(process, Category.PROCESS_ALIVE, "it runs the story's code, and the record shows no end")
+        elif (code := implants.get(process.id)) and last_runs.get(code.id) == process.id:
+            yield Impact(process, Category.PROCESS_ALIVE, f"it runs {short_name(code)}, and the record shows no end")
