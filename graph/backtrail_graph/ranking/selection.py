@@ -164,7 +164,8 @@ class _Selector:
                 self._hang(fold, anchor, taken)
         unhung = (it for fold in self._folds if not fold.system_file for it in fold.members)
         believed = (member for member in unhung if found.best[member].weight >= BELIEVED)
-        left = [node for node in dict.fromkeys((*worth_drawing, *believed)) if node not in taken]
+        starts = (start.id for start in found.starts if start.id not in self._copies)
+        left = [node for node in dict.fromkeys((*worth_drawing, *believed, *starts)) if node not in taken]
         anchored = {it: self._shown_parent(it) or found.start.id for it in left}
         for fold, anchor in overflow(found, anchored, MOST_NODES - chosen.size):
             chosen.folds.append((fold, anchor))

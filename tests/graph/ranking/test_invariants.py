@@ -70,5 +70,6 @@ def test_a_view_from_many_starts_is_a_small_part_of_the_exact_trace(store, seed,
         view, exact = (ask(store, direction, selector, every=True, exact=exact) for exact in (False, True))
         held = {node.id for node in view.nodes} | {it for group in view.story.groups for it in group.fold.members}
         assert len(view.nodes) + len(view.story.groups) <= 100
-        assert {start.id for start in view.starts} <= held <= {node.id for node in exact.nodes}
+        copies = {edge.source for edge in exact.edges if edge.op == "exec"}
+        assert {start.id for start in view.starts} - copies <= held <= {node.id for node in exact.nodes}
         assert {item.category for item in view.impact} <= {item.category for item in exact.impact}
