@@ -1,10 +1,13 @@
 """Collects the records of services and shells during an import, and joins them to the graph at its end."""
 
+import pickle
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
+from tempfile import TemporaryFile
 from typing import TypeVar
 
 from backtrail_graph.hosts import Host, hosts_of
@@ -94,10 +97,14 @@ class Artifacts:
 
     def join(self, store: Store | None, emit: Callable[[Batch], None], report: Report) -> None:
         """Emits the records' nodes and flows. `store` must already hold all that sensors recorded."""
-        with closing(self._spool):
-            report.events += self._count
-            if self._logs:
-                _Join(self._spool, self._logs, store, emit, self._proxies).run()
+        report.events += self._count
+        # The batches wait until the end, or what a look-up finds would depend on how soon the store took them.
+        with closing(self._spool), TemporaryFile() as held:
+            _Join(self._spool, self._logs, store, partial(pickle.dump, file=held), self._proxies).run()
+            end = held.tell()
+            held.seek(0)
+            while held.tell() < end:
+                emit(pickle.load(held))
 
 
 class _Join:

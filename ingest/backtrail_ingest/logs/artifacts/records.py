@@ -9,6 +9,9 @@ from backtrail_ingest.logs.calls import Address
 UNDATED = 0
 """The time of a record whose log gives none."""
 
+NO_TERMINAL = b""
+"""The terminal of a command that is known to have had none."""
+
 
 class Record(Struct, tag=True, array_like=True, gc=False):
     """One thing that a log says happened. `origin` is its place in the log, as FILE:LINE."""

@@ -53,7 +53,8 @@ def test_a_child_traces_back_to_its_request(graph, log, lines, rules, line, cwd)
     assert graph.facts(f"ip:{ATTACKER}").request == line
     (edge,) = flows(graph, f"ip:{ATTACKER}")
     assert edge.inferred
-    assert edge.detail.startswith(f"{line}; status 200; joined by time")
+    assert edge.detail.startswith(f"{line}; status 200; ")
+    assert "joined by time" in edge.detail
     assert not [cause for cause in graph.causes("exe:/usr/bin/uname") if cause.startswith("198.51.100.")]
 
 
@@ -128,6 +129,7 @@ def test_su_by_the_web_account_traces_back_to_the_web_shell_with_no_sensor(graph
     scan = request(590, "203.0.113.7", "GET /cgi-bin/../../../bin/sh", 404)
     graph.load(auth, [*visitors(500, 700), request(0, ATTACKER, shell), scan], host="web1")
     assert entry_point(graph, "exe:/bin/cat") == ATTACKER
+    assert "/dev/tcp/192.0.2.7/9" in flows(graph, f"ip:{ATTACKER}")[0].detail
 
 
 def test_many_requests_make_one_node_for_each_client(graph):

@@ -44,6 +44,11 @@ def test_sudo_logs_a_command_in_parts_and_again_at_its_end(graph):
     assert report.first == (START - 60) * SECOND
 
 
+def test_roots_nightly_su_is_not_put_down_to_an_open_session(graph):
+    graph.load(syslog(accepted(0, 400, "root", ADMIN), (900, "su[450]: + ??? root:nobody")))
+    assert graph.causes("pid:450") == {"su 450"}
+
+
 def test_a_refused_command_does_not_run(graph):
     graph.load(syslog((0, "sudo: ann : user NOT in sudoers ; TTY=pts/0 ; PWD=/ ; USER=root ; COMMAND=/usr/bin/id")))
     assert not graph.find("exe:/usr/bin/id")

@@ -22,8 +22,10 @@ _LINE = re.compile(
 )
 _SYSLOG_TAG = re.compile(r"(?:^| )(?:(\S+) )?(?:nginx|httpd|apache2?)[\w.-]*(?:\[\d+\])?: ")
 _SITE = re.compile(r"([^\s:]+):(\d{1,5})")
+_WITH_PORT = re.compile(r"^(?:([\d.]+)|\[(.+)\]):\d+$")
 _WORD = re.compile(r'[^\s,"]+')
 _EXTRA = re.compile(r'(?:(\w+)=)?"([^"]*)"')
+_LONGEST_REST = 1000
 _LONGEST_TEXT = 8192  # both servers refuse a longer request line by default
 
 
@@ -79,11 +81,13 @@ def _parties(lead: str) -> tuple[str, tuple[str, ...], str | None, int | None]:
 
 def _forwarded_for(rest: str) -> list[str]:
     """Returns the first quoted list of addresses after the user agent, where nginx's `main` format has the header."""
-    for key, value in _EXTRA.findall(rest):
+    for key, value in _EXTRA.findall(rest[:_LONGEST_REST]):
         if (not key or "for" in key.lower() or key.lower() == "xff") and (claimed := _addresses(_WORD.findall(value))):
             return claimed
     return []
 
 
 def _addresses(words: list[str]) -> list[str]:
-    return [found.ip for word in words if (found := address(word))]
+    """Returns the addresses among the words, without the ports that some proxies add."""
+    bare = (_WITH_PORT.sub(lambda it: it[1] or it[2], word) for word in words)
+    return [found.ip for word in bare if (found := address(word))]

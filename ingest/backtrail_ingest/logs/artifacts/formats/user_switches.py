@@ -4,7 +4,7 @@ import re
 
 from backtrail_graph.model.text import decode_escaped
 from backtrail_ingest.logs.artifacts.formats.message import Message
-from backtrail_ingest.logs.artifacts.records import Record, SignOut, UserSwitch
+from backtrail_ingest.logs.artifacts.records import NO_TERMINAL, Record, SignOut, UserSwitch
 
 _SUDO = re.compile(rb"(?P<user>\S+) : (?P<fields>.*?)COMMAND=(?P<command>.*)", re.DOTALL)
 _SUDO_REST = re.compile(rb"(\S+) : \(command continued\) (.*)", re.DOTALL)
@@ -20,7 +20,7 @@ _SU = tuple(
         rb"(?:Successful|(?P<failed>FAILED)) su for (?P<account>\S+) by (?P<user>\S+)",
         rb"(?:\+|(?P<failed>-)) (?P<terminal>\S+) (?P<user>[^\s:]+):(?P<account>\S+)",
         rb"(?:pam_unix\(\S+:session\): )?session opened for user (?P<account>[^\s(]+)\S*"
-        rb" by (?P<user>[^\s(]*)\(uid=\d+\)",
+        rb" by (?P<user>[^\s(]*)\(uid=(?P<uid>\d+)\)",
     )
 )
 _DOAS = re.compile(rb"(?P<user>\S+) ran command (?P<command>.*) as (?P<account>\S+) from (?P<cwd>.*)")
@@ -28,6 +28,7 @@ _PKEXEC = re.compile(
     rb"(?P<user>[^\s:]+): (?P<verdict>.{1,300}?) \[USER=(?P<account>[^\]]*)\] \[TTY=(?P<terminal>[^\]]*)\]"
     rb" \[CWD=(?P<cwd>[^\]]*)\] \[COMMAND=(?P<command>.*)\]"
 )
+_SERVICE_ACCOUNTS: dict[bytes | None, bytes] = {b"33": b"www-data", b"48": b"apache"}  # PAM names only who signed in
 _NO_TERMINALS = (b"unknown", b"none", b"???", b"")
 
 
@@ -48,7 +49,7 @@ def sudo(message: Message) -> Record | None:
         message.pid,
         found["user"],
         fields.get(b"USER", b"root"),
-        _terminal(fields.get(b"TTY")),
+        _terminal(fields.get(b"TTY", b"")),
         fields.get(b"PWD"),
         _unescaped(found["command"]),
         refusal,
@@ -63,7 +64,8 @@ def su(message: Message) -> Record | None:
     if not found:
         return None
     fields = found.groupdict()
-    switch = UserSwitch(*message.place, b"su", message.pid, fields["user"] or None, fields["account"])
+    user = _SERVICE_ACCOUNTS.get(fields.get("uid")) or fields["user"] or None
+    switch = UserSwitch(*message.place, b"su", message.pid, user, fields["account"])
     switch.terminal = _terminal(fields.get("terminal"))
     switch.refusal = "authentication failed" if fields.get("failed") else None
     return switch
@@ -95,4 +97,4 @@ def _unescaped(text: bytes) -> bytes:
 
 
 def _terminal(name: bytes | None) -> bytes | None:
-    return None if name is None or name in _NO_TERMINALS else name.removeprefix(b"/dev/")
+    return NO_TERMINAL if name in _NO_TERMINALS else name and name.removeprefix(b"/dev/")

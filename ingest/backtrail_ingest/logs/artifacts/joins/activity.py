@@ -90,7 +90,7 @@ class Activity:
         if seen := self._recorded_switch(switch):
             process, at = known(seen), max(at, seen.first_seen)
             if not seen.facts.argv:
-                graph.describe(process, at, own)
+                graph.describe(process, at, replace(own, exe=seen.facts.exe))
             if seen.facts.session is not None:
                 inherited = replace(inherited, session=seen.facts.session, login_uid=seen.facts.login_uid)
         else:
@@ -250,8 +250,8 @@ def _merged_switches(records: Iterable[Record]) -> Iterator[Record]:
             first = switches.get(key := (record.pid, record.account, record.refusal))
             if first and record.time - first.time <= SLACK:
                 # PAM's line names the user who signed in, who need not be the one that ran su.
-                first.user = record.user if record.terminal else first.user or record.user
-                first.terminal = first.terminal or record.terminal
+                first.user = (first.user or record.user) if record.terminal is None else record.user
+                first.terminal = record.terminal if first.terminal is None else first.terminal
                 continue
             switches[key] = record
         held.append(record)

@@ -78,10 +78,10 @@ class HostSockets:
     def _describe(
         self, socket: Node, match: tuple[int, Connection, Address, Address] | None, names: Names, own: set[str]
     ) -> None:
+        """Describes a socket. The stores index one from each description alone, so that repeats its peer."""
         old, facts, bases = socket.facts, Facts(), []
         if match:
             apart, connection, local, remote = match
-            # The stores index a socket by its whole tuple, so all of that is said again.
             facts = _facts_of(connection, local, remote)
             by = "tuple" if old.local_port and old.remote_port else "peer and time"
             bases.append(f"{connection.origin} has this connection, joined by {by} ({format_duration(apart)} apart)")
@@ -90,6 +90,7 @@ class HostSockets:
             facts.dns, facts.remote_ip, facts.remote_port = answer.name, old.remote_ip, old.remote_port
             bases.append(f"{answer.origin} has the name, joined by address and time")
         if bases:
+            facts.dns, facts.request, facts.forwarded_for = facts.dns or old.dns, old.request, old.forwarded_for
             facts.basis = "; ".join(filter(None, (old.basis, *bases)))
             self._graph.describe(known(socket), socket.first_seen, facts)
 

@@ -4,7 +4,7 @@ import re
 from base64 import b64decode
 from contextlib import suppress
 from functools import lru_cache
-from urllib.parse import unquote_plus
+from urllib.parse import unquote, unquote_plus
 
 from backtrail_ingest.logs.artifacts.records import Request
 
@@ -18,7 +18,7 @@ _PROGRAMS = (
 _ATTACK = re.compile(
     "|".join(
         (
-            rf"""(?:[;|`\n]|&&|\$\(|\[")\s*(?:/\w+/)*(?:{_PROGRAMS})(?:$|[\s;|`)"&])""",  # a command is injected
+            rf"""(?:[;|`\n]|&&|\$\(|\[")\s{{0,8}}(?:/\w+/)*(?:{_PROGRAMS})(?:$|[\s;|`)"&])""",  # a command is injected
             rf"=(?:/\w+/)*(?:(?:{_PROGRAMS}) [-/\"'$\w]+[-/.:]|(?:{_PROGRAMS}) [-/]|(?:whoami|uname|ifconfig|pwd)\b)",
             r"[?&](?:cmd|command|exec|execute|shell)=[^&]",  # a web shell's usual parameter
             r"/bin/(?:ba|da)?sh\b|/dev/tcp/|/etc/(?:passwd|shadow)",
@@ -63,11 +63,15 @@ def _unescaped(text: str) -> str:
     return _HEX_ESCAPE.sub(lambda escape: chr(int(escape[1], 16)), text) if "\\" in text else text
 
 
+def hidden_text(target: str) -> str:
+    """Returns the text that a target's parameters hold in Base64."""
+    pieces = []
+    for encoded in _BASE64.findall(unquote(target.partition("?")[2])):
+        with suppress(ValueError):
+            pieces.append(b64decode(encoded.rstrip("=") + "==", altchars=b"-_").decode("ascii"))
+    return "\n".join(piece for piece in pieces if piece.isprintable())
+
+
 def _decoded(target: str) -> str:
     text = unquote_plus(_unescaped(target))
-    text = unquote_plus(text) if "%" in text else text
-    for encoded in _BASE64.findall(text.partition("?")[2].replace(" ", "+")):
-        with suppress(ValueError):
-            plain = b64decode(encoded.rstrip("=") + "==", altchars=b"-_").decode("ascii")
-            text += f"\n{plain}" if plain.isprintable() else ""
-    return text
+    return f"{unquote_plus(text) if '%' in text else text}\n{hidden_text(target)}".rstrip("\n")

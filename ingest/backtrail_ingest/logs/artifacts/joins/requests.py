@@ -9,7 +9,7 @@ from backtrail_graph.model.types import SECOND, Direction, Facts, Node
 from backtrail_graph.store import Window
 from backtrail_ingest.logs.artifacts.joins.host_graph import Basis, HostGraph, known
 from backtrail_ingest.logs.artifacts.joins.likely_requests import RequestChooser, is_loopback
-from backtrail_ingest.logs.artifacts.joins.request_content import is_static, looks_hostile, path_of
+from backtrail_ingest.logs.artifacts.joins.request_content import hidden_text, is_static, looks_hostile, path_of
 from backtrail_ingest.logs.artifacts.joins.web_acts import Act
 from backtrail_ingest.logs.artifacts.records import Request
 from backtrail_ingest.logs.formats.values import address
@@ -19,7 +19,9 @@ _KEEP_ALIVE = 120 * SECOND
 _LATE_STAMP = SECOND // 10  # an audit log can stamp an accept after what it led to
 _PAUSE = 7 * 86_400 * SECOND  # a client that returns after this begins a new visit
 _MOST_VISITS = 100_000  # that are open at once
-_SINGLES_PER_VISIT = 100
+_SINGLES_PER_VISIT = 300
+_SINGLES_PER_PATH = 50  # in one visit, so that a scanner leaves room for the web shell after it
+_MOST_SINGLES = 50_000  # past this, a visit gets only one
 _SINGLES_PER_FORM = 3  # of the requests that post to one path
 _MOST_FORMS = 5_000
 _LONGEST_SHOWN = 2_000
@@ -35,7 +37,7 @@ class _Visit:
     count: int = 0
     refused: int = 0
     size: int = 0
-    singles: set[str] = field(default_factory=set)
+    singles: list[str] = field(default_factory=list)  # the targets of those that have one
 
 
 class WebRequests:
@@ -45,6 +47,7 @@ class WebRequests:
         self._joined: dict[tuple[int, str], int] = {}  # the time of the first act that each request explains
         self._server: Object | None = None
         self._forms: Counter[str] = Counter()
+        self._singles = 0
 
     def explain(self, act: Act, chooser: RequestChooser) -> None:
         graph = self._graph
@@ -93,15 +96,20 @@ class WebRequests:
 
     def _stands_out(self, request: Request, visit: _Visit) -> bool:
         """Returns whether a request gets a node: it was answered, and looks hostile or is among a form's first."""
-        if 400 <= request.status < 499 or len(visit.singles) >= _SINGLES_PER_VISIT or request.target in visit.singles:
+        room = _SINGLES_PER_VISIT if self._singles < _MOST_SINGLES else 1
+        if 400 <= request.status < 499 or len(visit.singles) >= room or request.target in visit.singles:
             return False
-        if not looks_hostile(request):
-            path = path_of(request)
+        path = path_of(request)
+        if looks_hostile(request):
+            if sum(target.partition("?")[0] == path for target in visit.singles) >= _SINGLES_PER_PATH:
+                return False
+        else:
             is_full = len(self._forms) >= _MOST_FORMS and path not in self._forms
             if request.method not in ("POST", "PUT") or is_full or self._forms[path] >= _SINGLES_PER_FORM:
                 return False
             self._forms[path] += 1
-        visit.singles.add(request.target)
+        visit.singles.append(request.target)
+        self._singles += 1
         return True
 
     def _add_visit(self, visit: _Visit) -> None:
@@ -178,4 +186,5 @@ def _line(request: Request) -> str:
 
 
 def _summary(request: Request) -> str:
-    return f"{_line(request)}; status {request.status}"
+    hidden = hidden_text(request.target) if looks_hostile(request) else ""
+    return f"{_line(request)}; status {request.status}" + (f"; decodes to {hidden[:_LONGEST_SHOWN]}" if hidden else "")

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 
 from backtrail_graph.model.text import decode_escaped
 from backtrail_graph.model.types import SECOND, TIME_MAX, Facts
+from backtrail_ingest.logs.artifacts.records import NO_TERMINAL
 from backtrail_ingest.stream.events import Object
 
+_BRIEF = 60 * SECOND
 _MOST_OPEN = 200  # for one account; more than that have ended with no record
 
 
@@ -48,7 +50,10 @@ class Shells:
         """Returns the shell that most likely ran an account's command, and the basis for that."""
         shells = [it for it in self._by_account.get(account, ()) if it.since - SECOND < at < it.until + SECOND]
         shells = [shell for shell in shells if shell.since <= at <= shell.until] or shells
-        if terminal:
+        if terminal == NO_TERMINAL:
+            # Root's jobs switch users all day, so only a sign-in just before is taken for the cause.
+            shells = [it for it in shells if not it.terminals and (account != b"root" or at - it.since < _BRIEF)]
+        elif terminal:
             if on_terminal := [shell for shell in shells if terminal in shell.terminals]:
                 return on_terminal[-1], f"joined by user and terminal {decode_escaped(terminal)}"
             # sudo, tmux and screen open terminals of their own, so a shell on another one is still a candidate.
