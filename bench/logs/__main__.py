@@ -1,6 +1,6 @@
 """Times `backtrail import` against `ausearch -i` on the same raw audit logs.
 
-Usage: python -m bench.logs [--megabytes 60] [--runs 3] [--rules NAME] [LOG...]
+Usage: python -m bench.logs [--megabytes 60] [--runs 3] [--rules NAME] [--bundle] [LOG...]
 """
 
 import argparse
@@ -8,6 +8,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tarfile
 import threading
 import time
 from contextlib import suppress
@@ -59,14 +60,28 @@ def compare(title: str, log: Path, data: Path, runs: int) -> None:
     )
 
 
+def bundle(megabytes: float, scratch: Path) -> None:
+    """Reports the memory that a tarball of one large log takes."""
+    log, packed = scratch / "audit.log", scratch / "var-log.tar.gz"
+    write_log(log, RULES["all calls"], megabytes)
+    with tarfile.open(packed, "w:gz", compresslevel=1) as archive:
+        archive.add(log, "var/log/audit/audit.log")
+    log.unlink()
+    cost = cost_of(sys.executable, "-m", "backtrail_cli", "import", "--no-detect", packed, "--data", scratch / "data")
+    print(f"a bundle of {megabytes:.0f} MB: {cost.seconds:.0f} s (CPU {cost.cpu:.0f}), memory {cost.megabytes:.0f} MB")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("logs", nargs="*", type=Path, help="real logs, in place of generated ones")
     parser.add_argument("--megabytes", type=float, default=60)
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--rules", choices=RULES, action="append")
+    parser.add_argument("--bundle", action="store_true", help="import one tarball of that size, for its memory")
     arguments = parser.parse_args()
     with TemporaryDirectory() as scratch:
+        if arguments.bundle:
+            return bundle(arguments.megabytes, Path(scratch))
         data, generated = Path(scratch, "data"), Path(scratch, "audit.log")
         for log in arguments.logs:
             compare(log.name, log, data, arguments.runs)

@@ -71,6 +71,8 @@ class ParsedFile:
             found = parsed.part
             parsed.part = known.get((found.format, found.kind, found.named), found)
             parsed.part.first, parsed.part.last = found.first, found.last
+            if known and not parsed.part.host:  # a later version may find more in a file than the one that kept it
+                parsed.part.host = file.options.host or found.named or file.parts[0].host
             parsed.part.lacks_year = parsed.clock.lacks_year
             parsed.part.serials = parsed.stamps.outer_serials() if found.kind == AUDIT else None
         file.parts = [parsed.part for parsed in self.parts]
