@@ -139,3 +139,11 @@ def test_a_forged_batch_from_kafka_is_rejected_and_becomes_an_alert(stream, stor
         assert client.get("nodes", params={"select": "file:/tmp/harmless1"}).json().get("nodes", []) == []
     assert [alert["host"] for alert in alerts] == ["web1"]
     assert status(store, "file:/tmp/dropped1") == "verified"
+
+
+def test_a_recording_keeps_its_seals_on_the_way_through_kafka(stream, store, host, write, backtrail):  # noqa: F811
+    backtrail("keys", "enrol", identifier("web1").hex(), host.key)
+    backtrail("import", write(host.seal(intrusion(3))), "--kafka", stream.kafka.brokers)
+    with stream.ingesting(store):
+        eventually(lambda: any(run.final for run in store.runs()))
+    assert status(store, "file:/tmp/dropped1") == "verified"
