@@ -81,7 +81,8 @@ def main() -> None:
     arguments = parser.parse_args()
     with TemporaryDirectory() as scratch:
         if arguments.bundle:
-            return bundle(arguments.megabytes, Path(scratch))
+            bundle(arguments.megabytes, Path(scratch))
+            return
         data, generated = Path(scratch, "data"), Path(scratch, "audit.log")
         for log in arguments.logs:
             compare(log.name, log, data, arguments.runs)

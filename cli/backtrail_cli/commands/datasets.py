@@ -10,7 +10,7 @@ from backtrail_cli.options import DEFAULT_DATA, Data, Json, Neo4j
 from backtrail_cli.output.terminal import print_json, say
 from backtrail_graph.model.text import escape_controls
 from backtrail_graph.store import Store
-from backtrail_graph.stores import open_existing_store
+from backtrail_graph.stores import NoGraphError, open_existing_store
 
 app = command_group("List and delete imports.", no_args_is_help=False)
 
@@ -27,10 +27,14 @@ def _list_by_default(
 def list_datasets(as_json: Json = False, data: Data = DEFAULT_DATA, neo4j: Neo4j = None) -> None:
     """List the imports, the latest first."""
     from backtrail_cli.output.labels import clock
-    from backtrail_query.import_schemas import dataset_list
+    from backtrail_query.import_schemas import DatasetList, dataset_list
 
-    with open_existing_store(data, neo4j) as store:
-        listed = dataset_list(store)
+    try:
+        with open_existing_store(data, neo4j) as store:
+            listed = dataset_list(store)
+    except NoGraphError as error:
+        say(str(error))
+        listed = DatasetList(datasets=[])
     if as_json:
         print_json(listed)
         return

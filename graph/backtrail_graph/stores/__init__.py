@@ -8,6 +8,10 @@ from backtrail_graph.store import Store
 _FILE = "graph.db"
 
 
+class NoGraphError(BadInputError):
+    """The data folder holds no graph."""
+
+
 def open_store(data: Path, neo4j_url: str | None = None) -> Store:
     """Opens Neo4j if a URL is given, or else SQLite in the data folder, and migrates it if need be."""
     # Imported here because the Neo4j driver takes longer to load than most commands take to run.
@@ -23,7 +27,7 @@ def open_store(data: Path, neo4j_url: str | None = None) -> Store:
 def open_existing_store(data: Path, neo4j_url: str | None = None) -> Store:
     """Opens a graph in order to ask about it. A mistyped folder is refused, and not made into an empty graph."""
     if not neo4j_url and not data.is_file() and not (data / _FILE).exists():
-        raise BadInputError(
+        raise NoGraphError(
             f"there is no graph in {data}; check --data, add --neo4j if the graph is there, or import something first"
         )
     return open_store(data, neo4j_url)

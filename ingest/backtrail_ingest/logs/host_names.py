@@ -19,6 +19,7 @@ NO_HOST = "unknown"
 _PLACEHOLDER = re.compile(rf"{NO_HOST}(-\d+)?")
 _ROTATION = re.compile(r"([.-]\d+)*(\.(gz|xz|zst|bz2))?\Z")
 _NEAR = 2 * SECOND
+_LONGEST_SILENCE = 7 * DAY
 
 
 class Log(NamedTuple):
@@ -51,6 +52,8 @@ class HostNamer:
 
     def __init__(self, earlier: list[SourceFile], new: list[SourceFile], parsed: Callable[[Log], ParsedPart]) -> None:
         self._parsed = parsed
+        self.guessed: list[Log] = []  # sensors' logs that have a neighbour's name
+        self._compared: dict[frozenset[Part], Kinship] = {}
         self._machine_of: dict[Part, _Machine] = {}
         self._earlier, self._new = _logs(earlier), _logs(new)
         by_name: dict[str, _Machine] = {}
@@ -100,15 +103,17 @@ class HostNamer:
 
     def _kinship(self, one: Log, other: Log) -> Kinship:
         before, after = sorted((one.part, other.part), key=lambda part: (part.first, part.last))
-        if after.first <= before.last:
-            return kinship(self._parsed(one), self._parsed(other))
-        if before.serials and after.serials:
-            adjoin = after.serials[0] - before.serials[1] == 1 and after.first - before.last < 7 * DAY
-            interleaved = after.first - before.last < _NEAR
-            if not adjoin and interleaved:
-                return kinship(self._parsed(one), self._parsed(other))
-            return Kinship.SAME if adjoin else Kinship.UNKNOWN
-        return Kinship.SAME if after.first - before.last < _NEAR else Kinship.UNKNOWN
+        gap = after.first - before.last
+        if gap > 0 and before.serials and after.serials:
+            if after.serials[0] - before.serials[1] == 1 and gap < _LONGEST_SILENCE:
+                return Kinship.SAME
+        elif 0 < gap < _NEAR:
+            return Kinship.SAME
+        if gap >= _NEAR:
+            return Kinship.UNKNOWN
+        if (pair := frozenset((before, after))) not in self._compared:
+            self._compared[pair] = kinship(self._parsed(one), self._parsed(other))
+        return self._compared[pair]
 
     def _join_by_content(self) -> None:
         """Joins logs that share records, or whose serials adjoin."""
@@ -149,8 +154,11 @@ class HostNamer:
             near = list(dict.fromkeys(self._machine_of[it.part] for it in below if it.part.role is not Role.NETWORK))
             near = [machine for machine in near if machine is not own]
             certain = [machine for machine in near if machine.is_named or machine.is_sensed]
-            if len(certain) == 1 and not (own.is_sensed and certain[0].is_sensed):
+            if len(certain) == 1 and not own.is_sensed:
                 self._join(certain[0], own)
+            elif len(certain) == 1 and not certain[0].is_sensed and _overlap(own, certain[0]):
+                self._join(certain[0], own)
+                self.guessed.append(log)
             if certain:
                 return
         for machine in () if own.is_sensed else near:
@@ -161,7 +169,7 @@ class HostNamer:
         machines = [machine for machine in self._machines() if machine.name != NETWORK]
         certain = [machine for machine in machines if machine.is_named or machine.is_sensed]
         for machine in (machine for machine in machines if machine not in certain):
-            alike = [it for it in certain if any(_overlap(a.part, b.part) for a in machine.logs for b in it.logs)]
+            alike = [it for it in certain if _overlap(machine, it)]
             if len(alike) == 1:
                 self._join(alike[0], machine)
 
@@ -185,6 +193,10 @@ def _is_rotation(one: SourceFile, other: SourceFile) -> bool:
     return alike and one.imported == other.imported and one.path != other.path
 
 
-def _overlap(one: Part, other: Part) -> bool:
-    """Returns whether two logs come within a day of each other. One without times may be of any day."""
-    return not one.first or (one.first - DAY <= other.last and other.first - DAY <= one.last)
+def _overlap(one: _Machine, other: _Machine) -> bool:
+    """Returns whether any two of their logs come within a day. One without times or years may be of any day."""
+    pairs = ((a.part, b.part) for a in one.logs for b in other.logs)
+    return any(
+        not (a.first and b.first) or a.lacks_year or b.lacks_year or max(a.first - b.last, b.first - a.last) <= DAY
+        for a, b in pairs
+    )

@@ -19,6 +19,8 @@ class Kinship(Enum):
 
 
 def kinship(one: ParsedPart, other: ParsedPart) -> Kinship:
+    if one.part.kind == AUDIT and (_ends_before(one, other) or _ends_before(other, one)):
+        return Kinship.UNKNOWN
     smaller, larger = sorted((one, other), key=lambda parsed: sum(block.count for block in parsed.blocks))
     first, last = larger.part.first - _NEXT_EVENT, larger.part.last + _NEXT_EVENT
     sample = list(islice((event for event in smaller.events() if first <= event.time <= last), _SAMPLE))
@@ -26,6 +28,11 @@ def kinship(one: ParsedPart, other: ParsedPart) -> Kinship:
         return _by_serials(sample, larger)
     known = {(event.time, event.actor) for event in sample}
     return Kinship.SAME if any((event.time, event.actor) in known for event in larger.events()) else Kinship.UNKNOWN
+
+
+def _ends_before(one: ParsedPart, other: ParsedPart) -> bool:
+    """Returns whether every serial of one log lies below the other's, with a gap between them."""
+    return max(block.high for block in one.blocks) + 1 < min(block.low for block in other.blocks)
 
 
 def _by_serials(sample: list[AuditEvent], log: ParsedPart) -> Kinship:
@@ -39,6 +46,8 @@ def _by_serials(sample: list[AuditEvent], log: ParsedPart) -> Kinship:
         if (time := times.get(event.serial)) is not None:
             shares |= time == event.time
             clashes |= time != event.time
+            if time != event.time and log.part.first <= time <= log.part.last and len(log.stamps.boots) == 1:
+                return Kinship.DIFFERENT
         elif not adjoins:
             before, after = times.get(event.serial - 1), times.get(event.serial + 1)
             adjoins = any(time is not None and abs(time - event.time) < _NEXT_EVENT for time in (before, after))

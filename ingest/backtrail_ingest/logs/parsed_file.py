@@ -77,6 +77,10 @@ class ParsedFile:
             parsed.part.serials = parsed.stamps.outer_serials() if found.kind == AUDIT else None
         file.parts = [parsed.part for parsed in self.parts]
 
+    def start(self) -> bytes:
+        """Returns the first lines of the text."""
+        return next(self._text(), b"")
+
     def _ticking(self, blocks: Blocks) -> Blocks:
         for block in blocks:
             self._tick(len(block))

@@ -198,7 +198,10 @@ class _Import:
         before = {part: part.host.lower() for file in earlier for part in file.parts}
         runs = self._store.runs() if self._store else []
         others = (run for run in runs if run.dataset != self._dataset and not run.dataset.startswith(BUILD_PREFIX))
-        HostNamer(earlier, new, self._builder.parsed_part).assign({run.writer.name.decode("latin-1") for run in others})
+        namer = HostNamer(earlier, new, self._builder.parsed_part)
+        namer.assign({run.writer.name.decode(errors="replace") for run in others})
+        for file, part in namer.guessed:
+            self._report.warn(f"{file.path} names no host, and was put on {part.host}, whose logs came with it")
         for host in sorted({part.host for file in new for part in file.parts if not part.named}):
             paths = [file.path for file in new if any(part.host == host and not part.named for part in file.parts)]
             which = paths[0] + (f" and {len(paths) - 1:,} more" if len(paths) > 1 else "")

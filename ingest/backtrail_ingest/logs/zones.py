@@ -1,5 +1,6 @@
 """Settles the zone and the year of the times that lack them, from the rest of a host's evidence."""
 
+import re
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -19,6 +20,9 @@ _SAME_MOMENT = 3 * SECOND
 _SAMPLE = 50_000  # events of each log
 _TIMES_PER_KEY = 20
 _RUNS_ON = 120 * DAY  # how long a log without years may go on after the dated ones
+_YEAR = 364 * DAY
+_PRINTS_OFFSETS = ("syslog", "access-log")  # formats that print the host's own zone, if any
+_OFFSET = re.compile(rb"\d\d:\d\d:\d\d(?:\.\d+)? ?([+-](?:0\d|1[0-4]):?[0-5]\d)\b")
 _PLAUSIBLE = 946_684_800 * SECOND  # the year 2000; an earlier date on a file was never set
 
 
@@ -65,14 +69,14 @@ class TimeSettler:
             return True
         ends = self._dated_ends(file.file)
         if day := file.file.options.day:
-            latest = (int(datetime(day.year, day.month, day.day, tzinfo=UTC).timestamp()) * SECOND) + 364 * DAY
+            latest = (int(datetime(day.year, day.month, day.day, tzinfo=UTC).timestamp()) * SECOND) + _YEAR - 30 * DAY
         elif not ends:
             return False
-        elif max(ends) - 365 * DAY < file.clock.latest < max(ends) + _RUNS_ON:
+        elif max(ends) - _YEAR < file.clock.latest < max(ends) + _RUNS_ON:
             return True  # the file's own date fits the other logs, and is the closer bound
         else:
             latest = max(ends) + _RUNS_ON
-        if any(not latest - 364 * DAY < parsed.part.first <= parsed.part.last <= latest for parsed in lacking):
+        if any(not latest - _YEAR < parsed.part.first <= parsed.part.last <= latest for parsed in lacking):
             file.parse(Clock(file.clock.zone, latest))
         file.clock.latest = latest
         return True
@@ -94,11 +98,21 @@ class TimeSettler:
         if host == NETWORK and len(zones) == 1:
             return parse_zone(zones.pop())
         local = [parsed for _, parsed in logs if parsed.clock.lacks_zone]
+        if not local:
+            return None
         shift = _shift(local, [parsed for _, parsed in logs if not parsed.clock.lacks_zone])
         if shift is None:
-            return None
+            return _printed_offset([(file, it) for file, it in logs if not it.clock.lacks_zone], local[0].part.last)
         offset = (_local(local[0].part.last).utcoffset() or timedelta()) - timedelta(seconds=shift // SECOND)
         return timezone(offset) if abs(offset) <= timedelta(hours=14) else None
+
+
+def _printed_offset(logs: list[tuple[ParsedFile, ParsedPart]], near: int) -> tzinfo | None:
+    """Returns the offset that is printed in the log that begins nearest to a time."""
+    for file, parsed in sorted(logs, key=lambda log: abs(log[1].part.first - near)):
+        if parsed.part.format in _PRINTS_OFFSETS and (offset := _OFFSET.search(file.start()[:500])):
+            return parse_zone(offset[1].decode())
+    return None
 
 
 def _lacking(file: ParsedFile, what: str) -> list[ParsedPart]:
@@ -130,6 +144,6 @@ def _shift(local: list[ParsedPart], exact: list[ParsedPart]) -> int | None:
 def _keys(event: Any) -> tuple[object, ...]:
     """Returns what two logs may both say of one moment: a pid, and the account and peer of a sign-in."""
     if actor := getattr(event, "actor", None):
-        return (actor.pid,)
+        return (actor.pid, actor.ppid) if actor.ppid else (actor.pid,)
     pid, peer = getattr(event, "pid", None), getattr(event, "peer", None)
     return (*([pid] if pid else []), *([(getattr(event, "account", None), peer.ip)] if peer else []))

@@ -164,6 +164,12 @@ def test_a_zone_and_a_year_are_settled_from_other_evidence(graph, log, lines, or
     assert graph.find("ip:203.0.113.5")[0].first_seen // 10**9 == log.time // 1000
 
 
+def test_an_access_log_gives_its_hosts_zone(graph):
+    request = '198.51.100.9 - - [21/Jan/2026:19:00:00 +0900] "GET / HTTP/1.1" 200 5\n'
+    assert not graph.load(request, login("web1", "Jan 21 19:34:00")).warnings
+    assert graph.find("ip:203.0.113.5")[0].first_seen // 10**9 == 1_768_991_640
+
+
 def test_a_host_with_no_dated_log_takes_the_year_of_its_bundle(graph):
     old = with_node(machine("/usr/bin/curl", later=-1096 * 24 * HOUR).splitlines(), "db1")
     graph.load(tar({"db1/audit.log": old, "web1/auth.log": login("web1")}), timezone="UTC")

@@ -31,6 +31,8 @@ MOST_EXPANSION = 500
 
 FREE_TEXT = 64 * 2**20
 
+_SPARSE_TABLES = ("/lastlog", "/faillog", "/tallylog")  # indexed by uid, so they can be gigabytes of zeros
+
 
 @dataclass
 class StagedFile:
@@ -118,7 +120,7 @@ class Staging:
             self._leave_out(member.path, cause)
         elif is_recording(head) and (chosen or not head.startswith(b"\x7fELF")):
             yield self._stage_recording(member)
-        elif not chosen and (is_binary(head) or (head and not head.strip(b"\0") and "lastlog" in member.path)):
+        elif not chosen and (is_binary(head) or member.path.endswith(_SPARSE_TABLES)):
             self._report.skip(UNKNOWN_FILES, member.path)
         elif arrays.is_long_array(head):
             yield self._stage_text(member, joined(arrays.elements(member.blocks)))

@@ -2,7 +2,11 @@
 
 import pytest
 
+from backtrail_ingest.loading import Loader
 from backtrail_ingest.logs.datasets import delete_dataset
+from backtrail_ingest.logs.formats.base import Options
+from backtrail_ingest.logs.run import ImportJob
+from backtrail_ingest.logs.sources import sources_of
 from bench.logs.workload import Workload
 from bench.logs.writer import Task
 
@@ -47,6 +51,19 @@ def test_a_trace_crosses_rotated_files_that_were_imported_apart(graph, log, line
     for index in order:
         graph.load((lines[:cut], lines[cut:])[index], dataset=str(index))
     assert {"curl 200", "bash 100", "/usr/bin/dash"} < graph.causes("pid:400")
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_a_log_whose_lines_were_not_kept_shares_its_nodes(graph, log, lines, order):
+    shell = log.spawn(Task(100), 300, "/usr/bin/dash")
+    cut = len(lines)
+    log.spawn(shell, 400, "/usr/bin/id")
+    streamed, kept = ((lines[:cut], lines[cut:])[index] for index in order)
+    loader = Loader(graph.store, "streamed")
+    ImportJob(sources_of([graph.write(streamed)]), Options(host="web1")).into_stream(loader.add)
+    loader.flush()
+    graph.load(kept, host="web1")
+    assert {"bash 100", "dash 300"} < graph.causes("pid:400")
 
 
 def test_a_pid_in_a_log_of_another_boot_is_another_process(graph, log, lines):
