@@ -1,10 +1,10 @@
 """The alerts as analysts see them: one row for each storm, with an owner and a status."""
 
-from typing import Annotated, Any, cast
+from typing import Annotated, cast
 
 from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, func, or_, select, update
-from sqlalchemy.orm import InstrumentedAttribute, Session, defer
+from sqlalchemy.orm import Session, aliased, defer
 
 from backtrail_api.alerts import search
 from backtrail_api.alerts.schemas import AlertFilters, AlertList, AlertSummary, BulkTriage, CloseReason, Status, Triage
@@ -18,7 +18,7 @@ from backtrail_graph.model.times import format_time
 from backtrail_query.alerts.model import Quality, Severity
 from backtrail_query.alerts.schemas import MatchView
 
-_MOST_VALUES = 2000
+_MOST_VALUES = 10_000
 
 NOBODY = "-"
 SUMMARIES = select(StoredAlert).options(*map(defer, (StoredAlert.raw, StoredAlert.subject, StoredAlert.explanation)))
@@ -52,12 +52,13 @@ class AlertFilter(BaseModel):
 
     def _holds(self, word: str) -> ColumnElement[bool]:
         """Returns the condition that a row holds the word. A storm is found by any of its alerts."""
-        alert, storms = StoredAlert, search.storms_with(word)
-        on_host = alert.host.icontains(word, autoescape=True)
+        texts, named = search.leaders_with(word), aliased(StoredAlert)
         if self.storm:
-            members = storms.filter_by(storm=self.storm).with_only_columns(AlertText.serial)
-            return or_(alert.id == word, on_host, alert.serial.in_(members))
-        return or_(on_host, alert.id.in_(storms.union_all(select(alert.storm).filter_by(id=word).correlate(None))))
+            serials = texts.with_only_columns(AlertText.serial).union_all(select(named.serial).filter_by(id=word))
+        else:
+            storm = select(StoredAlert.storm).filter_by(id=word).correlate(None)
+            serials = texts.union_all(select(named.serial).where(named.id.in_(storm)))
+        return or_(StoredAlert.serial.in_(serials), StoredAlert.host.icontains(word, autoescape=True))
 
 
 class AlertQuery(AlertFilter):
@@ -80,12 +81,11 @@ def listing(database: Database, query: AlertQuery) -> AlertList:
 
 
 def filters(database: Database) -> AlertFilters:
-    def values(column: InstrumentedAttribute[Any]) -> list[str]:
-        distinct = select(column).where(StoredAlert.leads.is_(True), column.is_not(None)).distinct()
-        return sorted(session.scalars(distinct.limit(_MOST_VALUES)), key=str.lower)
-
+    pairs = select(StoredAlert.sensor, StoredAlert.host).where(StoredAlert.leads.is_(True)).distinct()
     with database.reading() as session:
-        return AlertFilters(sensors=values(StoredAlert.sensor), hosts=values(StoredAlert.host))
+        rows = session.execute(pairs.limit(_MOST_VALUES)).all()
+    sensors, hosts = {sensor for sensor, _ in rows}, {host for _, host in rows if host}
+    return AlertFilters(sensors=sorted(sensors, key=str.lower), hosts=sorted(hosts, key=str.lower))
 
 
 def stored(session: Session, alert_id: str) -> StoredAlert:

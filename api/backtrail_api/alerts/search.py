@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 from sqlalchemy import Select, func, insert, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, aliased
 
 from backtrail_api.database import Database
 from backtrail_api.database.tables import AlertText, StoredAlert
@@ -14,16 +14,20 @@ from backtrail_graph.model.text import endpoint
 from backtrail_query.alerts.model import Clue, FileClue, FlowClue, ProcessClue, Subject
 
 _ROUND = 500
-_SOURCES = select(
-    StoredAlert.serial, StoredAlert.storm, StoredAlert.sensor, StoredAlert.rule, StoredAlert.message
-).add_columns(StoredAlert.techniques, StoredAlert.subject)
+_FIRST = aliased(StoredAlert)
+_SOURCES = (
+    select(StoredAlert.serial, _FIRST.serial.label("leader"), StoredAlert.sensor, StoredAlert.rule)
+    .add_columns(StoredAlert.message, StoredAlert.techniques, StoredAlert.subject)
+    .join(_FIRST, _FIRST.id == StoredAlert.storm)
+    .order_by(StoredAlert.serial)
+)
 
 
 def index_some(database: Database) -> bool:
     """Writes the texts of the oldest alerts that have none, and tells whether more may be waiting."""
     with database.reading() as session:
-        rows = session.execute(_SOURCES.where(StoredAlert.serial > _indexed(session)).order_by("serial").limit(_ROUND))
-        texts = [{"serial": row.serial, "storm": row.storm, "text": _text(row)} for row in rows]
+        rows = session.execute(_SOURCES.where(StoredAlert.serial > _indexed(session)).limit(_ROUND))
+        texts = [{"serial": row.serial, "leader": row.leader, "text": _text(row)} for row in rows]
     if texts:
         with database.writing("alert texts") as session:
             indexed = _indexed(session)  # another process may have got there first
@@ -37,9 +41,9 @@ def index_all(database: Database) -> None:
         pass
 
 
-def storms_with(word: str) -> Select[str]:
-    """Returns a query for the ids of the storms in which any alert holds the word."""
-    return select(AlertText.storm).where(AlertText.text.contains(word, autoescape=True))
+def leaders_with(word: str) -> Select[int]:
+    """Returns a query for the serials that lead the storms in which any alert holds the word."""
+    return select(AlertText.leader).where(AlertText.text.contains(word, autoescape=True))
 
 
 def _indexed(session: Session) -> int:

@@ -140,11 +140,10 @@ class Evidence(Table):
 class StoredAlert(Table):
     __tablename__ = "alerts"
     __table_args__ = (
-        Index(None, "leads", "serial"),
         Index(None, "final", "at"),
         Index(None, "kind", "last_at"),
-        # This holds all that the queue filters by, so a count reads none of the wide rows.
-        Index("ix_alerts_queue", "leads", "status", "severity", "quality", "sensor", "host", "owner", "id", "serial"),
+        # This holds all that the queue filters by, so a page or a count reads none of the wide rows.
+        Index("ix_alerts_queue", "leads", "serial", "status", "severity", "quality", "sensor", "host", "owner"),
     )
 
     serial: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
@@ -188,7 +187,7 @@ class AlertText(Table):
     __tablename__ = "alert_texts"
 
     serial: Mapped[int] = mapped_column(_SERIAL, ForeignKey(StoredAlert.serial), primary_key=True)
-    storm: Mapped[str]
+    leader: Mapped[int]  # the serial of its storm's first alert
     text: Mapped[str]
 
 

@@ -1,6 +1,7 @@
 import { Check, CircleAlert, X } from "lucide-react";
 import { useEffect, useState } from "react";
 import { Link } from "wouter";
+import { explain } from "@/api/problem";
 import { IconButton } from "./IconButton";
 import { Text } from "./Text";
 
@@ -14,6 +15,10 @@ let show: ((message: Message) => void) | undefined;
 
 export function toast(text: string, tone: Message["tone"] = "good", href?: string) {
   show?.({ text, tone, href });
+}
+
+export function toastError(error: unknown) {
+  toast(explain(error), "danger");
 }
 
 /** Shows the latest message. One with a link stays until it is followed or dismissed. */

@@ -2,14 +2,13 @@ import { MiniMap, ReactFlow, ReactFlowProvider } from "@xyflow/react";
 import "@xyflow/react/dist/base.css";
 import { Map as MapIcon, Maximize, Minus, Plus, Workflow } from "lucide-react";
 import { useEffect, useMemo, useRef, useState, type MouseEvent } from "react";
-import { explain } from "@/api/problem";
 import { addLeftOut } from "@/features/additions/leftOut";
 import { useShortcut } from "@/features/shell/shortcuts";
 import type { Workbench } from "@/features/trace/useWorkbench";
 import { plural } from "@/lib/text";
 import { IconButton } from "@/ui/IconButton";
 import { Empty, ErrorNotice, Loading } from "@/ui/states";
-import { toast } from "@/ui/toast";
+import { toastError } from "@/ui/toast";
 import "./canvas.css";
 import { Card } from "./Card";
 import type { Point } from "./geometry";
@@ -98,7 +97,7 @@ function Drawing({ workbench, figure, layout, tidy, move }: DrawingProps) {
     () => ({
       onNodeClick: ({ target }: MouseEvent, { id }: { id: string }) => {
         const wantsMore = (target as Element).matches(".beyond") && !latest.current.frozen;
-        if (wantsMore) addLeftOut(latest.current, id).catch((error) => toast(explain(error), "danger"));
+        if (wantsMore) addLeftOut(latest.current, id).catch(toastError);
         else select(id);
       },
       onEdgeClick: (_: unknown, { id }: { id: string }) => selectLink(id),

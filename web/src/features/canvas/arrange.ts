@@ -59,6 +59,10 @@ const WIDE_SPACING = {
   "elk.layered.spacing.edgeEdgeBetweenLayers": "13",
 };
 
+/** Where a cycle forces a line to run against the flow, it is never one from a parent to its child. */
+const LINEAGE = /\b(spawn|fork|exec)\b/;
+const KEEP_DIRECTION: LayoutOptions = { "elk.layered.priority.direction": "100" };
+
 function isLarge({ ids, links }: Figure): boolean {
   return links.length > 140 || links.length - ids.length > 50;
 }
@@ -81,7 +85,12 @@ function elkGraph({ ids, links }: Figure, { axis, options }: Shape): ElkNode {
       ...options,
     },
     children: ids.map((id) => ({ id, ...CARD })),
-    edges: links.map(({ id, source, target }) => ({ id, sources: [source], targets: [target] })),
+    edges: links.map(({ id, source, target, label }) => ({
+      id,
+      sources: [source],
+      targets: [target],
+      layoutOptions: LINEAGE.test(label) ? KEEP_DIRECTION : {},
+    })),
   };
 }
 

@@ -65,7 +65,11 @@ function Export({ snapshot, onClose }: Props) {
   return (
     <FormDialog title="Export this view" action="Download" send={send} onClose={onClose}>
       <Field label="Format" hint="Secrets in command lines are masked.">
-        <Select name="format" options={FORMATS} defaultValue="svg" />
+        <Select
+          name="format"
+          options={FORMATS}
+          defaultValue={snapshot.query.select.startsWith("incident:") ? "html" : "svg"}
+        />
       </Field>
     </FormDialog>
   );
@@ -85,7 +89,10 @@ export function SaveView({ workbench, title }: { workbench: Workbench; title: st
         <Download />
       </DialogButton>
       {useCan("analyst") && (
-        <DialogButton className="button primary" opens={(close) => <Freeze snapshot={snapshot()} onClose={close} />}>
+        <DialogButton
+          className={workbench.isIncident ? "button" : "button primary"}
+          opens={(close) => <Freeze snapshot={snapshot()} onClose={close} />}
+        >
           <FolderPlus /> Add to case
         </DialogButton>
       )}

@@ -2,14 +2,13 @@ import { queryOptions, useQuery } from "@tanstack/react-query";
 import { ClipboardList, ListTree } from "lucide-react";
 import { useState } from "react";
 import { http, queries } from "@/api/client";
-import { explain } from "@/api/problem";
 import type { Question } from "@/features/trace/params";
 import { traceParams } from "@/features/trace/question";
 import type { Workbench } from "@/features/trace/useWorkbench";
 import { groupBy } from "@/lib/groupBy";
 import { copy } from "@/ui/copy";
 import { ErrorNotice } from "@/ui/states";
-import { toast } from "@/ui/toast";
+import { toastError } from "@/ui/toast";
 import { TruncatedList } from "@/ui/TruncatedList";
 import { Finding, Group } from "./Finding";
 import { cleanUpList, impactReason, impactTitle, pathToImpact } from "./impact";
@@ -61,10 +60,7 @@ export function ImpactList({ workbench }: { workbench: Workbench }) {
           <ListTree /> List every effect singly
         </button>
       )}
-      <button
-        className="button small clean-up"
-        onClick={() => void copyAll().catch((error) => toast(explain(error), "danger"))}
-      >
+      <button className="button small clean-up" onClick={() => void copyAll().catch(toastError)}>
         <ClipboardList /> Copy as a clean-up list
       </button>
     </>

@@ -1,14 +1,15 @@
-import { FolderOpen, FolderPlus } from "lucide-react";
+import { FolderOpen } from "lucide-react";
 import { useEffect, useMemo, useState } from "react";
 import { Link, Redirect, useLocation } from "wouter";
 import { api, http, SLOWLY_LIVE } from "@/api/client";
 import type { IncidentView, TraceView } from "@/api/schema";
-import { useChange, useQuickChange } from "@/api/useChange";
+import { useQuickChange, useSubmit } from "@/api/useChange";
 import { Severity } from "@/features/alerts/badges";
 import { warmUp } from "@/features/canvas/arrange";
+import { SaveView } from "@/features/cases/SaveView";
 import { OwnerSelect } from "@/features/session/OwnerSelect";
 import { useCan } from "@/features/session/session";
-import { BOTH_WAYS, UNASKED, useWorkbench } from "@/features/trace/useWorkbench";
+import { BOTH_WAYS, UNASKED, useWorkbench, type Workbench } from "@/features/trace/useWorkbench";
 import { WorkbenchView } from "@/features/trace/WorkbenchView";
 import { visible } from "@/lib/text";
 import { Badge } from "@/ui/Badge";
@@ -16,6 +17,7 @@ import { Breadcrumb, WindowTitle } from "@/ui/Page";
 import { Select } from "@/ui/Select";
 import { ErrorNotice, Loading, Unavailable } from "@/ui/states";
 import { Text } from "@/ui/Text";
+import { toastError } from "@/ui/toast";
 import { Account } from "./Account";
 import { CloseIncident } from "./CloseIncident";
 import "./incidents.css";
@@ -38,38 +40,36 @@ function asTrace({ graph, detections, entry_points, impact }: IncidentView): Tra
   };
 }
 
+/** Goes to the incident's case. For an analyst the server opens one if there is none, or if it was deleted. */
 function CaseButton({ incident }: { incident: IncidentView }) {
   const [, navigate] = useLocation();
-  const { mutate, isPending, error } = useChange();
+  const { submit, isPending } = useSubmit();
   const canOpen = useCan("analyst");
   const open = async () => {
     const params = { path: { incident_id: incident.id } };
     navigate(`/cases/${(await http.POST("/api/v1/incidents/{incident_id}/case", { params })).data!.id}`);
   };
-  if (incident.case)
+  const words = (
+    <>
+      <FolderOpen /> {incident.case ? `Case ${incident.case}` : "Open a case"}
+    </>
+  );
+  if (!canOpen)
     return (
-      <Link className="button primary" href={`/cases/${incident.case}`}>
-        <FolderOpen /> Case {incident.case}
-      </Link>
+      incident.case && (
+        <Link className="button primary" href={`/cases/${incident.case}`}>
+          {words}
+        </Link>
+      )
     );
   return (
-    canOpen && (
-      <>
-        <ErrorNotice error={error} />
-        <button
-          className="button primary"
-          title="With its account and frozen traces, ready to export"
-          disabled={isPending}
-          onClick={() => mutate(open)}
-        >
-          <FolderPlus /> Open a case
-        </button>
-      </>
-    )
+    <button className="button primary" disabled={isPending} onClick={() => submit(() => open().catch(toastError))}>
+      {words}
+    </button>
   );
 }
 
-function IncidentBar({ incident }: { incident: IncidentView }) {
+function IncidentBar({ incident, workbench }: { incident: IncidentView; workbench: Workbench }) {
   const { id, title, severity, status, owner, reopened } = incident;
   const change = useQuickChange();
   const [closing, setClosing] = useState(false);
@@ -90,6 +90,7 @@ function IncidentBar({ incident }: { incident: IncidentView }) {
         onChange={(status) => (status === "closed" ? setClosing(true) : change(() => changeIncident(id, { status })))}
       />
       <OwnerSelect owner={owner} onChange={(owner) => change(() => changeIncident(id, { owner }))} />
+      <SaveView workbench={workbench} title={title} />
       <CaseButton incident={incident} />
       {closing && <CloseIncident id={id} onClose={() => setClosing(false)} />}
     </div>
@@ -102,7 +103,7 @@ function Incident({ incident }: { incident: IncidentView }) {
   const workbench = useWorkbench(trace, question);
   return (
     <>
-      <IncidentBar incident={incident} />
+      <IncidentBar incident={incident} workbench={workbench} />
       <WorkbenchView workbench={workbench} account={<Account incident={incident} workbench={workbench} />} />
     </>
   );

@@ -45,6 +45,14 @@ export function NodeRows({ label, nodes }: { label: string; nodes: NodeView[] })
   );
 }
 
+function RanOutOfTime() {
+  return (
+    <p className="notice" data-tone="warning">
+      The search ran out of time, so more may match. Type more of the name, or use a selector.
+    </p>
+  );
+}
+
 function TraceAll({ select }: { select: string }) {
   return (
     <div className="row end">
@@ -78,10 +86,13 @@ export function Results({ q }: { q: string }) {
     <Loaded query={query}>
       {({ pages }) => {
         const nodes = pages.flatMap((page) => page.nodes);
+        const isPartial = pages.some((page) => page.partial);
+        if (isPartial && !nodes.length) return <RanOutOfTime />;
         return nodes.length ? (
           <>
             {isSelector(q) && <PrevalenceTable select={q} />}
             {isSelector(q) && nodes.length > 1 && <TraceAll select={q} />}
+            {isPartial && <RanOutOfTime />}
             <NodeRows label="Matches" nodes={nodes} />
             <LoadMore query={query} />
             {!isSelector(q) && nodes.length === MOST && (
