@@ -128,8 +128,9 @@
     reason: "`{command}`, in a container, changed {path} of the host: {meaning}"
     when:
       event: *changes
-      place: persistence
       contained: true
+      technique: "*"
+      place: persistence
       any: [{technique: T1611}, {of_host: true}]
       not: [{role: [container-runtime, package-manager]}, {ancestor: {role: package-manager}}]
 

@@ -10,8 +10,8 @@
       all:
         - &reads_a_secret
           role: [viewer, archiver, relay]
-          place: secret
           named: true
+          place: secret
         - *unmanaged
     escalate:
       to: high
@@ -82,13 +82,13 @@
         any: [{role: [fetcher, relay]}, *scratch_code, *code_in_memory, {exposed: true, not: {role: remote-shell}}]
         all: [*remote_peer]
         fed_by:
-          - {role: [viewer, archiver, relay], did: {event: read, place: secret, named: true}}
+          - {role: [viewer, archiver, relay], did: {event: read, named: true, place: secret}}
           - {role: archiver, command: {matches: '/\.(ssh|aws|gnupg|kube)/?(\s|$)'}}
           - {any: [*concealed_code, *code_in_memory], did: {event: read, place: secret}}
           - &uploads_a_secret
             all: [&uploads {role: fetcher, command: {matches: '\s(-T|--upload-file|--(post|body)-file)[ =]|\s(-d|--data\S*|-F|--form)[ =]?\S*@'}}]
             not: {command: {matches: '\s(--key|--netrc\S*|-K|--config|-E|--cert|--private-key)[ =]'}}
-            did: {event: read, place: secret, named: true}
+            did: {event: read, named: true, place: secret}
       - command: {matches: '(@|-T\s+|-file[= ]|<\s*)\S*(/etc/shadow|/\.ssh/id_[a-z0-9]+|/\.aws/credentials)(\s|$)'}
         role: fetcher
 
@@ -104,7 +104,7 @@
       role: [fetcher, relay]
       command: {matches: '\s(-d|--data\S*|-F|--post-data)[ =]'}
       all: [*remote_peer]
-      caused_by: {role: viewer, did: {event: read, place: secret, named: true}}
+      caused_by: {role: viewer, did: {event: read, named: true, place: secret}}
 
   - name: file-uploaded
     title: A file was uploaded

@@ -1,5 +1,6 @@
 """An event: a process started, or did something to a file, a socket or another process."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
 from backtrail_detect.events.process import Process, Processes
@@ -14,15 +15,24 @@ INFLOWS = frozenset(op for op, it in OPERATIONS.items() if it.actor is Actor.TAR
 EVENTS = (START, *(op for op in OPERATIONS if op not in {*LINEAGE, SPAWN, "map", "transfer", "copy_up"}))
 
 _TRAFFIC = ("send", "receive")
+_DATA = (*_TRAFFIC, "read", "write")
 
 
 class Event:
-    __slots__ = ("at", "edge", "op", "process")
+    __slots__ = ("_path", "at", "edge", "op", "process")
 
     def __init__(self, process: Process, edge: Edge | None = None) -> None:
         self.process, self.edge = process, edge
         self.op = edge.op if edge else START
         self.at = edge.first if edge else process.node.first_seen
+        self._path: bytes | None = None
+
+    @property
+    def path(self) -> bytes:
+        """Returns the target's path at the time, which is empty if it has none."""
+        if self._path is None:
+            self._path = name.path if (name := self._name()) else b""
+        return self._path
 
     @property
     def target(self) -> Node:
@@ -31,8 +41,7 @@ class Event:
             return self.process.node
         return self.process.processes.reader.node(self.edge.source if self.op in INFLOWS else self.edge.target)
 
-    @property
-    def name(self) -> Name | None:
+    def _name(self) -> Name | None:
         """Returns the name that the target had at the time. For a rename, that is its new name."""
         names = self.target.names
         if len(names) < 2:
@@ -52,9 +61,18 @@ class Event:
         return min(gone, key=lambda name: name.gone, default=None)
 
 
+def _without_repeats(edges: Collection[Edge]) -> list[Edge]:
+    """Returns the edges, but only the first and the last where a process moves data to or from one node again."""
+    others: list[Edge] = []
+    runs: defaultdict[tuple[str, str, str], list[Edge]] = defaultdict(list)
+    for edge in edges:
+        (runs[edge.source, edge.target, edge.op] if edge.op in _DATA else others).append(edge)
+    return others + [edge for run in runs.values() for edge in (run if len(run) < 3 else (min(run), max(run)))]
+
+
 def events_of(processes: Processes, nodes: Iterable[Node], edges: Collection[Edge]) -> Iterator[Event]:
     """Yields the start of each program among the nodes, and an event for each edge on which a process acts."""
-    reader = processes.reader
+    reader, edges = processes.reader, _without_repeats(edges)
     # A busy server's sockets are most of the graph, and few rules get as far as looking at them.
     reader.load({it.source if it.op in INFLOWS else it.target for it in edges if it.op not in _TRAFFIC})
     for node in nodes:

@@ -45,13 +45,8 @@ def _places(path: bytes) -> frozenset[str]:
     return frozenset([*roles, "hidden"] if _HIDDEN.search(path) else roles)
 
 
-def _path(event: Event) -> bytes | None:
-    name = event.name
-    return name.path if name else None
-
-
 def _place(event: Event) -> Place | None:
-    path = _path(event) or b""
+    path = event.path
     roles = (Role.SECRET,) if event.op == "read" else (Role.PERSISTENCE, Role.LOG, Role.SECRET)
     return next(filter(None, (place_of(path, role) for role in roles)), None)
 
@@ -85,11 +80,11 @@ def _is_code(event: Event) -> bool:
     script = event.process.invocation.script
     if event.op != "read" or not script:
         return event.op == "load"
-    return posixpath.basename(_text(_path(event)) or "") == posixpath.basename(script)
+    return posixpath.basename(decode_escaped(event.path)) == posixpath.basename(script)
 
 
 def _is_named(event: Event) -> bool:
-    name = posixpath.basename(_text(_path(event)) or "")
+    name = posixpath.basename(decode_escaped(event.path))
     return bool(name) and name in event.process.invocation.command
 
 
@@ -102,20 +97,20 @@ def _is_of_host(event: Event) -> bool:
     """Returns whether the target is the host's file: it has a name there too, or lies where a host is mounted."""
     names = event.target.names
     on_host = any(name.namespace == 0 and name.path.startswith(_HOST_FOLDERS) for name in names)
-    return (on_host and any(name.namespace for name in names)) or bool(_MOUNTED_HOST.match(_path(event) or b""))
+    return (on_host and any(name.namespace for name in names)) or bool(_MOUNTED_HOST.match(event.path))
 
 
 def _added_suffix(event: Event) -> str | None:
     """Returns what a rename added to a name, or else the extension of the target."""
-    path, old = _path(event), event.old_name
     if event.op != "rename":
-        return _text(path and posixpath.splitext(path)[1]) or None
-    return _text(path.removeprefix(old.path)) if path and old and path.startswith(old.path + b".") else None
+        return _text(posixpath.splitext(event.path)[1]) or None
+    path, old = event.path, event.old_name
+    return _text(path.removeprefix(old.path)) if old and path.startswith(old.path + b".") else None
 
 
 def _replaces_original(event: Event) -> bool:
     """Returns whether the file that has the target's name without its extension was deleted just after."""
-    reader, stem = event.process.processes.reader, posixpath.splitext(_path(event) or b"")[0]
+    reader, stem = event.process.processes.reader, posixpath.splitext(event.path)[0]
     found = reader.store.lookup(Key.PATH, [stem], 2, hosts=[event.process.node.host])
     names = (name for node in reader.load(match.id for match in found) for name in node.names if name.path == stem)
     return any(0 <= name.until - event.at <= _REPLACED_WITHIN for name in names)
@@ -143,7 +138,7 @@ def _describe_target(event: Event) -> str:
     target, facts = event.target, event.target.facts
     if facts.dns:
         return endpoint(facts.dns, facts.remote_port)
-    return (_text(_path(event)) if target.kind is Kind.FILE else None) or short_name(target)
+    return (_text(event.path or None) if target.kind is Kind.FILE else None) or short_name(target)
 
 
 def _starter(event: Event) -> str:
@@ -202,13 +197,13 @@ TARGET_FIELDS: dict[str, Field] = {
     "from_command": lambda event: _flag(event.edge and event.edge.from_command),
     "target": _describe_target,
     "kind": lambda event: event.target.kind.value,
-    "path": lambda event: _text(_path(event)),
+    "path": lambda event: _text(event.path or None),
     "old_path": lambda event: _text(name.path) if (name := event.old_name) else None,
-    "place": lambda event: _places(_path(event) or b""),
+    "place": lambda event: _places(event.path),
     "meaning": lambda event: (place := _place(event)) and place.meaning,
     "technique": lambda event: (place := _place(event)) and place.technique,
     "is_code": lambda event: _flag(_is_code(event)),
-    "is_program": lambda event: _flag(_text(_path(event)) == event.process.code_path),
+    "is_program": lambda event: _flag(_text(event.path or None) == event.process.code_path),
     "of_host": lambda event: _flag(_is_of_host(event)),
     "named": lambda event: _flag(_is_named(event)),
     "changed": lambda event: _flag(event.process.processes.changed([event.target.id])),

@@ -13,11 +13,13 @@ from functools import cache, lru_cache
 import re2
 
 from backtrail_detect.events.event import Event
-from backtrail_detect.events.fields import FIELDS, Field, Value
+from backtrail_detect.events.fields import FIELDS, PROCESS_FIELDS, Field, Value
+from backtrail_detect.events.process import Process
 from backtrail_detect.events.relations import RELATIONS
 from backtrail_detect.rules.conditions import AllOf, AnyOf, Compares, Condition, InNetwork, Matches, Not, Related, Rule
 
 Test = Callable[[Event], bool]
+_Trigger = tuple[Field, Callable[[Value], list[int]]]  # a field, and the clauses that each of its values calls for
 
 _SET_MEMORY = 64 * 2**20
 
@@ -78,9 +80,12 @@ class Matcher:
                         triggered[op, it.field].append((number, len(self._clauses)))
                 self._clauses.append((rule, self._compile(clause.condition)))
         self._events = frozenset(self._always)
-        self._triggers: defaultdict[str, list[tuple[Field, Callable[[Value], list[int]]]]] = defaultdict(list)
+        self._by_process: defaultdict[str, list[_Trigger]] = defaultdict(list)
+        self._by_target: defaultdict[str, list[_Trigger]] = defaultdict(list)
+        self._for_process = lru_cache(maxsize=16)(self._clauses_for_process)  # a process's events come together
         for (op, field), pairs in triggered.items():
-            self._triggers[op].append((FIELDS[field], self._clauses_by_value(field, pairs)))
+            kind = self._by_process if field in PROCESS_FIELDS else self._by_target
+            kind[op].append((FIELDS[field], self._clauses_by_value(field, pairs)))
 
     @property
     def events(self) -> frozenset[str]:
@@ -88,8 +93,8 @@ class Matcher:
         return self._events
 
     def matches(self, event: Event) -> Iterable[Rule]:
-        candidates = self._always[event.op][:]
-        for field, clauses in self._triggers[event.op]:
+        candidates = self._for_process(event.process, event.op)[:]
+        for field, clauses in self._by_target[event.op]:
             candidates += clauses(field(event))
         if not candidates:
             return ()
@@ -101,6 +106,10 @@ class Matcher:
 
     def escalates(self, rule: Rule, event: Event) -> bool:
         return rule.escalation is not None and self._escalations[rule.summary.name](event)
+
+    def _clauses_for_process(self, process: Process, op: str) -> list[int]:
+        start = Event(process)
+        return self._always[op] + [it for field, clauses in self._by_process[op] for it in clauses(field(start))]
 
     def _clauses_by_value(self, field: str, pairs: list[tuple[int, int]]) -> Callable[[Value], list[int]]:
         found_in, by_number = self._expressions[field].found_in, defaultdict(list)

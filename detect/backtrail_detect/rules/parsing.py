@@ -151,7 +151,8 @@ def _test(value: Value) -> Condition:
     tests: list[Condition] = []
     for name, operand in value.fields(*_OPERATORS).items():
         if name == "matches":
-            tests.append(conditions.any_of(*(_matches(field, it, _text(it)) for it in operand.each())))
+            each = [_matches(field, it, _text(it)).expression for it in operand.each()]
+            tests.append(_matches(field, operand, "|".join(f"(?:{it})" for it in each) if each[1:] else each[0]))
         elif name == "network":
             tests.append(conditions.any_of(*(conditions.InNetwork(field, _network(it)) for it in operand.each())))
         else:
@@ -167,7 +168,7 @@ def _expression_of(pattern: str) -> str:
     return ".*".join(map(re.escape, pattern.split("*")))
 
 
-def _matches(field: str, value: Value, expression: str) -> Condition:
+def _matches(field: str, value: Value, expression: str) -> conditions.Matches:
     try:
         return conditions.Matches(field, conditions.checked(expression))
     except ValueError as error:
