@@ -182,7 +182,7 @@ int BPF_PROG(proc_mem_returns, struct file *file, void *buffer, long count, void
     return end_access(returned(ctx) > 0, writing);
 }
 
-enum { PTRACE_PEEKTEXT = 1, PTRACE_PEEKDATA, PTRACE_POKETEXT = 4, PTRACE_POKEDATA };
+enum { PTRACE_PEEKTEXT = 1, PTRACE_PEEKDATA = 2, PTRACE_POKETEXT = 4, PTRACE_POKEDATA = 5 };
 
 static __always_inline bool is_poke(int request)
 {
