@@ -1,4 +1,4 @@
-"""Runs the Dockerfiles' steps in a bootstrapped Debian 12, with no container engine, and then tries each result.
+"""Runs the Dockerfiles' steps in a bootstrapped Debian, with no container engine, and then tries each result.
 
 Usage, as root: python -m bench.fleet.images [server|collector]...
 
@@ -18,6 +18,7 @@ from tempfile import TemporaryDirectory
 _CHECKOUT = Path(__file__).parents[2]
 _NETWORK = ("/etc/resolv.conf", "/etc/hosts", "/etc/pip.conf", "/etc/npmrc")
 _MIRROR_VARIABLES = ("PIP_", "NPM_", "npm_", "NODE_", "SSL_", "REQUESTS_", "UV_")
+_SUITES = {"12": "bookworm", "13": "trixie"}
 _TRIALS = {
     "server": "backtrail import /opt/backtrail/lib/*/site-packages/backtrail_cli/demo.btr && backtrail doctor"
     " && test -s /opt/backtrail/lib/*/site-packages/backtrail_api/static/index.html"
@@ -66,13 +67,22 @@ def _bubblewrap(options: list[str], environment: dict[str, str], script: str) ->
     subprocess.run(command, env=environment, check=True)
 
 
-def build(dockerfile: Path, base: Path, context: Path, folder: Path) -> Stage:
+def bootstrapped(suite: str, folder: Path) -> Path:
+    """Returns a base root file system of that suite, and makes it the first time."""
+    if not (base := folder / suite).exists():
+        mirror = os.environ.get("DEBIAN_MIRROR", "http://deb.debian.org")
+        subprocess.run(["mmdebstrap", "--quiet", "--variant=minbase", suite, base, f"{mirror}/debian"], check=True)
+    return base
+
+
+def build(dockerfile: Path, context: Path, folder: Path) -> Stage:
     stages: dict[str, Stage] = {}
     for line in dockerfile.read_text().replace("\\\n", " ").splitlines():
         instruction, _, rest = line.partition(" ")
         print(line, flush=True)
         match instruction, rest.split():
-            case "FROM", [image, *name] if image.startswith("debian:12"):
+            case "FROM", [image, *name] if image.startswith("debian:"):
+                base = bootstrapped(_SUITES[image.removeprefix("debian:").partition(".")[0]], folder)
                 stage = stages[name[-1] if name else ""] = Stage(base, folder / f"{dockerfile.stem}-{len(stages)}")
             case "RUN", _:
                 stage.run(rest)
@@ -94,20 +104,18 @@ def build(dockerfile: Path, base: Path, context: Path, folder: Path) -> Stage:
 
 
 @contextmanager
-def materials() -> Iterator[tuple[Path, Path, Path]]:
-    """Yields a base root file system, a clone of the committed files, and a folder to work in."""
+def materials() -> Iterator[tuple[Path, Path]]:
+    """Yields a clone of the committed files, and a folder to work in."""
     with TemporaryDirectory() as name:
-        base, context = Path(name, "base"), Path(name, "context")
-        sources = [str(path) for path in Path("/etc/apt").glob("sources.list*/debian.sources")]
-        subprocess.run(["mmdebstrap", "--quiet", "--variant=minbase", "bookworm", base, *sources], check=True)
+        context = Path(name, "context")
         subprocess.run(["git", "clone", "--quiet", _CHECKOUT, context], check=True)
-        yield base, context, Path(name)
+        yield context, Path(name)
 
 
 def main(*names: str) -> None:
-    with materials() as (base, context, folder):
+    with materials() as (context, folder):
         for name in names or _TRIALS:
-            build(context / f"docker/{name}.Dockerfile", base, context, folder).trial(_TRIALS[name])
+            build(context / f"docker/{name}.Dockerfile", context, folder).trial(_TRIALS[name])
             print(f"The steps of {name}.Dockerfile ran, and the result works.")
 
 
