@@ -7,15 +7,21 @@ CLANG_TIDY ?= clang-tidy-19
 LLVM_STRIP ?= llvm-strip-19
 BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
 
-MACHINE ?= $(shell uname -m)
+# To build for another machine, name it and a root file system with its libraries: MACHINE=aarch64 SYSROOT=DIR BUILD=DIR
+BUILD := build
+MACHINE := $(shell uname -m)
+SYSROOT :=
+ifdef SYSROOT
+CLANG += --target=$(MACHINE)-linux-gnu --sysroot=$(SYSROOT) -fuse-ld=lld -Qunused-arguments
+endif
 BPF_ARCH := $(if $(filter aarch64,$(MACHINE)),arm64,x86)
 
 LIBRARIES := libbpf rdkafka libzstd libisal libsodium libmicrohttpd libpcre2-8 yaml-0.1
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers -Werror
-BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu17 -O2 -g $(WARNINGS) -D__TARGET_ARCH_$(BPF_ARCH) -I/usr/include/$(MACHINE)-linux-gnu \
+BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu17 -O2 -g $(WARNINGS) -D__TARGET_ARCH_$(BPF_ARCH) -I$(SYSROOT)/usr/include/$(MACHINE)-linux-gnu \
 	-Icollector/bpf -Icollector/include -fdebug-prefix-map=$(CURDIR)=.
 C_FLAGS := -std=gnu17 -g $(WARNINGS) -D_GNU_SOURCE -DBACKTRAIL_VERSION='"$(VERSION)"' \
-	-Icollector/src -Icollector/include -isystem build/collector
+	-Icollector/src -Icollector/include -isystem $(BUILD)/collector
 OPTIMIZATION := -O3 -flto
 HARDENING := -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fPIE
 LIBS = $(shell pkg-config --libs $(LIBRARIES)) -lresolv -pthread
@@ -23,35 +29,35 @@ LIBS = $(shell pkg-config --libs $(LIBRARIES)) -lresolv -pthread
 SOURCES := $(wildcard collector/src/*.c collector/src/*/*.c)
 HEADERS := $(wildcard collector/src/*/*.h collector/include/*.h)
 BPF_SOURCES := $(wildcard collector/bpf/*.c collector/bpf/*/*.[ch] collector/include/*.h)
-SKELETON := build/collector/collector.skel.h
-SECRET_FORMS := build/collector/secret_forms.inc
+SKELETON := $(BUILD)/collector/collector.skel.h
+SECRET_FORMS := $(BUILD)/collector/secret_forms.inc
 
 .PHONY: collector collector-test collector-lint deb
 .DELETE_ON_ERROR:
 MAKEFLAGS += -j$(shell nproc)
 
-collector: build/backtrail-collector
+collector: $(BUILD)/backtrail-collector
 
-build/collector/collector.bpf.o: $(BPF_SOURCES)
+$(BUILD)/collector/collector.bpf.o: $(BPF_SOURCES)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -c collector/bpf/collector.bpf.c -o $@
 	$(LLVM_STRIP) -g $@
 
-$(SKELETON): build/collector/collector.bpf.o
+$(SKELETON): $(BUILD)/collector/collector.bpf.o
 	{ echo '// NOLINTBEGIN'; $(BPFTOOL) gen skeleton $< name collector && echo '// NOLINTEND'; } >$@
 
 $(SECRET_FORMS): collector/src/masking/generate-forms graph/backtrail_graph/masking/forms.toml
 	@mkdir -p $(@D)
 	$^ >$@
 
-build/collector/masking/secret_forms.o build/sanitized/collector/src/masking/secret_forms.o: $(SECRET_FORMS)
-$(addprefix build/collector/,core/probes.o loops/manager.o policy/loader.o): $(SKELETON)
-build/collector/%.o: collector/src/%.c $(HEADERS) Makefile
+$(BUILD)/collector/masking/secret_forms.o build/sanitized/collector/src/masking/secret_forms.o: $(SECRET_FORMS)
+$(addprefix $(BUILD)/collector/,core/probes.o loops/manager.o policy/loader.o): $(SKELETON)
+$(BUILD)/collector/%.o: collector/src/%.c $(HEADERS) Makefile
 	@mkdir -p $(@D)
 	$(CLANG) $(C_FLAGS) $(OPTIMIZATION) $(HARDENING) -c $< -o $@
 
 # Linked aside and moved, so that a collector which is running keeps its file.
-build/backtrail-collector: $(SOURCES:collector/src/%.c=build/collector/%.o)
+$(BUILD)/backtrail-collector: $(SOURCES:collector/src/%.c=$(BUILD)/collector/%.o)
 	$(CLANG) $(OPTIMIZATION) -pie -Wl,-z,relro,-z,now $^ $(LIBS) -o $@.new
 	@mv $@.new $@
 

@@ -1,9 +1,9 @@
 import pytest
 
-from tests.collector.guest import Boot, kernels
+from tests.collector.guest import ARM64, Boot, kernels
 
 
-@pytest.fixture(scope="session", params=kernels("6.1", "newest"))
+@pytest.fixture(scope="session", params=[*kernels("6.1", "newest"), ARM64])
 def played(request, tmp_path_factory):
     """Every scene, played once on each kernel by one and the same binary."""
     return Boot(tmp_path_factory.mktemp("scenes"), ["play_scenes.py"], *request.param).finish()

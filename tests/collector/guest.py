@@ -29,6 +29,7 @@ KERNELS = {
     "6.1-without-lsm": ("-k", "6.1", *WITHOUT_LSM),
     "newest-without-lsm": ("-k", "newest", *WITHOUT_LSM),
 }
+ARM64 = pytest.param(("-k", "6.12", "-A"), id="arm64", marks=pytest.mark.long)
 
 
 def kernels(*usual):
@@ -36,8 +37,23 @@ def kernels(*usual):
     return [pytest.param(it, id=name, marks=() if name in usual else pytest.mark.long) for name, it in KERNELS.items()]
 
 
-def make(target):
-    subprocess.run(["make", "--silent", "-C", ROOT, target], check=True)
+def make(*arguments):
+    subprocess.run(["make", "--silent", "-C", ROOT, *arguments], check=True)
+
+
+def build_natively():
+    """Returns the collector, and the command that compiles for the same machine."""
+    make("collector")
+    return COLLECTOR, ["gcc"]
+
+
+def build_for_arm64():
+    if not all(map(shutil.which, ["mmdebstrap", "qemu-system-aarch64", "ld.lld-19"])):
+        pytest.skip("it needs the packages mmdebstrap, qemu-system-arm and lld-19")
+    root = subprocess.check_output([ROOT / "tools/guest.d/fetch-arm64-root"], text=True).strip()
+    make("collector", "MACHINE=aarch64", f"SYSROOT={root}", "BUILD=build/arm64")
+    compiler = ["clang-19", "--target=aarch64-linux-gnu", f"--sysroot={root}", "-fuse-ld=lld"]
+    return ROOT / "build/arm64/backtrail-collector", compiler
 
 
 class Boot:
@@ -45,10 +61,11 @@ class Boot:
 
     def __init__(self, folder, script, *options, init=None):
         """`init` is a line for the guest's first process to run, with {} for the script."""
-        make("collector")
         shutil.copytree(INSIDE, folder, dirs_exist_ok=True)
-        shutil.copy(COLLECTOR, folder)
-        subprocess.run(["gcc", "-O1", "-static", INSIDE / "helper.c", "-luring", "-o", folder / "helper"], check=True)
+        collector, compiler = build_for_arm64() if "-A" in options else build_natively()
+        shutil.copy(collector, folder)
+        helper = ["-O1", "-static", INSIDE / "helper.c", "-luring", "-o", folder / "helper"]
+        subprocess.run([*compiler, *helper], check=True)
         self.folder, self.has_lsm = folder, WITHOUT_LSM[1] not in options
         with (folder / "log").open("w") as log:
             python = ["/usr/bin/python3", "-BS", *script]

@@ -12,6 +12,7 @@ import tty
 from pathlib import Path
 
 from stagecraft import (
+    MACHINE,
     SECRET,
     Cue,
     checked,
@@ -35,7 +36,7 @@ from stagecraft import (
 )
 
 SIZE = len(SECRET)
-IO_SETUP, IO_GETEVENTS, IO_SUBMIT = 206, 208, 209
+IO_SETUP, IO_GETEVENTS, IO_SUBMIT = {"x86_64": (206, 208, 209), "aarch64": (0, 4, 2)}[MACHINE]
 PTRACE_PEEKDATA, PTRACE_POKEDATA, PTRACE_ATTACH, PTRACE_DETACH = 2, 5, 16, 17
 
 

@@ -10,6 +10,7 @@ import threading
 from pathlib import Path
 
 from stagecraft import (
+    MACHINE,
     SECRET,
     await_state,
     await_tick,
@@ -24,7 +25,8 @@ from stagecraft import (
     together,
 )
 
-CLONE_NEWUTS, CLONE_NEWNET, SYS_EXIT = 0x04000000, 0x40000000, 60
+CLONE_NEWUTS, CLONE_NEWNET = 0x04000000, 0x40000000
+SYS_EXIT = {"x86_64": 60, "aarch64": 93}[MACHINE]
 CONTAINER = "c0ffee" + "0123456789" * 5 + "abcdef01"
 POD = "6b1c2a90-1f0e-4c55-9d1a-0a1b2c3d4e5f"
 
@@ -114,7 +116,7 @@ def interpreted():
 
 @scene
 def library():
-    sh("cp /usr/lib/x86_64-linux-gnu/libresolv.so.2 plugin.so")
+    sh(f"cp /usr/lib/{MACHINE}-linux-gnu/libresolv.so.2 plugin.so")
     return together(lambda: ctypes.CDLL("./plugin.so"))[0]
 
 

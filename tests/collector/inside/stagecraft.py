@@ -23,7 +23,8 @@ PID = Path("/run/collector.pid")
 SECRET = b"the secret\n"
 SCENES = {}
 WITHDRAWAL_WINDOW = 0.25
-EPOLL_WAIT = 232
+MACHINE = os.uname().machine
+EPOLL_WAIT = {"x86_64": 232, "aarch64": 22}[MACHINE]
 
 libc = ctypes.CDLL(None, use_errno=True)
 
