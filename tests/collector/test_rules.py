@@ -9,6 +9,7 @@ import pytest
 
 from backtrail_graph.model.types import SECOND
 from backtrail_ingest.stream.events import Decision, Description, LevelChange
+from tests.collector.guest import leak_in
 
 pytestmark = pytest.mark.guest
 
@@ -151,9 +152,15 @@ def test_a_precursor_raises_its_tree_for_a_time(judged):
     assert decided(judged, "strays")[0] == ("escalated", "read", "")
     assert {(it.cause, it.level, it.span) for it in judged.events(LevelChange) if it.cause.startswith("rule:")} == {
         ("rule:strays", "full", 3600 * SECOND),
+        ("rule:reads", "full", 300 * SECOND),
         ("rule:briefly", "full", SECOND),
     }
     assert decided(judged, "shells") == [("alert", "exec", "")]
+
+
+def test_an_escalation_covers_a_shared_mapping_that_is_older(ruled, judged):
+    ruled.notes("escalated_with_a_mapping")
+    assert {"read", "map"} <= leak_in(judged, "escalated_with_a_mapping")[1]
 
 
 def test_a_rule_has_each_version_of_a_file_hashed(judged):

@@ -22,7 +22,12 @@ def notes():
     if tag.strip() != sys.implementation.cache_tag or not sysconfig.get_path("platlib").startswith(str(ROOT)):
         pytest.skip(f"it needs a .venv of the same version as {PYTHON}")
     make("collector")
-    path = ":".join([sysconfig.get_path("platlib"), *(str(ROOT / it) for it in ("graph", "ingest", "api", "cli"))])
+    path = ":".join(
+        [
+            sysconfig.get_path("platlib"),
+            *(str(ROOT / it) for it in ("graph", "ingest", "detect", "query", "api", "cli")),
+        ]
+    )
     settings = ["BACKTRAIL_COLLECTOR_MONITORS_SOCKET=/run/backtrail/monitor.sock", f"PYTHONPATH={path}"]
     as_user = ["setpriv", "--reuid=1000", "--regid=1000", "--clear-groups", PYTHON, "tests/watch/inside.py"]
     guest = [ROOT / "tools/guest", ROOT, "env", *settings, COLLECTOR, "--output", "/tmp/host.btr", "--", *as_user]

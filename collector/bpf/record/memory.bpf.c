@@ -18,18 +18,22 @@ static __always_inline void report_mapping(struct task_struct *task, const struc
     submit(&record, sizeof record, BULK);
 }
 
-// A private mapping counts as one read, or as a load if it can run.
+// A private mapping counts as one read, or as a load if it can run. No level hides a shared one, since it may still be
+// there when its process is escalated, and nothing would show a store into it then.
 static __always_inline int mapped(struct file *file, unsigned long vm_flags, bool remapped)
 {
     struct endpoint object;
-    enum op access = (vm_flags & VM_SHARED) && (vm_flags & VM_WRITE) ? OP_WRITE : OP_READ;
-    if (!file_endpoint_at(&object, file, vm_flags & VM_EXEC ? OP_LOAD : access, remapped))
+    bool writable = (vm_flags & VM_SHARED) && (vm_flags & VM_WRITE);
+    bool shared = vm_flags & VM_MAYSHARE;
+    if (shared && !(vm_flags & VM_EXEC) && is_hidden_at(LEVEL_VITAL, writable, path_ref_of(&file->f_path)))
         return 0;
-    if (vm_flags & VM_MAYSHARE && watched())
+    if (!file_endpoint_at(&object, file, shared || vm_flags & VM_EXEC ? OP_LOAD : OP_READ, remapped))
+        return 0;
+    if (shared && watched())
         report_mapping(bpf_get_current_task_btf(), &object.key, file->f_inode, vm_flags);
     if (vm_flags & VM_EXEC)
         record_flow(&object, OP_LOAD);
-    else if (!(vm_flags & VM_MAYSHARE))
+    else if (!shared)
         record_flow(&object, OP_READ);
     return 0;
 }

@@ -1,12 +1,13 @@
 """Levels, and the rules that choose what is recorded."""
 
+import mmap
 import os
 import socket
 import time
 from pathlib import Path
 
 from ruling import apart, busybox, enact, run
-from stagecraft import await_tick, eventually, finish, metrics, scene, sh, start
+from stagecraft import SECRET, await_tick, eventually, finish, metrics, scene, secret, sh, start
 
 
 def do_a_bit_of_everything():
@@ -95,6 +96,18 @@ def escalation():
     time.sleep(1)
     Path("over").write_text("\n")
     Path("finished").read_text()
+
+
+@scene
+def escalated_with_a_mapping():
+    Path("out").write_bytes(bytes(len(SECRET)))
+    enact(f"level: vital\nrules: [{{name: reads, what: {{file: {{under: {Path.cwd()}/secret}}}}, then: escalate}}]")
+
+    def work():
+        memory = mmap.mmap(os.open("out", os.O_RDWR), 0)
+        memory[:] = secret()
+
+    finish(start(work))
 
 
 @scene
