@@ -251,6 +251,7 @@ class HostView(BaseModel):
     lost_events: int
     missing_batches: int
     gaps: list[OmittedView] = Field(default=[], description="Every known hole in its record, one entry for each cause")
+    blind_spots: list[str] = Field(default=[], description="What its newest collector or log cannot show")
     seal_key: str | None = absent("The key under which its newest batches were sealed")
     attestation: AttestationView
     rules: HostRules | None = absent("Absent while the host has no rules and records everything")

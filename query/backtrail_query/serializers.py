@@ -134,6 +134,7 @@ def host_views(store: Store) -> list[HostView]:
             lost_events=total(host, "lost_events"),
             missing_batches=total(host, "missing_batches"),
             gaps=_host_gaps(host, gaps[host.id]),
+            blind_spots=host.runs[-1].blind,
             seal_key=seal.key if (seal := host.runs[-1].custody.newest) else None,
             attestation=_attestation(attested.get(host.id)),
             rules=HostRules(**asdict(host.writer.rules)) if host.writer.rules else None,

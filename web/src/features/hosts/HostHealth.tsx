@@ -77,3 +77,28 @@ export function Integrity({ host: { attestation, seal_key } }: { host: HostView 
     </>
   );
 }
+
+/** Shows the kernel's release, and what the collector cannot see on it, as when it runs without BPF-LSM. */
+export function Kernel({ host: { name, kernel, source, blind_spots = [] } }: { host: HostView }) {
+  const dialog = (close: () => void) => (
+    <Dialog title={visible(`What the collector on ${name} cannot see`)} wide onClose={close}>
+      <ul>
+        {blind_spots.map((spot) => (
+          <li key={spot}>
+            <Text>{spot}</Text>
+          </li>
+        ))}
+      </ul>
+    </Dialog>
+  );
+  return (
+    <>
+      <Text className="mono bounded">{kernel}</Text>
+      {source === "collector" && blind_spots.length > 0 && (
+        <DialogButton className="row" title="Show the details" opens={dialog}>
+          <Badge tone="warning">Blind spots</Badge>
+        </DialogButton>
+      )}
+    </>
+  );
+}

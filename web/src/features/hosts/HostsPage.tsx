@@ -11,7 +11,7 @@ import { Loaded } from "@/ui/states";
 import { Table } from "@/ui/Table";
 import { Text } from "@/ui/Text";
 import { Time } from "@/ui/Time";
-import { HostState, Integrity, lagOf, Loss, Rules } from "./HostHealth";
+import { HostState, Integrity, Kernel, lagOf, Loss, Rules } from "./HostHealth";
 import { NoHosts } from "./NoHosts";
 
 const FILTER = { q: text };
@@ -48,7 +48,7 @@ function Row({ host, now }: { host: HostView; now: number }) {
         <Text className="bounded">{`${host.source} ${host.version}`}</Text>
       </td>
       <td>
-        <Text className="mono bounded">{host.kernel}</Text>
+        <Kernel host={host} />
       </td>
     </tr>
   );
