@@ -3,7 +3,6 @@
 import re
 
 _KINDS = [
-    (rb"LPKSHHRH", "a binary journal; export it with `journalctl --file FILE -o json --all`"),
     (rb"7z\xbc\xaf\x27\x1c|Rar!\x1a\x07", "a 7-Zip or RAR archive; unpack it and import the folder"),
     (rb"\x04\x22\x4d\x18|\x1f\x9d|LZIP", "compressed with lz4, compress or lzip; decompress it first"),
     (rb"\xd4\xc3\xb2\xa1|\xa1\xb2\xc3\xd4|\x4d\x3c\xb2\xa1", "a packet capture; import the logs of `zeek -r FILE`"),

@@ -1,6 +1,7 @@
 """Each form of each log gives the right record."""
 
 import json
+import shutil
 import subprocess
 from datetime import UTC
 from io import BufferedReader, BytesIO
@@ -203,6 +204,7 @@ def test_wtmp_of_each_architecture(layout):
     )
 
 
+@pytest.mark.skipif(not shutil.which("utmpdump"), reason="needs util-linux's utmpdump")
 def test_wtmp_reads_as_utmpdump_prints_it():
     log = utmp(7, 5, 412, "ann", "pts/0", "192.0.2.7") + utmp(6, 6, 413, "r]oot", "ssh:notty", "192.0.2.8")
     dumped = subprocess.run(["utmpdump"], input=log, capture_output=True, check=True).stdout

@@ -101,7 +101,6 @@ def test_a_bundle_gives_its_hosts_name_and_zone(graph, layout):
     [
         (b"NODE,EVENT,DATE,TIME\n,SYSCALL,01/21/26,10:34:01\n", "use `ausearch --raw`"),
         (b'{"evt.cpu": 0, "evt.info": "fd=3", "evt.outputtime": 1}\n', "run sysdig without -j"),
-        (b"LPKSHHRH" + bytes(300), "journalctl --file"),
         (b"7z\xbc\xaf\x27\x1c\0\4", "unpack it"),
         (AUDIT.encode("utf-16-le"), "iconv"),
         (json.dumps({"auditd": {"log": {"sequence": 1}}}).encode() + b"\n", "preserve_original_event"),

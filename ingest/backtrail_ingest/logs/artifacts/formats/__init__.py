@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from io import BufferedReader
 from typing import NamedTuple
 
-from backtrail_ingest.logs.artifacts.formats import journal, wtmp
+from backtrail_ingest.logs.artifacts.formats import journal, journal_file, wtmp
 from backtrail_ingest.logs.artifacts.formats.access_log import AccessLog
 from backtrail_ingest.logs.artifacts.formats.history import ShellHistory
 from backtrail_ingest.logs.artifacts.formats.kubernetes import KubernetesAudit
@@ -31,4 +31,8 @@ FORMATS: tuple[type[Format], ...] = (
     AccessLog,
 )
 
-CONVERTERS = (Converter(journal.is_export, journal.export_lines), Converter(wtmp.is_binary, wtmp.dumped_lines))
+CONVERTERS = (
+    Converter(journal.is_export, journal.export_lines),
+    Converter(wtmp.is_binary, wtmp.dumped_lines),
+    Converter(journal_file.is_journal_file, journal_file.entry_lines),
+)

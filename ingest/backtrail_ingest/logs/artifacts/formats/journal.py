@@ -68,31 +68,44 @@ def is_export(head: bytes, path: str) -> bool:
 
 def export_lines(stream: BufferedReader) -> Iterator[bytes]:
     """Yields each entry of the export format as a line of the JSON format."""
-    entry: Document = {}
+    fields: list[tuple[bytes, bytes]] = []
     size = 0
     while line := stream.readline(_LONGEST_ENTRY):
         name, equals, value = line.removesuffix(b"\n").partition(b"=")
         if name and not equals:
             value = _binary_value(stream)
         if name and len(value) <= _LONGEST_FIELD:
-            entry.setdefault(decode_escaped(name), _as_json(value))
+            fields.append((name, value))
             size += len(name) + len(value)
-        elif not name and entry:
-            yield msgspec.json.encode(entry)
-            entry, size = {}, 0
+        elif not name and fields:
+            yield json_line(fields)
+            fields, size = [], 0
         if max(size, len(line)) >= _LONGEST_ENTRY:
             raise BadInputError(f"an entry of the journal is longer than {_LONGEST_ENTRY >> 20} MiB")
-    if entry:
-        yield msgspec.json.encode(entry)
+    if fields:
+        yield json_line(fields)
+
+
+def json_line(fields: list[tuple[bytes, bytes]]) -> bytes:
+    """Returns an entry as `journalctl -o json` prints it, with the first value of each field."""
+    entry: Document = {}
+    for name, value in fields:
+        entry.setdefault(decode_escaped(name), _as_json(value))
+    return msgspec.json.encode(entry)
+
+
+def skip(stream: BufferedReader, length: int) -> bool:
+    """Reads past that many bytes, and returns whether there were so many."""
+    while length > 0 and (skipped := stream.read(min(length, _LONGEST_FIELD))):
+        length -= len(skipped)
+    return length <= 0
 
 
 def _binary_value(stream: BufferedReader) -> bytes:
     """Reads a value that is stored after its length. Only the start of a very long one is returned."""
     length = int.from_bytes(stream.read(8), "little")
     value = stream.read(min(length, _LONGEST_FIELD + 1))
-    left = length - len(value) + 1  # with the line ending
-    while left > 0 and (skipped := stream.read(min(left, _LONGEST_FIELD))):
-        left -= len(skipped)
+    skip(stream, length - len(value) + 1)  # with the line ending
     return value
 
 
