@@ -49,6 +49,8 @@ class TieFinder:
         process, client = event.process, self._client(event)
         kind, starter = self._origin(event)
         links = [*self._session(process), *self._ends(client.socket if client and kind is OriginKind.LOGIN else None)]
+        if event.op == "login" and process.facts.session not in (None, NO_LOGIN):
+            links.append(f"session:{session_of(process.node)}")
         if tactic == "lateral-movement" and event.target.kind is Kind.SOCKET:
             links += self._ends(event.target)
         causes = {root for above in islice(process.line(), _LONGEST_LINE) for root in self._suppliers_of(above)}

@@ -384,6 +384,16 @@ def test_work_that_resembles_an_intrusion_matches_nothing(store, scene):
     assert found(store, scene) == {}
 
 
+def backs_up_keys(m):
+    shell = m.job("backup")
+    m.call(m.piped(m.cat(shell, "/etc/shop/tls.key", "tar"), m.run(shell, "curl -T - http://vault.example/")))
+
+
+@pytest.mark.parametrize("scene", [backs_up_keys, sends_contents("/etc/shop/token", "curl -H @- http://api.example/")])
+def test_a_secret_that_is_backed_up_or_signed_in_with_is_not_stolen(store, scene):
+    assert "secret-sent" not in found(store, scene)
+
+
 def test_a_parent_that_gives_up_root_later_has_not_given_its_child_anything(store):
     def scene(m):
         entrypoint = m.run(m.init, "/opt/entrypoint")

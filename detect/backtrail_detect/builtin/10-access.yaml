@@ -4,7 +4,7 @@
     tactic: initial-access
     techniques: [T1505.003, T1190]
     outcome: a shell
-    reason: "A server ({starter}) started the shell `{command}`"
+    reason: "The shell `{command}` was started by {starter}"
     when: {role: shell, origin: server, exposed: true, not: {ancestor: *shell}}
     escalate: {to: high, when: {reads_commands: true}}
 
@@ -14,7 +14,7 @@
     tactic: execution
     techniques: [T1505.003, T1083]
     outcome: a web shell
-    reason: "A server ({starter}) ran one exploring command after another"
+    reason: "One exploring command after another ran on behalf of {starter}"
     when:
       role: shell
       exposed: true

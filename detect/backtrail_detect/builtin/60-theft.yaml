@@ -81,9 +81,12 @@
       - event: send
         any: [{role: [fetcher, relay]}, *scratch_code, *code_in_memory, {exposed: true, not: {role: remote-shell}}]
         all: [*remote_peer]
+        not: {command: {matches: '\s(-H|--header)\s+@-|\s(-K|--config)\s+-(\s|$)'}} # it signs in with the secret
         fed_by:
-          - {role: [viewer, archiver, relay], did: {event: read, named: true, place: secret}}
-          - {role: archiver, command: {matches: '/\.(ssh|aws|gnupg|kube)/?(\s|$)'}}
+          - {role: [viewer, relay], did: {event: read, named: true, place: secret}}
+          - role: archiver
+            not: *scheduled # backups hold secrets
+            any: [{did: {event: read, named: true, place: secret}}, {command: {matches: '/\.(ssh|aws|gnupg|kube)/?(\s|$)'}}]
           - {any: [*concealed_code, *code_in_memory], did: {event: read, place: secret}}
           - &uploads_a_secret
             all: [&uploads {role: fetcher, command: {matches: '\s(-T|--upload-file|--(post|body)-file)[ =]|\s(-d|--data\S*|-F|--form)[ =]?\S*@'}}]

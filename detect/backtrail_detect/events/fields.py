@@ -9,6 +9,7 @@ from urllib.parse import unquote_plus
 from backtrail_detect.events.event import Event
 from backtrail_detect.events.invocation import command_names
 from backtrail_detect.events.process import Process
+from backtrail_detect.model import OriginKind
 from backtrail_graph.linux.places import Place, Role, place_of
 from backtrail_graph.model.index_keys import Key
 from backtrail_graph.model.text import decode_escaped, endpoint, short_name
@@ -143,7 +144,8 @@ def _describe_target(event: Event) -> str:
 
 def _starter(event: Event) -> str:
     above = event.process.origin.root.previous
-    return (above.invocation.program if above else "") or "an unrecorded process"
+    unnamed = "an unnamed server" if event.process.origin.kind is OriginKind.SERVER else "an unrecorded process"
+    return (above.invocation.program if above else "") or unnamed
 
 
 def _user(process: Process | None) -> str | None:

@@ -26,7 +26,7 @@ _DAEMON_ROLES = {
 }
 _NEVER_DAEMONS = frozenset({"shell", "relay", "elevator", "package-manager", "fetcher", "remote-shell"})
 _MANAGERS = frozenset({"package-manager", "configuration-manager", "build-agent"})
-_MANAGED_MARKS = ("/.ansible/tmp/", "/ansible-tmp-", "echo BECOME-SUCCESS-", "@tmp/durable-")
+_MANAGED_MARKS = ("/.ansible/tmp/", "/ansible-tmp-", "echo BECOME-SUCCESS-", " && sleep 0", "@tmp/durable-")
 _WEB_ACCOUNTS = (33, 48, b"www-data", b"apache", b"nginx", b"http", b"wwwrun", b"www", b"tomcat")
 _LOOPBACK = ("127.0.0.1", "::1")
 _MOST_INPUTS = 300
