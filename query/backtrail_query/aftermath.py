@@ -47,7 +47,7 @@ class Aftermath(BaseModel):
 
 
 def aftermath(reader: Reader, question: Question, shown: TraceView, benign: Collection[str] = ()) -> Aftermath:
-    """Follows the story forward. After a backward trace, it does so from the starts and the likeliest connection."""
+    """Follows the story forward. After a backward trace, from its starts and the likeliest client's connections."""
     if question.direction is Direction.BACKWARD:
         question = _turned_forward(reader, shown, benign)
     question = replace(question, list_each=True)
@@ -72,9 +72,11 @@ def aftermath(reader: Reader, question: Question, shown: TraceView, benign: Coll
 
 
 def _turned_forward(reader: Reader, backward: TraceView, benign: Collection[str]) -> Question:
-    likeliest = [entry for entry in backward.entry_points if entry.node not in benign][:1]
-    entries = reader.load(entry.node for entry in likeliest if entry.score >= LIKELY_ENTRY)
-    connections = [node.id for node in entries if node.facts.role == "server"]
+    entries = [it for it in (*backward.entry_points, *backward.further_entry_points) if it.node not in benign]
+    best = reader.load(entry.node for entry in entries[:1] if entry.score >= LIKELY_ENTRY)
+    clients = {node.facts.remote_ip for node in best if node.facts.role == "server"}
+    sockets = (node for node in reader.load(entry.node for entry in entries) if node.facts.role == "server")
+    connections = [socket.id for socket in sockets if socket.facts.remote_ip in clients]
     starts = [*connections, *(backward.starts or [backward.start])]
     return Question(by_ids(starts, "the story"), Direction.FORWARD)
 

@@ -17,6 +17,7 @@ ANN = {"uid": 1000, "euid": 1000, "user": b"ann"}
 
 def sign_in(scene, sshd, local, remote, account, session, user):
     socket = scene.accept(sshd, local, remote, account=account, auth_method="password")
+    scene.read(sshd, socket, inferred=True)  # as from an audit log, which shows no reads
     child = scene.fork(sshd)
     scene.flow("login", socket, child)
     scene.cut()
@@ -47,7 +48,7 @@ def story():
     web.connect(web.spawn(malware, "/usr/bin/ssh", "db1", **ROOT, **login), (WEB, 40001), (DB, 22))
 
     listener = db.process("/usr/sbin/sshd", **ROOT)
-    db.now = web.now
+    db.now = web.now - 3 * SECOND  # its clock is behind
     db.spawn(sign_in(db, listener, (DB, 22), (WEB, 40001), b"root", 3, ROOT), "/usr/bin/pg_dump", session=3, **ROOT)
     db.spawn(sign_in(db, listener, (DB, 22), ("10.0.0.9", 1), b"root", 4, ROOT), "/usr/bin/top", session=4, **ROOT)
     web.wait(1)

@@ -15,7 +15,8 @@ from backtrail_query.aftermath import LIKELY_ENTRY, Effect
 
 _MOST_NAMED = 3
 _UNSETTLED = ("undecided", "inconclusive")
-_LOGIN = re.compile(r"(\S+) logged in")
+_LOGIN = re.compile(r", and (?!someone )(\S+) logged in|logged in as (\S+)")
+_BASIS = re.compile(r" \((?=\S* ).*\)$")  # how an entry point was told from others, which the key steps say
 
 
 class Draft(BaseModel):
@@ -73,13 +74,13 @@ def _root_cause(story: Story) -> Iterator[str]:
         yield "The evidence does not show how it began."
         return
     entry = story.entries[0]
-    node = story.nodes[entry.node]
+    node, reason = story.nodes[entry.node], _BASIS.sub("", entry.reason)
     if story.marks.get(node.id) == "malicious":
-        yield f"It began on {node.host}: {entry.reason}."
+        yield f"It began on {node.host}: {reason}."
     elif entry.score >= LIKELY_ENTRY:
-        yield f"It most likely began on {node.host}: {entry.reason}."
+        yield f"It most likely began on {node.host}: {reason}."
     else:
-        yield f"The evidence does not show clearly how it began. The best lead is on {node.host}: {entry.reason}."
+        yield f"The evidence does not show clearly how it began. The best lead is on {node.host}: {reason}."
     if len(story.hosts) > 1:
         yield f"From there it reached {_listed(story.hosts[1:], 'hosts')}."
 
@@ -146,7 +147,7 @@ def _account(story: Story) -> str | None:
     """Returns the account with whose login the story began, if it did."""
     for entry in story.entries[:1]:
         login = _LOGIN.search(entry.reason)
-        return story.nodes[entry.node].account or (login[1] if login else None)
+        return login and (login[1] or login[2])
     return None
 
 

@@ -17,9 +17,11 @@ class Story:
     def __init__(self, contents: ExportContents) -> None:
         self.contents = contents
         self.marks = contents.marks()
-        # The analyst's own forward traces say where the story goes. Without one, the backward traces' aftermath does.
+        # The analyst's own forward traces say where the story goes. So does the aftermath of a backward trace from
+        # the same start, or of any if there is no forward one: another may have been frozen only for comparison.
         forward = [frozen for frozen in contents.evidence if frozen.trace.direction == "forward"]
-        self._followed = forward or contents.evidence
+        asked = {frozen.snapshot.query.select for frozen in forward}
+        self._followed = [it for it in contents.evidence if not forward or it.snapshot.query.select in asked]
         self._aftermaths: list[Aftermath] = [frozen.aftermath for frozen in self._followed if frozen.aftermath]
         self.was_followed = bool(forward or self._aftermaths)
 
@@ -84,7 +86,15 @@ class Story:
             return []
         best, *others = self.entries
         close = (it for it in others if it.score >= best.score * _CLOSE_RIVAL)
-        return [it for it in close if self.nodes[it.node].role == "server" and self.is_outside(self.nodes[it.node])]
+        client = self.nodes[best.node].remote
+        sockets = ((it, self.nodes[it.node]) for it in close)
+        return [
+            entry
+            for entry, node in sockets
+            if node.role == "server"
+            and self.is_outside(node)
+            and not (client and node.remote and node.remote.ip == client.ip)
+        ]
 
     @cached_property
     def omitted(self) -> list[OmittedView]:

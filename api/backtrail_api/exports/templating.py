@@ -14,4 +14,5 @@ def _escape_markdown(value: object) -> str:
 MARKUP = Environment(
     loader=PackageLoader(__package__), undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True, autoescape=True
 )
+MARKUP.tests["sha256"] = re.compile("[0-9a-f]{64}").fullmatch
 MARKDOWN = MARKUP.overlay(autoescape=False, finalize=_escape_markdown)

@@ -43,7 +43,7 @@ def overview_lines(view: Overview) -> Iterator[Text]:
         yield Text(f"Activity from {clock(view.first)[:19]} to {clock(view.last)[:19]} UTC, by {step}", "bold")
         yield from _activity_lines(view.activity)
     else:
-        yield Text("No activity is recorded; `backtrail import` adds logs")
+        yield Text("No activity is recorded here. `backtrail datasets` says which hosts and times have been imported")
     if view.commands:
         yield Text("\nCommands", "bold")
         yield from process_lines(Subgraph(nodes=view.commands, edges=[]))

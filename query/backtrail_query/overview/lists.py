@@ -10,11 +10,14 @@ from backtrail_graph.model.times import format_time
 from backtrail_graph.model.types import Direction
 from backtrail_graph.summary.addresses import is_local, monitored_addresses
 from backtrail_graph.summary.tallies import Activity, Order, Scope, Topic, Total
+from backtrail_graph.tracking.joins import Joiner
 from backtrail_graph.tracking.reader import Reader
 from backtrail_query.overview.schemas import OverviewRow
 
 _CANDIDATES = 2_000  # how many more than the limit are read for a list that is filtered or ordered again here
 _MOST_HOSTS = 100_000
+_JOINED = 10  # how many more peers than the limit are checked for another end
+_NAME_SERVICE = "53"
 _RARE = 10  # the most times that something rare has happened
 
 
@@ -60,7 +63,9 @@ class Lists:
 
         def outside(topic: Topic, order: Order) -> list[Total]:
             totals = self._totals(topic, order, _CANDIDATES)
-            return [it for it in totals if it.parts[0] not in own and not is_local(it.parts[0])][: self._limit + 1]
+            unknown = [it for it in totals if it.parts[0] not in own and not is_local(it.parts[0])]
+            unknown.sort(key=lambda it: it.parts[1] == _NAME_SERVICE)
+            return self._unjoined(unknown[: self._limit + _JOINED])
 
         outbound, inbound = [], []
         for total in outside(Topic.OUTBOUND, Order.RAREST):
@@ -122,6 +127,13 @@ class Lists:
             )
             for it in totals
         ]
+
+    def _unjoined(self, peers: list[Total]) -> list[Total]:
+        """Leaves out the peers at which a monitored host took the connection. An audit log omits a host's address."""
+        sockets, joiner = self._reader.load(total.node for total in peers), Joiner(self._reader)
+        joiner.load(sockets)
+        joined = {socket.facts.remote_ip or socket.facts.dns for socket in sockets if joiner.joins(socket)}
+        return [total for total in peers if total.parts[0] not in joined]
 
     def _who(self, session: Total) -> str:
         facts = next((node.facts for node in self._reader.load([session.node])), None)

@@ -6,11 +6,12 @@ from dataclasses import replace
 from backtrail_graph.errors import NoMatchError
 from backtrail_graph.hosts import hosts_named, load_hosts
 from backtrail_graph.model.index_keys import digest, session_of
-from backtrail_graph.model.times import format_time, parse_end, parse_time
+from backtrail_graph.model.times import format_time
 from backtrail_graph.model.types import SECOND, TIME_MAX, Node
 from backtrail_graph.summary.catching_up import catch_up
 from backtrail_graph.summary.counting import login_key
 from backtrail_graph.summary.tallies import HOUR, MOMENT, Activity, Order, Scope, Summary, Topic
+from backtrail_graph.tracking.filters import Filters
 from backtrail_graph.tracking.reader import Reader
 from backtrail_query.incidents.schemas import IncidentQuery, IncidentSummary
 from backtrail_query.incidents.service import incident_list
@@ -35,11 +36,8 @@ _STEPS = (
 def overview(reader: Reader, query: OverviewQuery, references: References) -> Overview:
     store = reader.store
     catch_up(store)
-    scope = Scope(
-        parse_time(query.since) if query.since else 0,
-        parse_end(query.until) if query.until else TIME_MAX,
-        hosts_named(store, query.host) if query.host else None,
-    )
+    span = Filters.parse(query.since, query.until, None, None)
+    scope = Scope(max(span.since, 0), span.until, hosts_named(store, query.host) if query.host else None)
     commands = None
     if query.session:
         select = f"session:{query.session}" if query.session.isdigit() else query.session
@@ -51,11 +49,11 @@ def overview(reader: Reader, query: OverviewQuery, references: References) -> Ov
     lists = Lists(reader, load_hosts(store), scope, query.limit)
     rows = {name: getattr(lists, name)() for name in _LISTS}
     rows["incidents"] = _incidents(reader, query, scope)
-    span = _span(store.summary, scope)
+    active = _span(store.summary, scope)
     return Overview(
-        first=format_time(span[0]) if span else None,
-        last=format_time(span[1]) if span else None,
-        activity=_activity(store.summary, scope, *span) if span else ActivityView(step_seconds=1, buckets=[]),
+        first=format_time(active[0]) if active else None,
+        last=format_time(active[1]) if active else None,
+        activity=_activity(store.summary, scope, *active) if active else ActivityView(step_seconds=1, buckets=[]),
         more=[name for name, found in rows.items() if len(found) > query.limit],
         commands=None if commands is None else node_views(reader, commands),
         **{name: found[: query.limit] for name, found in rows.items()},
