@@ -28,6 +28,7 @@ LIKELY_ENTRY = 0.5
 """The least score of an entry point that a report takes as the beginning of the story."""
 
 _MOST_DESCRIBED = 500  # of the damaged files, which the list names in any case
+_LEAST_WEIGHT = 0.5  # of a process whose command is listed; below it, another cause is as likely
 _MOST_COMMANDS = 40
 _FIRST_CHANGES = 4
 
@@ -35,6 +36,7 @@ _FIRST_CHANGES = 4
 class Effect(ImpactView):
     at: str | None = absent()
     new: bool | None = absent("The story made this file, as far as the record tells")
+    likely: bool | None = absent("A server that has other clients made this file, most likely for the story")
     installed: bool | None = absent("A package manager did it")
 
 
@@ -63,7 +65,7 @@ def aftermath(reader: Reader, question: Question, shown: TraceView, benign: Coll
     edges = view.edges + [edge_view(reader, item.edge) for item in described if item.edge]
     new = _made_files(reader, described)
     return Aftermath(
-        effects=[_effect(reader, item, listed, new) for item, listed in pairs],
+        effects=[_effect(reader, found, item, listed, new) for item, listed in pairs],
         graph=Subgraph(nodes=nodes, edges=edges, omitted=view.omitted),
         commands=node_views(reader, _commands(reader, found, described)),
         detections=_detections(reader, {node.id for node in (*nodes, *shown.nodes)}, question),
@@ -83,7 +85,9 @@ def _turned_forward(reader: Reader, backward: TraceView, benign: Collection[str]
 
 def _commands(reader: Reader, found: Trace, items: list[Impact]) -> list[Node]:
     """Returns the first run of each command. Those that had an effect come first."""
-    own = reader.load(found.story.found.own) if found.story else [it for it in found.nodes if it.kind is Kind.PROCESS]
+    own = [node for node in found.nodes if node.kind is Kind.PROCESS]
+    if story := found.story:
+        own = reader.load(it for it in story.found.own if story.found.best[it].weight > _LEAST_WEIGHT)
     parents = {it.id: it.facts for it in reader.load(filter(None, (process.facts.parent for process in own)))}
     acted = {item.actor for item in items}
     first_runs: dict[tuple[str, bytes | None], Node] = {}
@@ -95,12 +99,14 @@ def _commands(reader: Reader, found: Trace, items: list[Impact]) -> list[Node]:
     return list(islice((it for it in chosen if not _is_package_helper(reader, it)), _MOST_COMMANDS))
 
 
-def _effect(reader: Reader, item: Impact, listed: ImpactView, new: set[str]) -> Effect:
+def _effect(reader: Reader, found: Trace, item: Impact, listed: ImpactView, new: set[str]) -> Effect:
     actor = reader.node(item.actor) if item.actor else item.node
+    visit = found.story.found.best.get(item.node.id) if found.story else None
     return Effect(
         **dict(listed),
         at=utc(reader.host(item.node.host), item.edge.first if item.edge else item.node.first_seen),
         new=item.node.id in new or None,
+        likely=bool(visit and visit.likely and item.category == Category.FILE_LEFT) or None,
         installed=is_package_manager(actor.facts) or _is_package_helper(reader, actor) or None,
     )
 

@@ -14,6 +14,7 @@ class Action(StrEnum):
     STOP = "Stop"
     UNLOAD = "Reboot, to unload"
     REMOVE = "Remove"
+    CHECK = "Check, then remove"
     UNDO = "Undo the change"
     ROTATE = "Replace the secret"
     RESTORE = "Restore"
@@ -58,5 +59,7 @@ def _action(story: Story, effect: Effect) -> Action | None:
             return Action.REVIEW
         case "persistence" | "file_left":
             ran = effect.category == "file_left" and effect.node in story.ran
+            if not story.is_confirmed(effect):
+                return Action.CHECK
             return Action.REMOVE if ran or is_planted(effect) else Action.UNDO
     return None

@@ -124,6 +124,7 @@ def _actions(story: Story) -> Iterator[str]:
         peers and f"Block {_listed(peers, 'addresses and names')}, and look for them in other records.",
         todo[Action.STOP] and f"Stop {_listed(todo[Action.STOP], 'processes')}.",
         todo[Action.REMOVE] and f"Remove {_listed(todo[Action.REMOVE], 'files')}.",
+        todo[Action.CHECK] and f"Check {_listed(todo[Action.CHECK], 'files')}, which may be another client's.",
         todo[Action.UNDO] and f"Undo the changes to {_listed(todo[Action.UNDO], 'files')}.",
         todo[Action.ROTATE] and f"Replace the credentials in {_listed(todo[Action.ROTATE], 'files')}.",
         todo[Action.RESTORE] and f"Restore {_listed(todo[Action.RESTORE], 'files')} from a backup.",

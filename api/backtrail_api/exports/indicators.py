@@ -46,7 +46,11 @@ def indicators(story: Story) -> list[Indicator]:
     left = {effect.node for effect in story.of("file_left")}
     for category, basis in _BASES.items():
         for effect in story.of(category):
-            if (node := story.nodes.get(effect.node)) and _is_intruders(effect, node, left):
+            if (
+                (node := story.nodes.get(effect.node))
+                and story.is_confirmed(effect)
+                and _is_intruders(effect, node, left)
+            ):
                 found += [*_of(story, node, basis), *_urls(story, effect, node, basis)]
     for entry in story.entries[:1]:
         if (node := story.nodes[entry.node]).kind == "socket":

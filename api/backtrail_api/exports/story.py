@@ -1,5 +1,6 @@
 """Joins an export's evidence into one story, from which the report's parts are written."""
 
+import posixpath
 import re
 from functools import cached_property
 
@@ -121,6 +122,13 @@ class Story:
         own = {node.local.ip for node in self.nodes.values() if node.local}
         return known | own | {node.host.lower() for node in self.nodes.values()}
 
+    def is_confirmed(self, effect: Effect) -> bool:
+        """Returns whether a file is surely the story's. A busy server's may be another client's, unless it was used."""
+        if not effect.likely or effect.node in self.ran or self.marks.get(effect.node) == "malicious":
+            return True
+        requests = (self.nodes[entry.node].request or "" for entry in self.entries[:1])
+        return any(f"/{posixpath.basename(effect.name)}" in request for request in requests)
+
     def name_of(self, effect: Effect) -> str:
         node = self.nodes.get(effect.node)
         if node and node.kind == "process":
@@ -135,4 +143,6 @@ class Story:
 
 
 def doubt(item: Effect) -> str:
+    if item.likely:
+        return " (likely; the server had other clients too)"
     return " (attempted; nothing confirms it)" if item.attempted else " (inferred)" if item.inferred else ""
