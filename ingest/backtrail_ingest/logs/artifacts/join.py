@@ -168,8 +168,7 @@ class _Join:
                 lambda *span: list(self._read(key, Topic.NOTABLE_REQUESTS, Request, *span, _MOST_CANDIDATES)),
                 self._read(key, Topic.REQUESTS, Request),
             )
-            for act in acts:
-                requests.explain(act, chooser)
+            requests.explain(acts, chooser)
         requests.add_rest(self._read(key, Topic.REQUESTS, Request))
 
     def _join_network(self, sensors: list[str]) -> None:

@@ -11,6 +11,7 @@ from backtrail_graph.tracking.find import search
 from backtrail_graph.tracking.reader import Reader
 from bench.logs.writer import UNSET, Task
 from tests.ingest.logs.artifacts.logs import entry_point, flows, request, sudo, syslog
+from tests.support.scene import ask
 
 ATTACKER = "203.0.113.66"
 WORKER = Task(200, 100, "/usr/sbin/apache2", ("apache2",), "/var/www/html", 33, UNSET)
@@ -77,6 +78,25 @@ def test_among_many_equal_requests_none_is_blamed(graph, log, lines):
     run_shell(log, 300, "uname -a")
     graph.load(lines, [request(0, f"198.51.100.{n}", "GET /index.php") for n in range(20)], host="web1")
     assert not [cause for cause in graph.causes("exe:/usr/bin/uname") if cause.startswith("198.51.100.")]
+
+
+def test_what_a_worker_does_later_is_not_put_down_to_the_attacker(graph, log, lines):
+    log.rules = {"execve"}
+    run_shell(log, 300, "whoami")
+    log.time += 100_000
+    run_shell(log, 310, "convert a.png")
+    crowd = [request(100, f"198.51.100.{n}", "GET /index.php") for n in range(20)]
+    graph.load(lines, [request(0, ATTACKER, "GET /x.php?c=whoami"), *crowd], host="web1")
+    assert {node.facts.pid for node in ask(graph.store, "forward", f"ip:{ATTACKER}").nodes} == {None, 200, 300, 301}
+    assert entry_point(graph, "exe:/usr/bin/convert") != ATTACKER
+
+
+def test_the_start_of_a_server_is_not_put_down_to_a_request(graph, log, lines):
+    server = log.spawn(Task(100, uid=33, session=UNSET), 200, "/usr/bin/python3", "/srv/shop.py")
+    log.spawn(server, 300, "/usr/bin/sh", "-c", "whoami")
+    graph.load(lines, access_log(request(0, ATTACKER, "GET /x?c=whoami")), host="web1")
+    assert [graph.facts(f"id:{edge.target}").pid for edge in flows(graph, f"ip:{ATTACKER}")] == [200]
+    assert "bash 100" not in graph.effects("ip:198.51.100.0/24", every=True)
 
 
 def test_a_request_that_timed_out_explains_a_shell_from_a_minute_before(graph, log, lines):

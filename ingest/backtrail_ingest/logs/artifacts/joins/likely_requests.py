@@ -67,7 +67,7 @@ class RequestChooser:
         )
         self._totals = Counter(path for request in every if (path := path_of(request)) in self._near_acts)
 
-    def choose(self, act: Act, clients: set[str]) -> Choice | None:
+    def choose(self, act: Act, clients: set[str], is_free: Callable[[Request], bool]) -> Choice | None:
         """Returns the likeliest request. Unless it holds the command, it came from one of any `clients`."""
         second = act.time // SECOND * SECOND
         if act.direct:
@@ -78,7 +78,7 @@ class RequestChooser:
         else:
             candidates = self._notable(second - _SHELL_LIFE, second + _SLOW_REQUEST)
         words = set(_WORD.findall(decode_escaped(act.words))) - _WRAPPING
-        eligible = {request.identity: request for request in candidates}
+        eligible = {request.identity: request for request in candidates if is_free(request)}
         weighed = [(*self._weigh(act, words, request), request) for request in eligible.values()]
         weighed = [it for it in weighed if it[0] > 0 and (not clients or it[2].client in clients or _QUOTED in it[1])]
         if not weighed:
@@ -102,7 +102,7 @@ class RequestChooser:
             return 0, []
         if request.status in _REFUSALS and not quoted and not (is_timely and act.serves_web):
             return 0, []
-        if not (act.serves_web or quoted or is_timely):
+        if not (act.serves_web or quoted or timing == _SAME_SECOND):
             return 0, []
         path = path_of(request)
         weight *= 1 if telling else (max(self._near_acts[path], 1) / max(self._totals[path], 1)) ** 0.5

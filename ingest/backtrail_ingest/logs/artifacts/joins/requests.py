@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from backtrail_graph.model.index_keys import Key
-from backtrail_graph.model.types import SECOND, Direction, Facts, Node
+from backtrail_graph.model.types import SECOND, TIME_MAX, Direction, Facts, Node
 from backtrail_graph.store import Window
 from backtrail_ingest.logs.artifacts.joins.host_graph import Basis, HostGraph, known
-from backtrail_ingest.logs.artifacts.joins.likely_requests import RequestChooser, is_loopback
+from backtrail_ingest.logs.artifacts.joins.likely_requests import Choice, RequestChooser, is_loopback
 from backtrail_ingest.logs.artifacts.joins.request_content import hidden_text, is_static, looks_hostile, path_of
 from backtrail_ingest.logs.artifacts.joins.web_acts import Act
 from backtrail_ingest.logs.artifacts.records import Request
@@ -44,21 +44,45 @@ class WebRequests:
     def __init__(self, graph: HostGraph, is_proxy: Callable[[str], bool]) -> None:
         """`is_proxy` says whether an address is that of a proxy whose forwarded-for header can be believed."""
         self._graph, self._is_proxy = graph, is_proxy
-        self._joined: dict[tuple[int, str], int] = {}  # the time of the first act that each request explains
+        self._joined: dict[tuple[int, str], Object] = {}  # the worker of each request that explains an act
+        self._first_request: dict[Object, int] = {}  # of each worker whose connections no sensor saw
         self._server: Object | None = None
         self._forms: Counter[str] = Counter()
         self._singles = 0
 
-    def explain(self, act: Act, chooser: RequestChooser) -> None:
-        graph = self._graph
+    def explain(self, acts: list[Act], chooser: RequestChooser) -> None:
+        """Joins each act to its request. One worker serves a request, and acts that it quotes have the first claim."""
+        left = [act for act in acts if not self._explain(act, chooser, only_quoted=True)]
+        left = [act for act in left if not self._explain(act, chooser, only_quoted=False)]
+        for act in left:
+            if self._first_request.get(act.worker, TIME_MAX) < act.time:
+                self._add_unidentified(act)
+
+    def _add_unidentified(self, act: Act) -> None:
+        """Gives an act a request of its own, or the last one that was identified would pass for its cause."""
+        facts = Facts(protocol="tcp", role="server", label=b"unidentified request")
+        socket = self._graph.socket(("unidentified", act.worker.key), act.time, facts)
+        self._graph.flow("accept", socket, act.worker, act.time, Basis("", "no logged request stands out", True))
+
+    def _explain(self, act: Act, chooser: RequestChooser, *, only_quoted: bool) -> bool:
         heard = self._connections_heard(act)
-        clients = {ip for node in heard if (ip := node.facts.remote_ip) and not self._is_proxy(ip)}
-        choice = chooser.choose(act, clients if len(clients) == len({n.facts.remote_ip for n in heard}) else set())
-        if not choice:
-            return
-        request = choice.request
-        if self._joined.setdefault(request.identity, act.time) < act.worker_started:
-            return  # this is no server, but a program that the request led to
+        peers = {node.facts.remote_ip for node in heard}
+        clients = {ip for ip in peers if ip and not self._is_proxy(ip)}
+        choice = chooser.choose(
+            act,
+            clients if clients == peers else set(),
+            lambda request: self._joined.get(request.identity, act.worker) == act.worker,
+        )
+        if not choice or (only_quoted and not choice.quoted):
+            return False
+        self._joined[choice.request.identity] = act.worker
+        if not heard:
+            self._first_request[act.worker] = min(act.time, self._first_request.get(act.worker, TIME_MAX))
+        self._add_choice(act, choice, heard)
+        return True
+
+    def _add_choice(self, act: Act, choice: Choice, heard: list[Node]) -> None:
+        graph, request = self._graph, choice.request
         facts = self._facts_of(request)
         if seen := self._recorded_socket(facts.remote_ip, act, heard):
             socket = known(seen)

@@ -37,7 +37,6 @@ class Act:
     direct: bool = True  # the worker itself did it, and not a shell that it started some time before
     serves_web: bool = True  # otherwise only the request's content can show that the worker is a web server
     ended: int | None = None
-    worker_started: int = 0
 
 
 class _Role(Enum):
@@ -91,11 +90,10 @@ def _start_of(child: Node, workers: dict[str, tuple[Node, _Role]]) -> Act | None
     if role is _Role.WEB:
         serves_web = child.facts.uid != 0
     else:
-        serves_web = _has_web_account(child) and child.facts.login_uid in (None, NO_LOGIN)
+        may_be_a_server = child.id in workers  # which its supervisor has just started
+        serves_web = _has_web_account(child) and child.facts.login_uid in (None, NO_LOGIN) and not may_be_a_server
     command = b" ".join(child.facts.argv or [program])
-    act = Act(known(worker), time, command, child.facts.cwd, serves_web=serves_web, ended=child.facts.ended)
-    act.worker_started = worker.facts.started or 0
-    return act
+    return Act(known(worker), time, command, child.facts.cwd, serves_web=serves_web, ended=child.facts.ended)
 
 
 def _scripts_written(recorded: Recorded, worker: Node, since: int) -> Iterator[Act]:
