@@ -22,7 +22,7 @@ def _with_dashes(words: Sequence[str]) -> list[str]:
 
 def _tar(words: Sequence[str]) -> Intent:
     arguments = Arguments(_with_dashes(words), _TAR_VALUED)
-    intent = Intent(good_exits=None, runs_anything=True)  # it goes on past a file that it cannot read
+    intent = Intent(good_exits=None)  # it goes on past a file that it cannot read
     archive, folder = arguments.value("f file") or "-", arguments.value("C directory") or "."
     if arguments.has("c r u create append update"):
         members = [join(folder, operand) for operand in arguments.operands]

@@ -61,7 +61,7 @@ def _grep(words: Sequence[str]) -> Intent:
 
 
 def _awk(words: Sequence[str]) -> Intent:
-    arguments, intent = Arguments(words, "F v f"), Intent(writes_output=True, runs_anything=True)
+    arguments, intent = Arguments(words, "F v f"), Intent(writes_output=True)
     intent.add(Use.LOAD, arguments.values("f"))
     intent.add(Use.READ, _after_script(arguments, "f") or ["-"])
     return intent
@@ -77,7 +77,7 @@ def _sed(words: Sequence[str]) -> Intent:
 
 
 def _editor(words: Sequence[str]) -> Intent:
-    arguments, intent = Arguments(words, "c S u T t cmd"), Intent(runs_anything=True, exit_confirms=False)
+    arguments, intent = Arguments(words, "c S u T t cmd"), Intent(exit_confirms=False)
     files = [operand for operand in arguments.operands if not operand.startswith("+")]
     intent.add(Use.READ, files)
     intent.add(Use.WRITE, [] if arguments.has("R M view") else files)
@@ -190,7 +190,7 @@ def _compiler(words: Sequence[str]) -> Intent:
     # Most of a compiler's options are whole words after one dash.
     kept = [word for word in words if not word.startswith("-") or len(word) == 2 or word.startswith("-o")]
     arguments = Arguments(kept, "o I L l D U x T")
-    intent = Intent(runs_anything=True)
+    intent = Intent()
     intent.add(Use.READ, arguments.operands)
     if arguments.operands and (arguments.has("o") or not arguments.has("c S E")):
         intent.add(Use.WRITE, [arguments.value("o") or "a.out"])
@@ -271,6 +271,6 @@ PROGRAMS: dict[str, Reader] = {
     "gcc cc g++ c++ clang clang++ tcc": _compiler,
     "openssl": _openssl,
     "gpg": _gpg,
-    "echo printf id whoami uname hostname ls ps ss netstat ip ifconfig w who last date df du getent": _printer,
+    "echo printf id whoami uname hostname ls ps ss netstat ip ifconfig w who last find date df du getent": _printer,
     "sleep true false test [ basename dirname readlink stat which pwd tty dircolors": _printer,
 }

@@ -98,11 +98,12 @@ class Intent:
     effects: list[Effect] = field(default_factory=list)
     remotes: list[Remote] = field(default_factory=list)
     commands: Sequence[Command] = ()
+    units: list[str] = field(default_factory=list)  # that it asks systemd to start
     operation: str | None = None  # on the process itself or the kernel, such as `module`
     operand: str | None = None  # of that operation
     reads_input: bool = False
     writes_output: bool = False
-    runs_anything: bool = False  # it may start programs that its command line does not name
+    runs_anything: bool = False  # it runs code or commands that its command line does not give, and may fork for them
     good_exits: tuple[int, ...] | None = (0,)  # None if no exit code shows that it did nothing
     exit_confirms: bool = True  # False if it can succeed without its effects, as an editor that does not save
 

@@ -167,7 +167,7 @@ def _ssh(words: Sequence[str]) -> Intent:
 
 def _remote_copy(operands: list[str], port: int, *, recursive: bool) -> Intent:
     """Reads the `SOURCE... TARGET` of scp and rsync, each of which may be `HOST:PATH`."""
-    intent = Intent(runs_anything=True)
+    intent = Intent()
     *sources, target = operands or [""]
     outward = _far_end(target, port, sends=True) if sources else None
     intent.remotes += outward[0] if outward else []
@@ -231,7 +231,7 @@ def _sniffer(words: Sequence[str]) -> Intent:
 
 
 def _git(words: Sequence[str]) -> Intent:
-    arguments, intent = Arguments(words, "b c C o branch depth origin"), Intent(runs_anything=True)
+    arguments, intent = Arguments(words, "b c C o branch depth origin"), Intent()
     if arguments.operands[:1] == ["clone"] and len(arguments.operands) > 1:
         url, *named = arguments.operands[1:]
         far_end = _far_end(url, SSH_PORT, sends=False)

@@ -139,5 +139,5 @@ PROGRAMS: dict[str, Reader] = {
     "systemd-run": Wrapper("E p u M unit property uid gid description slice", detached=True),
     "docker podman nerdctl": _container_client,
     "kubectl": _kubectl,
-    "su runuser script screen tmux xargs find make": _launcher,
+    "su runuser script screen tmux": _launcher,
 }

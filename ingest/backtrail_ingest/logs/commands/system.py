@@ -41,7 +41,7 @@ def _chpasswd(words: Sequence[str]) -> Intent:
 
 
 def _visudo(words: Sequence[str]) -> Intent:
-    arguments, intent = Arguments(words, "f file"), Intent(runs_anything=True, exit_confirms=False)
+    arguments, intent = Arguments(words, "f file"), Intent(exit_confirms=False)
     intent.add(Use.READ if arguments.has("c check") else Use.WRITE, [arguments.value("f file") or "/etc/sudoers"])
     return intent
 
@@ -49,7 +49,7 @@ def _visudo(words: Sequence[str]) -> Intent:
 def _crontab(words: Sequence[str]) -> Intent:
     arguments = Arguments(words, "u")
     table = f"{_CRONTABS}/{arguments.value('u') or OWN_NAME}"
-    intent = Intent(writes_output=arguments.has("l"), runs_anything=arguments.has("e"))
+    intent = Intent(writes_output=arguments.has("l"))
     if arguments.has("l r"):
         intent.add(Use.READ if arguments.has("l") else Use.UNLINK, [table])
     else:
@@ -66,6 +66,8 @@ def _systemctl(words: Sequence[str]) -> Intent:
     for name in map(base_name, names):
         unit = name if "." in name else f"{name}.service"
         link = f"{folder}/{'timers' if unit.endswith('.timer') else target}.target.wants/{unit}"
+        if verb in ("start", "restart") or (verb == "enable" and arguments.has("now")):
+            intent.units.append(unit)
         if verb in ("enable", "reenable"):
             intent.add(Use.CREATE, [link])
         elif verb == "disable":
@@ -89,7 +91,7 @@ def _modprobe(words: Sequence[str]) -> Intent:
 
 
 def _package_installer(words: Sequence[str]) -> Intent:
-    intent = Intent(runs_anything=True)
+    intent = Intent()
     intent.add(Use.READ, [word for word in words if word.endswith((".deb", ".rpm", ".whl")) and "://" not in word])
     return intent
 

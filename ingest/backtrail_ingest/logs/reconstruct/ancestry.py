@@ -10,12 +10,14 @@ from backtrail_graph.model.types import SECOND
 from backtrail_ingest.logs.calls import Action, Actor, Call
 from backtrail_ingest.logs.reconstruct.log_coverage import LogCoverage
 from backtrail_ingest.logs.reconstruct.state import Process
+from backtrail_ingest.logs.reconstruct.stated_files import is_installed
 from backtrail_ingest.stream.events import Object
 
 _REAPERS = (b"systemd", b"init", b"tini", b"dumb-init", b"containerd-shim", b"conmon", b"docker-init", b"upstart")
 _PID_GAP_IN_SESSION = 32
 _PID_GAP = 8
 _MAX_ORPHAN_DELAY = 2 * SECOND
+_MAX_PAUSE = 5 * SECOND
 _MAX_GENERATIONS = 4
 _MAX_EXPECTED = 10_000
 
@@ -29,6 +31,7 @@ class Guess(NamedTuple):
 
 class _Session(NamedTuple):
     leader: Process
+    has_login_record: bool
     opened: int  # what ran in it before then was PAM's own work
 
 
@@ -47,7 +50,14 @@ class Ancestry:
         if (number := call.actor.session) is not None:
             known = self._sessions.get(number)
             leader = known.leader if known and call.action is not Action.LOGIN else process
-            self._sessions[number] = _Session(leader, call.time)
+            self._sessions[number] = _Session(
+                leader, call.action is Action.LOGIN or bool(known and known.has_login_record), call.time
+            )
+
+    def has_set_login(self, process: Process) -> bool:
+        """Returns whether the kernel logged the process setting its login user, who is then the one that it checks."""
+        session = self._sessions.get(-1 if process.session is None else process.session)
+        return session is not None and session.leader is process and session.has_login_record
 
     def leader(self, actor: Actor) -> Guess | None:
         """Returns the process that logged the actor's session in, from which all of a session descends."""
@@ -71,7 +81,7 @@ class Ancestry:
             return expected
         if actor.ppid != 1 or call.forked or call.action is not Action.EXEC:
             return None
-        near = self._nearest(actor.pid, actor, None)
+        near = self._nearest(actor.pid, call, None)
         if actor.session is not None:  # init is in no session, so it cannot be the true parent
             return near or self.leader(actor)
         is_likely = near and actor.uid and near.process.ppid != 1 and call.time - near.process.last < _MAX_ORPHAN_DELAY
@@ -84,10 +94,11 @@ class Ancestry:
         if child.parent and child.parent.actor.ppid:
             return None  # the log says
         exe = child.parent.actor.exe if child.parent else None
-        return self._expected.pop(pid, None) or self._nearest(pid, child.actor, exe) or self.leader(child.actor)
+        return self._expected.pop(pid, None) or self._nearest(pid, child, exe) or self.leader(child.actor)
 
-    def _nearest(self, pid: int, actor: Actor, exe: bytes | None) -> Guess | None:
+    def _nearest(self, pid: int, child: Call, exe: bytes | None) -> Guess | None:
         """Returns the likeliest parent of a pid. Pids rise, so that parent or a child of it has one just below."""
+        actor = child.actor
         if self._coverage.logs(Action.FORK, actor):
             return None
         session = self._sessions.get(-1 if actor.session is None else actor.session)
@@ -95,9 +106,9 @@ class Ancestry:
             process = self.table.get(below)
             if process and process.started_as and _is_alike(process.started_as, actor):
                 launcher = None if session and process.born < session.opened else self._launcher(process, exe)
-                return (
-                    Guess(launcher, launcher.node, "their pids are close, and no fork was logged") if launcher else None
-                )
+                if launcher and (exe or _continues(process, child)):
+                    return Guess(launcher, launcher.node, "their pids are close, and no fork was logged")
+                break
         return None
 
     def _launcher(self, process: Process, exe: bytes | None) -> Process | None:
@@ -106,6 +117,7 @@ class Ancestry:
             if process.exe == exe if exe else process.may_launch:
                 return process
             parent = self.table.get(process.ppid or 0)
+            parent = (parent.forked_by or parent) if parent else None
             # Outside a session, a parent that the log does not show is a server, whose workers are not kin.
             if not parent or self.is_reaper(parent.pid) or (parent.preexisting and process.session is None):
                 return None
@@ -114,6 +126,23 @@ class Ancestry:
 
     def forget_evicted(self) -> None:
         self._sessions = {n: it for n, it in self._sessions.items() if self.table.get(it.leader.pid) is it.leader}
+
+
+def _continues(earlier: Process, child: Call) -> bool:
+    """Returns whether more than their pids ties a child to an earlier process.
+
+    On a quiet host, any daemon's next fork has the next pid. Most daemons are root's, and have no session.
+    """
+    is_recent = child.time - earlier.last < _MAX_PAUSE
+    is_implant = earlier.may_launch and not is_installed(
+        earlier.exe
+    )  # it may fork at once, and run a command far later
+    same_folder = child.cwd is not None and child.cwd == earlier.cwd
+    if child.actor.session is not None:
+        return True
+    if child.actor.uid:
+        return is_recent or is_implant or same_folder
+    return same_folder and (is_recent or is_implant or child.cwd not in (b"/", b"/root"))
 
 
 def _is_alike(earlier: Actor, actor: Actor) -> bool:

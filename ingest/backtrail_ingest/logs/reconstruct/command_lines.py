@@ -56,8 +56,10 @@ class CommandLines:
         intent = intent_of_call(call)
         process.may_launch = intent.runs_anything if intent else not is_installed(process.exe)
         process.remotes = intent.remotes if intent else ()
-        self._files.note_home(process, call.actor)
         self._jobs.note_start(process, call)
+        self._confirm_parents_script(process)
+        if intent and intent.units:
+            self._jobs.note_units(process, call, intent.units)
         if intent and intent.commands:
             self._jobs.note_script(process, call, intent.commands)
         wiring = self._wirings.pop((process.pid, call.time), None) or self._late_wiring(call)
@@ -74,6 +76,14 @@ class CommandLines:
         if intent and (call.action is Action.COMMAND or not intent.commands):
             process.remotes = intent.remotes
             self._run(process, call if call.time == at else replace(call, time=at), intent, None)
+
+    def _confirm_parents_script(self, child: Process) -> None:
+        parent = self._ancestry.table.get(child.ppid or 0)
+        parent = (parent.forked_by or parent) if parent else None
+        if parent and parent.script:
+            parent.script.confirm()
+            parent.script = None
+        child.script = None
 
     def _may_add(self, intent: Intent, call: Call) -> bool:
         """Returns whether an intent may tell something that the log does not, without yet looking ahead."""
@@ -101,7 +111,11 @@ class CommandLines:
         claim = Claim(self._reducer, process, process.node, call, until, basis, CommandRecords(future.calls))
         failed = intent.good_exits is not None and future.exit_code not in (None, *intent.good_exits)
         succeeded = future.exit_code == 0 or bool(wiring and wiring.succeeded)
-        claim.confirmed = (succeeded and intent.exit_confirms) or self._runs_code(claim, intent)
+        claim.confirmed = succeeded and intent.exit_confirms
+        if [effect.use for effect in intent.effects] == [Use.LOAD] and not intent.operation:
+            # An interpreter that goes on to do anything shows that its script was there to run.
+            claim.confirmed |= any(it.action not in (Action.EXEC, Action.EXIT, Action.SEEN) for it in future.calls)
+            process.script = claim
         if wiring and wiring.direction:
             sends, receives = wiring.direction.sends, wiring.direction.receives
             process.remotes = [remote._replace(sends=sends, receives=receives) for remote in intent.remotes]
@@ -110,13 +124,6 @@ class CommandLines:
         if wiring:
             self._apply_streams(claim, wiring, opened=True)
         claim.records = NO_RECORDS  # the claim may be kept for long, to be confirmed
-
-    def _runs_code(self, claim: Claim, intent: Intent) -> bool:
-        """Returns whether an interpreter went on to do something, which shows that its script was there to run."""
-        if [effect.use for effect in intent.effects] != [Use.LOAD] or intent.operation:
-            return False
-        acted = any(record.action not in (Action.EXEC, Action.EXIT, Action.SEEN) for record in claim.records.calls)
-        return acted or any(self._lookahead.children(claim.process.pid, claim.call.time))
 
     def _apply(self, claim: Claim, intent: Intent, remotes: Sequence[Remote]) -> None:
         is_cut_off = bool(remotes) and all(self._sockets.was_refused(claim, remote) for remote in remotes)

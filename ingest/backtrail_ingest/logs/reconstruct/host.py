@@ -25,6 +25,7 @@ from backtrail_ingest.logs.reconstruct.sockets import Sockets
 from backtrail_ingest.logs.reconstruct.state import File, Process
 from backtrail_ingest.logs.reconstruct.stated_files import StatedFiles
 from backtrail_ingest.logs.reconstruct.stated_sockets import StatedSockets
+from backtrail_ingest.logs.reconstruct.users import Users
 from backtrail_ingest.reduction import Reducer
 from backtrail_ingest.stream.events import Batch, Envelope, Loss
 
@@ -156,13 +157,13 @@ class _Boot:
         self._reducer, self.batcher, self.agenda = reducer, reducer.batcher, Agenda()
         inferred = InferredFlows(reducer, coverage)
         files = self.files = Files(reducer, coverage, existing, named)
-        sockets, ancestry = Sockets(reducer, coverage), Ancestry(coverage)
+        sockets, ancestry, users = Sockets(reducer, coverage), Ancestry(coverage), Users()
         fds = self._fds = Descriptors(reducer, coverage, files, sockets, inferred)
-        stated_files = StatedFiles(reducer, coverage, files, self.agenda)
+        stated_files = StatedFiles(reducer, coverage, files, users, self.agenda)
         self._stated_sockets = StatedSockets(reducer, coverage, sockets)
         jobs = ScheduledJobs(reducer, files, stated_files, ancestry.table, start)
         commands = CommandLines(reducer, lookahead, ancestry, stated_files, self._stated_sockets, jobs, self.agenda)
-        images = Images(reducer, files, stated_files, existing, start)
+        images = Images(reducer, files, stated_files, users, existing, start)
         processes = self.processes = Processes(reducer, lookahead, images, inferred, ancestry, commands)
         self._handlers: dict[Action, Callable[[Process, Call], None]] = {
             Action.FORK: processes.fork,
@@ -170,7 +171,7 @@ class _Boot:
             Action.SIGNAL: processes.signal_or_trace,
             Action.PTRACE: processes.signal_or_trace,
             Action.OPERATION: self._operation,
-            Action.AUTHENTICATION: SignIns(reducer, coverage, sockets, ancestry).step,
+            Action.AUTHENTICATION: SignIns(reducer, coverage, sockets, ancestry, users).step,
             Action.CHDIR: fds.chdir,
             Action.OPEN: fds.open,
             Action.CLOSE: fds.close,

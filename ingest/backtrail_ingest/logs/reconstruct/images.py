@@ -10,6 +10,7 @@ from backtrail_ingest.logs.reconstruct.existing_nodes import ExistingNodes
 from backtrail_ingest.logs.reconstruct.files import Files
 from backtrail_ingest.logs.reconstruct.state import Process
 from backtrail_ingest.logs.reconstruct.stated_files import StatedFiles
+from backtrail_ingest.logs.reconstruct.users import Users
 from backtrail_ingest.reduction import Reducer
 from backtrail_ingest.stream.events import KnownObject, Object, ObjectKind
 
@@ -17,7 +18,7 @@ _LOADERS = (b"ld-", b"ld.so", b"ld64.so")
 _MAX_KEYS = 32
 
 
-def facts_of(actor: Actor) -> Facts:
+def _facts_of(actor: Actor, users: Users) -> Facts:
     return Facts(
         exe=actor.exe,
         comm=actor.comm,
@@ -27,7 +28,7 @@ def facts_of(actor: Actor) -> Facts:
         euid=actor.euid,
         gid=actor.gid,
         egid=actor.egid,
-        user=actor.user or (b"root" if actor.uid == 0 else None),
+        user=users.name(actor),
         login_uid=actor.login_uid,
         session=actor.session,
         container=actor.container,
@@ -43,11 +44,17 @@ def whole_path(path: bytes | None, cwd: bytes | None) -> bytes | None:
 
 class Images:
     def __init__(
-        self, reducer: Reducer, files: Files, stated: StatedFiles, existing: ExistingNodes | None, start: int
+        self,
+        reducer: Reducer,
+        files: Files,
+        stated: StatedFiles,
+        users: Users,
+        existing: ExistingNodes | None,
+        start: int,
     ) -> None:
         self._flow, self._describe = reducer.flow, reducer.batcher.describe
         self._files, self._existing, self._start = files, existing, start
-        self._stated = stated
+        self._stated, self._users = stated, users
 
     def forked(self, pid: int, exe: bytes | None, ppid: int | None, at: int) -> Object:
         known = self._existing and exe and self._existing.process(pid, exe, ppid, at, born=True)
@@ -70,17 +77,18 @@ class Images:
 
     def describe_new(self, process: Process, call: Call) -> None:
         """Describes the image that an exec has just started."""
-        facts = facts_of(call.actor)
+        facts = _facts_of(call.actor, self._users)
         facts.exe, facts.argv, facts.cwd, facts.ppid = process.exe, process.argv, process.cwd, process.ppid
         facts.started, facts.truncated = call.time, call.truncated or None
         process.keys = ()
+        self._users.note_folder(call.actor, process.cwd)
         facts.audit_keys = _add_keys(process, call.actor)
         # The extra nanosecond sorts this image after the one that it replaced.
         self._describe(process.node, call.time + 1, facts)
 
     def describe_copy(self, child: Process) -> None:
         """Describes a forked child, which starts as a copy of its parent."""
-        facts = facts_of(child.actor)
+        facts = _facts_of(child.actor, self._users)
         facts.exe, facts.argv, facts.cwd, facts.ppid = child.exe, child.argv, child.cwd, child.ppid
         facts.started, facts.ns_pid = child.born, None
         self._describe(child.node, child.born, facts)
@@ -91,7 +99,7 @@ class Images:
         facts = Facts()
         process.container = process.container or actor.container
         if not process.has_record or (old.uid is None and actor.uid is not None):
-            facts = facts_of(actor)
+            facts = _facts_of(actor, self._users)
             facts.exe, facts.ppid = None, actor.ppid if process.ppid is None else None
         if actor.session is not None and actor.session != process.session:
             facts.session, facts.login_uid = actor.session, actor.login_uid

@@ -204,6 +204,7 @@ class Processes:
                     guess.process.folder_scope or guess.process.pid,
                     guess.process.inbound,
                 )
+                parent.forked_by = guess.process
                 self._link_guessed(guess, parent.node, at, call)
         if call.parent and not parent.has_record:
             self._complete(parent, call.parent, at)

@@ -15,6 +15,8 @@ from backtrail_ingest.reduction import Reducer
 
 _CRON = (b"/cron", b"/crond")
 _CRON_FOLDERS = (b"/etc/cron.d", b"/var/spool/cron")
+_UNIT_FOLDERS = (b"/etc/systemd/system/", b"/lib/systemd/system/", b"/usr/lib/systemd/system/")
+_START_DELAY = 3 * SECOND
 _MAX_WRITERS = 100
 _MAX_JOBS = 10_000
 _FIRST_RUN = 600 * SECOND
@@ -26,6 +28,7 @@ class ScheduledJobs:
     ) -> None:
         self._reducer, self._files, self._stated, self._table, self._start = reducer, files, stated, table, start
         self._writers: deque[tuple[bytes, Claim, str]] = deque(maxlen=_MAX_WRITERS)  # a script, its shell and a path
+        self._starting: tuple[int, list[File]] = 0, []  # when systemd was last asked to start units, and their files
         self._jobs: dict[bytes, list[File]] = {}  # by command, the tables that had just changed when it first ran
 
     def note_script(self, shell: Process, call: Call, commands: Sequence[Command]) -> None:
@@ -36,11 +39,22 @@ class ScheduledJobs:
             paths = [path for path in _written(commands) if "cron" in path or path.endswith(".service")]
             self._writers += ((text, writer, path) for path in paths)
 
+    def note_units(self, process: Process, call: Call, units: Sequence[str]) -> None:
+        """Takes a request to start services, and remembers those whose files the log shows being written."""
+        paths = (folder + unit.encode(errors="surrogateescape") for unit in units for folder in _UNIT_FOLDERS)
+        files = [file for path in paths if (file := self._files.known(process, path)) and file.changed]
+        self._starting = call.time, files
+
     def note_start(self, process: Process, call: Call) -> None:
         """Takes any exec, and ties it to its table or unit if it is a job."""
         argv, parent = call.argv or [], self._table.get(process.ppid or 0)
-        if process.ppid == 1 and self._writers and argv:
-            self._tie_by_text(process, call, [b"ExecStart=" + argv[0], *argv[1:]])
+        if process.ppid == 1 and argv and call.actor.session is None:
+            (asked, units), self._starting = self._starting, (0, [])
+            if (
+                not self._tie_by_text(process, call, [b"ExecStart=" + argv[0], *argv[1:]])
+                and call.time - asked < _START_DELAY
+            ):
+                self._tie(process, call, units, "systemd started it just after it was asked for this unit")
         elif len(argv) == 3 and argv[1] == b"-c":
             by_cron = bool(parent and parent.exe and parent.exe.endswith(_CRON))
             if (by_cron or not (parent and parent.exe)) and not self._tie_by_text(process, call, [b" " + argv[2]]):

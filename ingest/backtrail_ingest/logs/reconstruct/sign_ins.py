@@ -9,14 +9,18 @@ from backtrail_ingest.logs.reconstruct.ancestry import Ancestry
 from backtrail_ingest.logs.reconstruct.log_coverage import LogCoverage
 from backtrail_ingest.logs.reconstruct.sockets import LOGIN_GRACE, Sockets
 from backtrail_ingest.logs.reconstruct.state import Process, SignIn, Socket
+from backtrail_ingest.logs.reconstruct.users import Users
 from backtrail_ingest.reduction import Reducer
 from backtrail_ingest.stream.events import Object
 
 
 class SignIns:
-    def __init__(self, reducer: Reducer, coverage: LogCoverage, sockets: Sockets, ancestry: Ancestry) -> None:
+    def __init__(
+        self, reducer: Reducer, coverage: LogCoverage, sockets: Sockets, ancestry: Ancestry, users: Users
+    ) -> None:
         self._flow, self._describe = reducer.flow, reducer.batcher.describe
         self._coverage, self._sockets, self._ancestry = coverage, sockets, ancestry
+        self._users = users
 
     def step(self, process: Process, call: Call) -> None:
         if call.op == "setuid":
@@ -26,6 +30,8 @@ class SignIns:
         sign_in = process.sign_in = process.sign_in or SignIn()
         if call.account and not (sign_in.account and call.account.startswith(b"(")):  # as in "(invalid user)"
             sign_in.account = call.account
+        if call.account and call.actor.login_uid is not None and self._ancestry.has_set_login(process):
+            self._users.note_login(call.actor.login_uid, call.account)
         source = (socket and socket.node) or process.node
         if call.op == "login_failed":
             # One wrong password leaves several records, of which only PAM's names the method.

@@ -121,6 +121,8 @@ class Process:
     outbound: Socket | None = None  # the one that it, or its parent, last opened
     remotes: Sequence[Remote] = ()  # the connections that its command line states
     started_as: Actor | None = None  # as its exec described it; some sensors' other records say less
+    forked_by: "Process | None" = None  # a guess, for a subshell that has no record
+    script: "Claim | None" = None  # that it is said to run, until a child shows that it does
     may_launch: bool = True  # it may start programs that its command line does not name
     folder_scope: int = 0  # the pid from which it inherits an unknown working directory
     keys: tuple[bytes, ...] = ()  # of the audit rules that this image has matched

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import islice
 
 from backtrail_graph.model.types import SECOND, Facts
-from backtrail_ingest.logs.calls import Actor, FileRef
+from backtrail_ingest.logs.calls import FileRef
 from backtrail_ingest.logs.commands.intent import UNKNOWN, Effect, Redirect, Use, base_name, within
 from backtrail_ingest.logs.commands.system import OWN_NAME
 from backtrail_ingest.logs.reconstruct.agenda import Agenda
@@ -16,6 +16,7 @@ from backtrail_ingest.logs.reconstruct.command_records import file_name
 from backtrail_ingest.logs.reconstruct.files import Files
 from backtrail_ingest.logs.reconstruct.log_coverage import LogCoverage
 from backtrail_ingest.logs.reconstruct.state import File, Process
+from backtrail_ingest.logs.reconstruct.users import Users
 from backtrail_ingest.reduction import Reducer
 
 _INSTALLED = (
@@ -50,15 +51,10 @@ def is_installed(path: bytes | None) -> bool:
 
 
 class StatedFiles:
-    def __init__(self, reducer: Reducer, coverage: LogCoverage, files: Files, agenda: Agenda) -> None:
+    def __init__(self, reducer: Reducer, coverage: LogCoverage, files: Files, users: Users, agenda: Agenda) -> None:
         self._describe, self._coverage, self._files, self._agenda = reducer.batcher.describe, coverage, files, agenda
-        self._homes: dict[int | None, bytes] = {0: b"/root"}  # by uid
+        self._users = users
         self._unpacked: dict[tuple[str | None, bytes], Claim] = {}  # by container and folder
-
-    def note_home(self, process: Process, actor: Actor) -> None:
-        """Learns a user's home from where their processes work."""
-        if actor.uid and actor.uid not in self._homes and process.cwd and process.cwd.startswith(b"/home/"):
-            self._homes[actor.uid] = b"/".join(process.cwd.split(b"/")[:3])
 
     def known(self, claim: Claim, text: str) -> File | None:
         """Returns the file that a command's path names now."""
@@ -215,7 +211,9 @@ class StatedFiles:
         path = self._resolve(claim, effect.path)
         if path is None or effect.member is None:
             return path
-        is_usual = path in _USUAL_FOLDERS or path.endswith((b".d", b"/.ssh")) or path in self._homes.values()
+        is_usual = (
+            path in _USUAL_FOLDERS or path.endswith((b".d", b"/.ssh")) or path == self._users.home(claim.call.actor)
+        )
         is_folder = effect.path.rpartition("/")[2] in ("", ".", "..") or self._files.is_folder(claim.process, path)
         if not is_usual and not is_folder:
             return path
@@ -224,10 +222,10 @@ class StatedFiles:
     def _resolve(self, claim: Claim, text: str) -> bytes | None:
         """Returns a path as the log's records would give it, or None if it is no file or only the shell knew it."""
         actor = claim.call.actor
-        home = self._homes.get(actor.uid) or (actor.user and b"/home/" + actor.user)
+        home = self._users.home(actor)
         path = within(claim.folder, text).encode(errors="surrogateescape")
         if OWN_NAME in text:
-            name = actor.user or (home and posixpath.basename(home))
+            name = self._users.name(actor) or (home and posixpath.basename(home))
             if not name and claim.records.done(Use.WRITE):
                 return None  # that record has the name
             path = path.replace(OWN_NAME.encode(), name or b"uid-%d" % (actor.uid or 0))

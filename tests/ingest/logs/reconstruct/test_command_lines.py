@@ -271,6 +271,15 @@ def test_a_service_is_tied_to_the_command_that_wrote_its_unit(graph, log, lines)
     assert "sh 200" in graph.causes("pid:300")
 
 
+def test_a_service_is_tied_to_the_new_unit_that_was_just_started(graph, log, lines):
+    run(log, 200, "cp", "/tmp/a.service", "/etc/systemd/system")
+    run(log, 210, "systemctl", "enable", "--now", "a")
+    for pid in (220, 230):
+        log.execute(Task(pid, uid=0, session=UNSET), "/usr/bin/nc")
+    graph.load(lines)
+    assert {label for label in graph.effects("file:/tmp/a.service") if label.startswith("nc ")} == {"nc 220"}
+
+
 def test_a_title_tells_the_source_of_a_watched_file(graph, log, lines):
     log.rules = {"openat"}
     log.open(run(log, 200, "cp", "/tmp/a", "/etc/cron.d/b"), "/etc/cron.d/b", 3, 0x241)
@@ -309,3 +318,21 @@ def test_a_program_keeps_its_writer_under_another_spelling(graph, log, lines, wr
     run(log, 210, "a")
     graph.load([line.replace('name="/usr/bin/a"', f'name="{named}"') for line in lines])
     assert "/tmp/evil" in graph.causes("pid:210")
+
+
+def test_every_subshell_of_a_script_hangs_from_the_script(graph, log, lines):
+    script = run(log, 200, "bash", "/tmp/a.sh", parent=Task(100, uid=33, session=UNSET))
+    for pid, program in zip(range(202, 242, 2), ["awk", "find", "id", "uptime"] * 5, strict=True):
+        run(log, pid, program, parent=replace(script, pid=pid - 1))
+    graph.load(lines)
+    assert "/tmp/a.sh load bash 200" in stated(graph)
+    assert {graph.facts(f"pid:{pid}").parent for pid in range(201, 241, 2)} == {graph.find("pid:200")[0].id}
+
+
+@pytest.mark.parametrize(("cwd", "pause"), [("/", 60_000), ("/tmp", 0)])
+def test_a_daemons_next_fork_is_not_an_intruders_subshell(graph, log, lines, cwd, pause):
+    run(log, 200, "bash", parent=Task(100, uid=0, session=UNSET, cwd=cwd))
+    log.time += pause
+    run(log, 202, "sh", "-c", "date", parent=Task(201, uid=0, session=UNSET, cwd="/"))
+    graph.load(lines)
+    assert "bash 200" not in graph.causes("pid:202")

@@ -74,3 +74,10 @@ def test_sshds_own_records_give_the_tuple_and_the_hosts_address(graph, log, line
     (socket,) = graph.find(f"ip:{PEER}")
     assert (socket.facts.remote_port, socket.facts.local_ip, socket.facts.local_port) == (5000, "10.0.0.2", 22)
     assert graph.store.runs()[0].writer.addresses == ("10.0.0.2",)
+
+
+def test_a_login_gives_the_name_of_its_uid(graph, log, lines):
+    sign_in(log, 700, 9)
+    log.spawn(Task(705, session=9), 710, "/usr/bin/id")
+    graph.load([line.replace(f"auid={UNSET} ses=9", "auid=1000 ses=9") for line in lines])
+    assert graph.facts("exe:/usr/bin/id").user == b"mira"
