@@ -4,7 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 
-from backtrail_detect.events.event import events_of
+from backtrail_detect.events.event import Event, events_of
 from backtrail_detect.events.process import Processes
 from backtrail_detect.examiner import Examiner
 from backtrail_detect.recording import Recorder
@@ -28,31 +28,32 @@ class LiveDetector:
         self._examiners: dict[str, Examiner] = {}
 
     def __call__(self, updates: Sequence[Update]) -> None:
-        self._load_rules()
-        by_host: defaultdict[str, list[Update]] = defaultdict(list)
-        for update in updates:
-            by_host[update.writer.host].append(update)
-        for host, own in by_host.items():
-            try:
-                self._examine(host, own)
-            except ServiceError:
-                raise
-            except Exception:  # the events are stored, and a fault here must not send their frames to the dead letters
-                _log.exception("cannot run the detection rules on a batch of host %s", host)
+        try:
+            self._load_rules()
+            self._examine(updates)
+        except ServiceError:
+            raise
+        except Exception:  # the events are stored, and a fault here must not send their frames to the dead letters
+            _log.exception("cannot run the detection rules on a transaction")
 
     def _load_rules(self) -> None:
         if (revision := catalog.revision(self._store.metadata)) != self._revision:
             self._matcher = Matcher(catalog.rules_in_force(self._store.metadata))
             self._revision, self._examiners = revision, {}
 
-    def _examine(self, host: str, updates: list[Update]) -> None:
+    def _examine(self, updates: Sequence[Update]) -> None:
+        """Reads for all the hosts together, since a call to the store costs more than what it returns."""
         reader, wanted = Reader(self._store), self._matcher.events
         reported = {node.id: node for update in reversed(updates) for node in update.nodes if node.kind is Kind.PROCESS}
-        reader.load({node.facts.parent for node in reader.load(reported) if node.facts.parent})
+        # The collector describes a living process again from time to time.
         starts = [it for it in reader.load(reported) if it.first_seen >= reported[it.id].first_seen]
         edges = [edge for update in updates for edge in update.edges if edge.op in wanted]
-        recorder = Recorder(self._store.metadata, host)
-        examiner = self._examiners.setdefault(host, Examiner(self._matcher))
-        examiner.examine(recorder, events_of(Processes(reader), starts, edges))
-        examiner.settle(reader, recorder, max(update.last for update in updates))
-        recorder.save()
+        by_host: defaultdict[str, list[Event]] = defaultdict(list)
+        for event in events_of(Processes(reader), starts, edges):
+            by_host[event.process.node.host].append(event)
+        for host, now in {update.writer.host: update.last for update in updates}.items():
+            recorder = Recorder(self._store.metadata, host)
+            examiner = self._examiners.setdefault(host, Examiner(self._matcher))
+            examiner.examine(recorder, by_host[host])
+            examiner.settle(reader, recorder, now)
+            recorder.save()

@@ -70,7 +70,6 @@ def _rounds(store: Store, kinds: frozenset[str], host: str, since: int) -> Itera
     for start in range(0, len(ids), _PROCESSES_IN_A_ROUND):
         reader = Reader(store)
         nodes = reader.load(ids[start : start + _PROCESSES_IN_A_ROUND])
-        reader.load({node.facts.parent for node in nodes if node.facts.parent})
         starts = [node for node in nodes if node.first_seen >= since and START in kinds]
         yield events_of(Processes(reader), starts, _edges(reader, nodes, kinds - {START}, since))
 

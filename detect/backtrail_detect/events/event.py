@@ -1,7 +1,7 @@
 """An event: a process started, or did something to a file, a socket or another process."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 
 from backtrail_detect.events.process import Process, Processes
 from backtrail_graph.model.operations import LINEAGE, OPERATIONS, SIGN_INS, SPAWN, Actor
@@ -70,11 +70,13 @@ def _without_repeats(edges: Collection[Edge]) -> list[Edge]:
     return others + [edge for run in runs.values() for edge in (run if len(run) < 3 else (min(run), max(run)))]
 
 
-def events_of(processes: Processes, nodes: Iterable[Node], edges: Collection[Edge]) -> Iterator[Event]:
+def events_of(processes: Processes, nodes: Collection[Node], edges: Collection[Edge]) -> Iterator[Event]:
     """Yields the start of each program among the nodes, and an event for each edge on which a process acts."""
     reader, edges = processes.reader, _without_repeats(edges)
     # A busy server's sockets are most of the graph, and few rules get as far as looking at them.
     reader.load({it.source if it.op in INFLOWS else it.target for it in edges if it.op not in _TRAFFIC})
+    processes.load({*(node.id for node in nodes), *(it.target if it.op in INFLOWS else it.source for it in edges)})
+    processes.changed({edge.source for edge in edges if edge.op == "load"})
     for node in nodes:
         if node.kind is Kind.PROCESS and (process := processes.get(node.id)).described and not process.is_copy:
             yield Event(process)

@@ -49,6 +49,13 @@ class Processes:
         self._inflows: dict[str, int] = {}
         self._edges: dict[object, list[Edge]] = {}
 
+    def load(self, ids: set[str]) -> None:
+        """Reads these processes and their ancestors, a generation at a time."""
+        seen: set[str] = set()
+        while ids := ids - seen:
+            seen |= ids
+            ids = {node.facts.parent for node in self.reader.load(ids) if node.facts.parent}
+
     def get(self, node_id: str) -> "Process":
         """Returns the process. Its ancestors are made first and without recursion, since a line can be very long."""
         if node_id in self._known:

@@ -65,7 +65,7 @@ def incident_view(reader: Reader, incident_id: str) -> IncidentView:
 def summary(reader: Reader, incident: Incident, entry_points: list[EntryPointView] | None = None) -> IncidentSummary:
     """Describes an incident without running a trace."""
     listed = set(sorted(incident.sightings, key=lambda it: -it.weight)[:_MOST_DETECTIONS])
-    recorded = {node.id for node in reader.load(it.detection.node for it in listed)}
+    reader.load(it.detection.node for it in listed)
     tactics, closed = {it.series.rule.tactic for it in incident.sightings}, incident.status == "closed"
     return IncidentSummary(
         id=incident.id,
@@ -78,7 +78,7 @@ def summary(reader: Reader, incident: Incident, entry_points: list[EntryPointVie
         tactics=[tactic for tactic in TACTICS if tactic in tactics],
         entry_points=entry_points or traces.origins(reader, incident),
         detections=[
-            detection_view(reader, it) for it in incident.sightings if it in listed and it.detection.node in recorded
+            detection_view(reader, it) for it in incident.sightings if it in listed and reader.load([it.detection.node])
         ],
         count=sum(it.count for it in incident.sightings),
         status=incident.status,
