@@ -1,9 +1,4 @@
-"""Decides which process made each call, and which process is its parent.
-
-A pid does not identify a process: pids are reused, a fork inside a container returns a pid of another namespace, and
-the parent of an orphan changes. So a pid names the process in the table only while the records agree with what is known
-of that process.
-"""
+"""Keeps the table of processes, and reports their forks, execs and exits."""
 
 from copy import copy
 from itertools import islice
@@ -16,14 +11,11 @@ from backtrail_ingest.logs.reconstruct.foreign_forks import ForeignForks
 from backtrail_ingest.logs.reconstruct.images import Images, whole_path
 from backtrail_ingest.logs.reconstruct.inferred_flows import InferredFlows
 from backtrail_ingest.logs.reconstruct.lookahead import Lookahead
+from backtrail_ingest.logs.reconstruct.pids import Pids, began_during, is_repeated_exec, missed_exec
 from backtrail_ingest.logs.reconstruct.state import Fork, Process
 from backtrail_ingest.reduction import Reducer
 from backtrail_ingest.stream.events import Object
 
-_EXIT_GRACE = SECOND  # other threads' calls return after one has called exit
-_LONG_SILENCE = 60 * SECOND
-_PID_WRAP = 10_000  # a new pid this far below the one before means that pids have wrapped around
-_RECENT_PIDS = 50
 _CALLS_BEFORE_EXEC = 100
 _MAX_PROCESSES = 50_000
 
@@ -44,7 +36,7 @@ class Processes:
         self._table = ancestry.table
         self._forks: dict[int, Fork] = {}  # by the pid that they returned
         self._foreign_forks = ForeignForks(lookahead, self._table)
-        self._newest_pid = self._pid_wraps = 0
+        self._pids = Pids(self._coverage, ancestry)
 
     def caller(self, call: Call) -> Process:
         """Returns the process that made a call other than exec."""
@@ -57,17 +49,17 @@ class Processes:
             self._complete(process, call, call.time)
         if call.cwd:
             process.cwd = call.cwd
-        process.pid_wraps = self._pid_wraps
+        process.pid_wraps = self._pids.wraps
         return process
 
     def _known_caller(self, call: Call) -> Process | None:
         """Returns the calling process if the log has already shown it or its fork."""
         actor = call.actor
         process, fork = self._table.get(actor.pid), self._forks.get(actor.pid)
-        if fork and self._is_child_of(fork, process, call):
+        if fork and self._pids.is_child_of(fork, process, call):
             del self._forks[actor.pid]
             return self._start_child(fork, actor.pid, call)
-        if process is not None and self._is_same(process, call):
+        if process is not None and self._pids.is_same(process, call):
             return process
         return self._foreign_child(call) if actor.pid not in self._coverage.forks_ahead else None
 
@@ -82,42 +74,6 @@ class Processes:
         child = self._start_child(fork, call.actor.pid, call)
         child.in_namespace = (parent or child).in_namespace = True
         return child
-
-    def _is_child_of(self, fork: Fork, holder: Process | None, call: Call) -> bool:
-        """Returns whether the caller is the child of a pending fork. `holder` is the pid's previous process."""
-        actor, parent = call.actor, fork.parent
-        is_old = call.time - fork.time > _LONG_SILENCE
-        if actor.ppid == parent.pid:
-            return not (is_old and actor.pid in self._coverage.forks_ahead)
-        if is_old or (holder and not holder.ended):
-            return False
-        alike = actor.session == parent.session and (call.action is Action.EXEC or actor.exe == parent.exe)
-        return alike and (actor.ppid is None or self._ancestry.is_reaper(actor.ppid))
-
-    def _is_same(self, process: Process, call: Call) -> bool:
-        """Returns whether a call was made by the known holder of its pid, and not by a later one."""
-        actor, starts = call.actor, call.action is Action.EXEC
-        if call.time <= process.born:
-            return True
-        if process.ended and (starts or call.time - process.ended > _EXIT_GRACE):
-            return False
-        was_exit = process.maybe_ended == process.last and call.time - process.last > _EXIT_GRACE
-        if (call.forked and process.has_record) or (starts and was_exit):
-            return False
-        if None not in (actor.ppid, process.ppid) and actor.ppid != process.ppid:
-            return self._is_orphan(process, call)
-        if actor.ppid is None and call.incidental:
-            return call.time - process.last < _LONG_SILENCE or _is_consistent(process, call)
-        pid_reused = process.pid_wraps != self._pid_wraps and 0 <= actor.pid - self._newest_pid < _PID_WRAP
-        return not (starts and pid_reused and actor.ppid and not self._coverage.logs(Action.FORK, actor))
-
-    def _is_orphan(self, process: Process, call: Call) -> bool:
-        """Returns whether a changed ppid means that the process was adopted by a reaper."""
-        actor = call.actor
-        alike = call.action is Action.EXEC or None in (actor.exe, process.exe) or actor.exe == process.exe
-        same_session = process.session in (None, actor.session) or call.action is Action.LOGIN
-        recent = call.action is not Action.EXEC or call.time - process.last < _LONG_SILENCE
-        return alike and same_session and recent and self._ancestry.is_reaper(actor.ppid or 0)
 
     def _first_sighting(self, call: Call) -> Process:
         """Returns a new process for a pid whose first record is not an exec."""
@@ -158,7 +114,7 @@ class Processes:
 
     def _update(self, process: Process, call: Call) -> None:
         actor = call.actor
-        if _missed_exec(process, call):
+        if missed_exec(process, call):
             self._replace_image(process, call, inferred=True)
         elif actor != process.actor or actor.key or (call.cwd and not process.cwd) or (call.argv and not process.argv):
             self._complete(process, call, call.time)
@@ -180,9 +136,7 @@ class Processes:
             self._link_guessed(guess, process.previous or process.node, process.born, call)
             return
         parent, at = self._parent(call, ppid, process.born), process.born
-        is_recent = (
-            self._newest_pid and abs(process.pid - self._newest_pid) < _RECENT_PIDS and parent.exe == process.exe
-        )
+        is_recent = self._pids.is_recent(process.pid) and parent.exe == process.exe
         if parent.preexisting and not is_recent and self._coverage.logs(Action.FORK, call.actor):
             at = min(parent.born, at)  # it is older than the log, so nothing that its parent did there led to it
         elif parent.exe == process.exe and not process.fds:
@@ -196,7 +150,7 @@ class Processes:
         parent, fork, session = self._table.get(pid), self._forks.get(pid), call.actor.session
         if fork and (parent is None or parent.ended) and fork.parent.session == session:
             parent = self._start_child(self._forks.pop(pid), pid, call)
-        if parent is None or (self._is_stale(parent, session, at) and not call.forked):
+        if parent is None or (self._pids.is_stale(parent, session, at) and not call.forked):
             parent = self._register(self._images.preexisting(call.parent.actor if call.parent else Actor(pid), at))
             self._describe(parent.node, at, Facts())
             if not parent.linked and (guess := self._ancestry.of_unlogged_parent(pid, call)):
@@ -210,14 +164,8 @@ class Processes:
             self._complete(parent, call.parent, at)
             if call.parent.actor.ppid and not parent.linked:
                 self._link_late(parent, call.parent, call.parent.actor.ppid)
-        parent.pid_wraps, parent.last = self._pid_wraps, max(parent.last, at)
+        parent.pid_wraps, parent.last = self._pids.wraps, max(parent.last, at)
         return parent
-
-    def _is_stale(self, parent: Process, session: int | None, at: int) -> bool:
-        """Returns whether a child's ppid means a later holder of the pid, which has left no record."""
-        if parent.ended:
-            return at - parent.ended > _EXIT_GRACE
-        return parent.pid_wraps != self._pid_wraps and parent.session not in (None, session)
 
     def _register(self, process: Process) -> Process:
         if old := self._table.pop(process.pid, None):
@@ -225,16 +173,11 @@ class Processes:
         if len(self._table) >= _MAX_PROCESSES:
             self._forget_idle()
         self._table[process.pid] = process
-        process.pid_wraps = self._pid_wraps
+        process.pid_wraps = self._pids.wraps
         return process
 
-    def _count_birth(self, pid: int) -> None:
-        if pid < self._newest_pid - _PID_WRAP:
-            self._pid_wraps += 1
-        self._newest_pid = pid
-
     def _child_of(self, parent: Process, pid: int, node: Object, at: int) -> Process:
-        self._count_birth(pid)
+        self._pids.count_birth(pid)
         child = Process(pid, node, at, at, parent.actor, parent.pid, parent.exe, parent.argv, parent.cwd)
         child.session, child.container, child.fds = parent.session, parent.container, dict(parent.fds)
         child.linked, child.inbound, child.outbound = True, parent.inbound, parent.outbound
@@ -265,7 +208,7 @@ class Processes:
             return
         self._forks.pop(pid, None)
         holder = self._table.get(pid)
-        if holder and holder.ppid in (parent.pid, 1) and (holder.awaits_fork or _began_during(holder, call)):
+        if holder and holder.ppid in (parent.pid, 1) and (holder.awaits_fork or began_during(holder, call)):
             holder.awaits_fork = False
         elif call.maybe_thread or parent.in_namespace or pid <= parent.pid or (holder and not holder.ended):
             # The result may be a thread id or a pid of another namespace, so wait until the child has a record.
@@ -285,13 +228,13 @@ class Processes:
         process = self._known_caller(call)
         if process is None:
             process = self._spawn(call)
-        elif _is_repeated_exec(process, call):
+        elif is_repeated_exec(process, call):
             self._update(process, call)
         else:
             if not process.linked and call.actor.ppid is not None:
                 self._link_late(process, call, call.actor.ppid)
             self._replace_image(process, call, inferred=False)
-        process.pid_wraps = self._pid_wraps
+        process.pid_wraps = self._pids.wraps
         return process
 
     def _spawn(self, call: Call) -> Process:
@@ -380,30 +323,3 @@ class Processes:
         for process in least_needed_first[: _MAX_PROCESSES // 2]:
             self._retire(self._table.pop(process.pid))
         self._ancestry.forget_evicted()
-
-
-def _is_consistent(process: Process, call: Call) -> bool:
-    """Returns whether a record that names no parent, such as PAM's, agrees with what is known of the process."""
-    remote = call.ends.remote if call.ends else None
-    known = process.inbound and process.inbound.remote
-    same_peer = not remote or not known or known.ip == remote.ip
-    return same_peer and process.session in (None, call.actor.session) and not _missed_exec(process, call)
-
-
-def _began_during(process: Process, fork: Call) -> bool:
-    return process.has_record and not process.ended and process.ppid != 1 and 0 < fork.entered <= process.born
-
-
-def _is_repeated_exec(process: Process, call: Call) -> bool:
-    """Returns whether a sensor reports again, or late, the start of a process that is already known."""
-    if call.time > process.born or not (process.preexisting or process.has_record):
-        return False
-    return call.time < process.born or not process.has_record or call.actor.exe == process.actor.exe
-
-
-def _missed_exec(process: Process, call: Call) -> bool:
-    """Returns whether the record shows another program, so that the log must have missed an exec."""
-    exe, known = call.actor.exe, process.exe
-    if not exe or not known or exe == known or call.time <= process.born:
-        return False
-    return exe.rpartition(b"/")[2] != known.rpartition(b"/")[2]
