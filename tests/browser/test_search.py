@@ -51,3 +51,19 @@ def test_the_hosts_page_shows_loss(ui):
     expect(ui.page.get_by_role("row", name="odd1").first).to_contain_text("Lost events · 17")
     ui.button(re.compile("Lost events"), ui.page.get_by_role("row", name="odd1").first).click()
     expect(ui.dialog.get_by_role("table")).to_contain_text("Lost events")
+
+
+def test_axe_finds_no_serious_fault_on_the_pages_that_no_other_test_checks(ui):
+    evidence = {"query": {"select": "file:/tmp/run.sh"}}
+    case = ui.client.post("cases", json={"title": "Legible", "evidence": evidence}).json()
+    for path, query, text in (
+        ("/", {"q": "run.sh"}, "Backward"),
+        ("/", {"host": "odd1"}, "Rare programs"),
+        ("/cases", {}, "Legible"),
+        (f"/cases/{case['id']}/evidence/{case['evidence'][0]['id']}", {}, "Entry 1"),
+        ("/admin/tokens", {}, "For sensors"),
+        ("/admin/audit", {}, "open_case"),
+    ):
+        ui.open(path, **query)
+        expect(ui.page.get_by_role("main")).to_contain_text(text)
+        assert ui.serious_faults() == [], path

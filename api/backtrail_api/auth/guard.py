@@ -32,6 +32,8 @@ _POLLED = {
     "list_audit",
     "list_groups",
     "list_webhooks",
+    "get_import",
+    "get_overview",
     "list_incidents",
     "get_incident",
 }

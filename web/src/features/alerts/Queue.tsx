@@ -36,7 +36,7 @@ function Cells({ alert }: { alert: AlertSummary }) {
           )}
         </div>
         <div className="clip muted small">
-          <Text>{`${label(alert.sensor)} · ${alert.message}`}</Text>
+          <Text>{[label(alert.sensor), alert.message].filter(Boolean).join(" · ")}</Text>
         </div>
       </td>
       <td className="clip host-name">

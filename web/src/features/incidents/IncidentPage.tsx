@@ -24,20 +24,11 @@ import "./incidents.css";
 import { changeIncident } from "./requests";
 
 /** Returns the incident's graph as a trace that starts from the nodes at which something was detected. */
-function asTrace({ graph, detections, entry_points, impact }: IncidentView): TraceView {
+function asTrace({ graph, detections, ...incident }: IncidentView): TraceView {
   const drawn = new Set(graph.nodes.map((node) => node.id));
   const starts = detections.map(({ node }) => node.id).filter((id) => drawn.has(id));
   const start = starts[0] ?? graph.nodes[0]?.id ?? "";
-  return {
-    ...graph,
-    omitted: graph.omitted ?? [],
-    start,
-    starts,
-    direction: BOTH_WAYS,
-    other_matches: 0,
-    entry_points,
-    impact,
-  };
+  return { ...incident, ...graph, omitted: graph.omitted ?? [], start, starts, direction: BOTH_WAYS, other_matches: 0 };
 }
 
 /** Goes to the incident's case. For an analyst the server opens one if there is none, or if it was deleted. */

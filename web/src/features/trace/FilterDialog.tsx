@@ -3,6 +3,7 @@ import { lines } from "@/lib/text";
 import { parseTime } from "@/lib/time";
 import { Dialog } from "@/ui/Dialog";
 import { Field, Form, TimeInput } from "@/ui/form";
+import { useFormDraft } from "@/ui/useFormDraft";
 import type { Question } from "./params";
 
 interface Props {
@@ -13,6 +14,7 @@ interface Props {
 
 export function FilterDialog({ question, ask, onClose }: Props) {
   const [zone] = useZone();
+  const draft = useFormDraft(`filters of ${question.select}`);
   const apply = (field: (name: string) => string) => {
     const time = (name: string) => parseTime(field(name), zone) ?? undefined;
     ask({
@@ -23,11 +25,12 @@ export function FilterDialog({ question, ask, onClose }: Props) {
       depth: field("depth") ? Number(field("depth")) : undefined,
       exclude: lines(field("exclude")),
     });
+    draft.discard();
     onClose();
   };
   return (
     <Dialog title="Filters" onClose={onClose}>
-      <Form onSubmit={apply}>
+      <Form {...draft.props} onSubmit={apply}>
         <Field
           label="Start at"
           hint="Without it, a backward trace starts at the end and a forward one at the beginning."

@@ -50,7 +50,10 @@ export function useWorkbench(trace: TraceView, question: Question, frozen?: Froz
   );
   const graph = useMemo(() => prune(whole, hide, fold), [whole, hide, fold]);
   const entries = useMemo(
-    () => [...trace.entry_points, ...(trace.further_entry_points ?? [])].sort((a, b) => b.score - a.score),
+    () =>
+      trace.further_entry_points
+        ? [...trace.entry_points, ...trace.further_entry_points].sort((a, b) => b.score - a.score)
+        : trace.entry_points,
     [trace],
   );
   const marks = useMarks(malicious, benign, frozen?.marks);
