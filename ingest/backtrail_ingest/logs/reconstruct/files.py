@@ -32,6 +32,7 @@ class Files:
         self._flow, self._batcher, self._coverage, self._existing = reducer.flow, reducer.batcher, coverage, existing
         self._by_inode: dict[tuple[str, int], File] = {}
         self._by_path = named
+        self._said_removed: dict[ScopedPath, File] = {}
         self._folders: dict[bytes, set[bytes]] = {}  # the paths that each has been seen to hold
         for _, path in named:
             self._list_in_folders(path)
@@ -57,6 +58,8 @@ class Files:
         scoped = _scoped(process, path) if path else None
         named = (self._by_path.get(scoped) or self._stated_twin(scoped)) if scoped else None
         file = self._by_inode.get(ref.inode) if ref.inode else named
+        if not file and not named and scoped and scoped in self._said_removed:
+            file = self._survivor(scoped, ref)
         if named and named.stated and (ref.inode or ref.created) and self._adopt(process, named, ref, call):
             if scoped and named.path != path:
                 self.name(named, scoped, call.time)
@@ -74,6 +77,14 @@ class Files:
             self.name(file, scoped, call.time)
         if file is not None and file.sink and ref.sha256:
             self._batcher.describe(file.sink, call.time, Facts(sha256=ref.sha256))
+        return file
+
+    def _survivor(self, scoped: ScopedPath, ref: FileRef) -> File | None:
+        """Returns the file that a command line said was removed, if a record shows it still in its place."""
+        file = self._said_removed.pop(scoped)
+        if ref.created or not ref.inode or ref.inode != file.inode:
+            return None
+        file.links, self._by_inode[ref.inode] = 1, file
         return file
 
     def _stated_twin(self, scoped: ScopedPath) -> File | None:
@@ -237,6 +248,13 @@ class Files:
         file.links -= 1
         if file.links <= 0 and file.inode and self._by_inode.get(file.inode) is file:
             del self._by_inode[file.inode]
+
+    def remove_as_stated(self, process: Process, file: File, path: bytes, at: int) -> None:
+        self.remove(process, file, path, at)
+        if len(self._said_removed) > _MAX_FILES:
+            self._said_removed.clear()
+        if file.inode:
+            self._said_removed[_scoped(process, path)] = file
 
     def _unname(self, file: File, scoped: ScopedPath, at: int) -> None:
         self._by_path.pop(scoped, None)

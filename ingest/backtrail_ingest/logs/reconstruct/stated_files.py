@@ -125,7 +125,7 @@ class StatedFiles:
             if file.unconfirmed:
                 _await_run(file, claim)
             if use is Use.UNLINK:
-                self._agenda.add(claim.until, partial(self._files.remove, process, file, path, claim.until))
+                self._agenda.add(claim.until, partial(self._files.remove_as_stated, process, file, path, claim.until))
 
     def _load(self, claim: Claim, path: bytes) -> None:
         """Reports a script or program that another runs. A log shows that only as a read, which then confirms it."""

@@ -4,7 +4,7 @@ from pathlib import PurePath
 
 import pytest
 
-from backtrail_graph.model.types import Direction
+from backtrail_graph.model.types import TIME_MAX, Direction
 from backtrail_graph.store import Window
 from backtrail_ingest.logs.audit.ordering import WINDOW
 from bench.logs.writer import UNSET, Task, encoded
@@ -336,3 +336,13 @@ def test_a_daemons_next_fork_is_not_an_intruders_subshell(graph, log, lines, cwd
     run(log, 202, "sh", "-c", "date", parent=Task(201, uid=0, session=UNSET, cwd="/"))
     graph.load(lines)
     assert "bash 200" not in graph.causes("pid:202")
+
+
+def test_a_file_that_is_still_there_after_rm_keeps_its_history(graph, log, lines):
+    run(log, 200, "wget", URL)
+    run(log, 210, "/srv/k")
+    run(log, 220, "rm", "k")
+    run(log, 230, "/srv/k")
+    graph.load(lines)
+    assert PEER in graph.causes("pid:230")
+    assert [node.name.until for node in graph.find("file:/srv/k")] == [TIME_MAX]
