@@ -1,5 +1,6 @@
 """The graph in Neo4j, for a fleet."""
 
+import logging
 import os
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -44,6 +45,9 @@ _UNAVAILABLE = (
     "NoThreadsAvailable",
     "Terminated",
 )
+
+# Where a program has set up no logging, Python would print each of the driver's retries before our own error.
+logging.getLogger("neo4j").addHandler(logging.NullHandler())
 
 
 def _in_window(direction: Direction) -> str:
