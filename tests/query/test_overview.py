@@ -138,6 +138,16 @@ def test_a_log_of_execs_alone_has_its_programs_counted(store):
     assert rows(view(store).privilege_changes) == [("ann → root", "/usr/bin/sudo", 1)]
 
 
+@pytest.mark.parametrize("utc_offset", [0, 2**63 - 1, -(2**63)])
+def test_a_hosts_numbers_and_names_cannot_stop_ingest(store, utc_offset):
+    scene = Scene(utc_offset=utc_offset)
+    sshd = scene.spawn(scene.process("/sbin/init"), b"/tmp/\xff\x1f\x1b[2J")
+    for port in (1, 2):
+        scene.flow("login_failed", scene.socket((WEB, 22), (OUTSIDER, port)), sshd, count=2**63 - 1)
+    scene.into(store)
+    assert [row.title for row in view(store).rare_programs] == ([] if utc_offset else [r"/tmp/\xff\x1f\x1b[2J"])
+
+
 def test_the_command_and_the_route_agree(backtrail, store):
     assert "No activity is recorded" in backtrail("overview").stdout
     load(store)

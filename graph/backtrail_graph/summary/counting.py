@@ -14,7 +14,7 @@ from backtrail_graph.linux.programs import Program, runs
 from backtrail_graph.model.index_keys import digest, session_of
 from backtrail_graph.model.operations import SIGN_INS
 from backtrail_graph.model.text import basename, decode_escaped, escape_controls
-from backtrail_graph.model.types import Direction, Edge, Facts, Kind, Node, Update
+from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Facts, Kind, Node, Update
 from backtrail_graph.store import Store, Window
 from backtrail_graph.stores.changes import Changes
 from backtrail_graph.summary.tallies import HOUR, MOMENT, SEPARATOR, Activity, Tally, Topic
@@ -23,6 +23,7 @@ _NO_LOGIN = 2**32 - 1
 _WRITES = frozenset({"create", "write", "rename", "link"})
 _CHANGES = _WRITES | {"truncate", "unlink", "chmod", "chown"}
 _COUNTED = _CHANGES | SIGN_INS | {"exec", "load", "setuid", "connect", "accept"}
+_MOST_AT_ONCE = 2**31  # of a count that a host reports, so that no sum overflows
 _RECENT_CHANGES = 8
 _MODE = re.compile(r"\b[0-7]{3,7}\b")
 
@@ -248,10 +249,12 @@ class TallyCounter:
         if edge.op == "login":
             self._note(Topic.LOGIN, edge, actor, source, account, peer, _text((facts.auth_method or "").encode()))
         else:
-            self._note(Topic.FAILURE, edge, actor, source, peer, times=edge.count)
+            self._note(Topic.FAILURE, edge, actor, source, peer, times=min(max(edge.count, 1), _MOST_AT_ONCE))
 
     def _note(self, topic: Topic, edge: Edge, actor: _Actor, node: Node, *parts: str, times: int = 1) -> None:
         writer, at = self._update.writer, edge.first + self._update.utc_offset
+        if not 0 <= at < TIME_MAX:  # the host chose its clock
+            return
         key = topic, at - at % (MOMENT if topic is Topic.MOMENTS else HOUR), writer.host, parts, actor, writer.run
         if seen := self._seen.get(key):
             seen.add(times, at, at, node.id)
