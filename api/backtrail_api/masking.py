@@ -21,6 +21,7 @@ STRUCTURE = frozenset(
         *("id", "start", "starts", "source", "target", "node", "actor", "storm", "host_id", "sha256", "next_cursor"),
         *("kind", "member_kind", "op", "direction", "category", "status", "verdict", "severity", "quality"),
         *("first", "last", "first_seen", "last_seen", "started", "ended", "at", "since", "until", "time", "last_time"),
+        *("code", "role", "close_reason"),
         *("received", "created", "updated", "frozen", "made", "marks", "added", "hidden", "techniques", "technique"),
     }
 )

@@ -69,7 +69,8 @@ def _is_intruders(effect: Effect, node: NodeView, left: set[str]) -> bool:
     if effect.installed:
         return False
     if node.kind == "socket":  # a private address that the story connected to is the next victim's
-        return effect.category == "downloaded" or not (node.remote and is_site_local(node.remote.ip))
+        is_private = node.remote and MASK not in node.remote.ip and is_site_local(node.remote.ip)
+        return effect.category == "downloaded" or not is_private
     if effect.category in ("code_run", "downloaded"):
         return bool(effect.new) or node.id in left or effect.category == "downloaded" or node.kind == "memory"
     return is_planted(effect)

@@ -12,14 +12,17 @@ _DISTINCTIVE = re.compile(r"(?=.*[A-Za-z])(?=.*[\d!@#%^&*+?~]).{8,}")  # no word
 
 
 def masked(contents: ExportContents, words: Sequence[str], *, secrets: bool) -> ExportContents:
-    document = contents.model_dump(mode="json")
+    document = contents.model_dump(mode="json", exclude={"evidence": {"__all__": {"snapshot", "sources"}}})
     if secrets:
         document = masking.masked(document) | {"masked": True}
         if document["case"]:
             prose = {name: document["case"][name] for name in masking.CASE_PROSE}
             repeated = [it for it in _secrets(contents) if it not in str(document["evidence"])]
             document["case"] |= _without(prose, repeated)
-    return ExportContents.model_validate(_without(document, words))
+    document = _without(document, words)
+    for frozen, original in zip(document["evidence"], contents.evidence, strict=True):
+        frozen["snapshot"] = original.snapshot  # no format prints it
+    return ExportContents.model_validate(document)
 
 
 def _secrets(contents: ExportContents) -> set[str]:

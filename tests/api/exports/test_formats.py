@@ -64,6 +64,14 @@ def test_no_export_holds_a_secret_a_redacted_word_or_a_control_character(api, fo
     assert api.get("cases/2/export", params={"format": format}).is_success
 
 
+@pytest.mark.parametrize("word", ["198.51.100.23", "a", "e", "1", "/"])
+def test_any_word_can_be_redacted(api, word):
+    assert "[masked]" in export(api, "html", redact=word)
+    assert all(
+        "[masked]" not in it.get("pattern", "") for it in json.loads(export(api, "stix", redact=word))["objects"]
+    )
+
+
 def test_masking_can_be_turned_off_and_the_report_says_so(api):
     report = export(api, "html", mask=False)
     assert ("s3cr3t-pw" in report, "NOT masked" in report) == (True, True)
