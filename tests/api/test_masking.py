@@ -1,4 +1,5 @@
 import json
+import re
 from base64 import b64encode
 
 import pytest
@@ -84,3 +85,17 @@ def test_source_lines_are_masked_in_every_spelling(api):
 def test_an_export_does_not_give_away_a_password_that_is_a_word(api):
     assert "on the postgres host" in api.get("cases/1/export").text
     assert "'PGPASSWORD=[masked]' psql -U postgres" in api.get("cases/1/export?format=csv").text
+
+
+def test_every_route_that_can_show_a_process_is_masked(api):
+    document = api.get("openapi.json").json()
+    schemas = document["components"]["schemas"]
+
+    def holds_a_node(schema, seen=()):
+        names = set(re.findall(r"#/components/schemas/([\w-]+)", json.dumps(schema))) - set(seen)
+        return "NodeView" in names or any(holds_a_node(schemas[name], {*seen, *names}) for name in names)
+
+    operations = [it for methods in document["paths"].values() for it in methods.values()]
+    showing = [it for it in operations if holds_a_node(it["responses"])]
+    assert len(showing) > 20
+    assert [it["operationId"] for it in showing if "mask" not in [p["name"] for p in it.get("parameters", ())]] == []

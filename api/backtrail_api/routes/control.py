@@ -1,6 +1,6 @@
 """Rules for groups of hosts, and escalations."""
 
-from fastapi import APIRouter, Request
+from fastapi import APIRouter, Depends, Request
 
 from backtrail_api.auth.guard import CurrentCaller, record_audit
 from backtrail_api.control import escalations, rule_sets
@@ -16,6 +16,7 @@ from backtrail_api.control.schemas import (
     RuleCheck,
 )
 from backtrail_api.dependencies import Db, GraphReader
+from backtrail_api.masking import choose_masking
 from backtrail_api.routes.parameters import Cursor, Limit, Referenced
 from backtrail_ingest.rules.parsing import parse_rules
 from backtrail_ingest.rules.profiles import profiles
@@ -64,7 +65,7 @@ def list_profiles() -> ProfileList:
     return ProfileList(profiles=[Profile(**it._asdict()) for it in profiles().values()])
 
 
-@router.post("/escalations", status_code=202)
+@router.post("/escalations", status_code=202, dependencies=[Depends(choose_masking)])
 def escalate(
     body: NewEscalation, request: Request, caller: CurrentCaller, reader: GraphReader, references: Referenced
 ) -> Escalation:
