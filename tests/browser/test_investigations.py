@@ -345,7 +345,8 @@ def test_d_hand_over(investigate, new_page):
     assert find(ui, f"file:{BEACON}") == []
     colleague.page.goto(f"{ui.origin}/cases/1/evidence/{evidence['id']}")
     expect(colleague.region("Marked")).to_contain_text("curl")
-    expect(colleague.region("Coverage")).to_contain_text("Unmonitored peer")
+    colleague.region("Coverage").get_by_role("button").click()
+    expect(colleague.dialog).to_contain_text("Unmonitored peer")
     ui.open("/admin/audit")
     expect(ui.page.get_by_role("row", name="format=stix")).to_contain_text("admin")
     expect(ui.page.get_by_role("row", name="get_evidence").first).to_contain_text("day-shift")

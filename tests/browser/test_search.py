@@ -58,7 +58,7 @@ def test_axe_finds_no_serious_fault_on_the_pages_that_no_other_test_checks(ui):
     case = ui.client.post("cases", json={"title": "Legible", "evidence": evidence}).json()
     for path, query, text in (
         ("/", {"q": "run.sh"}, "Backward"),
-        ("/", {"host": "odd1"}, "Rare programs"),
+        ("/", {"host": "odd1"}, "Lost events"),
         ("/cases", {}, "Legible"),
         (f"/cases/{case['id']}/evidence/{case['evidence'][0]['id']}", {}, "Entry 1"),
         ("/admin/tokens", {}, "For sensors"),
