@@ -11,6 +11,7 @@ from backtrail_api.exports.clean_up import Action, tasks
 from backtrail_api.exports.indicators import indicators
 from backtrail_api.exports.steps import key_steps
 from backtrail_api.exports.story import Story
+from backtrail_detect.model import SEVERITIES
 from backtrail_query.aftermath import LIKELY_ENTRY, Effect
 
 _MOST_NAMED = 3
@@ -55,6 +56,9 @@ def _summary(story: Story) -> Iterator[str]:
     ]
     if done := [deed for deed in deeds if deed]:
         yield f"{'They' if is_intrusion else 'Whoever was behind it'} {_joined(done)}."
+    gravest = sorted(story.detections, key=lambda it: -SEVERITIES.index(it.severity))
+    if signs := list(dict.fromkeys(it.title for it in gravest))[:_MOST_NAMED]:
+        yield f"What gave it away: {'. '.join(signs)}."
 
 
 def _when(first: str, last: str) -> str:
@@ -120,8 +124,9 @@ def _actions(story: Story) -> Iterator[str]:
     peers = [it.value for it in indicators(story) if it.kind in ("address", "domain")]
     rooted = [it.host for it in story.of("privilege_gained") if "became root" in it.reason]
     steps = [
-        (todo or peers) and f"Isolate {_listed(story.hosts, 'hosts')}, and keep a copy of the disk and logs.",
-        peers and f"Block {_listed(peers, 'addresses and names')}, and look for them in other records.",
+        (todo or peers or story.detections)
+        and f"Isolate {_listed(story.hosts, 'hosts')}, and keep a copy of the disk and logs.",
+        peers and f"Block {_listed(peers, 'addresses and names')}, and search other records for the same.",
         todo[Action.STOP] and f"Stop {_listed(todo[Action.STOP], 'processes')}.",
         todo[Action.REMOVE] and f"Remove {_listed(todo[Action.REMOVE], 'files')}.",
         todo[Action.CHECK] and f"Check {_listed(todo[Action.CHECK], 'files')}, which may be another client's.",
