@@ -2,7 +2,8 @@
 
 NO_PROGRAM_STARTS = "no program starts were logged"
 NO_FILES = "no opens, reads or writes of files were logged"
+SOME_FILES = "only some files seem to have been watched"
 NO_NETWORK = "no network calls were logged"
 NO_ACCEPTS = "no accepted connections were logged"
 
-GRAVE = (NO_PROGRAM_STARTS, NO_FILES, NO_NETWORK, NO_ACCEPTS)
+GRAVE = (NO_PROGRAM_STARTS, NO_FILES, SOME_FILES, NO_NETWORK, NO_ACCEPTS)

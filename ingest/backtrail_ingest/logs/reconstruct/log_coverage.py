@@ -3,7 +3,7 @@
 import ipaddress
 from collections.abc import Iterator
 
-from backtrail_graph.model.blind_spots import NO_ACCEPTS, NO_FILES, NO_NETWORK, NO_PROGRAM_STARTS
+from backtrail_graph.model.blind_spots import NO_ACCEPTS, NO_FILES, NO_NETWORK, NO_PROGRAM_STARTS, SOME_FILES
 from backtrail_ingest.logs.calls import Action, Actor, Call
 from backtrail_ingest.logs.commands.intent import Use
 from backtrail_ingest.logs.reconstruct.path_coverage import PathCoverage
@@ -87,6 +87,8 @@ class LogCoverage:
             yield "no forks were logged, so a process that left no record hides the link to its children"
         if seen.isdisjoint(_FILES):
             yield NO_FILES
+        elif Action.READ not in seen and Action.WRITE not in seen and not self.paths.has_every_open:
+            yield f"{SOME_FILES}, so the use of others shows only in command lines"
         elif Action.READ not in seen or Action.WRITE not in seen:
             missing = " or ".join(f"{a.name.lower()}s" for a in (Action.READ, Action.WRITE) if a not in seen)
             yield f"no {missing} were logged; those shown are inferred from how files were opened"

@@ -77,6 +77,11 @@ class PathCoverage:
                     names = self._created.setdefault((who, path.rpartition(b"/")[0]), set())
                     names.update([path] if len(names) < _FEWEST_FOR_A_FOLDER else [])
 
+    @property
+    def has_every_open(self) -> bool:
+        """Returns whether the log has every open of any one user."""
+        return bool(self._complete)
+
     def logs_every_open(self, actor: Actor) -> bool:
         """Returns whether the log shows the actor's programs opening their C library, which no one would watch."""
         return (actor.login_uid, actor.euid) in self._complete or _ANYONE in self._complete

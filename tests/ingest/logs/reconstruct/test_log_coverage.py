@@ -1,6 +1,6 @@
 import pytest
 
-from backtrail_graph.model.blind_spots import NO_FILES, NO_PROGRAM_STARTS
+from backtrail_graph.model.blind_spots import NO_FILES, NO_PROGRAM_STARTS, SOME_FILES
 from bench.logs.writer import Task
 
 
@@ -42,3 +42,10 @@ def test_processes_outlive_a_change_of_rules(graph, log, lines):
     log.spawn(shell, 201, "/usr/bin/id")
     graph.load(lines)
     assert "id 201" in graph.effects("pid:100")
+
+
+@pytest.mark.parametrize(("path", "is_watch"), [("/etc/passwd", True), ("/lib/libc.so.6", False)])
+def test_a_log_of_watched_files_says_that_it_lacks_the_others(graph, log, lines, path, is_watch):
+    log.open(Task(100), path, 3)
+    graph.load(lines)
+    assert lacks(graph, SOME_FILES) == [is_watch]
