@@ -4,7 +4,7 @@ from pydantic import BaseModel, Field
 
 from backtrail_detect.incidents.triage import Status, Verdict
 from backtrail_detect.model import Severity
-from backtrail_query.schemas import EntryPointView, ImpactView, NodeView, Subgraph, absent
+from backtrail_query.schemas import ClockOffsetView, EntryPointView, ImpactView, NodeView, Subgraph, absent
 
 
 class IncidentQuery(BaseModel):
@@ -61,6 +61,7 @@ class IncidentView(IncidentSummary):
     account: list[SentenceView]
     impact: list[ImpactView]
     graph: Subgraph = Field(description="The causes and the effects of its detections")
+    clock_offsets: list[ClockOffsetView] = Field(default=[], description="As a trace gives them")
 
 
 class IncidentList(BaseModel):

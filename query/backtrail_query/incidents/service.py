@@ -55,11 +55,11 @@ def incident_view(reader: Reader, incident_id: str) -> IncidentView:
     incident = find_incident(reader.store, incident_id)
     if not _is_recorded(reader, incident):
         raise NoMatchError(f"the graph no longer holds the events of incident {incident.id}")
-    entry_points, impact, graph = traces.story(reader, incident)
+    story = traces.story(reader, incident)
     account = [
         SentenceView(text=it.text, at=format_time(it.at), nodes=it.nodes) for it in narrative.account(reader, incident)
     ]
-    return IncidentView(**dict(summary(reader, incident, entry_points)), account=account, impact=impact, graph=graph)
+    return IncidentView(**story._asdict() | dict(summary(reader, incident, story.entry_points)), account=account)
 
 
 def summary(reader: Reader, incident: Incident, entry_points: list[EntryPointView] | None = None) -> IncidentSummary:

@@ -1,5 +1,7 @@
 """Traces from an incident, for its entry points, its impact and its graph."""
 
+from typing import NamedTuple
+
 from backtrail_detect.incidents import narrative
 from backtrail_detect.incidents.incident import Incident
 from backtrail_detect.model import OriginKind
@@ -8,11 +10,19 @@ from backtrail_graph.model.types import Direction
 from backtrail_graph.trace import Question
 from backtrail_graph.tracking.reader import Reader
 from backtrail_query.incidents.starts import starts_of
-from backtrail_query.schemas import EntryPointView, ImpactView, Subgraph, TraceView
+from backtrail_query.schemas import ClockOffsetView, EntryPointView, ImpactView, Subgraph, TraceView
 from backtrail_query.serializers import node_views
 from backtrail_query.service import trace_view
 
 _ORIGIN_SCORE = 0.5
+_RIVAL_SHARE = 1 / 3  # of the best entry point's score; below that come files and processes that merely have no past
+
+
+class Story(NamedTuple):
+    entry_points: list[EntryPointView]
+    impact: list[ImpactView]
+    graph: Subgraph  # the causes, the detections and the effects
+    clock_offsets: list[ClockOffsetView]
 
 
 def origins(reader: Reader, incident: Incident) -> list[EntryPointView]:
@@ -29,8 +39,8 @@ def entry_points(reader: Reader, incident: Incident) -> list[EntryPointView]:
     return _ways_in(reader, incident, _trace(reader, incident, Direction.BACKWARD))
 
 
-def story(reader: Reader, incident: Incident) -> tuple[list[EntryPointView], list[ImpactView], Subgraph]:
-    """Returns the entry points, the impact, and one graph that holds the causes, the detections and the effects."""
+def story(reader: Reader, incident: Incident) -> Story:
+    """Returns what the incident's two traces say together."""
     views = backward, forward = [_trace(reader, incident, direction) for direction in Direction]
     named = (it for sentence in narrative.account(reader, incident) for it in sentence.nodes)
     nodes = [*node_views(reader, reader.load(named)), *(node for view in views for node in view.nodes)]
@@ -39,11 +49,12 @@ def story(reader: Reader, incident: Incident) -> tuple[list[EntryPointView], lis
         edges=list({(it.source, it.target, it.op, it.first): it for view in views for it in view.edges}.values()),
         omitted=list({it.model_dump_json(): it for view in views for it in view.omitted}.values()),
     )
-    return _ways_in(reader, incident, backward), forward.impact, graph
+    offsets = {it.host_id: it for view in views for it in view.clock_offsets}
+    return Story(_ways_in(reader, incident, backward), forward.impact, graph, list(offsets.values()))
 
 
 def _ways_in(reader: Reader, incident: Incident, backward: TraceView) -> list[EntryPointView]:
-    """Returns the trace's entry points, without the peers that the incident itself called once it had begun."""
+    """Returns the trace's likely entry points, without the peers that the incident itself called once it had begun."""
     began = narrative.opening(incident).detection.at
     nodes = {node.id: node for node in reader.load(entry.node for entry in backward.entry_points)}
     called = {
@@ -51,7 +62,8 @@ def _ways_in(reader: Reader, incident: Incident, backward: TraceView) -> list[En
         for node in nodes.values()
         if node.facts.role == "client" and reader.host(node.host).to_utc(node.first_seen) > began
     }
-    return [entry for entry in backward.entry_points if entry.node not in called] or backward.entry_points
+    entries = [entry for entry in backward.entry_points if entry.node not in called] or backward.entry_points
+    return [entry for entry in entries if entry.score >= entries[0].score * _RIVAL_SHARE]
 
 
 def _trace(reader: Reader, incident: Incident, direction: Direction) -> TraceView:
