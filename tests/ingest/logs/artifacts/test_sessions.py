@@ -66,8 +66,8 @@ def test_an_account_made_in_a_root_shell_traces_back_to_the_sign_in(graph):
     )
     graph.load(auth)
     assert graph.causes("file:/etc/passwd") == {"/etc/passwd", "useradd 460", "su 450", "sshd 400", f"{ATTACKER}:40000"}
-    impact = ask(graph.store, "forward", f"ip:{ATTACKER}").impact
-    assert [item.node.facts.comm for item in impact if item.category == "shared_state"] == [b"sshd"]
+    found = ask(graph.store, "forward", f"ip:{ATTACKER}").story.found
+    assert {found.node(process).facts.comm for process in found.own} == {b"su", b"useradd"}
     assert len(graph.find("pid:450")) == len(graph.find("pid:460")) == 1
 
 
