@@ -3,13 +3,13 @@
 import logging
 import os
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain
 from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
 import msgspec
-from neo4j import GraphDatabase, ManagedTransaction, Session, unit_of_work
+from neo4j import GraphDatabase, Query, Session
 from neo4j.exceptions import AuthError, ConfigurationError, DriverError, Neo4jError
 
 from backtrail_graph.errors import BadInputError, OutOfTimeError, RefusedError, UnreachableError
@@ -133,14 +133,15 @@ class Neo4jStore(Store):
     def _list_by(self, deadline: TimeLimit | None, query: str, parameters: dict[str, Any]) -> list[Any]:
         seconds = max(min(deadline.seconds_left, _READ_SECONDS), _SHORTEST_READ) if deadline else _READ_SECONDS
 
-        @unit_of_work(timeout=seconds)
-        def read(tx: ManagedTransaction) -> list[Any]:
-            result: list[Any] = tx.run(query, parameters).single(strict=True)[0]
-            return result
+        def read() -> list[Any]:
+            with self._session() as session:
+                result: list[Any] = session.run(Query(query, timeout=seconds), parameters).single(strict=True)[0]
+                return result
 
-        # The leader serves reads too, since a follower may not yet have what was just written.
-        with self._session() as session:
-            return session.execute_write(read)
+        # One more try covers a dropped connection or a new leader. The driver's own retries would keep a probe waiting.
+        with suppress(UnreachableError):
+            return read()
+        return read()
 
     def _records(self, kind: type[Record], match: str, **parameters: Any) -> list[Record]:
         bodies = self._list(f"{match} RETURN collect(DISTINCT n.body)", **parameters)
