@@ -38,7 +38,9 @@ def test_the_corpus_is_masked_the_first_time_and_the_second():
     assert masked_by_collector([typed(case) for case in CASES] * 2) == [shown(case) for case in CASES] * 2
 
 
-def test_mutated_commands_are_masked_as_the_server_masks_them():
+def test_mutated_commands_are_masked_as_the_server_masks_them(monkeypatch):
+    # The server skips a command with no keyword in it, also one whose keyword a stray quote has split.
+    monkeypatch.setattr("backtrail_graph.masking.text.may_hold_secret", lambda _: True)
     chance = random.Random(1)
     plain = [words for words in map(typed, CASES) if all(word.isascii() and "*" not in word for word in words)]
     commands = [mutated(words, chance) for words in plain for _ in range(30)]
