@@ -44,6 +44,8 @@ class ForwardScorer(Scorer):
         requests = find_requests(self.reader, midway, self._peers)
         self._requests |= requests
         self.servers.update(visit.node for visit in requests)
+        for visit, request in requests.items():
+            visit.in_service |= bool(request.clients)  # however young it is, it serves others
         jobs: defaultdict[int, list[Node]] = defaultdict(list)
         for visit, programs in started.items():
             if (since := self._shared_since(visit)) is not None:
@@ -101,8 +103,9 @@ class ForwardScorer(Scorer):
 
     def _to_reader(self, flow: Outflow, link: Neighbour) -> Iterator[Choice]:
         score = factors.weigh(factors.TO_READER, flow)
+        returns = any(visit.in_service and visit.node == link.node for visit in flow.among.visit.path())
         for step in link.steps[:_MOMENTS]:
-            yield Choice(step, *score, in_service=_is_service(flow.among.node, flow.target, step))
+            yield Choice(step, *score, in_service=returns or _is_service(flow.among.node, flow.target, step))
 
     def _to_output(self, flow: Outflow) -> Choice:
         visit, since = flow.among.visit, flow.among.shared_since

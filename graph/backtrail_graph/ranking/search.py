@@ -134,6 +134,8 @@ class _Search:
         for edge in self._scorer.prepare(expansions):
             if self._filters.admits_edge(edge):
                 found.edges[edge.near(stepper.direction)][edge] = None
+        for visit in [visit for visit in visits if visit.in_service and self._is_own(visit)]:
+            del found.own[visit.node]
         taken = (self._take(it.visit, choice) for it in expansions if it.links for choice in self._scorer.choose(it))
         return [visit for visit in taken if visit]
 

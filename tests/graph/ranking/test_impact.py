@@ -135,3 +135,16 @@ def test_a_new_account_does_not_make_later_sudo_the_intruders(view):
     editor = scene.spawn(sudo, "/usr/bin/vi", uid=0, euid=0)
     scene.create(editor, "/etc/app.conf")
     assert {name for _, name in impact(view(scene, "forward", shell))} == {"/etc/shadow", "sh", "useradd"}
+
+
+def test_a_young_server_that_reads_the_storys_file_is_still_a_service(view):
+    scene = Scene()
+    server = scene.process("/usr/bin/python3")
+    serve(scene, server, range(3))
+    attack = scene.accept(server, HERE, AWAY[1])
+    page = scene.create(server, "/srv/page")
+    serve(scene, server, range(3, 6))
+    scene.read(server, page)
+    serve(scene, server, range(6, 9))
+    assert ("shared_state", "python3") in impact(view(scene, "forward", attack))
+    assert ("shared_state", "python3") in impact(view(scene, "forward", page))
