@@ -101,7 +101,7 @@ TO_OUTPUT = [
     Factor(outflows.is_other_job, 0.15, "another of its parent's commands names a file of the story"),
     Factor(outflows.is_unproven_job, 0.44, "its parent has other business, and the record is too short to tell"),
     Factor(outflows.is_usual_output, 0.4, "the process would have written there anyway"),
-    Factor(outflows.is_output_of_copy, 0.6, "a copy of a long-lived process did it"),
+    Factor(outflows.is_output_of_copy, 0.2, "a copy of a long-lived process did it"),
 ]
 
 # How likely the end of a backward path is to be where the story came in.
