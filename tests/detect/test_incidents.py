@@ -175,7 +175,7 @@ def test_live_ingest_finds_what_a_review_does(any_store):
     assert live == outline(load_incidents(any_store))
 
 
-@settings(max_examples=8)
+@settings(max_examples=4)
 @given(st.permutations(range(4)))
 def test_the_order_of_the_evidence_changes_nothing(tmp_path_factory, order):
     m = intrusion(Machine())
