@@ -111,6 +111,9 @@ class FileParser:
         if not self._table and b"".join(lines[:64]).strip() == b"" and not b"".join(lines).strip():
             index = len(lines)
         while index < len(lines):
+            if not lines[index] and not self._table:
+                index += 1
+                continue
             if self._current and not self._table and not self._documents.unfinished:
                 start, index = index, self._current.read_quickly(lines, index, first)
                 self._useless = self._useless if index == start else 0
@@ -165,7 +168,6 @@ class FileParser:
             documents.drop()
             self._fault("malformed JSON", self._number - 1)
         if documents.unfinished or (text[:1] in b"{[]" and text[1:].lstrip()[:1] in b'"{[],'):
-            self._useless = 0 if documents.unfinished else self._useless
             self._read_records(Contents(documents.add(line), host))
         elif text.startswith(_DECORATIONS) and not text.startswith((b"#fields", b"#separator", b"#path")):
             return
