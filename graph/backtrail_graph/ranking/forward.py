@@ -56,7 +56,7 @@ class ForwardScorer(Scorer):
 
     def _note(self, visit: Visit, node: Node) -> None:
         in_passing = visit.parent is not None and visit.parent.in_service and visit.op != "create"
-        if node.kind is Kind.PROCESS and not (visit.parent and visit.parent.shared_since):
+        if node.kind is Kind.PROCESS:
             self._commands.add(b" ".join(node.facts.argv or ()))
         elif not (in_passing or roles.is_device(node) or stat.S_ISDIR(node.facts.mode or 0)):
             self._changed.update(name.path for name in node.names)
