@@ -140,6 +140,8 @@ def _is_service(cause: Node, process: Node, step: Step) -> bool:
         return True
     if roles.is_terminal(cause) or (named and not is_daemon(process)):
         return False
+    if step.edge.from_command:
+        return False  # the process was started for this file, as a job is for its table
     if step.edge.op == "load":
         return b".so" in (cause.path or b"")
     settled = bool(process.facts.preexisting) or -step.bound.time - process.first_seen > _SETTLED

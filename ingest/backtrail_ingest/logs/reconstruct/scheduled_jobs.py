@@ -71,7 +71,9 @@ class ScheduledJobs:
         """Returns the tables that changed just before a command's first run, if it would have run earlier otherwise."""
         if command not in self._jobs and len(self._jobs) < _MAX_JOBS:
             paths = [b"/etc/crontab", *(path for folder in _CRON_FOLDERS for path in self._files.below(job, folder))]
-            tables = filter(None, (self._files.known(job, path) for path in paths))
+            # A table whose line a command spelled out is known not to hold this job.
+            spelled = [self._stated.known(writer, path) for text, writer, path in self._writers if b"* *" in text]
+            tables = (it for path in paths if (it := self._files.known(job, path)) and it not in spelled)
             self._jobs[command] = [
                 it for it in tables if 0 < call.time - it.changed < min(_FIRST_RUN, it.changed - self._start)
             ]
