@@ -142,8 +142,9 @@ def test_a_forged_batch_from_kafka_is_rejected_and_becomes_an_alert(stream, stor
 
 
 def test_a_recording_keeps_its_seals_on_the_way_through_kafka(stream, store, host, write, backtrail):  # noqa: F811
+    recording = write(host.seal(intrusion(3)))
     backtrail("keys", "enrol", identifier("web1").hex(), host.key)
-    backtrail("import", write(host.seal(intrusion(3))), "--kafka", stream.kafka.brokers)
+    backtrail("import", recording, "--kafka", stream.kafka.brokers)
     with stream.ingesting(store):
         eventually(lambda: any(run.final for run in store.runs()))
     assert status(store, "file:/tmp/dropped1") == "verified"
