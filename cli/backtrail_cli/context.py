@@ -10,6 +10,7 @@ from rich.text import Text
 
 from backtrail_cli.output.terminal import print_json, print_lines, say
 from backtrail_graph.errors import NoMatchError
+from backtrail_graph.model.imports import unfinished_imports
 from backtrail_graph.model.types import Direction
 from backtrail_graph.stores import open_existing_store
 from backtrail_graph.tracking.reader import Deadline, Reader
@@ -40,6 +41,8 @@ def asking(
         try:
             yield reader, Subject(select, References(store, look_up), at, host)
         except NoMatchError as error:
+            if unfinished := unfinished_imports(store.metadata):
+                raise NoMatchError(f"{error}; {unfinished[0]}") from error
             if store.runs():
                 raise
             where = "Neo4j" if neo4j else str(data)

@@ -72,6 +72,7 @@ def test_an_import_that_was_killed_shows_as_incomplete_until_it_is_run_again(bac
         process.kill()
     assert "day  incomplete" in backtrail("datasets").stdout
     assert "the import of day is incomplete" in backtrail("doctor").stdout
+    assert "the import of day is incomplete" in backtrail("find", "exe:curl", status=1).stderr
     backtrail("import", path, "--dataset", "day")
     assert [dataset["complete"] for dataset in backtrail.json("datasets")["datasets"]] == [True]
     started = path.read_text().count('exe="/usr/bin/curl"')
