@@ -13,6 +13,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import median
 
+from backtrail_ingest.kafka.settings import KafkaSettings
+from backtrail_ingest.kafka.topics import create_topics
 from backtrail_ingest.stream.events import Decision
 from backtrail_ingest.stream.frames import Frame, read_frames
 from bench.collector.overhead import ROOT, lay_out
@@ -89,6 +91,7 @@ def measure(folder: Path, parts: list[str]) -> None:
         in_guest(folder, ["-i"], ["rings"])
     if "outputs" in parts:
         with tempfile.TemporaryDirectory() as name, Kafka(Path(name)) as broker:
+            create_topics(KafkaSettings(broker.address))
             in_guest(folder, ["-f", str(broker.port)], ["outputs", broker.address])
     if "intrusion" in parts:
         (folder / "intrusion.json").write_text(json.dumps(trace_intrusion(folder)))

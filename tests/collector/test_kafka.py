@@ -3,6 +3,7 @@ import time
 
 import pytest
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic
 from nacl.signing import SigningKey
 
 from backtrail_ingest.stream.frames import decode_frame, read_frames
@@ -59,6 +60,12 @@ def give_orders(broker):
     return bytes(key.verify_key).hex()
 
 
+def create_events_topic(broker):
+    """The collector leaves that to ingest."""
+    admin = AdminClient({"bootstrap.servers": broker.address})
+    admin.create_topics([NewTopic("backtrail.events", 1)])["backtrail.events"].result(60)
+
+
 def all_messages(broker):
     consumer = Consumer({"bootstrap.servers": broker.address, "group.id": "test"})
     partition = TopicPartition("backtrail.events", 0, OFFSET_BEGINNING)
@@ -82,6 +89,7 @@ def delivered(tmp_path_factory):
         "ssl.keystore.location": str(make_certificate(folder)),
     }
     with Kafka(tmp_path_factory.mktemp("broker"), settings) as broker:
+        create_events_topic(broker)
         script = ["deliver_to_kafka.py", broker.address, f"127.0.0.1:{port}", give_orders(broker)]
         boot = Boot(folder, script, "-f", str(broker.port), "-f", str(port))
         do_favours(boot, broker)
