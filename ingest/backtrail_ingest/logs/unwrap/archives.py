@@ -148,7 +148,7 @@ class Unpacker:
                 if stat.S_ISLNK(entry.external_attr >> 16):
                     with suppress(DamagedError):
                         member.link = decode_escaped(next(content, b"")[:_LONGEST_NAME])
-                yield None if entry.is_dir() else member
+                yield None if entry.filename.endswith("/") else member
 
 
 def _member(archive: Member, name: str, blocks: Blocks, modified: int) -> Member:

@@ -59,7 +59,7 @@ def _text(document: Document, path: str) -> str | None:
     value = document.get(path) or dig(document, *_PATHS[path])
     if isinstance(value, list) and value:
         if all(isinstance(item, int) and 0 <= item < 256 for item in value):
-            return bytes(value).decode(errors="surrogateescape")
+            return bytes(value).decode(errors="surrogateescape" if path in MESSAGES else "replace")
         value = "\n".join(value) if path in MESSAGES and all(isinstance(item, str) for item in value) else value[0]
     return value if isinstance(value, str) and value.strip() else None
 

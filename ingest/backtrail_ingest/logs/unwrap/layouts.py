@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import timedelta, timezone, tzinfo
+from datetime import datetime, timedelta, timezone, tzinfo
 from io import BytesIO
 from struct import error as StructError
 from typing import NamedTuple
@@ -50,14 +50,26 @@ _ANY_PATH = re.compile("|".join(f"/{place.path}\\Z" for place in _PLACES))
 _BUNDLE_NAME = re.compile(rf"(?:^|/)(?:uac-{_NAME}-linux-\d{{14}}|sosreport-{_NAME}-\d{{4}}-\d\d-\d\d-[a-z]{{7}})[./]")
 
 
+class _ZoneFile(BytesIO):
+    """Fails at its end, where `zoneinfo` would wait forever for the newline that a damaged file lacks."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        data = super().read(size)
+        if size is not None and len(data) < size:
+            raise ValueError("the zone file is cut short")
+        return data
+
+
 def parse_zone(name: str) -> tzinfo:
     """Parses a zone's name, an offset such as +05:30, or a zone file in hex."""
-    with suppress(ValueError, KeyError, OSError, StructError, AssertionError, IndexError):
+    with suppress(ValueError, KeyError, OSError, StructError, AssertionError, IndexError, OverflowError):
         if offset := _OFFSET.fullmatch(name):
             distance = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
             return timezone(-distance if offset[1] == "-" else distance)
-        if name.startswith(_ZONE_FILE.hex()) and name.endswith("0a"):  # `zoneinfo` would wait forever for that newline
-            return ZoneInfo.from_file(BytesIO(bytes.fromhex(name) + b"\n"))
+        if name.startswith(_ZONE_FILE.hex()):
+            zone = ZoneInfo.from_file(_ZoneFile(bytes.fromhex(name)))
+            datetime.fromtimestamp(2**31, zone)  # its rules are checked only when they are used
+            return zone
         return ZoneInfo("UTC" if name.upper() in ("UTC", "Z") else name)
     raise BadInputError(f"{name[:60]!r} is not a time zone; write one such as Europe/Berlin, UTC or +05:30")
 

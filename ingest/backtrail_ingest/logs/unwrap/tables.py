@@ -67,7 +67,7 @@ class Table:
         self._quotes += line.count(b'"')
         if self._quotes % 2 and self._size <= LONGEST_LINE:
             return None
-        text = b"\n".join(self._lines).decode(errors="surrogateescape")
+        text = b"\n".join(self._lines).decode(errors="replace")
         self._lines, self._size, self._quotes = [], 0, 0
         try:
             cells = next(csv.reader([text], delimiter=self._delimiter, skipinitialspace=True), [])

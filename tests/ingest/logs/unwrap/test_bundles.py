@@ -5,16 +5,22 @@ import json
 import random
 import tarfile
 from contextlib import suppress
+from datetime import datetime, timedelta
 from io import BytesIO
+from pathlib import Path
+from zipfile import ZipInfo
 
 import pytest
 
 from backtrail_graph.errors import BadInputError
 from backtrail_ingest.logs.evidence import staging
+from backtrail_ingest.logs.evidence.catalog import source_files
+from backtrail_ingest.logs.evidence.source_lines import SourceReader
 from backtrail_ingest.logs.formats.base import Options
 from backtrail_ingest.logs.run import ImportJob
 from backtrail_ingest.logs.sources import Source
 from backtrail_ingest.logs.unwrap import archives, arrays
+from backtrail_ingest.logs.unwrap.layouts import parse_zone
 from tests.ingest.logs.examples import EXAMPLES, sysmon_xml
 from tests.ingest.logs.packing import CONTAINERS, ENVELOPES, STAMP, packed, tar, with_node, zipped
 from tests.ingest.logs.test_fuzz import ROUNDS, mutated
@@ -180,3 +186,27 @@ def test_damaged_packing_never_crashes_an_import():
         with suppress(BadInputError):
             imported += ImportJob([Source("log", stream=BytesIO(content))], Options()).into_stream(id).files
     assert imported > ROUNDS / 2
+
+
+def test_a_zone_file_is_read_and_no_cut_of_it_hangs():
+    content = Path("/usr/share/zoneinfo/Asia/Tokyo").read_bytes()
+    assert datetime.fromtimestamp(2**30, parse_zone(content.hex())).utcoffset() == timedelta(hours=9)
+    for end in range(4, len(content)):
+        with pytest.raises(BadInputError, match="not a time zone"):
+            parse_zone(content[:end].hex())
+
+
+def test_every_line_of_a_damaged_log_can_be_shown(graph):
+    rng = random.Random(15)
+    for number, envelope in enumerate(ENVELOPES):
+        with suppress(BadInputError):
+            graph.load(graph.write(mutated(packed(RECORDS[:8], envelope), rng), f"{number}.csv"), host=str(number))
+    reader, files = SourceReader(graph.store.metadata), source_files(graph.store.metadata)
+    assert len(files) > len(ENVELOPES) / 2
+    assert all(reader.lines_of(f"{file.label}:{line}") for file in files for line in range(1, file.lines + 1))
+
+
+def test_odd_names_of_members_and_hosts_are_only_names(graph):
+    assert graph.load(zipped({ZipInfo("\0"): packed(RECORDS, "Splunk's CSV").replace(b"web1", b"web\xff")})).hosts == [
+        "web\ufffd"
+    ]
