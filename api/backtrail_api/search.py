@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from backtrail_api.fields import storable
 from backtrail_graph.masking.text import mask_text
 
 _MOST_WORDS = 20
@@ -16,7 +17,7 @@ def search_text(values: Iterable[str | None]) -> str:
 
 def words(query: str | None) -> list[str]:
     """Returns the words that must all be found, in lower case and no longer defanged."""
-    text = (query or "").lower()
+    text = storable(query or "").lower()
     for defanged, plain in _DEFANGED.items():
         text = text.replace(defanged, plain)
     return text.split()[:_MOST_WORDS]

@@ -147,6 +147,7 @@ def test_a_case_is_found_by_any_word_or_indicator_but_not_by_a_secret(any_api):
         ({"q": "log vpn /A/B"}, ["Second"]),
         ({"q": "evil.example"}, ["First"]),
         ({"q": "s3cr3t-pw"}, []),
+        ({"q": "\0", "indicator": "\0 (\\é"}, []),
         ({"indicator": "198.51.100.2"}, ["Second"]),
         ({"indicator": "198.51.100.23"}, ["First"]),
     ):
