@@ -12,6 +12,7 @@ _MAX_DEPTH = 6  # of scripts within scripts
 _PREVIOUS_WORDS = 3
 _SHELL_SYNTAX = re.compile(r"""[\s;&|<>()$`"']""")
 _OPERATOR = re.compile(r"""[\n;&|<>()$`'"\\]""")
+_QUOTING = re.compile(r"""["'\\]""")  # a shell would join the pieces of a word
 _WHITE_SPACE = re.compile(r"\s")
 
 
@@ -55,7 +56,7 @@ _KEYWORDS = re.compile(rf"{_TABLE['keywords']}|\b(?:{_PROGRAMS})\b")
 
 
 def may_hold_secret(text: str) -> bool:
-    return _KEYWORDS.search(text.lower()) is not None
+    return _KEYWORDS.search(_QUOTING.sub("", text).lower()) is not None
 
 
 def secrets_in_prose(text: str) -> set[int]:

@@ -46,7 +46,7 @@ def records(secret):
     ]
 
 
-@pytest.mark.parametrize(("record", "shown"), zip(records("XyZ1XyZ2XyZ3"), records(MASK), strict=True))
+@pytest.mark.parametrize(("record", "shown"), [*zip(records("XyZ1XyZ2XyZ3"), records(MASK), strict=True)])
 def test_only_the_secret_changes(record, shown):
     assert mask_record(record) == shown
 
