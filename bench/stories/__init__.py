@@ -12,7 +12,7 @@ UNSEEN = (
 
 ORDINARY = (
     *("package_upgrades", "source_build", "backups", "log_rotation"),
-    *("configuration_management", "container_starts", "administration", "web_helpers"),
+    *("container_starts", "administration", "web_helpers"),
 )
 """Work with no intruder in it."""
 
