@@ -35,7 +35,7 @@ class Stream:
     @contextmanager
     def ingesting(self, store, silent_after=60):
         stop, status = threading.Event(), Status()
-        thread = threading.Thread(target=consume, args=(self.kafka, store, stop, status, silent_after))
+        thread = threading.Thread(target=consume, args=(self.kafka, store, stop, status, silent_after, lambda _: None))
         thread.start()
         try:
             yield status
