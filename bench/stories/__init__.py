@@ -6,7 +6,7 @@ TUNING = (
 )
 UNSEEN = (
     *("setuid_escalation", "pam_backdoor", "mass_encryption", "container_api"),
-    *("blending_in", "password_guessing"),
+    *("blending_in", "password_guessing", "reverse_shell", "stolen_key"),
 )
 """Nothing is tuned on these, and only their totals are reported."""
 
