@@ -19,7 +19,7 @@ def table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def share(part: int, whole: int) -> str:
-    return f"{part / whole:.0%} ({part}/{whole})" if whole else "-"
+    return f"{part / whole:.1%} ({part}/{whole})" if whole else "-"
 
 
 def trace_figures(scores: list[Score]) -> list[str]:
