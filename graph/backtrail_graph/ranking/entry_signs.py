@@ -84,10 +84,6 @@ def was_refused(it: Candidate) -> bool:
     return it.way is Way.REFUSED_LOGIN
 
 
-def is_loopback(it: Candidate) -> bool:
-    return roles.is_loopback(it.node)
-
-
 def is_download(it: Candidate) -> bool:
     return it.way is Way.DOWNLOAD and not was_installed(it)
 
@@ -108,12 +104,8 @@ def is_orphan(it: Candidate) -> bool:
     return it.way is Way.ORPHAN
 
 
-def is_bad_code(it: Candidate) -> bool:
-    return it.verdict == "bad"
-
-
-def is_changed_code(it: Candidate) -> bool:
-    return it.verdict == "changed"
+def is_suspect_code(it: Candidate) -> bool:
+    return it.verdict in ("bad", "changed")
 
 
 def is_unexplained_file(it: Candidate) -> bool:
@@ -122,7 +114,3 @@ def is_unexplained_file(it: Candidate) -> bool:
 
 def was_only_read(it: Candidate) -> bool:
     return it.way is Way.FILE and not was_run(it)
-
-
-def commonness(it: Candidate) -> float:
-    return it.found.rarity.commonness(it.node) if it.way is Way.FILE and not it.verdict else 0.0

@@ -40,15 +40,10 @@ def weigh(factors: Iterable[Factor[Subject]], subject: Subject) -> Score:
 
 
 # Backward: how well an inflow explains what a node did.
-FROM_PEER = [
-    Factor(inflows.is_reply, 0.5, "a reply is mostly explained by the request for it"),
-    Factor(inflows.rival_ends, 0.0, "several connections could be the other end"),
-]
 FROM_WRITER = [
     Factor(inflows.rival_writers, 0.0, "other writers were later, or run more rarely"),
     Factor(inflows.passes_shared_state, 0.12, "unrelated programs share the file that it wrote"),
     Factor(inflows.changed_accounts, 0.3, "it changed the accounts, which every sign-in reads"),
-    Factor(inflows.changed_only_attributes, 0.7, "it changed only the file's attributes"),
     Factor(inflows.appended_beside_tampering, 0.3, "it appends to the file routinely, and another process did more"),
     Factor(inflows.is_earlier_writer, 0.9, "another process wrote the file later"),
     Factor(inflows.is_earlier_write, 0.5, "it wrote the file again later"),
@@ -56,7 +51,6 @@ FROM_WRITER = [
 FROM_CONNECTION = [
     Factor(inflows.is_name_lookup, 0.1, "it is a name look-up"),
     Factor(inflows.rival_connections, 0.01, "the process heard from another connection later"),
-    Factor(inflows.had_ended, 0.15, "it had ended, and another connection was open"),
     Factor(inflows.is_own_callback, 0.4, "the process opened it after it had started"),
     Factor(inflows.precedes_request, 0.2, "it came before the request that the server was handling"),
 ]
@@ -70,19 +64,16 @@ FROM_INPUT = [
     Factor(inflows.is_upgraded_library, 0.3, "it is installed code that many processes load"),
     Factor(inflows.is_signal, 0.2, "it only sent a signal"),
     Factor(inflows.started_service, 0.35, "it started a service, which acts for others"),
-    Factor(inflows.is_service_code, 0.6, "it is a service's own code"),
     Factor(inflows.precedes_request, 0.2, "it came before the request that the server was handling"),
 ]
 
 # Forward: how surely an outflow follows from what reached a node.
 TO_PEER = [
     Factor(outflows.goes_to_system_service, 0.1, "every program talks to this service"),
-    Factor(outflows.is_reply, 0.6, "it only got a reply to its own request"),
     Factor(outflows.rival_ends, 0.0, "several connections could be the other end"),
 ]
 TO_READER = [
     Factor(outflows.rival_readers, 0.0, "the file has many readers"),
-    Factor(outflows.repeated_runs, 0.0, "the same command had read the file many times already"),
     Factor(outflows.changed_only_attributes, 0.12, "the story changed only the file's attributes"),
     Factor(outflows.passes_shared_state, 0.12, "unrelated programs share the file that it read"),
     Factor(outflows.looks_up_account, 0.15, "it only looked up an account"),
@@ -93,7 +84,6 @@ TO_READER = [
 TO_OUTPUT = [
     Factor(outflows.served_another, 0.05, "the server had turned to another connection"),
     Factor(outflows.came_late, 0.2, "the server had heard from another connection meanwhile"),
-    Factor(outflows.forked_late, 0.5, "the server had heard from another connection before it forked"),
     Factor(outflows.relays_screen, 0.1, "the process only relays what commands print"),
     Factor(outflows.prints_greeting, 0.15, "every login runs it to print the message of the day"),
     Factor(outflows.follows_signal, 0.1, "the story only signalled the process"),
@@ -109,17 +99,14 @@ ENTRY = [
     Factor(entry.led_to_login, 0.85, "a login may be a rightful user's"),
     Factor(entry.only_asked_for_package, 0.8, "whoever ran a package manager did not choose what the package does"),
     Factor(entry.was_refused, 0.3, "the sign-in failed"),
-    Factor(entry.is_loopback, 0.85, "the peer is on the same host"),
     Factor(entry.is_download, 0.65, "something already on the host asked for it"),
     Factor(entry.was_not_run, 0.77, "no code ran after the download"),
     Factor(entry.is_service, 0.5, "the record does not show the request"),
     Factor(entry.is_local_login, 0.45, "the record does not show where the login came from"),
     Factor(entry.is_orphan, 0.2, "the record does not show its parent"),
-    Factor(entry.is_bad_code, 0.8, "it is known to be bad, but something put it there"),
-    Factor(entry.is_changed_code, 0.6, "it differs from its package"),
+    Factor(entry.is_suspect_code, 0.7, "a hash set speaks against it, but something put it there"),
     Factor(entry.is_unexplained_file, 0.4, "the record does not show where the file came from"),
     Factor(entry.was_only_read, 0.45, "the file was only read"),
-    Factor(entry.commonness, 0.2, "many processes use the file"),
 ]
 
 # How much a node is worth drawing for its own sake, and not as a step on the way to another.
@@ -127,9 +114,7 @@ INTEREST = [
     Factor(interest.is_bare_copy, 0.2, "it is a copy of another process, and ran no program"),
     Factor(interest.is_login_server, 0.2, "it only carries a login"),
     Factor(interest.is_profile_helper, 0.2, "a shell's start-up files ran it"),
-    Factor(interest.commonness, 0.64, "it is a common command or input"),
     Factor(interest.is_plumbing, 0.1, "it is a pipe, a device or a local socket"),
-    Factor(interest.is_unchanged_file, 0.6, "nothing in the record had changed it"),
     Factor(interest.is_routine_state, 0.3, "it is a log or a program's own state"),
     Factor(interest.is_temporary, 0.45, "it was deleted, and nothing read it"),
 ]

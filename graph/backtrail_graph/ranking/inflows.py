@@ -155,14 +155,6 @@ def _is_routine(writer: Neighbour) -> bool:
     return writer.ops <= {"write", "create"} and sum(step.edge.count for step in writer.steps) >= _ROUTINE_WRITES
 
 
-def is_reply(flow: Inflow) -> bool:
-    return flow.among.node.facts.role == "client"
-
-
-def rival_ends(flow: Inflow) -> float:
-    return 1 - 1 / len(flow.among.links)
-
-
 def rival_writers(flow: Inflow) -> float:
     return 1 - flow.among.writer_shares[flow.link.node]
 
@@ -187,10 +179,6 @@ def changed_accounts(flow: Inflow) -> bool:
     return not roles.is_mentioned_by(flow.among.reader.node(visit.parent.node), file)
 
 
-def changed_only_attributes(flow: Inflow) -> bool:
-    return flow.among.visit.parent is not None and flow.link.ops <= METADATA
-
-
 def appended_beside_tampering(flow: Inflow) -> bool:
     return flow.among.was_tampered_with and "create" not in flow.link.ops and _is_routine(flow.link)
 
@@ -211,11 +199,6 @@ def is_name_lookup(flow: Inflow) -> bool:
 def rival_connections(flow: Inflow) -> float:
     best, salience = flow.among.current.get(flow.link.node, (flow.link, 1.0))
     return 0.0 if best is flow.link else 1 - salience**2 / 2
-
-
-def had_ended(flow: Inflow) -> bool:
-    best, _ = flow.among.current.get(flow.link.node, (flow.link, 1.0))
-    return best.node in flow.among.open_connections and flow.link.node not in flow.among.open_connections
 
 
 def is_own_callback(flow: Inflow) -> bool:
@@ -279,7 +262,3 @@ def started_service(flow: Inflow) -> bool:
     # A daemon's copies of itself are one service, which counts once: where its first process began.
     began = flow.source.facts.exe != among.node.facts.exe and among.visit.parent is not None
     return among.serves or (began and is_service(among.node, among.visit.bound.time))
-
-
-def is_service_code(flow: Inflow) -> bool:
-    return flow.among.serves and flow.step.edge.op == "load"

@@ -48,10 +48,6 @@ def is_profile_helper(it: Reached) -> bool:
     return bool(shells) and it.node.first_seen - shells[-1].first_seen < _PROFILE_TIME
 
 
-def commonness(it: Reached) -> float:
-    return it.found.rarity.commonness(it.node) if it.node.kind is Kind.PROCESS or is_unchanged_file(it) else 0.0
-
-
 def is_plumbing(it: Reached) -> bool:
     node = it.node
     if node.kind is Kind.SOCKET:
@@ -59,11 +55,6 @@ def is_plumbing(it: Reached) -> bool:
     if node.kind is Kind.FILE:
         return roles.is_device(node) and not roles.is_persistence(node)
     return node.kind is not Kind.PROCESS and it.visit.op != "load"
-
-
-def is_unchanged_file(it: Reached) -> bool:
-    """A secret is worth drawing all the same."""
-    return it.found.rarity.was_there(it.node, it.visit.bound.time) and not roles.is_secret(it.node)
 
 
 def is_routine_state(it: Reached) -> bool:

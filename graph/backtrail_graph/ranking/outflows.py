@@ -21,7 +21,6 @@ from backtrail_graph.tracking.reader import Reader
 from backtrail_graph.tracking.steps import Step
 
 _BELIEVED_READERS = 6
-_BELIEVED_RUNS = 4  # of one command
 _EXAMPLES = 3  # readers that are shown however many there are
 _EXAMPLE_SHARE = 0.44
 
@@ -63,16 +62,6 @@ class Outflows:
         examples = sorted(found, key=found.__getitem__, reverse=True)[:_EXAMPLES]
         return found | {example: max(found[example], _EXAMPLE_SHARE) for example in examples}
 
-    @cached_property
-    def run_numbers(self) -> dict[str, int]:
-        """Number the readers that ran one command, from 1."""
-        counts: Counter[bytes] = Counter()
-        numbers = {}
-        for link in self.links:
-            counts[ran := command(self.reader.node(link.node))] += 1
-            numbers[link.node] = counts[ran]
-        return numbers
-
 
 class Outflow(NamedTuple):
     among: Outflows
@@ -90,20 +79,12 @@ def goes_to_system_service(flow: Outflow) -> bool:
     return roles.looks_shared(flow.among.node) or roles.looks_shared(flow.target)
 
 
-def is_reply(flow: Outflow) -> bool:
-    return roles.is_inbound(flow.among.node)
-
-
 def rival_ends(flow: Outflow) -> float:
     return 1 - 1 / len(flow.among.links)
 
 
 def rival_readers(flow: Outflow) -> float:
     return 1 - flow.among.reader_shares[command(flow.target)]
-
-
-def repeated_runs(flow: Outflow) -> float:
-    return max(0.0, 1 - _BELIEVED_RUNS / flow.among.run_numbers[flow.link.node])
 
 
 def changed_only_attributes(flow: Outflow) -> bool:
@@ -156,10 +137,6 @@ def served_another(flow: Outflow) -> bool:
 
 def came_late(flow: Outflow) -> bool:
     return flow.timing is Timing.LATE and flow.step.edge.op != "fork"
-
-
-def forked_late(flow: Outflow) -> bool:
-    return flow.timing is Timing.LATE and flow.step.edge.op == "fork"
 
 
 def relays_screen(flow: Outflow) -> bool:

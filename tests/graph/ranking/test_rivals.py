@@ -1,0 +1,127 @@
+"""Which of two explanations wins, and which effects belong to someone else."""
+
+from tests.graph.ranking.test_backward import HERE, client, log_in
+from tests.support.scene import Scene
+
+OUT, ATTACKER = ("192.0.2.1", 5000), ("203.0.113.9", 443)
+
+
+def fetch(scene, process, peer=ATTACKER):
+    socket = scene.connect(process, OUT, peer)
+    scene.read(process, socket)
+    return socket
+
+
+def left(story):
+    return {item.name for item in story.trace.impact if item.category == "file_left"}
+
+
+def test_a_programs_own_callback_ranks_below_the_server_that_started_it(view):
+    scene = Scene()
+    server = scene.process("/usr/sbin/nginx")
+    implant = scene.spawn(server, "/tmp/implant")
+    callback = fetch(scene, implant)
+    scene.read(implant, callback)
+    story = view(scene, "backward", implant)
+    assert story.is_first_entry(server)
+    assert next(it.score for it in story.trace.entry_points if it.node == scene.id(callback)) < 0.25
+
+
+def test_a_download_that_ran_outranks_one_that_did_not_and_a_silent_server(view):
+    scene = Scene()
+    shell = scene.spawn(scene.process("/usr/sbin/nginx"), "/bin/sh")
+    fetch(scene, early := scene.spawn(shell, "/usr/bin/curl"), ("198.51.100.1", 80))
+    data = scene.create(early, "/tmp/rates")
+    payload = fetch(scene, late := scene.spawn(shell, "/usr/bin/curl"))
+    program = scene.create(late, "/tmp/x")
+    implant = scene.spawn(shell, "/tmp/x")
+    scene.flow("load", program, implant)
+    scene.read(implant, data)
+    assert view(scene, "backward", scene.create(implant, "/tmp/out")).is_first_entry(payload)
+
+
+def test_a_download_outranks_a_login_from_nowhere(view):
+    scene = Scene()
+    shell = scene.spawn(scene.process("/bin/login"), "/bin/bash", login_uid=1000, session=3)
+    payload = fetch(scene, shell)
+    assert view(scene, "backward", scene.spawn(shell, "/usr/bin/id")).is_first_entry(payload)
+
+
+def test_a_request_outranks_the_login_that_once_wrote_the_script(view):
+    scene = Scene()
+    _, admin = log_in(scene, scene.process("/usr/sbin/sshd"), ("10.0.0.1", 22), client(1), 1)
+    script = scene.create(admin, "/srv/report.sh")
+    proxy, pipe = scene.process("/usr/bin/proxy"), scene.pipe()
+    attack = scene.accept(proxy, HERE, ATTACKER)
+    scene.write(proxy, pipe)
+    worker = scene.process("/usr/bin/worker")
+    scene.read(worker, pipe)
+    shell = scene.spawn(worker, "/bin/sh", "/srv/report.sh")
+    scene.read(shell, script)
+    assert view(scene, "backward", shell).is_first_entry(attack)
+
+
+def test_neither_an_upgrade_nor_a_signal_makes_an_admin_the_cause(view):
+    scene = Scene()
+    _, admin = log_in(scene, scene.process("/usr/sbin/sshd"), ("10.0.0.1", 22), client(1), 1)
+    library = scene.create(scene.spawn(admin, "/usr/bin/install"), "/usr/lib/libssl.so.3")
+    for _ in range(40):
+        scene.flow("load", library, scene.process("/usr/bin/job"))
+    implant = scene.process("/tmp/implant")
+    scene.flow("load", library, implant)
+    scene.flow("signal", admin, implant)
+    orders = fetch(scene, implant)
+    assert view(scene, "backward", scene.spawn(implant, "/bin/sh")).is_first_entry(orders)
+
+
+def test_what_a_signalled_process_does_next_is_not_the_storys(view):
+    scene = Scene()
+    shell, daemon = scene.process("/bin/sh"), scene.process("/usr/sbin/backupd")
+    scene.flow("signal", shell, daemon)
+    scene.create(daemon, "/backup/today")
+    assert left(view(scene, "forward", shell)) == set()
+
+
+def test_a_colleague_who_reads_a_file_that_the_story_added_to_is_not_the_story(view):
+    scene = Scene()
+    notes = scene.file("/srv/notes.txt")
+    scene.wait(60)
+    shell = scene.process("/bin/bash", session=1)
+    scene.write(shell, notes)
+    colleague = scene.process("/bin/cp", "/srv/notes.txt", "/home/ann/copy", session=2)
+    scene.read(colleague, notes)
+    scene.create(colleague, "/home/ann/copy")
+    assert left(view(scene, "forward", shell)) == {"/srv/notes.txt"}
+
+
+def test_a_schedulers_own_files_and_unproven_jobs_are_not_the_storys(view):
+    scene = Scene()
+    cron, shell = scene.process("/usr/sbin/cron", preexisting=True), scene.process("/bin/sh")
+    scene.read(cron, scene.create(shell, "/etc/cron.d/x"))
+    scene.create(cron, "/run/crond.lock")
+    scene.create(scene.fork(cron), "/var/spool/mail/root")
+    for name in ("find", "gzip", "wc"):
+        scene.create(scene.spawn(cron, f"/usr/bin/{name}"), f"/var/tmp/{name}")
+    assert left(view(scene, "forward", shell)) == set()
+
+
+def test_not_every_reader_of_a_widely_read_file_is_the_story(view):
+    scene = Scene()
+    settings = scene.file("/srv/settings")
+    for number in range(60):
+        scene.read(job := scene.process("/usr/bin/job", f"run-{'x' * number}"), settings)
+        scene.create(job, f"/srv/out/{number}")
+    scene.read(odd := scene.process("/usr/bin/cp"), settings)
+    scene.create(odd, "/tmp/copy")
+    assert left(view(scene, "forward", settings)) == {"/tmp/copy"}
+
+
+def test_no_end_is_believed_where_several_could_be_a_connections_other_end(view):
+    scene = Scene()
+    near, far = ("10.0.0.1", 5000), ("10.0.0.1", 80)
+    sender = scene.process("/bin/nc")
+    scene.write(sender, scene.connect(sender, near, far))
+    for number in range(3):
+        scene.accept(receiver := scene.process("/usr/bin/worker"), far, near)
+        scene.create(receiver, f"/srv/{number}")
+    assert left(view(scene, "forward", sender)) == set()
