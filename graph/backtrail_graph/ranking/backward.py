@@ -57,7 +57,7 @@ class BackwardScorer(Scorer):
         for link in links:
             flow = Inflow(among, link, link.steps[0], self.reader.node(link.node))
             if visit.location.on_wire:
-                yield Choice(flow.step, 1.0, (), likely=flow.step.edge.inferred)
+                yield Choice(flow.step, *factors.weigh(factors.FROM_PEER, flow), likely=flow.step.edge.inferred)
             elif among.node.kind is not Kind.PROCESS:
                 yield from _from_writer(flow)
             elif link.on_wire:

@@ -40,6 +40,9 @@ def weigh(factors: Iterable[Factor[Subject]], subject: Subject) -> Score:
 
 
 # Backward: how well an inflow explains what a node did.
+FROM_PEER = [
+    Factor(inflows.is_reply, 0.5, "a reply is mostly explained by the request for it"),
+]
 FROM_WRITER = [
     Factor(inflows.rival_writers, 0.0, "other writers were later, or run more rarely"),
     Factor(inflows.passes_shared_state, 0.12, "unrelated programs share the file that it wrote"),
@@ -51,6 +54,7 @@ FROM_WRITER = [
 FROM_CONNECTION = [
     Factor(inflows.is_name_lookup, 0.1, "it is a name look-up"),
     Factor(inflows.rival_connections, 0.01, "the process heard from another connection later"),
+    Factor(inflows.had_ended, 0.15, "it had ended, and another connection was open"),
     Factor(inflows.is_own_callback, 0.4, "the process opened it after it had started"),
     Factor(inflows.precedes_request, 0.2, "it came before the request that the server was handling"),
 ]

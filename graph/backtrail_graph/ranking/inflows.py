@@ -155,6 +155,10 @@ def _is_routine(writer: Neighbour) -> bool:
     return writer.ops <= {"write", "create"} and sum(step.edge.count for step in writer.steps) >= _ROUTINE_WRITES
 
 
+def is_reply(flow: Inflow) -> bool:
+    return flow.among.node.facts.role == "client"
+
+
 def rival_writers(flow: Inflow) -> float:
     return 1 - flow.among.writer_shares[flow.link.node]
 
@@ -199,6 +203,11 @@ def is_name_lookup(flow: Inflow) -> bool:
 def rival_connections(flow: Inflow) -> float:
     best, salience = flow.among.current.get(flow.link.node, (flow.link, 1.0))
     return 0.0 if best is flow.link else 1 - salience**2 / 2
+
+
+def had_ended(flow: Inflow) -> bool:
+    best, _ = flow.among.current.get(flow.link.node, (flow.link, 1.0))
+    return best.node in flow.among.open_connections and flow.link.node not in flow.among.open_connections
 
 
 def is_own_callback(flow: Inflow) -> bool:

@@ -125,3 +125,27 @@ def test_no_end_is_believed_where_several_could_be_a_connections_other_end(view)
         scene.accept(receiver := scene.process("/usr/bin/worker"), far, near)
         scene.create(receiver, f"/srv/{number}")
     assert left(view(scene, "forward", sender)) == set()
+
+
+def test_whoever_started_a_helper_is_not_the_cause_of_its_reply(view):
+    scene = Scene()
+    _, admin = log_in(scene, scene.process("/usr/sbin/sshd"), ("10.0.0.1", 22), client(1), 1)
+    near, far = ("10.0.0.1", 5000), ("10.0.0.1", 9000)
+    helper, implant = scene.spawn(admin, "/usr/bin/helper"), scene.process("/tmp/implant")
+    orders = fetch(scene, implant)
+    question = scene.connect(implant, near, far)
+    scene.write(helper, scene.socket(far, near, role="server"))
+    scene.read(implant, question)
+    assert view(scene, "backward", scene.spawn(implant, "/bin/sh")).is_first_entry(orders)
+
+
+def test_a_request_that_had_ended_is_not_drawn_beside_one_that_was_open(view):
+    scene = Scene()
+    server = scene.process("/usr/bin/node")
+    attack = scene.accept(server, HERE, ATTACKER)
+    scene.wait(0.025)
+    answered = scene.accept(server, HERE, client(1))
+    scene.write(server, answered)
+    shell = scene.spawn(server, "/bin/sh")
+    scene.write(server, attack)
+    assert answered not in view(scene, "backward", shell)
