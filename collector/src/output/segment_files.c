@@ -57,8 +57,11 @@ bool segment_files_open(struct segment_files *files, const char *folder, const c
 
 int segment_files_open_newest(const struct segment_files *files)
 {
+    // A setgid folder names the group that is meant to read it, so that the reader need not be root.
+    struct stat folder;
+    bool shared = fstat(files->folder, &folder) == 0 && folder.st_mode & S_ISGID;
     return openat(files->folder, segment_name(files->newest).text, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC,
-                  S_IRUSR | S_IWUSR);
+                  S_IRUSR | S_IWUSR | (shared ? S_IRGRP : 0));
 }
 
 void segment_files_remove_oldest(struct segment_files *files)
