@@ -18,7 +18,7 @@ from confluent_kafka.cimpl import NewTopic
 from backtrail_graph.errors import BadInputError, UnreachableError
 from backtrail_ingest.kafka.settings import MAX_MESSAGE, KafkaSettings
 
-EVENTS, DEAD_LETTERS, PODS, CONTROL = "events", "dead-messages", "pods", "control"
+EVENTS, DEAD_LETTERS, PODS, CONTROL = "events", "dead-letters", "pods", "control"
 CONNECT_SECONDS = 10
 
 _COORDINATOR_MOVING = (
