@@ -78,6 +78,7 @@ class FileParser:
             for kind in ([FORMATS[named]] if named else _TRIED)
         }
         self._verbatim = named == ShellHistory.name  # no line is a comment, JSON or a header
+        self._envelopes = file.clock.envelopes
         self._documents = Documents()
         self._table: Table | None = None
         self._above = b""  # the last unknown line, which may turn out to be a header
@@ -206,7 +207,11 @@ class FileParser:
         if contents or not self._try(lambda kind: kind.read_document(document, self._number, host)):
             if not (contents := contents or open_envelope(document)):
                 raise BadLineError(_UNKNOWN)
-            self._read_records(Contents(contents.records, contents.host or host), wrapped=True)
+            outer, self._envelopes.envelope = self._envelopes.envelope, document
+            try:
+                self._read_records(Contents(contents.records, contents.host or host), wrapped=True)
+            finally:
+                self._envelopes.envelope = outer
 
     def _read_records(self, contents: Contents, *, wrapped: bool = False) -> None:
         """Reads the records of one line. Where there are several, a bad one does not cost the rest."""

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, pairwise
 from typing import NamedTuple
 
-from backtrail_graph.model.types import SECOND
+from backtrail_graph.model.types import SECOND, TIME_MAX
 from backtrail_ingest.logs.clock import DAY
 from backtrail_ingest.logs.evidence.catalog import AUDIT, NETWORK, Part, Role, SourceFile
 from backtrail_ingest.logs.kinship import Kinship, kinship
@@ -136,15 +136,16 @@ class HostNamer:
                 self._join(next(namesakes, _Machine(name)), machine)
 
     def _join_short_names(self) -> None:
-        """Joins a service's logs of `web1` to a sensor's of `web1.example.com`, and the reverse."""
-        named = [machine for machine in self._machines() if machine.is_named]
-        sensed = defaultdict(list)
-        for machine in filter(lambda it: it.is_sensed, named):
-            sensed[_short(machine)].append(machine)
-        for machine in named:
-            alike = sensed.get(_short(machine), [])
-            if len(alike) == 1 and not machine.is_sensed and ("." in str(machine.name)) != ("." in str(alike[0].name)):
-                self._join(alike[0], machine)
+        """Joins a service's logs of `web1` to other logs of `web1.example.com`, and the reverse."""
+        namesakes = defaultdict(list)
+        for machine in self._machines():
+            if machine.is_named:
+                namesakes[_short(machine)].append(machine)
+        for alike in namesakes.values():
+            leaders = [it for it in alike if it.is_sensed] or [it for it in alike if "." in str(it.name)]
+            for machine in alike if len(leaders) == 1 else ():
+                if not machine.is_sensed and ("." in str(machine.name)) != ("." in str(leaders[0].name)):
+                    self._join(leaders[0], machine)
 
     def _join_neighbour(self, log: Log) -> None:
         """Joins a log to the host of the nearest files of its import, if they are of one host that it can be of."""
@@ -153,7 +154,7 @@ class HostNamer:
             below = (it for it in self._new if not folder or it.file.path.startswith(f"{folder}/"))
             near = list(dict.fromkeys(self._machine_of[it.part] for it in below if it.part.role is not Role.NETWORK))
             near = [machine for machine in near if machine is not own]
-            certain = [machine for machine in near if machine.is_named or machine.is_sensed]
+            certain = _under_one_name([it for it in near if it.is_named or it.is_sensed], log.part)
             if len(certain) == 1 and not own.is_sensed:
                 self._join(certain[0], own)
             elif len(certain) == 1 and not certain[0].is_sensed and _overlap(own, certain[0]):
@@ -184,6 +185,27 @@ def _stated(log: Log) -> str | None:
 
 def _short(machine: _Machine) -> str:
     return str(machine.name).lower().partition(".")[0]
+
+
+def _under_one_name(machines: list[_Machine], part: Part) -> list[_Machine]:
+    """Returns the name that a renamed machine had for most of a log's time, or else all the machines.
+
+    A cloud image, say, logs its first minutes as `localhost`. Such names follow one another within a file.
+    """
+    if len(machines) < 2 or any(machine.is_sensed for machine in machines):
+        return machines
+    spans = {it: (min(log.part.first for log in it.logs), max(log.part.last for log in it.logs)) for it in machines}
+    in_order = sorted(machines, key=spans.__getitem__)
+    for before, after in pairwise(in_order):
+        shared = {log.file for log in before.logs} & {log.file for log in after.logs}
+        if not shared or spans[before][1] > spans[after][0]:
+            return machines
+    starts = [-TIME_MAX, *(spans[machine][0] for machine in in_order[1:]), TIME_MAX]
+    held = {
+        it: min(part.last, end) - max(part.first, start)
+        for it, (start, end) in zip(in_order, pairwise(starts), strict=True)
+    }
+    return [max(reversed(in_order), key=held.__getitem__) if part.first else in_order[-1]]
 
 
 def _is_rotation(one: SourceFile, other: SourceFile) -> bool:

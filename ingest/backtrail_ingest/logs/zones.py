@@ -70,6 +70,8 @@ class TimeSettler:
         ends = self._dated_ends(file.file)
         if day := file.file.options.day:
             latest = (int(datetime(day.year, day.month, day.day, tzinfo=UTC).timestamp()) * SECOND) + _YEAR - 30 * DAY
+        elif not ends and file.clock.envelopes.latest:
+            latest = file.clock.envelopes.latest + 2 * DAY
         elif not ends:
             return False
         elif max(ends) - _YEAR < file.clock.latest < max(ends) + _RUNS_ON:
@@ -102,7 +104,8 @@ class TimeSettler:
             return None
         shift = _shift(local, [parsed for _, parsed in logs if not parsed.clock.lacks_zone])
         if shift is None:
-            return _printed_offset([(file, it) for file, it in logs if not it.clock.lacks_zone], local[0].part.last)
+            printed = _printed_offset([(file, it) for file, it in logs if not it.clock.lacks_zone], local[0].part.last)
+            return printed or next(filter(None, (parsed.clock.envelopes.zone() for parsed in local)), None)
         offset = (_local(local[0].part.last).utcoffset() or timedelta()) - timedelta(seconds=shift // SECOND)
         return timezone(offset) if abs(offset) <= timedelta(hours=14) else None
 

@@ -207,3 +207,15 @@ def test_imports_at_the_same_time_take_turns(graph, halves):
         list(pool.map(lambda path: graph.load(path, dataset=path.name), paths))
     assert len(graph.find("exe:/usr/bin/dash")) == 1
     assert "/etc/shadow" in graph.causes("file:/tmp/loot")
+
+
+def test_a_short_name_and_a_full_one_in_a_bundle_are_one_host(graph):
+    logs = {"secure": login("web1"), "journal.txt": login("web1.example.com"), "audit.log": machine("/usr/bin/curl")}
+    assert graph.load(tar(logs)).hosts == ["web1.example.com"]
+
+
+def test_a_nameless_log_of_a_renamed_machine_gets_the_name_of_its_time(graph):
+    names = [("localhost", "09:00:00"), ("web1", "09:30:00"), ("web1", "11:00:00")]
+    auth = "".join(login(host, f"2026-01-21T{time}Z") for host, time in names)
+    graph.load(tar({"auth.log": auth, "audit/audit.log": machine("/usr/bin/curl")}))
+    assert [run.writer.name for run in graph.store.runs() if run.writer.source == "audit"] == [b"web1"]

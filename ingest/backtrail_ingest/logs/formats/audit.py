@@ -7,8 +7,10 @@ from backtrail_ingest.logs.audit.event import AuditEvent
 from backtrail_ingest.logs.audit.records import READERS, Reader, read_raw_other
 from backtrail_ingest.logs.calls import MILLISECOND
 from backtrail_ingest.logs.formats.base import Format
+from backtrail_ingest.logs.formats.elastic_audit import is_parsed_record, restored
 from backtrail_ingest.logs.formats.syslog import syslog_host
-from backtrail_ingest.logs.formats.values import decimal_time
+from backtrail_ingest.logs.formats.values import Document, decimal_time
+from backtrail_ingest.logs.unwrap.fields import text_field
 
 _HEAD = re.compile(rb"type=([A-Z_0-9]+|UNKNOWN\[\d+\]) (?:msg=)?audit\((\d+\.\d+):(\d+)\)(?::|(?= ))")
 _NODE = re.compile(rb"(?:^| )node=(\S+) $")
@@ -75,10 +77,17 @@ class Audit(AuditRecords):
         kind, body = _TYPES.get(head[1].strip(b"UNKOW[]"), head[1]), line[head.end() :]
         if not is_of_auditd(kind):
             event = self.event(decimal_time(head[2]), int(head[3]), host_before(line, head.start()) or host, number)
-            if reader := READERS.get(kind):
-                reader(event, body)
-            else:
-                read_raw_other(event, kind, body)
+            _read_record(event, kind, body)
+        return True
+
+    def read_document(self, document: Document, number: int, host: str | None) -> bool:
+        if "auditd" not in document or not is_parsed_record(document):
+            return False
+        kind, body = restored(document)
+        if not is_of_auditd(kind):
+            named = text_field(document, "auditd.log.node", "host.name", "host.hostname", "beat.hostname", "agent.name")
+            serial = int(text_field(document, "auditd.log.sequence") or "")
+            _read_record(self.event(self.clock.of_document(document), serial, named or host, number), kind, body)
         return True
 
     def read_quickly(self, lines: Sequence[bytes], start: int, first_number: int) -> int:
@@ -103,6 +112,13 @@ class Audit(AuditRecords):
         except (ValueError, LookupError):
             return index  # `read_line` reads it, or meets the same fault and has it reported
         return len(lines)
+
+
+def _read_record(event: AuditEvent, kind: bytes, body: bytes) -> None:
+    if reader := READERS.get(kind):
+        reader(event, body)
+    else:
+        read_raw_other(event, kind, body)
 
 
 def _plain_prefix(prefix: bytes) -> tuple[str | None, Reader]:

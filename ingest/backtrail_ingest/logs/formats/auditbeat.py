@@ -12,7 +12,6 @@ from backtrail_ingest.logs.audit.syscalls import UNKNOWN
 from backtrail_ingest.logs.calls import Action, Actor, Call, Ends
 from backtrail_ingest.logs.formats.base import Format
 from backtrail_ingest.logs.formats.values import (
-    BadLineError,
     Document,
     address,
     arguments,
@@ -38,10 +37,8 @@ class Auditbeat(Format):
             dig(document, "@metadata", "beat"),
         ):
             return False
-        if dig(audit, "log"):  # Filebeat and Elastic's auditd integration parse each record apart, and lossily
-            if dig(document, "event", "original") or document.get("message"):
-                return False
-            raise BadLineError("Elastic's auditd documents lack the raw record; turn on preserve_original_event")
+        if dig(audit, "log"):  # one record, from Filebeat or Elastic's auditd integration
+            return False
         time, origin = iso_time(document["@timestamp"]), f"{self.file}:{number}"
         host = as_text(_first(document, "host.name", "host.hostname", "beat.hostname", "agent.hostname")) or host
         serial = _first(document, "auditd.sequence", "event.sequence")

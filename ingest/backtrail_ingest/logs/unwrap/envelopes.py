@@ -46,12 +46,21 @@ def open_envelope(document: Document) -> Contents | None:
     message = next((text for path in MESSAGES if (text := _text(document, path))), None)
     for key in () if message else _DOCUMENTS:
         if isinstance(inner := document.get(key), dict):
-            return Contents([inner], host)
+            return Contents([_of_kibana(inner) if key == "fields" else inner], host)
     if not message and "event" in document and document.keys() & {"sourcetype", "index", "time"}:
         return Contents([document["event"]], host)  # as Splunk's HTTP event collector takes it
     texts = (text for text in document.values() if isinstance(text, str))
     message = message or next((text for text in texts if "<Event>" in text or " msg=audit(" in text), None)
     return Contents([message], host) if message else None
+
+
+def _of_kibana(fields: Document) -> Document:
+    """Returns the document behind the `fields` of a hit, in which each value is a list and some are given twice."""
+    single = {
+        path: values[0] if isinstance(values, list) and len(values) == 1 and path != "process.args" else values
+        for path, values in fields.items()
+    }
+    return nested({path: value for path, value in single.items() if path.rpartition(".")[0] not in single})
 
 
 def _text(document: Document, path: str) -> str | None:

@@ -109,7 +109,7 @@ def test_a_bundle_gives_its_hosts_name_and_zone(graph, layout):
         (b'{"evt.cpu": 0, "evt.info": "fd=3", "evt.outputtime": 1}\n', "run sysdig without -j"),
         (b"7z\xbc\xaf\x27\x1c\0\4", "unpack it"),
         (AUDIT.encode("utf-16-le"), "iconv"),
-        (json.dumps({"auditd": {"log": {"sequence": 1}}}).encode() + b"\n", "preserve_original_event"),
+        (json.dumps({"auditd": {"log": {"sequence": 1}}}).encode() + b"\n", "with all their fields"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -2,6 +2,8 @@
 
 A parser that is given the server's `LogFormat`, such as `apachelogs`, does not fit: a bundle seldom has the
 configuration, and sites add fields on both sides. So this anchors on the time, the request and the status.
+
+A request may also be a JSON document, with the names of nginx's variables or of Elastic's common schema.
 """
 
 import re
@@ -13,14 +15,24 @@ from backtrail_graph.model.types import SECOND
 from backtrail_ingest.logs.artifacts.formats.syslog import MONTHS
 from backtrail_ingest.logs.artifacts.records import Request
 from backtrail_ingest.logs.formats.base import Format
-from backtrail_ingest.logs.formats.values import BadLineError, address, checked_time, integer, iso_time
+from backtrail_ingest.logs.formats.values import (
+    BadLineError,
+    Document,
+    address,
+    checked_time,
+    identifier,
+    integer,
+    iso_time,
+)
+from backtrail_ingest.logs.unwrap.fields import ORIGINALS, field, text_field
 
 _QUOTED = r'"([^"\\]*+(?:\\.[^"\\]*+)*+)"'
 _LINE = re.compile(
     r"(.{1,2000}?) \[(\d\d/[A-Z][a-z]{2}/\d{4}:\d\d:\d\d:\d\d(?:\.\d+)? [+-]\d{4}|\d{4}-\d\d-\d\dT[\d:.+Z-]+)\]"
-    rf"(?: [^\s\"]+){{0,3}} +{_QUOTED} (\d{{3}}|-) (\d+|-)(?: {_QUOTED} {_QUOTED})?(.*)"
+    rf"(?: [^\s\"]+){{0,3}} +{_QUOTED} (\d{{3}}|-) (\d+|-)(?:(?: [\d.-]+){{0,3}} {_QUOTED} {_QUOTED})?(.*)"
 )
 _SYSLOG_TAG = re.compile(r"(?:^| )(?:(\S+) )?(?:nginx|httpd|apache2?)[\w.-]*(?:\[\d+\])?: ")
+_CONTAINER_PREFIX = re.compile(r"^\d{4}-\d\d-\d\dT\S+ (?:std(?:out|err) F )?(?=\S+ \S+ \S+$)")
 _SITE = re.compile(r"([^\s:]+):(\d{1,5})")
 _WITH_PORT = re.compile(r"^(?:([\d.]+)|\[(.+)\]):\d+$")
 _WORD = re.compile(r'[^\s,"]+')
@@ -40,17 +52,49 @@ class AccessLog(Format):
         lead, stamp, request_line, status, size, _, agent, rest = found.groups()
         if tag := _SYSLOG_TAG.search(lead):
             host, lead = host or tag[1], lead[tag.end() :]
-        client, claimed, site, port = _parties(lead)
-        method, _, target = request_line[:_LONGEST_TEXT].partition(" ")
-        if " HTTP/" in target:
-            target = target.rpartition(" HTTP/")[0]
-        request = Request(_time(stamp), host, f"{self.file}:{number}", client, method, target, 0)
+        client, claimed, site, port = _parties(_CONTAINER_PREFIX.sub("", lead))
+        request = Request(_time(stamp), host, f"{self.file}:{number}", client, *_method_and_target(request_line), 0)
         request.status, request.size = 0 if status == "-" else int(status), 0 if size == "-" else integer(size)
         request.agent = agent[:_LONGEST_TEXT] if agent and agent != "-" else None
         request.forwarded_for = list(claimed or (_forwarded_for(rest) if rest else ()))
         request.site, request.port = site, port
         self.entries.append(request)
         return True
+
+    def read_document(self, document: Document, number: int, host: str | None) -> bool:
+        def text(paths: str) -> str:
+            value = text_field(document, *paths.split()) or ""
+            return decode_escaped(value[:_LONGEST_TEXT].encode(errors="backslashreplace"))
+
+        if not document.keys() & {"remote_addr", "nginx", "apache"} or field(document, *ORIGINALS):
+            return False
+        method, target = text("request_method http.request.method"), text("request_uri url.original uri")
+        if not (method and target):
+            method, target = _method_and_target(text("request"))
+        hops = _words(field(document, "nginx.access.remote_ip_list", "apache.access.remote_addresses"))
+        # Elastic takes the first public address of a forwarded-for list as the source, though the client chose it.
+        *claimed, client = _addresses(hops) if "nginx" in document and hops else [text("remote_addr source.address")]
+        if not (client and target and (status := text("status http.response.status_code"))):
+            return False
+        stamp = text("time_iso8601 time_local") or (text("time") if "/" in text("time")[:3] else "")
+        time = _time(stamp) if stamp else self.clock.of_document(document) // SECOND * SECOND
+        named = text("host.name host.hostname") or host  # a bare `host` is the site's name
+        size = identifier(text("body_bytes_sent bytes_sent http.response.body.bytes").replace(",", "")) or 0
+        client = next(iter(_addresses([client])), client)
+        request = Request(time, named, f"{self.file}:{number}", client, method, target, integer(status), size)
+        request.agent = text("http_user_agent user_agent.original") or None
+        request.forwarded_for = claimed or _addresses(_words(text("http_x_forwarded_for x_forwarded_for")))
+        self.entries.append(request)
+        return True
+
+
+def _method_and_target(request_line: str) -> tuple[str, str]:
+    method, _, target = request_line[:_LONGEST_TEXT].partition(" ")
+    return method, target.rpartition(" HTTP/")[0] if " HTTP/" in target else target
+
+
+def _words(value: object) -> list[str]:
+    return _WORD.findall(" ".join(map(str, value)) if isinstance(value, list) else str(value or ""))
 
 
 @lru_cache(maxsize=4096)

@@ -10,8 +10,14 @@ import msgspec
 from backtrail_graph.errors import BadInputError
 from backtrail_graph.model.text import decode_escaped
 from backtrail_ingest.logs.artifacts.formats.message import Message
-from backtrail_ingest.logs.artifacts.formats.programs import HOST_PARSERS, program_name, read_message, resolver_parsers
-from backtrail_ingest.logs.artifacts.records import SignIn
+from backtrail_ingest.logs.artifacts.formats.programs import (
+    FORGED,
+    HOST_PARSERS,
+    may_be_forged,
+    program_name,
+    read_message,
+    resolver_parsers,
+)
 from backtrail_ingest.logs.formats.base import Format, LogEvent, LogFile, Options
 from backtrail_ingest.logs.formats.values import Document, checked_time, identifier, integer
 from backtrail_ingest.logs.report import Report
@@ -44,9 +50,8 @@ class Journal(Format):
             _value(document, "MESSAGE").strip(),
         )
         record = read_message(self._parsers, message)
-        # Anyone can log under sshd's name, but the journal adds the sender's true user.
-        if isinstance(record, SignIn) and not record.failed and _value(document, "_UID") not in (b"", b"0"):
-            self.report.skip("a sign-in that an unprivileged process logged, and so may have forged", message.origin)
+        if record and may_be_forged(record, decode_escaped(_value(document, "_UID"))):
+            self.report.skip(FORGED, message.origin)
         elif record:
             self.entries.append(record)
         return True

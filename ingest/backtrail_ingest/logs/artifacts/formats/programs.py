@@ -24,6 +24,8 @@ HOST_PARSERS: dict[bytes, Parser] = {
     b"crontab": cron.crontab,
     **each(accounts.PROGRAMS, accounts.change),
 }
+FORGED = "a sign-in that an unprivileged process logged, and so may have forged"
+
 _REPEATED = re.compile(rb"message repeated (\d{1,9}) times: \[ ?(.*?) ?\]", re.DOTALL)
 
 
@@ -35,6 +37,11 @@ def program_name(tag: bytes) -> bytes:
 def resolver_parsers() -> dict[bytes, Parser]:
     """Returns the parsers of the resolvers' messages. They keep state, so each file has its own."""
     return each(b"dnsmasq pihole-ftl", Queries().read)
+
+
+def may_be_forged(record: Record, sender_uid: str | None) -> bool:
+    """Anyone can log under sshd's name, but the journal adds the sender's true user."""
+    return isinstance(record, SignIn) and not record.failed and sender_uid not in (None, "", "0")
 
 
 def read_message(parsers: dict[bytes, Parser], message: Message) -> Record | None:

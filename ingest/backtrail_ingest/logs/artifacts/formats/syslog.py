@@ -3,11 +3,20 @@
 import re
 
 from backtrail_graph.model.text import decode_escaped
+from backtrail_ingest.logs.artifacts.formats import parsed_syslog
 from backtrail_ingest.logs.artifacts.formats.message import Message
-from backtrail_ingest.logs.artifacts.formats.programs import HOST_PARSERS, program_name, read_message, resolver_parsers
+from backtrail_ingest.logs.artifacts.formats.programs import (
+    FORGED,
+    HOST_PARSERS,
+    may_be_forged,
+    program_name,
+    read_message,
+    resolver_parsers,
+)
 from backtrail_ingest.logs.formats.base import Format, LogEvent, LogFile, Options
-from backtrail_ingest.logs.formats.values import BadLineError, decimal_time, iso_time
+from backtrail_ingest.logs.formats.values import BadLineError, Document, decimal_time, identifier, iso_time
 from backtrail_ingest.logs.report import Report
+from backtrail_ingest.logs.unwrap.fields import text_field
 
 MONTHS = (b"Jan", b"Feb", b"Mar", b"Apr", b"May", b"Jun", b"Jul", b"Aug", b"Sep", b"Oct", b"Nov", b"Dec")
 
@@ -63,6 +72,22 @@ class Syslog(Format):
         self._previous = number, message
         self._add(message)
         return True
+
+    def read_document(self, document: Document, number: int, host: str | None) -> bool:
+        program = program_name((text_field(document, *parsed_syslog.PROGRAMS) or "").encode(errors="replace"))
+        if program not in self._parsers or (text := parsed_syslog.message_text(document)) is None:
+            return False
+        named, pid = (text_field(document, *paths) for paths in (parsed_syslog.HOSTS, parsed_syslog.PIDS))
+        said = text.encode(errors="backslashreplace")
+        record = read_message(
+            self._parsers, Message(0, named or host, f"{self.file}:{number}", program, identifier(pid), said)
+        )
+        if record and may_be_forged(record, text_field(document, "journald.uid")):
+            self.report.skip(FORGED, record.origin)
+        elif record:
+            record.time = self.clock.of_document(document)
+            self.entries.append(record)
+        return record is not None or not text  # a sensor's document about such a program has a message too
 
     def _add(self, message: Message) -> None:
         if record := read_message(self._parsers, message):

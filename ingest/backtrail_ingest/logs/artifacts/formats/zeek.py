@@ -17,12 +17,23 @@ from backtrail_ingest.logs.formats.values import (
     integer,
     iso_time,
 )
+from backtrail_ingest.logs.unwrap.fields import field
 
 _ENDS = ("ts", "uid", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p", "proto")
 _UID = re.compile(r"C\w{8,20}")
 _STATE = re.compile(r"S[0-3FH]|SHR|REJ|RST[OR]|RSTOS0|RSTRH|OTH")
 _UNSET = ("-", "(empty)", "")
 _UNANSWERED = ("S0", "REJ", "RSTOS0", "SH")
+_ECS_FIELDS = {
+    "id.orig_h": "source.ip source.address",
+    "id.orig_p": "source.port",
+    "id.resp_h": "destination.ip destination.address",
+    "id.resp_p": "destination.port",
+    "proto": "network.transport",
+    "conn_state": "zeek.connection.state",
+    "query": "zeek.dns.query",
+    "answers": "zeek.dns.answers",
+}
 _MILLISECONDS_FROM = 10**11  # a larger stamp would be in the year 5138, if it counted seconds
 
 
@@ -50,6 +61,8 @@ class Zeek(Format):
         return True
 
     def read_document(self, document: Document, number: int, host: str | None) -> bool:
+        if "zeek" in document and not field(document, "event.original"):
+            document = self._of_ecs(document)
         if "ts" not in document:
             return False
         row = {key.replace("id_", "id.", 1) if key.startswith("id_") else key: it for key, it in document.items()}
@@ -60,6 +73,15 @@ class Zeek(Format):
         self._read(row, number, host, is_lookup="conn_state" not in row)
         return True
 
+    def _of_ecs(self, document: Document) -> Document:
+        """Undoes the renaming by Elastic's integration. Its byte counts include the headers, so they are left out."""
+        row = {name: it for name, paths in _ECS_FIELDS.items() if (it := field(document, *paths.split())) is not None}
+        if not _is_wanted(row):
+            return {}
+        seconds, fraction = divmod(self.clock.of_document(document), SECOND)
+        duration = float(str(field(document, "event.duration") or 0).replace(",", "")) / SECOND
+        return row | {"ts": f"{seconds}.{fraction:09}", "duration": duration}
+
     def _read(self, row: Document, number: int, host: str | None, *, is_lookup: bool) -> None:
         place = _time(row["ts"]), host, f"{self.file}:{number}"
         client, server = address(row["id.orig_h"], row["id.orig_p"]), address(row["id.resp_h"], row["id.resp_p"])
@@ -67,7 +89,7 @@ class Zeek(Format):
             raise BadLineError("an address is malformed")
         if is_lookup and row.get("query"):
             answers = row.get("answers") or []
-            found = [address(answer) for answer in (answers.split(",") if isinstance(answers, str) else answers)]
+            found = [address(it) for it in (re.split(", ?", answers) if isinstance(answers, str) else answers)]
             self.entries.append(
                 Lookup(*place, client.ip, _text(row["query"]), [it.ip for it in found if it], server.ip)
             )
