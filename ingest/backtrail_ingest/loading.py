@@ -8,9 +8,12 @@ from backtrail_graph.store import Store
 from backtrail_ingest.builder import build
 from backtrail_ingest.integrity.admission import Admission
 from backtrail_ingest.integrity.hash_sets import bad_code
-from backtrail_ingest.stream.events import Batch
+from backtrail_ingest.logs.evidence.sent_text import check_text, keep_texts
+from backtrail_ingest.stream.events import Batch, Envelope
 
 EVENTS_PER_TRANSACTION = 20_000
+
+_TEXTS_PER_TRANSACTION = 100
 
 Detector = Callable[[Sequence[Update]], None]
 """Runs detection rules on updates that have just been stored. It may be given the same ones again."""
@@ -35,19 +38,26 @@ class Loader:
         self.rejected = self._admission.rejected
         self._waiting: list[Update] = []
         self._waiting_events = 0
+        self._texts: list[Envelope] = []
 
     def add(self, batch: Batch) -> None:
         update = build(batch)
         if not self._admission.admits(batch, update):
             return
-        self.batches += 1
-        self.events += len(batch.events)
-        self._waiting.append(update)
-        self._waiting_events += len(batch.events) + 1
+        if batch.envelope.text:
+            check_text(batch.envelope.text)
+            self._texts.append(batch.envelope)
+            self._waiting_events += EVENTS_PER_TRANSACTION // _TEXTS_PER_TRANSACTION
+        else:
+            self.batches += 1
+            self.events += len(batch.events)
+            self._waiting.append(update)
+            self._waiting_events += len(batch.events) + 1
         if self._waiting_events >= EVENTS_PER_TRANSACTION:
             self.flush()
 
     def flush(self) -> None:
+        keep_texts(self._store.metadata, self._texts, self._dataset)
         if self._waiting:
             measured = [it for update in self._waiting for it in update.measurements]
             if findings := bad_code(self._store.metadata, measured):
@@ -55,4 +65,4 @@ class Loader:
             self.new_batches += self._store.apply(self._waiting, self._dataset)
             if self._detector:
                 self._detector(self._waiting)
-        self._waiting, self._waiting_events = [], 0
+        self._waiting, self._texts, self._waiting_events = [], [], 0

@@ -42,7 +42,7 @@ class SourceFileList(BaseModel):
 
 
 def source_list(store: Store, origins: Iterable[str]) -> SourceList:
-    """Returns the lines at each origin. A collector's flow has none, nor has one of a followed log."""
+    """Returns the lines at each origin. A collector's flow has none."""
     reader = SourceReader(store.metadata)
     files = {origin: file for origin in origins if (file := reader.file_of(origin))}
     # In the order of the lines, neighbours share what has been read.

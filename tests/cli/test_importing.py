@@ -108,3 +108,5 @@ def test_a_live_log_is_followed_across_rotation(backtrail, store, tmp_path, requ
         follower.send_signal(signal.SIGINT)
         assert follower.wait() == 0
     assert {"/usr/bin/sudo", "/usr/bin/dash"} < programs(backtrail, "backward", "pid:202")
+    assert 'a0="dash"' in backtrail("source", "exe:/usr/bin/sudo").stdout
+    eventually(lambda: 'a0="id"' in backtrail("source", "exe:/usr/bin/id").stdout)

@@ -149,8 +149,10 @@ def _follow(
     files: list[Path], options: "Options", kafka: str | None, opener: "Callable[[], Store]", name: str, *, detect: bool
 ) -> "Report":
     from backtrail_detect.live import LiveDetector
+    from backtrail_detect.review import review_spans
     from backtrail_ingest.loading import Loader
     from backtrail_ingest.logs.follow import Follower
+    from backtrail_ingest.logs.followed_services import ServiceImports
 
     path, stop = files[0], _stop_on_signal()
     if len(files) > 1 or str(path) == "-" or (path.exists() and not path.is_file()):
@@ -164,7 +166,8 @@ def _follow(
         return report
     with opener() as store:
         loader = Loader(store, name, LiveDetector(store) if detect else None)
-        return Follower(options, loader.add, loader.flush, store).follow(path, stop)
+        services = ServiceImports(store, name, options, review_spans if detect else None)
+        return Follower(options, loader.add, loader.flush, store, services).follow(path, stop)
 
 
 def _follow_recording(path: Path, keep: str | None, opener: "Callable[[], Store]", *, detect: bool) -> None:

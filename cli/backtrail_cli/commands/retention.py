@@ -54,8 +54,11 @@ def retention(
 
 
 def remove_older(store: Store, horizon: int) -> None:
+    from backtrail_ingest.logs.evidence.sent_text import expire_texts
+
     removed = expire(store.pruner(), store.runs(), horizon)
     store.metadata.expire(horizon)
+    expire_texts(store.metadata, horizon)
     expire_series(store, horizon)
     counts = f"{removed.flows:,} flows, {removed.processes:,} processes and {removed.objects:,} other nodes"
     say(f"removed {counts}" + (f" from before {format_time(horizon)}" if horizon else ""))

@@ -38,7 +38,7 @@ def source(
             edges = sorted((edge for page in pages for edge in page.edges), key=lambda edge: edge.first)
             found = source_list(reader.store, (edge.origin for edge in edges if edge.origin))
         if not found.sources:
-            raise NoMatchError(f"no lines are kept for {what!r}; only logs imported without --follow have them")
+            raise NoMatchError(f"no lines are kept for {what!r}; only what came from a log has them")
     show(found, as_json, _lines)
 
 

@@ -14,6 +14,7 @@ from backtrail_ingest.logs.evidence.catalog import (
     BUILD_PREFIX,
     NETWORK,
     SourceFile,
+    imported_files,
     remove_files,
     save_files,
     source_files,
@@ -45,7 +46,7 @@ def datasets(store: Store) -> list[Dataset]:
         if run.dataset != LIVE and not run.dataset.startswith(BUILD_PREFIX):
             runs[run.dataset].append(run)
     logs: defaultdict[str, list[SourceFile]] = defaultdict(list)
-    for file in source_files(store.metadata):
+    for file in imported_files(store.metadata):
         if file.text:
             logs[file.dataset].append(file)
     unfinished = store.metadata.namespace(UNFINISHED)
@@ -81,9 +82,10 @@ def delete_dataset(store: Store, name: str, detect: Detector | None = None) -> N
         metadata.put(UNFINISHED, {name: str(known[name].imported)})
         files = source_files(metadata)
         own, others = [it for it in files if it.dataset == name], [it for it in files if it.dataset != name]
+        replayed = [file for file in others if not file.sent]
         changed = {host for file in own for host in file.hosts} | {host.lower() for host in known[name].hosts}
         # A network sensor's logs add to the connections of every host.
-        stale = [file for file in others if file.text and (NETWORK in changed or file.hosts & changed)]
+        stale = [file for file in replayed if file.text and (NETWORK in changed or file.hosts & changed)]
         for file in stale:
             file.built = False
         save_files(metadata, stale)
@@ -91,7 +93,7 @@ def delete_dataset(store: Store, name: str, detect: Detector | None = None) -> N
         for run in (run for run in store.runs() if run.dataset == name):
             tally.widen(run.writer.host, run.first, run.last)
         store.delete_dataset(name)
-        Builder(store, StoreSink(store), tally, Progress(), scratch).rebuild(others, changed, {})
+        Builder(store, StoreSink(store), tally, Progress(), scratch).rebuild(replayed, changed, {})
         if detect:
             detect(store, tally.spans)
         metadata.remove(REPORTS, name)

@@ -129,10 +129,6 @@ class FileParser:
         read, self._read = self._read, []
         return read
 
-    def restart(self) -> None:
-        """Counts lines from 1 again, after the file was rotated."""
-        self._number = 0
-
     def _read_line(self, line: bytes, cut_short: bool) -> None:
         self._useless += 1
         try:

@@ -58,6 +58,8 @@ class ParsedFile:
                 waiting, count = {}, 0
             count += len(entries)
             for (host, kind), alike in groupby(entries, attrgetter("host", "__class__")):
+                if file.options.services_only and kind in (AuditEvent, Call):
+                    continue
                 key = format, kind if kind in (AuditEvent, Call) else object, host
                 if key not in parts:
                     parts[key] = ParsedPart(_part(*key), parser.clock_of(format))

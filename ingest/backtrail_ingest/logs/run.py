@@ -17,11 +17,12 @@ from backtrail_ingest.logs.evidence.catalog import (
     Part,
     Role,
     SourceFile,
+    imported_files,
     remove_files,
     save_files,
-    source_files,
 )
 from backtrail_ingest.logs.evidence.lock import import_lock
+from backtrail_ingest.logs.evidence.sent_text import sent_id, sent_label, text_batches
 from backtrail_ingest.logs.evidence.staging import UNKNOWN_FILES, StagedFile, Staging
 from backtrail_ingest.logs.file_parser import FORMATS, EmptyFileError, UnknownFormatError
 from backtrail_ingest.logs.formats.base import Options
@@ -33,7 +34,7 @@ from backtrail_ingest.logs.sources import Source, batches_of
 from backtrail_ingest.logs.tally import Spans, Tally
 from backtrail_ingest.logs.unwrap.layouts import parse_zone
 from backtrail_ingest.logs.unwrap.streams import Blocks
-from backtrail_ingest.stream.events import Batch
+from backtrail_ingest.stream.events import Batch, SourceText
 
 Detector = Callable[[Store, Spans], None]
 
@@ -55,6 +56,7 @@ class ImportJob:
     options: Options
     progress: Progress = field(default_factory=Progress)
     detect: Detector | None = None
+    supersedes: str | None = None  # the SHA-256 that a file of this dataset had before it grew
 
     def into_store(self, store: Store, dataset: str, sink: Sink | None = None) -> Report:
         """Imports into a dataset. `sink`, if given, stores the batches that are made from logs."""
@@ -120,7 +122,7 @@ class _Import:
         self._staging.read(self._job.sources, self._read_recording)
 
     def build(self, flush: Callable[[], None]) -> None:
-        known = source_files(self._store.metadata) if self._store else []
+        known = imported_files(self._store.metadata) if self._store else []
         texts = self._recognise(known)
         for staged in self._staging.recordings:
             if staged.pieces:
@@ -129,7 +131,9 @@ class _Import:
         new = [staged.file for staged in (*texts, *self._staging.recordings) if staged.file.parts]
         # Importing a file again replaces it, so that its host, zone and format can be put right.
         again = {(file.dataset, file.path, file.sha256) for file in new}
-        replaced = [file for file in known if (file.dataset, file.path, file.sha256) in again]
+        replaced = [
+            file for file in known if (file.dataset, file.path, file.sha256) in again or self._is_superseded(file)
+        ]
         earlier = [file for file in known if file not in replaced]
         renamed = self._name_hosts(earlier, new, replaced)
         self.has_written = True
@@ -140,14 +144,18 @@ class _Import:
         for staged in texts:
             self._report.absorb(self._builder.parse(staged.file).report)
 
+    def _is_superseded(self, file: SourceFile) -> bool:
+        return (file.dataset, file.sha256) == (self._dataset, self._job.supersedes)
+
     def _recognise(self, known: list[SourceFile]) -> list[StagedFile]:
         """Parses the staged text, and returns the files that are logs."""
         staging, logs = self._staging, []
-        labels = {file.label: file.text for file in known}
+        labels = {file.label: file.text for file in known if not self._is_superseded(file)}
         self._progress.begin("parsing", staging.text_size)
         for staged in staging.texts:
             file = staged.file
-            file.label = next(it for it in _labels(file.path) if labels.get(it, file.text) == file.text)
+            names = _labels(file.path) if self._store else iter([sent_label(file.path, sent_id(file.text))])
+            file.label = next(it for it in names if labels.get(it, file.text) == file.text)
             try:
                 self._builder.parse(file, staged.blocks, strict=self._job.options.strict)
             except UnknownFormatError as error:
@@ -209,7 +217,7 @@ class _Import:
                 self._report.warn(f"the log names no host, so it is called {host!r}; --host gives it a name ({which})")
         renamed = {old: part.host.lower() for part, old in before.items() if part.host.lower() != old}
         now = {file.path: file.hosts for file in new}
-        singles = ((file.hosts, now[file.path]) for file in replaced)
+        singles = ((file.hosts, now.get(file.path, set())) for file in replaced)
         return renamed | {
             min(old): min(hosts) for old, hosts in singles if len(old) == len(hosts) == 1 and old != hosts
         }
@@ -223,6 +231,8 @@ class _Import:
     ) -> None:
         """Stores the new files and their lines."""
         if not self._store:
+            for staged in (staged for staged in texts if staged.file.parts):
+                self._send_lines(staged)
             return
         metadata = self._store.metadata
         for staged in (staged for staged in texts if staged.file.parts):
@@ -232,6 +242,14 @@ class _Import:
         keys = {file.key for file in new}
         remove_files(metadata, [file for file in replaced if file.key not in keys], earlier + new)
         save_files(metadata, new)
+
+    def _send_lines(self, staged: StagedFile) -> None:
+        file, part = staged.file, staged.file.parts[0]
+        for (line, _, _), block in zip(staged.pieces, staged.blocks(), strict=True):
+            text = SourceText(sent_id(file.text), file.path, file.sha256, file.size, line, b"")
+            lines = block.removesuffix(b"\n").split(b"\n")
+            for batch in text_batches(text, part.host, part.format, part.first, lines):
+                self._recorded(batch)
 
 
 def _labels(path: str) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """The stream's types, as docs/reference/stream.md defines them. Events name objects by their index in the batch."""
 
 from enum import IntEnum
+from hashlib import blake2b
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -13,6 +14,11 @@ Time = Annotated[int, Meta(ge=0, lt=2**62)]
 Offset = Annotated[int, Meta(gt=-(2**62), lt=2**62)]
 Natural = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Id = Annotated[bytes, Meta(min_length=16, max_length=16)]
+
+
+def named_id(text: str) -> bytes:
+    """Returns the id of a host or a boot that a log knows only by name."""
+    return blake2b(text.encode(), digest_size=16).digest()
 
 
 class ObjectKind(IntEnum):
@@ -150,6 +156,17 @@ class Segment(Struct, array_like=True):
     begins: bool  # the frame is its segment's first
 
 
+class SourceText(Struct, array_like=True):
+    """Consecutive lines of the log that an importer is sending, with what it has read of the file so far."""
+
+    id: Annotated[str, Meta(pattern="^[0-9a-f]{12}$")]
+    path: Annotated[str, Meta(max_length=2**14)]
+    sha256: Annotated[str, Meta(pattern="^[0-9a-f]{64}$")]
+    size: Natural
+    line: Natural  # the number of the last
+    packed: bytes
+
+
 class Envelope(Struct, omit_defaults=True):
     """The header of a batch: who wrote it, its place in the run, its time span and what was lost."""
 
@@ -174,6 +191,7 @@ class Envelope(Struct, omit_defaults=True):
     groups: tuple[str, ...] | None = None
     addresses: tuple[str, ...] = ()
     segment: Segment | None = None
+    text: SourceText | None = None  # a frame that has it has no events, and is part of no run
 
 
 class Batch(Struct):

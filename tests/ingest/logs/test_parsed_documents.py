@@ -188,7 +188,8 @@ def test_a_parsed_message_without_a_time_is_refused_with_the_cure(graph):
         '"status":"200","http_user_agent":"curl"}',
         '{"time":"2026-01-21T10:34:00+00:00","remote_addr":"203.0.113.5","request_method":"POST","request_uri":"/a",'
         '"status":200,"http_user_agent":"curl","host":"shop.example"}',
-        '2026-01-21T10:34:00.1Z stdout F 203.0.113.5 - - [21/Jan/2026:10:34:00 +0000] "POST /a HTTP/1.1" 200 5 "-" "curl"',
+        '2026-01-21T10:34:00.1Z stdout F 203.0.113.5 - - [21/Jan/2026:10:34:00 +0000] '
+        '"POST /a HTTP/1.1" 200 5 "-" "curl"',
         '203.0.113.5 - - [21/Jan/2026:10:34:00 +0000] "POST /a HTTP/1.1" 200 612 3413 "-" "curl"',
     ],
 )

@@ -71,12 +71,12 @@ class SourceFile(Struct, omit_defaults=True, eq=False):
     flows: int = 0
     build: str = ""
     built: bool = False
+    sent: bool = False  # its lines came in batches, as it grew, and are not replayed
 
     @property
     def key(self) -> str:
-        return blake2b(
-            msgspec.json.encode((self.dataset, self.path, self.sha256, self.text)), digest_size=16
-        ).hexdigest()
+        identity = (self.dataset, self.text) if self.sent else (self.dataset, self.path, self.sha256, self.text)
+        return blake2b(msgspec.json.encode(identity), digest_size=16).hexdigest()
 
     @property
     def hosts(self) -> set[str]:
@@ -88,6 +88,16 @@ def source_files(metadata: MetadataStore) -> list[SourceFile]:
     """Returns the files of all datasets, in the order in which they were imported."""
     files = [msgspec.json.decode(body, type=SourceFile) for body in metadata.namespace(_FILES).values()]
     return sorted(files, key=lambda file: (file.imported, file.path))
+
+
+def imported_files(metadata: MetadataStore) -> list[SourceFile]:
+    """Returns the files that were handed over whole."""
+    return [file for file in source_files(metadata) if not file.sent]
+
+
+def file_with_key(metadata: MetadataStore, key: str) -> SourceFile | None:
+    body = metadata.get(_FILES, key)
+    return msgspec.json.decode(body, type=SourceFile) if body else None
 
 
 def save_files(metadata: MetadataStore, files: Iterable[SourceFile]) -> None:

@@ -49,7 +49,7 @@ class SourceReader:
         if number not in lines:
             return []
         records = _event(lines, number, tabular=".csv" in file.path.lower())
-        return [SourceLine(first, _clipped(text)) for first, text in records[:_MOST_RECORDS]]
+        return [SourceLine(first, clipped(text)) for first, text in records[:_MOST_RECORDS]]
 
     def _read_piece(self, text: str, index: int) -> _Lines:
         first, last = max((index - 1) * _REACH, 1), (index + 2) * _REACH
@@ -105,5 +105,5 @@ def _journald_event(lines: _Lines, number: int) -> Iterator[SourceLine]:
         yield SourceLine(number, lines[number])
 
 
-def _clipped(text: bytes) -> bytes:
+def clipped(text: bytes) -> bytes:
     return text if len(text) <= LONGEST_SHOWN else text[:LONGEST_SHOWN] + "…".encode()

@@ -26,6 +26,7 @@ class Options:
     proxies: tuple[str, ...] = ()  # the addresses and networks whose forwarded-for headers are believed
     timezone: str | None = None  # of times that have none
     default_host: str | None = None  # for logs that name none; `host` replaces a name too
+    services_only: bool = False  # the file is followed, and the events of sensors in it are stored as they come
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,13 @@
 import os
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from hashlib import blake2b
 from typing import NamedTuple
 
 from backtrail_graph.model.index_keys import Key
 from backtrail_graph.model.types import SECOND, Facts, Node
 from backtrail_ingest.logs.artifacts.joins.recorded import Recorded
 from backtrail_ingest.stream.batching import Batcher
-from backtrail_ingest.stream.events import Batch, Envelope, KnownObject, Object, ObjectKind
+from backtrail_ingest.stream.events import Batch, Envelope, KnownObject, Object, ObjectKind, named_id
 
 _BOOTING = 120 * SECOND  # the logs of one boot note it at different moments
 
@@ -27,10 +26,6 @@ def known(node: Node) -> Object:
     return KnownObject(ObjectKind[node.kind.name], node.id.encode(), True, node.facts.pid, node.id)
 
 
-def _id(text: str) -> bytes:
-    return blake2b(text.encode(), digest_size=16).digest()
-
-
 class HostGraph:
     def __init__(
         self,
@@ -44,7 +39,7 @@ class HostGraph:
         """`start` is the time of the first dated record, and `boots` are the times at which the host started."""
         self.recorded, self._start = recorded, start
         self._name, self._source, self._emit = name, source, emit
-        self._host = _id(f"host {name.lower()}")
+        self._host = named_id(f"host {name.lower()}")
         self._boots = [at for at, before in zip(boots, [-_BOOTING, *boots], strict=False) if at - before >= _BOOTING]
         self._runs = sorted((run for host in recorded.hosts for run in host.runs), key=lambda run: run.first)
         self._batchers: dict[str, Batcher] = {}
@@ -58,7 +53,7 @@ class HostGraph:
         if runs:
             writer = next((run for run in reversed(runs) if run.first <= at), runs[0]).writer
             return writer.host, writer.boot
-        return self._host.hex(), _id(f"boot {self._name.lower()} {booted}").hex()
+        return self._host.hex(), named_id(f"boot {self._name.lower()} {booted}").hex()
 
     def process(self, key: object, at: int, facts: Facts) -> Object:
         return self._new(Object(ObjectKind.PROCESS, b"%d %r" % (at, key), True, facts.pid), at, facts)
