@@ -84,7 +84,8 @@ def trace(reader: Reader, question: Question) -> Trace:
     )
     wires = reader.load(location.node for location, _ in bounds if location.on_wire)
     stepper.joiner.load(wires)
-    blind_spots = {socket.id for socket in wires if stepper.joiner.is_blind_spot(socket)}
+    joined = {end for edge in edges if edge.op == "transfer" for end in (edge.source, edge.target)}
+    blind_spots = {socket.id for socket in wires if stepper.joiner.is_blind_spot(socket)} - joined
     cut.append(
         Omission("unmonitored_peer", len(blind_spots), "connections lead to a peer that is not monitored", minor=True)
     )

@@ -38,7 +38,7 @@ _PERSISTENCE = [
         "cron runs it",
         "T1053.003",
     ),
-    ("/var/spool/cron/{atjobs,atspool}/ /var/spool/at/", "at runs it", "T1053.002"),
+    ("/var/spool/cron/{atjobs,atspool}{,/} /var/spool/at/", "at runs it", "T1053.002"),
     ("/var/spool/cron/", "cron runs it", "T1053.003"),
     ("systemd/{system,user}/*.timer systemd/{system,user}/*/*.timer", "systemd runs it on a timer", "T1053.006"),
     ("systemd/{system,user,system.control,system-generators,user-generators}/", "systemd reads it", "T1543.002"),

@@ -25,6 +25,7 @@ class Program(Enum):
         rb"nginx|apache2|httpd|lighttpd|caddy|php-(fpm|cgi)[\d.]*|uwsgi.*|postgres|mysqld|mariadbd|redis-(server|check-rdb)"
         rb"|mongod|(vs|pro|pure-)ftpd|smbd|exim4?|dovecot|dockerd|containerd|kubelet"
     )
+    CONTAINER_RUNTIME = rb"runc|crun|youki|runsc"
     LOADER = rb"ld(-linux[\w-]*|-musl[\w-]*|-[\d.]+)?\.so[\d.]*"
     LOGIN_SERVER = rb"sshd(-session|-auth)?|dropbear|login|(in\.)?telnetd"
     PROFILE_HELPER = rb"lesspipe|dircolors|locale(-check)?|groups|id|basename|dirname|tty|tput|mesg|hostname|grep|sed"

@@ -19,6 +19,7 @@ from backtrail_graph.tracking.lineage import NO_LOGIN
 _MOST_ENTRIES = 20
 _MOST_PER_PEER = 3
 _MOST_HOPS_COMPARED = 200
+_FIRST_PERSON = 1000  # lower user ids are those of services
 _RIVAL = 0.85  # entry points that score within this of each other are about as believable
 _BELIEVABLE_BEYOND = 0.35  # of a hop's own score
 
@@ -39,7 +40,8 @@ def entry_points(found: SearchResult) -> list[EntryPoint]:
     entries += [_scored(it) for it in _local(found) if it.visit.node not in explained]
     listed: defaultdict[str, dict[str, EntryPoint]] = defaultdict(dict)
     for entry in sorted(entries, key=_rank):
-        of_peer = listed[found.node(entry.visit.node).facts.remote_ip or entry.visit.node]
+        facts = found.node(entry.visit.node).facts
+        of_peer = listed[facts.remote_ip or facts.dns or entry.visit.node]
         if len(of_peer) < _MOST_PER_PEER:
             of_peer.setdefault(entry.reason, entry)
     return sorted((entry for of_peer in listed.values() for entry in of_peer.values()), key=_rank)[:_MOST_ENTRIES]
@@ -107,7 +109,17 @@ def _served_unseen(found: SearchResult, visit: Visit) -> bool:
         found.node(step.node).facts.exe == process.facts.exe and step.op != "exec" for step in visit.parent.path()
     )
     server = is_service(process, visit.bound.time) and not runs(process.facts, Program.SCHEDULER)
-    return acted and server and visit.op != "exec"
+    return acted and (server or _is_nameless_service(found, visit)) and visit.op != "exec"
+
+
+def _is_nameless_service(found: SearchResult, visit: Visit) -> bool:
+    """Return whether a process that is known only by its pid started a shell for a service's account."""
+    facts = found.node(visit.node).facts
+    if not visit.parent or visit.op != "fork" or facts.exe or facts.comm or facts.parent or facts.pid == 1:
+        return False
+    child = found.node(visit.parent.node).facts
+    outside_logins = child.session in (None, NO_LOGIN) and child.login_uid in (None, NO_LOGIN)
+    return outside_logins and 0 < (child.uid or 0) < _FIRST_PERSON and runs(child, Program.SHELL)
 
 
 def _outermost_first(found: SearchResult, inbound: list[EntryPoint]) -> list[EntryPoint]:

@@ -102,6 +102,9 @@ TO_OUTPUT = [
 ENTRY = [
     Factor(entry.led_to_login, 0.85, "a login may be a rightful user's"),
     Factor(entry.only_asked_for_package, 0.8, "whoever ran a package manager did not choose what the package does"),
+    Factor(entry.set_off_planted_code, 0.6, "it only set off code that someone else had left"),
+    Factor(entry.only_supplied_data, 0.7, "it only supplied data, which something else then took"),
+    Factor(entry.came_from_this_host, 0.45, "a recorded process on the same host is at its other end"),
     Factor(entry.was_refused, 0.3, "the sign-in failed"),
     Factor(entry.is_download, 0.65, "something already on the host asked for it"),
     Factor(entry.was_not_run, 0.77, "no code ran after the download"),

@@ -21,12 +21,16 @@ BELIEVED_RIVALS = 3
 
 MOVES_NO_DATA = METADATA | {"rename", "link"}
 
+COARSE_TICK = 10_000_000
+"""The clock that stamps audit records moves in steps of up to this many nanoseconds."""
+
 _TAMPERING = {"write", "truncate", "unlink"}
 _OPENS_INWARD = {"accept", "login"}
 _ROUTINE_WRITES = 16
 _STALE = 10 * SECOND
 _LONG_RUNNING = 60 * SECOND
 _TICK = 1_000_000  # differences in time below this mean nothing
+_ANSWER_DELAY = SECOND // 4
 
 
 @dataclass
@@ -58,7 +62,24 @@ class Inflows:
 
     @cached_property
     def open_connections(self) -> set[str]:
-        return {it.node for it in self.requests + self.downloads if self.reader.node(it.node).last_seen > self._now}
+        """Returns the connections that were open, or else just those that ended with the work that was done."""
+        ends = {it.node: self.reader.node(it.node).last_seen for it in self.requests + self.downloads}
+        still_open = {connection for connection, end in ends.items() if end > self._now}
+        if self.visit.thread or (done := self._work_ended) is None:
+            return still_open
+        return {it for it in still_open if done - COARSE_TICK <= ends[it] <= done + _ANSWER_DELAY} or still_open
+
+    @cached_property
+    def _work_ended(self) -> int | None:
+        """Returns when the child or upstream connection on the path ended. A server mostly answers just after that."""
+        if self.visit.op not in ("fork", "connect", "send") or not self.visit.parent:
+            return None
+        child = self.reader.node(self.visit.parent.node)
+        if child.kind is Kind.SOCKET:
+            return child.last_seen
+        images = (self.reader.node(step.node) for step in self.visit.parent.path())
+        last = [image for image in images if (image.host, image.facts.pid) == (child.host, child.facts.pid)][-1]
+        return last.facts.ended
 
     @cached_property
     def current(self) -> dict[str, tuple[Neighbour, float]]:
@@ -96,7 +117,10 @@ class Inflows:
 
     def _salience(self, link: Neighbour, thread_known: bool) -> float:
         ended = bool(self.open_connections) and link.node not in self.open_connections
-        age = (max(self._now - link.time, 0) + _TICK) * (10 if ended else 1)
+        # A receive that is inferred lasts as long as its connection, so only its beginning says anything.
+        heard = max(step.edge.first if step.edge.inferred else step.bound.time for step in link.steps)
+        heard = heard if link in self.requests else link.time
+        age = (max(self._now - heard, 0) + _TICK) * (10 if ended else 1)
         return 1 / (age + (TIME_MAX if thread_known and not link.own_thread else 0))
 
     def _is_data(self, link: Neighbour) -> bool:

@@ -21,6 +21,7 @@ from backtrail_graph.tracking.reader import Reader
 from backtrail_graph.tracking.steps import Step
 
 _BELIEVED_READERS = 6
+_BELIEVED_ENDS = 1.3  # so that both of two possible ends are believed, and none of three
 _EXAMPLES = 3  # readers that are shown however many there are
 _EXAMPLE_SHARE = 0.44
 
@@ -80,7 +81,7 @@ def goes_to_system_service(flow: Outflow) -> bool:
 
 
 def rival_ends(flow: Outflow) -> float:
-    return 1 - 1 / len(flow.among.links)
+    return 1 - min(1, _BELIEVED_ENDS / len(flow.among.links))
 
 
 def rival_readers(flow: Outflow) -> float:
@@ -173,7 +174,14 @@ def is_usual_output(flow: Outflow) -> bool:
     if since is None or edge.op in LINEAGE:
         return False
     earlier = edge.first < since - flow.among.reader.host(flow.target.host).delta
+    # A program that a planted library was loaded into still prints to the file that its shell had opened.
+    earlier |= flow.among.visit.op == "load" and flow.target.kind is Kind.FILE and _is_redirection(flow)
     return earlier or roles.looks_shared(flow.target) or roles.is_mentioned_by(flow.among.node, flow.target)
+
+
+def _is_redirection(flow: Outflow) -> bool:
+    parents = flow.among.reader.load(filter(None, [flow.among.node.facts.parent]))
+    return any(roles.is_mentioned_by(parent, flow.target) for parent in parents)
 
 
 def is_output_of_copy(flow: Outflow) -> bool:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Kind
 from backtrail_graph.ranking import roles
+from backtrail_graph.ranking.inflows import COARSE_TICK
 from backtrail_graph.ranking.scorer import Expansion
 from backtrail_graph.ranking.visits import Neighbour, Visit, main_step
 from backtrail_graph.store import Window
@@ -38,7 +39,10 @@ class Request(NamedTuple):
         if link.node in self.clients:
             return link.steps[0], Timing.ANOTHER_REQUEST
         own = [step for step in link.steps if not (self.thread and step.edge.thread) or step.edge.thread == self.thread]
-        if within := [step for step in own if step.edge.first < self.until]:
+        until = self.until
+        if not self.thread and "fork" in link.ops:
+            until = max(until, self.since + COARSE_TICK)  # such a log cannot order the threads' calls
+        if within := [step for step in own if step.edge.first < until]:
             return main_step(within), Timing.DURING
         step = main_step(own or link.steps)
         return step, Timing.LATE if own and step.edge.first <= self.held_until else Timing.ANOTHER_REQUEST

@@ -168,8 +168,17 @@ class _Selector:
         left = [node for node in dict.fromkeys((*worth_drawing, *believed, *starts)) if node not in taken]
         anchored = {it: self._shown_parent(it) or found.start.id for it in left}
         for fold, anchor in overflow(found, anchored, MOST_NODES - chosen.size):
-            chosen.folds.append((fold, anchor))
-            chosen.busy.add(anchor)
+            if len(fold.members) == 1 and self._takes_one_place(fold.members[0], anchor):
+                self._add(fold.members)
+            else:
+                chosen.folds.append((fold, anchor))
+                chosen.busy.add(anchor)
+
+    def _takes_one_place(self, node: str, anchor: str) -> bool:
+        """Returns whether the node can be drawn in the place of a group that would hold only it."""
+        parent = self._found.best[node].parent
+        ends = {end for edge in self._touching[node] for end in (edge.source, edge.target)}
+        return parent is not None and parent.node == anchor and ends.isdisjoint(self._chosen.copies - self._chosen.busy)
 
     def _hang(self, fold: Fold, anchor: str, taken: set[str]) -> None:
         if self._chosen.size + 1 < _ROOM_FOR_FOLDS:

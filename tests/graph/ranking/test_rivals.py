@@ -149,3 +149,58 @@ def test_a_request_that_had_ended_is_not_drawn_beside_one_that_was_open(view):
     shell = scene.spawn(server, "/bin/sh")
     scene.write(server, attack)
     assert answered not in view(scene, "backward", shell)
+
+
+def two_logins(scene):
+    sshd = scene.process("/usr/sbin/sshd")
+    return [log_in(scene, sshd, ("10.0.0.1", 22), client(number), number) for number in (1, 2)]
+
+
+def test_whoever_planted_a_script_outranks_the_login_that_set_it_off(view):
+    scene = Scene()
+    (intrusion, intruder), (_, colleague) = two_logins(scene)
+    script = scene.create(scene.spawn(intruder, "/usr/bin/tee"), "/usr/local/bin/ls")
+    scene.read(run := scene.spawn(colleague, "/bin/sh", "/usr/local/bin/ls"), script)
+    report = scene.connect(scene.spawn(run, "/usr/bin/curl"), OUT, ATTACKER)
+    assert view(scene, "backward", report).is_first_entry(intrusion)
+
+
+def test_whoever_tells_a_script_where_to_send_outranks_its_author(view):
+    scene = Scene()
+    (_, admin), (intrusion, intruder) = two_logins(scene)
+    script = scene.create(scene.spawn(admin, "/usr/bin/tee"), "/usr/local/bin/send")
+    scene.read(run := scene.spawn(intruder, "/bin/sh", "/usr/local/bin/send", ATTACKER[0]), script)
+    theft = scene.connect(scene.spawn(run, "/usr/bin/curl"), OUT, ATTACKER)
+    assert view(scene, "backward", theft).is_first_entry(intrusion)
+
+
+def test_whoever_runs_a_program_outranks_the_admin_who_installed_it(view):
+    scene = Scene()
+    (_, admin), (intrusion, intruder) = two_logins(scene)
+    program = scene.create(scene.spawn(admin, "/usr/bin/install"), "/usr/local/bin/rclone")
+    scene.flow("load", program, run := scene.spawn(intruder, "/usr/local/bin/rclone"))
+    assert view(scene, "backward", scene.connect(run, OUT, ATTACKER)).is_first_entry(intrusion)
+
+
+def test_a_thief_outranks_the_customer_whose_data_was_taken(view):
+    scene = Scene()
+    shop = scene.process("/usr/bin/node")
+    scene.accept(shop, HERE, client(5))
+    orders = scene.create(shop, "/srv/orders.csv")
+    (intrusion, intruder), _ = two_logins(scene)
+    scene.read(curl := scene.spawn(intruder, "/usr/bin/curl", "-T", "/srv/orders.csv"), orders)
+    scene.write(curl, theft := scene.connect(curl, OUT, ATTACKER))
+    assert view(scene, "backward", theft).is_first_entry(intrusion)
+
+
+def test_without_threads_the_request_that_waited_for_the_child_is_its_cause(view):
+    scene = Scene()
+    server = scene.process("/usr/bin/node")
+    attack = scene.accept(server, HERE, ATTACKER)
+    innocent = scene.accept(server, HERE, client(1))
+    shell = scene.spawn(server, "/bin/sh")
+    scene.write(server, innocent)
+    scene.wait(1)
+    scene.exit(shell)
+    scene.write(server, attack)
+    assert view(scene, "backward", shell).is_first_entry(attack)

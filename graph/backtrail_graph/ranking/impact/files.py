@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from backtrail_graph.linux.places import Role
+from backtrail_graph.linux.programs import Program, runs_installed
 from backtrail_graph.model.operations import METADATA, OPERATIONS
 from backtrail_graph.model.text import decode_escaped, short_name
 from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Kind, Node
@@ -125,6 +126,8 @@ class FileImpact:
         """Returns whether the file is a log or state that the story's programs or a service keep as they run."""
         file = change.file
         if all(roles.is_kept_by(deed.actor, file) and not deed.surest.from_command for deed in change.deeds):
+            return True
+        if all(runs_installed(deed.actor.facts, Program.CONTAINER_RUNTIME) for deed in change.deeds):
             return True
         if roles.is_persistence(file) or change.was_stated:
             return False

@@ -20,7 +20,8 @@ def process_impact(footprint: Footprint, implants: Mapping[str, Node]) -> Iterat
         for edge in footprint.found.edges.get(process.id, ()):
             if edge.op in _IN_THE_KERNEL and not runs_installed(process.facts, Program.SUPERVISOR):
                 what, technique = _IN_THE_KERNEL[edge.op]
-                yield Impact(process, Category.PERSISTENCE, f"it loaded {what}", process.id, edge, technique)
+                reason = f"it loaded {what}" + (f" ({edge.detail})" if edge.detail else "")
+                yield Impact(process, Category.PERSISTENCE, reason, process.id, edge, technique)
     for deed in footprint.deeds(Kind.PROCESS):
         if "signal" in deed.ops and deed.target.facts.exit_signal and deed.target.id not in footprint.found.own:
             yield Impact(
