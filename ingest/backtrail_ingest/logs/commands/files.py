@@ -197,7 +197,7 @@ def _compiler(words: Sequence[str]) -> Intent:
     return intent
 
 
-def _openssl(words: Sequence[str]) -> Intent:
+def openssl_files(words: Sequence[str]) -> Intent:
     """Reads openssl's options, which are whole words after one dash."""
     values, intent = dict(pairwise(words)), Intent()
     is_filter = bool(words) and words[0].startswith(("enc", "base64", "aes", "des"))
@@ -269,7 +269,6 @@ PROGRAMS: dict[str, Reader] = {
     "setcap": Changer(Use.SETXATTR, "n", skipped=1),
     "setfacl setfattr": Changer(Use.SETXATTR, "m x n v modify"),
     "gcc cc g++ c++ clang clang++ tcc": _compiler,
-    "openssl": _openssl,
     "gpg": _gpg,
     "echo printf id whoami uname hostname ls ps ss netstat ip ifconfig w who last find date df du getent": _printer,
     "sleep true false test [ basename dirname readlink stat which pwd tty dircolors": _printer,

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 from functools import partial
+from itertools import dropwhile, pairwise
 from posixpath import join
 from urllib.parse import unquote, urlsplit
 
 from backtrail_ingest.logs.commands.arguments import Arguments, port_of
-from backtrail_ingest.logs.commands.files import placed
+from backtrail_ingest.logs.commands.files import openssl_files, placed
 from backtrail_ingest.logs.commands.intent import Effect, Intent, Reader, Remote, Use, base_name
 
 SSH_PORT = 22
@@ -31,6 +32,9 @@ _WGET_VALUED = (
     "execute tries timeout wait user-agent header user password http-user http-password post-data post-file body-data "
     "body-file method referer limit-rate load-cookies save-cookies ca-certificate bind-address"
 )
+_CLOUD_VALUED = "config profile region endpoint-url include exclude transfers bwlimit max-age acl storage-class"
+_CLOUD_VERBS = ("cp", "mv", "sync", "rsync", "copy", "copyto", "move", "moveto")
+_CLOUD_PATH = re.compile(r"(?:s3|gs)://([\w.-]+)|([\w.-]+):")
 _SSH_VALUED = "B b c D E e F I i J L l m O o P p Q R S W w"
 
 
@@ -39,7 +43,7 @@ def remote(host: str, port: int | None, *, sends: bool = True, receives: bool = 
     return [Remote(host.lower(), port, sends, receives)] if _HOST.fullmatch(host) else []
 
 
-def _remote_of_url(url: str, *, sends: bool, receives: bool) -> list[Remote]:
+def remote_of_url(url: str, *, sends: bool, receives: bool) -> list[Remote]:
     try:
         parts = urlsplit(url if "://" in url else f"http://{url}")
         host, port = parts.hostname or "", parts.port or _PORTS.get(parts.scheme)
@@ -78,7 +82,7 @@ def _curl(words: Sequence[str]) -> Intent:
     intent.add(Use.READ, arguments.values("K config"))
     intent.add(Use.READ, uploads + [url.removeprefix("file://") for url in urls if url.startswith("file://")])
     if urls and not arguments.has("unix-socket"):
-        intent.remotes = [found for url in urls for found in _remote_of_url(url, sends=sends, receives=receives)]
+        intent.remotes = [found for url in urls for found in remote_of_url(url, sends=sends, receives=receives)]
     folder = arguments.value("output-dir") or ""
     intent.add(Use.WRITE, [join(folder, path) for path in saved if urls] or ["-"])
     return intent
@@ -90,7 +94,7 @@ def _wget(words: Sequence[str]) -> Intent:
     sends = bool(uploads) or arguments.has("post-data body-data")
     intent.add(Use.READ, uploads + arguments.values("i input-file"))
     for url in _urls(arguments.operands):
-        remotes = _remote_of_url(url, sends=sends, receives=not uploads or document not in (None, "/dev/null"))
+        remotes = remote_of_url(url, sends=sends, receives=not uploads or document not in (None, "/dev/null"))
         intent.remotes += remotes
         if remotes and not arguments.has("spider") and (document or not uploads):
             folder = arguments.value("P directory-prefix") or ""
@@ -108,6 +112,53 @@ def _tftp(words: Sequence[str]) -> Intent:
         found = remote(host, _PORTS["tftp"], sends=puts, receives=not puts)
         intent.remotes = [connection._replace(protocol="udp") for connection in found]
         intent.add(Use.READ if puts else Use.WRITE, [name])
+    return intent
+
+
+def _ftp_file(words: Sequence[str], *, puts: bool) -> Intent:
+    """Reads BusyBox's `ftpget HOST LOCAL REMOTE` and `ftpput HOST REMOTE LOCAL`."""
+    arguments = Arguments(words, "u p P")
+    host, *names = arguments.operands or [""]
+    intent = Intent(remotes=remote(host, arguments.port("P") or _PORTS["ftp"], sends=puts, receives=not puts))
+    intent.add(Use.READ if puts else Use.WRITE, names[-1:] if puts else names[:1])
+    return intent
+
+
+def _downloader(words: Sequence[str]) -> Intent:
+    """Reads `aria2c -o FILE URL` and `lwp-download URL FILE`."""
+    arguments, intent = Arguments(words, "o d x s out dir"), Intent()
+    if urls := [word for word in arguments.operands if "://" in word]:
+        named = [word for word in arguments.operands if word not in urls] or [_file_name(urls[0])]
+        intent.remotes = remote_of_url(urls[0], sends=False, receives=True)
+        intent.add(Use.WRITE, [join(arguments.value("d dir") or "", arguments.value("o out") or named[0])])
+    return intent
+
+
+def _session(port: int, port_option: str, words: Sequence[str]) -> Intent:
+    """Reads sftp and ftp, whose files are named at their own prompt."""
+    arguments = Arguments(words, "b B c D F i J l o P R s S")
+    destination = (arguments.operands or [""])[0]
+    if "://" in destination:
+        return Intent(remotes=remote_of_url(destination, sends=True, receives=True), reads_input=True)
+    ends = remote(destination.rpartition("@")[2].partition(":")[0], arguments.port(port_option) or port)
+    return Intent(remotes=[end._replace(through_ssh=port == SSH_PORT) for end in ends], reads_input=True)
+
+
+def _cloud_copy(words: Sequence[str]) -> Intent:
+    """Reads `aws s3 cp`, `gsutil cp` and `rclone copy`. The peer is named by its bucket, or by rclone's name for it."""
+    arguments, intent = Arguments(words, _CLOUD_VALUED), Intent()
+    verb, *paths = list(dropwhile(lambda word: word not in _CLOUD_VERBS, arguments.operands)) or [""]
+    if len(paths) != 2:
+        return intent
+    source, target = map(_CLOUD_PATH.match, paths)
+    recursive = verb in ("copy", "move", "sync", "rsync") or arguments.has("r R recursive")
+    if target and not source:
+        intent.remotes = remote(target[1] or target[2], _PORTS["https"], receives=False)
+        intent.add(Use.READ, paths[:1], recursive=recursive)
+    elif source and not target:
+        intent.remotes = remote(source[1] or source[2], _PORTS["https"], sends=False)
+        name = paths[0][source.end() :]
+        intent.effects.append(placed(Use.WRITE, name, paths[1], is_folder=False, recursive=recursive))
     return intent
 
 
@@ -158,7 +209,7 @@ def _ssh(words: Sequence[str]) -> Intent:
     if jump := arguments.value("J"):
         destination = "ssh://" + jump.partition(",")[0]
     if destination.startswith("ssh://"):
-        intent.remotes = _remote_of_url(destination, sends=True, receives=True)
+        intent.remotes = remote_of_url(destination, sends=True, receives=True)
     else:
         intent.remotes = remote(destination.rpartition("@")[2], _ssh_port(arguments, "p"))
     intent.add(Use.READ, arguments.values("i"))
@@ -186,7 +237,7 @@ def _remote_copy(operands: list[str], port: int, *, recursive: bool) -> Intent:
 def _far_end(operand: str, port: int, *, sends: bool) -> tuple[list[Remote], str] | None:
     """Returns the connection and the path that an operand names, or None if it is a local path."""
     if "://" in operand:
-        return _remote_of_url(operand, sends=sends, receives=not sends), operand
+        return remote_of_url(operand, sends=sends, receives=not sends), operand
     found = _REMOTE_PATH.fullmatch(operand)
     if not found:
         return None
@@ -224,6 +275,25 @@ def _database_client(port_option: str, port: int, words: Sequence[str]) -> Inten
     return Intent(remotes=remotes, writes_output=True)
 
 
+def _database_dump(port_option: str, port: int, file_option: str, words: Sequence[str]) -> Intent:
+    intent = _database_client(port_option, port, words)
+    intent.add(Use.WRITE, Arguments(words, f"h u U P p d {file_option}").values(file_option))
+    return intent
+
+
+def _scanner(words: Sequence[str]) -> Intent:
+    intent = Intent(writes_output=True)
+    intent.add(Use.WRITE, [path for option, path in pairwise(words) if option in ("-oN", "-oX", "-oG", "-oL", "-oJ")])
+    return intent
+
+
+def _openssl(words: Sequence[str]) -> Intent:
+    if not words or words[0] != "s_client":
+        return openssl_files(words)
+    host, _, port = dict(pairwise(words)).get("-connect", "").rpartition(":")
+    return Intent(remotes=remote(host.strip("[]"), port_of(port)), reads_input=True, writes_output=True)
+
+
 def _sniffer(words: Sequence[str]) -> Intent:
     intent = Intent(writes_output=True, good_exits=None)
     intent.add(Use.WRITE, Arguments(words, "c i s w").values("w"))
@@ -251,8 +321,18 @@ PROGRAMS: dict[str, Reader] = {
     "scp": _scp,
     "rsync": _rsync,
     "git": _git,
+    "ftpget": partial(_ftp_file, puts=False),
+    "ftpput": partial(_ftp_file, puts=True),
+    "aria2c axel lwp-download": _downloader,
+    "sftp": partial(_session, SSH_PORT, "P"),
+    "ftp lftp": partial(_session, _PORTS["ftp"], "P"),
+    "aws gsutil rclone": _cloud_copy,
+    "openssl": _openssl,
     "tcpdump tshark dumpcap": _sniffer,
-    "mysql mariadb mysqldump": partial(_database_client, "P", 3306),
-    "psql pg_dump pg_dumpall": partial(_database_client, "p", 5432),
+    "nmap masscan": _scanner,
+    "mysql mariadb": partial(_database_client, "P", 3306),
+    "mysqldump mariadb-dump": partial(_database_dump, "P", 3306, "r result-file"),
+    "psql": partial(_database_client, "p", 5432),
+    "pg_dump pg_dumpall": partial(_database_dump, "p", 5432, "f file"),
     "redis-cli": partial(_database_client, "p", 6379),
 }

@@ -7,7 +7,7 @@ from itertools import dropwhile, pairwise
 
 from backtrail_ingest.logs.commands.arguments import Arguments, port_of
 from backtrail_ingest.logs.commands.intent import PRELOAD, Command, Intent, Reader, Redirect, Use
-from backtrail_ingest.logs.commands.network import remote
+from backtrail_ingest.logs.commands.network import remote, remote_of_url
 from backtrail_ingest.logs.commands.shell import parse_script
 
 SHELLS = "sh bash dash ash zsh ksh mksh rbash"
@@ -21,6 +21,11 @@ _SPACE = re.compile(r"\s")
 # How one-line programs open a socket: `connect(("HOST",PORT))`, `fsockopen("HOST",PORT)`, `TCPSocket.new("HOST",PORT)`.
 _SOCKET_CALL = re.compile(
     r"""(?:connect|fsockopen|TCPSocket\.\w+|create_connection)\(+\W?([\w.-]+\.\w+)\W?, ?\W?(\d+)"""
+)
+# How they fetch: `urlopen("URL")`, `file_get_contents("URL")`, `urlretrieve("URL","FILE")`, `getstore("URL","FILE")`.
+_FETCH_CALL = re.compile(
+    r"""(?:urlopen|urlretrieve|getstore|get|file_get_contents|open|copy)\(["']((?:https?|ftp)://[^"'\s]+)["']"""
+    r"""(?:, ?["']([\w.-]*[/.][\w./-]+)["'])?"""
 )
 # Others give the two apart, as Perl's `$i="ADDRESS";$p=PORT` does.
 _ENDPOINT = re.compile(r"(?<![\d.])(\d{1,3}(?:\.\d{1,3}){3})[^\d.]{1,12}(\d{2,5})\b")
@@ -63,6 +68,9 @@ class Interpreter:
             code = " ".join(words)
             calls = _SOCKET_CALL.findall(code) or (_ENDPOINT.findall(code) if "connect" in code.lower() else [])
             intent.remotes = [found for host, port in calls for found in remote(host, port_of(port))]
+            for url, saved in _FETCH_CALL.findall(code):
+                intent.remotes += remote_of_url(url, sends=False, receives=True)
+                intent.add(Use.WRITE, [saved or "-"])
         elif not arguments.has("v V h version help"):
             intent.add(Use.LOAD, arguments.values(self.file) or arguments.operands[:1] or ["-"])
         return intent

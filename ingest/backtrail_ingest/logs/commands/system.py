@@ -11,6 +11,7 @@ OWN_NAME = "\0user"
 
 _PASSWD, _SHADOW, _GROUP = "/etc/passwd", "/etc/shadow", "/etc/group"
 _CRONTABS = "/var/spool/cron/crontabs"
+_AT_JOBS = "/var/spool/cron/atjobs"
 _UNITS = "/etc/systemd/system"
 _USER_UNITS = "~/.config/systemd/user"
 _ACCOUNT_OPTIONS = "c d e f g G k K l p s u R comment home home-dir gid groups login password shell uid"
@@ -55,6 +56,15 @@ def _crontab(words: Sequence[str]) -> Intent:
     else:
         intent.add(Use.READ, [] if arguments.has("e") else arguments.operands or ["-"])
         intent.add(Use.WRITE, [table])
+    return intent
+
+
+def _at(words: Sequence[str]) -> Intent:
+    """Reads at, whose job gets a name of its own choosing in the queue's folder."""
+    arguments, intent = Arguments(words, "f q t"), Intent()
+    if not arguments.has("l r d c V"):
+        intent.add(Use.READ, arguments.values("f") or ["-"])
+        intent.add(Use.WRITE, [_AT_JOBS])
     return intent
 
 
@@ -112,6 +122,7 @@ PROGRAMS: dict[str, Reader] = {
     "chpasswd": _chpasswd,
     "visudo": _visudo,
     "crontab": _crontab,
+    "at batch": _at,
     "systemctl": _systemctl,
     "insmod": _insmod,
     "modprobe": _modprobe,

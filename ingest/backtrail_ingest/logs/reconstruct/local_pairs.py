@@ -8,7 +8,9 @@ from backtrail_graph.model.types import SECOND
 from backtrail_ingest.logs.reconstruct.state import Socket
 
 _MAX_HANDSHAKE = 2 * SECOND
+_MAX_FIRST_HANDSHAKE = SECOND // 10  # at a Unix socket whose listener is not yet known
 _MAX_WAITING = 200
+_USED_BY_ALL = (b"/dev/log", b"/run/systemd/", b"/run/nscd/", b"/run/dbus/", b"/lib/sss/")
 _DNS_PORT = 53
 
 Meeting = bytes | int
@@ -17,7 +19,7 @@ Meeting = bytes | int
 
 class _End(NamedTuple):
     socket: Socket
-    meeting: Meeting | None  # None for a loopback listener that is older than the log
+    meeting: Meeting | None  # None for a listener that is older than the log
 
 
 class LocalPairs:
@@ -49,8 +51,11 @@ class LocalPairs:
     def _can_meet(self, client: _End, server: _End) -> bool:
         if server.meeting is not None:
             return client.meeting == server.meeting
-        if not isinstance(client.meeting, int) or client.meeting == _DNS_PORT:
+        if client.meeting in (None, _DNS_PORT) or isinstance(client.meeting, int) != bool(server.socket.remote):
             return False
+        if isinstance(client.meeting, bytes) and client.meeting not in self._programs:
+            is_prompt = abs(client.socket.since - server.socket.since) < _MAX_FIRST_HANDSHAKE
+            return is_prompt and not client.meeting.removeprefix(b"/var").startswith(_USED_BY_ALL)
         return self._programs.get(client.meeting, server.socket.program) == server.socket.program
 
     def _take(self, own: _End, others: list[_End], waiting: deque[_End], theirs: deque[_End]) -> list[Socket]:

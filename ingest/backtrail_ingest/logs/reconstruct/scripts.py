@@ -9,9 +9,11 @@ from backtrail_graph.model.types import SECOND
 from backtrail_ingest.logs.calls import Call
 from backtrail_ingest.logs.commands.intent import UNKNOWN, Command, Intent, Pipe, Redirect, Remote, base_name, within
 from backtrail_ingest.logs.commands.programs import intent_of
+from backtrail_ingest.logs.commands.unknown import intent_of_unknown
 from backtrail_ingest.logs.reconstruct.ancestry import Ancestry
 from backtrail_ingest.logs.reconstruct.lookahead import Future, Lookahead
 from backtrail_ingest.logs.reconstruct.state import Process
+from backtrail_ingest.logs.reconstruct.stated_files import is_installed
 from backtrail_ingest.stream.events import Object, ObjectKind
 
 _BUILTINS = (
@@ -59,7 +61,9 @@ def intent_of_call(call: Call) -> Intent | None:
 
 @lru_cache(maxsize=4096)
 def _intent(argv: tuple[bytes, ...], exe: bytes | None) -> Intent | None:
-    return intent_of(_text(b"\0".join(argv)).split("\0"), _text(exe) if exe else None)
+    words = _text(b"\0".join(argv)).split("\0")
+    intent = intent_of(words, _text(exe) if exe else None)
+    return intent or (intent_of_unknown(words[1:]) if exe and not is_installed(exe) else None)
 
 
 def _text(word: bytes) -> str:

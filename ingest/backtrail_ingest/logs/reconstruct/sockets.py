@@ -61,7 +61,7 @@ class Sockets:
             if len(self._accepted) > _MAX_REMEMBERED:
                 self._accepted.clear()
             self._accepted[ends.remote.ip] = [*self._accepted.get(ends.remote.ip, [])[-_MAX_SIGNING_IN:], socket]
-        if listening_at or (_lacks_tuple(ends) and not inferred):
+        if listening_at or ((_lacks_tuple(ends) or ends.protocol == "unix") and not inferred):
             for client in self._local_pairs.clients_of(socket, listening_at):
                 self._join(socket, client, call, inferred=True)
         return socket

@@ -186,6 +186,7 @@ class StatedFiles:
             if claim and claim.call.time <= file.since and at - claim.until < _USED_SOON_AFTER:
                 claim.flow("write", claim.node, file.sink, note="it lies where this unpacked files")
                 file.has_origin = True
+                _await_run(file, claim)
                 return
 
     def _is_unlogged(self, claim: Claim, use: Use, path: bytes) -> bool:

@@ -346,3 +346,26 @@ def test_a_file_that_is_still_there_after_rm_keeps_its_history(graph, log, lines
     graph.load(lines)
     assert PEER in graph.causes("pid:230")
     assert [node.name.until for node in graph.find("file:/srv/k")] == [TIME_MAX]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "peers"),
+    [
+        ("-o pool.example:3333 -u wallet", {"pool.example"}),
+        ("--url=stratum+tcp://192.0.2.66:3333", {"192.0.2.66:3333"}),
+        ("client 192.0.2.66:8000 R:socks", {PEER}),
+        ("--listen 192.0.2.1:80 --http 0.0.0.0:81 --upstream 127.0.0.1:82", set()),
+    ],
+)
+def test_a_program_brought_to_the_host_is_taken_to_use_the_peers_that_it_is_given(graph, log, lines, arguments, peers):
+    run(log, 200, "/tmp/x", *arguments.split())
+    run(log, 210, "etcd", *arguments.split())
+    graph.load(lines)
+    assert {flow for flow in stated(graph) if " connect " in flow} == {f"x 200 connect {peer}?" for peer in peers}
+
+
+def test_a_renamed_shell_still_has_its_script_read(graph, log, lines):
+    run(log, 200, "/var/tmp/.b", "-p", "-c", "echo x >/etc/sudoers.d/x")
+    run(log, 210, "/var/tmp/.m", "-c", "config.json")
+    graph.load(lines)
+    assert stated(graph) == {".b 200 write /etc/sudoers.d/x?"}

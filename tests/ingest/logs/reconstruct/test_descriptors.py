@@ -295,3 +295,15 @@ def test_asking_for_a_route_is_no_connection(graph, log, lines, ip, port):
     log.connect(Task(100), 3, ip, port)
     graph.load(lines)
     assert graph.effects("pid:100") == {"bash 100"}
+
+
+@pytest.mark.parametrize(
+    ("path", "pause", "joined"),
+    [("/run/docker.sock", 1, True), ("/run/docker.sock", 500, False), ("/dev/log", 1, False)],
+)
+def test_a_unix_listener_that_is_older_than_the_log_is_joined_by_time(graph, log, lines, path, pause, joined):
+    log.call(Task(200), "connect", 0, (4,), ("SOCKADDR", "saddr=0100" + path.encode().hex()))
+    log.time += pause
+    log.call(Task(100, exe="/usr/bin/dockerd"), "accept4", 5, (3,), ("SOCKADDR", "saddr=0100"))
+    graph.load(lines)
+    assert ("dockerd 100" in graph.effects("pid:200")) == joined
