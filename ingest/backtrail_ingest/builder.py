@@ -152,12 +152,32 @@ class _Builder:
         reported = first + (flow.span or 0)
         if reported >= TIME_MAX:
             raise ValueError("the flow ends past the last time that a store can hold")
-        source, target = self._touch(flow.source, first, reported), self._touch(flow.target, first, reported)
+        source, target = self._nodes[flow.source], self._nodes[flow.target]
+        for node in (source, target):  # `_touch`, written out for the most frequent event
+            if first < node.first_seen:
+                node.first_seen = first
+            if reported > node.last_seen:
+                node.last_seen = reported
         if flow.op in LINEAGE:
             target.facts.parent = source.id
         last = TIME_MAX if flow.span is None else reported
-        basis = flow.inferred, flow.detail or "", flow.origin or self._origin, flow.from_command, flow.attempted
-        self.update.edges.append(Edge(source.id, target.id, flow.op, first, last, flow.count, flow.thread, *basis))
+        detail, origin = flow.detail or "", flow.origin or self._origin
+        self.update.edges.append(
+            Edge(
+                source.id,
+                target.id,
+                flow.op,
+                first,
+                last,
+                flow.count,
+                flow.thread,
+                flow.inferred,
+                detail,
+                origin,
+                flow.from_command,
+                flow.attempted,
+            )
+        )
 
     def _describe(self, description: Description) -> None:
         facts = description.facts

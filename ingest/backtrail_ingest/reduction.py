@@ -6,9 +6,9 @@ feed it calls in the order in which they returned, and of a call that reads and 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from itertools import count
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from backtrail_graph.model.types import SECOND
@@ -22,8 +22,7 @@ _MAX_REMEMBERED = 100_000
 _Key = tuple[Object, Object, str, int, bool]
 
 
-@dataclass(slots=True)
-class _LastReport:
+class _LastReport(Struct, gc=False):
     """The newest report of one (source, target, op, thread)."""
 
     version: int  # of its source
@@ -60,18 +59,29 @@ class Reducer:
     ) -> None:
         """Reports a flow. One that is still open has no `last`; report it again with the same `first` to end it."""
         key = (source, target, op, thread, inferred)
-        is_open = (last is None or target in self._open_inflows) and self._track_open(key, first, last)
-        can_repeat = op in _DATA_FLOWS and not is_open and not from_command and source not in self._open_inflows
-        version = self._versions.get(source, 0)
-        if can_repeat and last is not None and (run := self._runs.get(key)) and _repeats(run, source, version, first):
-            self._lengthen(run, key, last)
-            return
-        flow = self.batcher.flow(
+        can_repeat = op in _DATA_FLOWS and not from_command
+        if last is None or self._open_inflows:
+            is_open = (last is None or target in self._open_inflows) and self._track_open(key, first, last)
+            can_repeat = can_repeat and not is_open and source not in self._open_inflows
+        batcher, versions, runs = self.batcher, self._versions, self._runs
+        if can_repeat and last is not None:
+            version = versions.get(source, 0)
+            if (run := runs.get(key)) and _repeats(run, source, version, first):
+                self._lengthen(run, key, last)
+                return
+        flow = batcher.flow(
             op, source, target, first, last, 1, thread, inferred, detail, origin, from_command, attempted
         )
         if can_repeat and last is not None:
-            self._runs[key] = _LastReport(version, first, last, flow, self.batcher.envelope.seq)
-        self._raise_version(key)
+            runs[key] = _LastReport(version, first, last, flow, batcher.envelope.seq)
+        new = self._new_version()
+        # A process that reads back what it has just written learns nothing new, so that read stays a repeat.
+        read = runs.get((target, source, "read", thread, inferred)) if op == "write" else None
+        if read and read.version == versions.get(target, 0):
+            read.version = new
+        versions[target] = new
+        if len(versions) > _MAX_REMEMBERED or len(runs) > _MAX_REMEMBERED:
+            self.forget()
 
     def _track_open(self, key: _Key, first: int, last: int | None) -> bool:
         """Notes which inflows of a node are open, and returns whether this report begins or ends one."""
@@ -98,20 +108,6 @@ class Reducer:
                 op, source, target, run.first, run.last, flow.count + 1, thread, inferred, flow.detail, flow.origin
             )
             run.seq = self.batcher.envelope.seq
-
-    def _raise_version(self, key: _Key) -> None:
-        source, target, op, thread, inferred = key
-        old, new = self._versions.get(target, 0), self._new_version()
-        self._versions[target] = new
-        # A process that reads back what it has just written learns nothing new, so that read stays a repeat.
-        if (
-            op == "write"
-            and (read := self._runs.get((target, source, "read", thread, inferred)))
-            and read.version == old
-        ):
-            read.version = new
-        if len(self._versions) > _MAX_REMEMBERED or len(self._runs) > _MAX_REMEMBERED:
-            self.forget()
 
     def forget(self) -> None:
         """Drops what has been reported, so that each flow's next report is a new one."""

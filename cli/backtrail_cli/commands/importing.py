@@ -1,5 +1,6 @@
 """`backtrail import`."""
 
+import gc
 import os
 import signal
 import threading
@@ -64,8 +65,10 @@ def import_files(
     neo4j: Neo4j = None,
 ) -> None:
     """Add logs, bundles of them and recordings to the graph. Importing one again changes nothing."""
-    from backtrail_cli.output.import_report import print_report
     from backtrail_ingest.loading import collect_garbage_rarely
+
+    collect_garbage_rarely()
+    from backtrail_cli.output.import_report import print_report
     from backtrail_ingest.logs.formats.base import Options
     from backtrail_ingest.logs.run import check_options
     from backtrail_ingest.stream.segments import is_recording
@@ -83,7 +86,6 @@ def import_files(
     check_options(options)
     name = _printable(dataset or ("stdin" if str(files[0]) == "-" else str(files[0].absolute())))
     opener = partial(open_store, data, neo4j)
-    collect_garbage_rarely()
     if follow and len(files) == 1 and is_recording(files[0]):
         if host or dataset or kafka:
             raise BadInputError(
@@ -97,6 +99,7 @@ def import_files(
         report = _follow(files, options, kafka, opener, name, detect=not no_detect)
     else:
         report = _import(files, options, kafka, opener, name, detect=not no_detect)
+    gc.freeze()  # or the interpreter takes the replay's state apart before it exits
     print_report(report, f"Kafka at {kafka}" if kafka else f"dataset {name}")
     if not kafka:
         _print_overview(opener, report, with_incidents=not no_detect)
@@ -196,14 +199,15 @@ def _producer(brokers: str) -> "ImportProducer":
 
 def _print_overview(opener: "Callable[[], Store]", report: "Report", *, with_incidents: bool) -> None:
     from backtrail_cli.output.overview import lead_lines
-    from backtrail_detect.incidents.incident import load_incidents
-    from backtrail_detect.incidents.narrative import headline
     from backtrail_graph.tracking.reader import Reader
-    from backtrail_query.overview.service import leads
+    from backtrail_query.overview.leads import leads
 
     with opener() as store:
         if report.hosts:
             for line in lead_lines(leads(Reader(store), report.hosts, report.first, report.last)):
                 say(line.plain)
         if with_incidents:
+            from backtrail_detect.incidents.incident import load_incidents
+            from backtrail_detect.incidents.narrative import headline
+
             say(headline(load_incidents(store)))

@@ -43,7 +43,7 @@ class Key(StrEnum):
 
 _PROCESS_KEYS = (Key.EXE, Key.COMMAND, Key.PID, Key.PARENT, Key.SESSION, Key.CONTAINER)
 _SOCKET_KEYS = (Key.IP, Key.PEER, Key.DNS, Key.COMMUNITY, Key.NAT_COMMUNITY, Key.OPENED)
-_NOT_A_PROCESS, _NOT_A_SOCKET = (None,) * len(_PROCESS_KEYS), (None,) * len(_SOCKET_KEYS)
+_NOT_A_PROCESS, _NOT_A_SOCKET = (0,) * len(_PROCESS_KEYS), (0,) * len(_SOCKET_KEYS)
 
 NODE_KEYS = (Key.SHA256, *_PROCESS_KEYS, *_SOCKET_KEYS)
 
@@ -75,18 +75,19 @@ def opened_at(role: str, time: int) -> str:
 def keys_of(node: Node) -> list[int]:
     """Returns a digest for each of `NODE_KEYS`, in their order, with 0 where the node has no such value."""
     facts = node.facts
-    values: tuple[Value | None, ...] = (facts.sha256 and facts.sha256.lower(),)
+    values: tuple[Value | None, ...]
+    content = 0 if facts.sha256 is None else digest(facts.sha256.lower())
     if node.kind == "process":
         container = facts.container and facts.container[:CONTAINER_PREFIX]
-        values += (facts.exe, command_of(facts), facts.pid, facts.parent, session_of(node), container, *_NOT_A_SOCKET)
-    elif node.kind == "socket":
+        values = facts.exe, command_of(facts), facts.pid, facts.parent, session_of(node), container
+        return [content, *[0 if value is None else digest(value) for value in values], *_NOT_A_SOCKET]
+    if node.kind == "socket":
         peer = facts.remote_ip and endpoint(facts.remote_ip, facts.remote_port)
         communities = (flow and flow.community_id() for flow in (own_tuple(facts), nat_tuple(facts)))
-        values += (*_NOT_A_PROCESS, facts.remote_ip, peer, facts.dns and facts.dns.lower().rstrip("."), *communities)
-        values += (opened(facts, node.first_seen),)
-    else:
-        values += _NOT_A_PROCESS + _NOT_A_SOCKET
-    return [0 if value is None else digest(value) for value in values]
+        name = facts.dns and facts.dns.lower().rstrip(".")
+        values = facts.remote_ip, peer, name, *communities, opened(facts, node.first_seen)
+        return [content, *_NOT_A_PROCESS, *[0 if value is None else digest(value) for value in values]]
+    return [content, *_NOT_A_PROCESS, *_NOT_A_SOCKET]
 
 
 def searchable(facts: Facts) -> str | None:
@@ -94,6 +95,6 @@ def searchable(facts: Facts) -> str | None:
     if facts.remote_ip:
         text = f"{endpoint(facts.remote_ip, facts.remote_port)} {facts.dns or ''}"
         return " ".join((text, *filter(None, [facts.request, *(facts.forwarded_for or ())]))).lower()
-    words = b" ".join(word for word in (facts.exe, facts.label, *(facts.argv or ())) if word)
+    words = b" ".join(filter(None, (facts.exe, facts.label, *(facts.argv or ()))))
     text = decode_escaped(words[:_SEARCHABLE_LENGTH].replace(b"\0", b" ")).lower()
     return text + CUT_MARK if len(words) > _SEARCHABLE_LENGTH else text or None

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
+from operator import attrgetter
 
 import msgspec
 from msgspec.structs import replace
@@ -11,6 +12,8 @@ from msgspec.structs import replace
 from backtrail_graph.model.origins import batch_origin
 from backtrail_graph.model.runs import LIVE, Run, run_key
 from backtrail_graph.model.types import NO_BATCH, TIME_MAX, Edge, Finding, Gap, Measurement, Move, Node, Update
+
+_KEY_OF = attrgetter("source", "target", "op", "thread", "first")  # `Edge.key`, without the cost of a property
 
 
 def owner_mark(dataset: str) -> str:
@@ -75,7 +78,7 @@ class Changes:
                     names=old.names + node.names,
                 )
         for edge in update.edges:
-            if (seen := self.edges.setdefault(edge.key, edge)) is not edge:
+            if (seen := self.edges.setdefault(_KEY_OF(edge), edge)) is not edge:
                 self.edges[edge.key] = replace(
                     seen,
                     last=later_end(seen.last, edge.last),

@@ -11,7 +11,9 @@ from msgspec.structs import astuple, fields
 from backtrail_graph.model.types import Edge
 
 _FIELDS = fields(Edge)
-_FLAGS = [index for index, field in enumerate(_FIELDS) if field.type is bool]
+
+FLAGS = [index for index, field in enumerate(_FIELDS) if field.type is bool]
+"""The places of the fields that are true or false."""
 
 PROPERTIES = tuple(field.name for field in _FIELDS[2:])
 """The names of an edge's fields after `source` and `target`, which each store represents in its own way."""
@@ -27,6 +29,6 @@ def properties_of(edge: Edge) -> tuple[Any, ...]:
 def edge_of(row: Sequence[Any]) -> Edge:
     """Builds an edge from its source's id, its target's id and its `PROPERTIES`. A flag may be 0 or 1."""
     values = list(row)
-    for index in _FLAGS:
+    for index in FLAGS:
         values[index] = bool(values[index])
     return Edge(*values)

@@ -1,6 +1,5 @@
 """Answers the overview from the store's tallies, for everything or for one host, user or session."""
 
-from collections.abc import Collection
 from dataclasses import replace
 
 from backtrail_graph.errors import NoMatchError
@@ -15,15 +14,14 @@ from backtrail_graph.tracking.filters import Filters
 from backtrail_graph.tracking.reader import Reader
 from backtrail_query.incidents.schemas import IncidentQuery, IncidentSummary
 from backtrail_query.incidents.service import incident_list
+from backtrail_query.overview.leads import LEADS
 from backtrail_query.overview.lists import Lists
-from backtrail_query.overview.schemas import ActivityBucket, ActivityView, Overview, OverviewQuery, OverviewRow
+from backtrail_query.overview.schemas import ActivityBucket, ActivityView, Overview, OverviewQuery
 from backtrail_query.overview.sessions import commands_across_hops
 from backtrail_query.params import References, Subject
 from backtrail_query.serializers import node_views
 
-_LEADS = ("logins", "failures", "privilege_changes", "peers", "new_executables", "startup_files", "rare_programs")
-_LISTS = (*_LEADS, "rare_pairs", "hosts", "users", "sessions")
-_MOST_LEADS = 3
+_LISTS = (*LEADS, "rare_pairs", "hosts", "users", "sessions")
 _MOST_USERS = 100_000
 _MOST_INCIDENTS = 1_000
 _MOST_BUCKETS = 60
@@ -58,14 +56,6 @@ def overview(reader: Reader, query: OverviewQuery, references: References) -> Ov
         commands=None if commands is None else node_views(reader, commands),
         **{name: found[: query.limit] for name, found in rows.items()},
     )
-
-
-def leads(reader: Reader, hosts: Collection[str], first: int, last: int) -> dict[str, list[OverviewRow]]:
-    """Returns the first rows of the lists that most often hold a lead, for the named hosts and a span of time."""
-    known = load_hosts(reader.store)
-    scope = Scope(first, last, [host.id for host in known.values() if host.name in hosts])
-    lists = Lists(reader, known, scope, _MOST_LEADS)
-    return {name: getattr(lists, name)()[:_MOST_LEADS] for name in _LEADS}
 
 
 def _of_user(summary: Summary, scope: Scope, user: str) -> Scope:

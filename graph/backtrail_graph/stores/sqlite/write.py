@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from sqlite3 import Connection
+from typing import Any
 
 import msgspec
+from msgspec.structs import astuple
 
 from backtrail_graph.model.index_keys import NODE_KEYS, digest, keys_of, searchable
 from backtrail_graph.model.runs import Run, run_key
 from backtrail_graph.model.text import decode_escaped
-from backtrail_graph.model.types import TIME_MAX, Facts, Node, Update
+from backtrail_graph.model.types import TIME_MAX, Edge, Facts, Node, Update
 from backtrail_graph.store import Store
 from backtrail_graph.stores.changes import Changes, owner_mark, record_key
-from backtrail_graph.stores.edge_rows import PROPERTIES, properties_of
+from backtrail_graph.stores.edge_rows import FLAGS, PROPERTIES
 from backtrail_graph.stores.sqlite import text_index
 from backtrail_graph.summary.counting import count
 from backtrail_graph.summary.tallies import Tally
@@ -23,7 +25,8 @@ _NO_FACTS = Facts()
 
 _OWNERS = "owners = iif(instr(owners, excluded.owners), owners, owners || excluded.owners)"
 
-# Binding None costs Python's sqlite3 several times what binding a number does; hence 0 and '' for NULL.
+# Binding None, a bool or bytes costs Python's sqlite3 several times what binding a number, a text or a bytearray does.
+# Hence 0 and '' for NULL.
 _INSERT_NODE = f"""
 INSERT INTO nodes (n, id, kind, host, boot, first_seen, last_seen, owners, {", ".join(NODE_KEYS)}, text, facts)
 VALUES (?, ?, ?, ?, ?, ?, ?, ?, {"nullif(?, 0), " * len(NODE_KEYS)} nullif(?, ''), ?)
@@ -74,7 +77,7 @@ def apply(db: Connection, store: Store, updates: Sequence[Update], dataset: str)
     row_of = _write_nodes(db, changes.nodes, mark)
     db.executemany(
         _UPSERT_EDGE,
-        ((row_of[e.source], row_of[e.target], *properties_of(e), mark) for e in changes.edges.values()),
+        _edge_rows(changes.edges.values(), row_of, mark),
     )
     db.executemany(
         "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?)",
@@ -148,12 +151,21 @@ def _write_nodes(db: Connection, nodes: dict[str, Node], mark: str) -> dict[str,
     return row_of | {node.id: n for n, node in new}
 
 
+def _edge_rows(edges: Iterable[Edge], row_of: dict[str, int], mark: str) -> Iterable[list[int | str]]:
+    for edge in edges:
+        row: list[Any] = [*astuple(edge), mark]
+        row[0], row[1] = row_of[edge.source], row_of[edge.target]
+        for index in FLAGS:
+            row[index] = +row[index]
+        yield row
+
+
 def _description(node: Node) -> tuple[int | str, ...]:
     return (*keys_of(node), searchable(node.facts) or "", as_json(node.facts))
 
 
-def _name_rows(nodes: Iterable[tuple[int, Node]]) -> Iterable[tuple[int | bytes | str, ...]]:
+def _name_rows(nodes: Iterable[tuple[int, Node]]) -> Iterable[tuple[int | bytearray | str, ...]]:
     for n, node in nodes:
         for name in node.names:
             text = decode_escaped(name.path).lower()
-            yield n, digest(name.path), name.namespace, name.path, text, name.since, name.seen, name.gone
+            yield n, digest(name.path), name.namespace, bytearray(name.path), text, name.since, name.seen, name.gone

@@ -20,6 +20,7 @@ _SOCKETCALLS = (
 _SIGNALS = {int(number): number.name for number in signal.Signals}
 _CLOSE_RANGE_CLOEXEC = 4
 _NO_ARGS = [0] * 4
+_WHOLE_ARGUMENTS = [(index, 0) for index in range(64)]  # the keys of a command that lies in order in one record
 # EINTR, EAGAIN, EEXIST, EXDEV, ENOTDIR and EINVAL, after which a program tries again or in another way.
 _RETRIED = frozenset({-4, -11, -17, -18, -20, -22})
 
@@ -67,7 +68,7 @@ def _items(event: AuditEvent) -> list[PathRecord]:
     """Returns the PATH records of the files that a call named, without those of their directories."""
     if not event.items:
         return []
-    items = [*event.items.values()] if len(event.items) == 1 else [item for _, item in sorted(event.items.items())]
+    items = [*map(event.items.__getitem__, sorted(event.items))]
     if not items[0].role:
         return _with_roles(items, event.syscall or "")
     if len(items) == 1 and items[0].role == "NORMAL":
@@ -118,6 +119,9 @@ def _exec(call: Call, event: AuditEvent, args: Args) -> None:
             loaded.setdefault(item.inode or item.name, _ref(item, directory))
     call.loaded = list(loaded.values())
     if event.argv is None:
+        return
+    if event.argc == len(event.argv) and [*event.argv] == _WHOLE_ARGUMENTS[: event.argc]:
+        call.argv = [*event.argv.values()]
         return
     by_index: dict[int, list[bytes]] = {}
     for (index, _), piece in sorted(event.argv.items()):

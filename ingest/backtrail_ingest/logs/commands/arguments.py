@@ -37,10 +37,11 @@ class Arguments:
                     self.operands += rest
 
     def has(self, names: str) -> bool:
-        wanted = _names(names)
-        return any(name in wanted for name, _ in self.options)
+        return bool(self.options) and not _names(names).isdisjoint([name for name, _ in self.options])
 
     def values(self, names: str) -> list[str]:
+        if not (self.options and names):
+            return []
         wanted = _names(names)
         return [value for name, value in self.options if name in wanted and value]
 

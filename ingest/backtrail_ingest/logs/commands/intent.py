@@ -2,9 +2,10 @@
 
 import posixpath
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
+
+from msgspec import Struct
 
 UNKNOWN = "\0"
 """Stands for the part of a word that only the running shell knew, such as a variable's value. No argument holds it."""
@@ -91,14 +92,13 @@ class Command(NamedTuple):
     detached: bool = False  # a daemon starts it, as for `docker run`
 
 
-@dataclass(slots=True)
-class Intent:
+class Intent(Struct):
     """All that one command line states."""
 
-    effects: list[Effect] = field(default_factory=list)
-    remotes: list[Remote] = field(default_factory=list)
+    effects: list[Effect] = []
+    remotes: list[Remote] = []
     commands: Sequence[Command] = ()
-    units: list[str] = field(default_factory=list)  # that it asks systemd to start
+    units: list[str] = []  # that it asks systemd to start
     operation: str | None = None  # on the process itself or the kernel, such as `module`
     operand: str | None = None  # of that operation
     reads_input: bool = False

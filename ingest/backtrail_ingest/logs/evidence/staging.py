@@ -153,8 +153,8 @@ class Staging:
         try:
             for block in blocks:
                 self._spend(member, block)
-                if lines := splitter.lines(block):
-                    keep(len(lines), b"\n".join([*lines, b""]))
+                if text := splitter.text(block):
+                    keep(text.count(b"\n"), text)
         except DamagedError as error:
             self._partly_read(member.path, str(error))
         if last := splitter.rest():

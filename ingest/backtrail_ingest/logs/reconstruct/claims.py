@@ -1,6 +1,6 @@
 """The flows that one command line states. They read as attempted until a record confirms that the command worked."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct
 
 from backtrail_graph.model.text import decode_escaped
 from backtrail_ingest.logs.calls import Action, Call
@@ -12,8 +12,7 @@ from backtrail_ingest.stream.events import Object
 _MAX_NOTE = 80
 
 
-@dataclass(slots=True, eq=False)
-class Claim:
+class Claim(Struct, eq=False):
     """One command at work, from `call.time` to `until`, in the image `node` of a process."""
 
     reducer: Reducer
@@ -25,8 +24,8 @@ class Claim:
     records: CommandRecords = NO_RECORDS
     folder: str = ""  # to which its script had changed, if it runs in the shell itself
     confirmed: bool = False
-    sources: list["Claim"] = field(default_factory=list)  # those that wrote the files that it uses
-    _attempts: list[tuple[str, Object, Object, int, int, str]] = field(default_factory=list)
+    sources: list["Claim"] = []  # those that wrote the files that it uses
+    _attempts: list[tuple[str, Object, Object, int, int, str]] = []
 
     def __post_init__(self) -> None:
         call = self.call
@@ -63,6 +62,16 @@ class Claim:
 
     def _report(self, flow: tuple[str, Object, Object, int, int, str], *, attempted: bool) -> None:
         origin = self.call.origin
+        op, source, target, first, last, detail = flow
         self.reducer.flow(
-            *flow[:5], inferred=True, detail=flow[5], origin=origin, from_command=True, attempted=attempted
+            op,
+            source,
+            target,
+            first,
+            last,
+            inferred=True,
+            detail=detail,
+            origin=origin,
+            from_command=True,
+            attempted=attempted,
         )

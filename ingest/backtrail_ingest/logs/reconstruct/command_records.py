@@ -1,32 +1,34 @@
 """What the log itself shows of one command, against which its command line is checked."""
 
-from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
 
 from backtrail_ingest.logs.calls import Call, FileRef
 from backtrail_ingest.logs.commands.intent import Use
 from backtrail_ingest.logs.reconstruct.path_coverage import as_recorded, uses_of
 
+_Files = dict[tuple[Use, bool], dict[bytes, FileRef]]  # by use, whether it was refused, and base name
+
 
 class CommandRecords:
     def __init__(self, calls: Sequence[Call]) -> None:
         self.calls = calls
+        self._by_use: _Files | None = None
 
-    @cached_property
-    def _files(self) -> dict[tuple[Use, bool], dict[bytes, FileRef]]:
-        files: dict[tuple[Use, bool], dict[bytes, FileRef]] = defaultdict(dict)
-        for call in self.calls:
-            for use, ref in uses_of(call):
-                files[use, call.failed is not None][file_name(ref.path)] = ref
-        return files
+    def _files(self) -> _Files:
+        if self._by_use is None:
+            files: _Files = {}
+            for call in self.calls:
+                for use, ref in uses_of(call) if call.file else ():
+                    files.setdefault((use, call.failed is not None), {})[file_name(ref.path)] = ref
+            self._by_use = files
+        return self._by_use
 
     def done(self, use: Use) -> dict[bytes, FileRef]:
         """Returns the files that the command used in this way, by base name, since folders have many spellings."""
-        return self._files.get((as_recorded(use), False), {})
+        return files.get((as_recorded(use), False), {}) if (files := self._files()) else {}
 
     def refused(self, use: Use) -> dict[bytes, FileRef]:
-        return self._files.get((as_recorded(use), True), {})
+        return files.get((as_recorded(use), True), {}) if (files := self._files()) else {}
 
 
 NO_RECORDS = CommandRecords(())

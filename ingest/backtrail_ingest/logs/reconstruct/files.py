@@ -17,6 +17,7 @@ from backtrail_ingest.stream.events import KnownObject, Object, ObjectKind
 _CONTENTLESS = frozenset({b"/dev/null", b"/dev/zero", b"/dev/full", b"/dev/random", b"/dev/urandom"})
 _TERMINAL = re.compile(rb"/dev/(?:tty\w*|ptmx|console|pts/\w+)")
 _OWN_PROC = re.compile(rb"^/proc/(?:self|thread-self)(?=/)")
+_UNUSUAL = re.compile(rb"/(?:[./]|\Z|proc/)")
 _VOLATILE = (b"/proc/", b"/sys/", b"/dev/", b"/run/", b"/var/run/")
 _MERGED = (b"/bin/", b"/sbin/", b"/lib", b"/usr/bin/", b"/usr/sbin/", b"/usr/lib")
 _MAX_FILES = 150_000
@@ -48,12 +49,21 @@ class Files:
                 opened = process.fds.get(ref.directory)
                 folder = opened.target.path if opened and isinstance(opened.target, File) else None
             path = folder + b"/" + path if folder else path
-        if b"/." in path or b"//" in path or path.endswith(b"/") or path.startswith(b"."):
-            path = posixpath.normpath(path).replace(b"//", b"/")
+        if path[0] != 0x2E and not _UNUSUAL.search(path):
+            return path
+        path = posixpath.normpath(path).replace(b"//", b"/")
         return _OWN_PROC.sub(b"/proc/%d" % process.pid, path) if path.startswith(b"/proc/") else path
 
     def find(self, process: Process, ref: FileRef, call: Call) -> File | None:
         """Returns the file that a call names, and reports its creation if the call created it."""
+        # Most calls name a known file by the inode and the whole path that it already has.
+        if ref.inode and ref.mode and ref.path and not (ref.created or ref.sha256):
+            same = self._by_path.get((process.container, ref.path))
+            if same and same.mode == ref.mode and not same.stated and self._by_inode.get(ref.inode) is same:
+                return same
+        return self._find_or_add(process, ref, call)
+
+    def _find_or_add(self, process: Process, ref: FileRef, call: Call) -> File | None:
         path = self.path_of(process, ref)
         scoped = _scoped(process, path) if path else None
         named = (self._by_path.get(scoped) or self._stated_twin(scoped)) if scoped else None

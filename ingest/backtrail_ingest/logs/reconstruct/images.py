@@ -1,6 +1,7 @@
 """Creates and describes the node of each program image."""
 
 import posixpath
+from functools import lru_cache
 
 from backtrail_graph.model.text import decode_escaped
 from backtrail_graph.model.types import Facts
@@ -82,7 +83,7 @@ class Images:
         facts.started, facts.truncated = call.time, call.truncated or None
         process.keys = ()
         self._users.note_folder(call.actor, process.cwd)
-        facts.audit_keys = _add_keys(process, call.actor)
+        facts.audit_keys = _add_keys(process, call.actor) if call.actor.key else None
         # The extra nanosecond sorts this image after the one that it replaced.
         self._describe(process.node, call.time + 1, facts)
 
@@ -118,11 +119,14 @@ class Images:
     def load(self, process: Process, call: Call) -> None:
         """Reports the script, program and loader that an exec read."""
         refs = call.loaded or [FileRef(process.exe)]
-        program = next((ref for ref in reversed(refs) if not _is_loader(ref)), None)
+        program = None
+        for ref in refs:
+            if not _is_loader(ref.path):
+                program = ref
         if program and program.inode and _is_script(program, process):  # the interpreter's record is missing
             refs = [*refs, program := FileRef(process.exe)]
         for ref in refs:
-            if held := named_descriptor(process, ref):
+            if process.fds and (held := named_descriptor(process, ref)):
                 source = held.target.source
             else:
                 file = self._files.find(process, self._as_stated(process, ref) if ref is program else ref, call)
@@ -159,6 +163,8 @@ def _add_keys(process: Process, actor: Actor) -> list[str] | None:
 
 def _is_script(ref: FileRef, process: Process) -> bool:
     """Returns whether the file that an exec named is a script, which the kernel passes on as an argument."""
+    if ref.path == process.exe:
+        return False
     if not ref.path or not process.exe or ref.path.rpartition(b"/")[2] == process.exe.rpartition(b"/")[2]:
         return False
     return not process.argv or ref.path in process.argv[1:3]
@@ -170,5 +176,6 @@ def _node(pid: int, key: bytes, known: str | None) -> Object:
     )
 
 
-def _is_loader(ref: FileRef) -> bool:
-    return (ref.path or b"").rpartition(b"/")[2].startswith(_LOADERS)
+@lru_cache(maxsize=1024)
+def _is_loader(path: bytes | None) -> bool:
+    return (path or b"").rpartition(b"/")[2].startswith(_LOADERS)

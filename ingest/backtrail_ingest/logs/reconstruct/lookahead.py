@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 from operator import attrgetter
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from backtrail_ingest.logs.calls import Action, Call
 from backtrail_ingest.logs.reconstruct.log_coverage import LogCoverage
@@ -15,7 +16,7 @@ _TIME = attrgetter("time")
 _MAX_NAMESAKES = 50
 
 
-class Future(NamedTuple):
+class Future(Struct, gc=False):
     """What the log goes on to show of one program image."""
 
     calls: list[Call]  # its own, up to its exit or its next exec
@@ -30,8 +31,8 @@ class _Chunk:
     def __init__(self, calls: list[Call], coverage: LogCoverage) -> None:
         self._calls, self._coverage = calls, coverage
 
-    def _replayed(self, calls: list[Call]) -> Iterator[Call]:
-        return (call for call in calls if not (call.redundant and self._coverage.has_better(call.action)))
+    def _replayed(self, calls: list[Call]) -> list[Call]:
+        return [call for call in calls if not (call.redundant and self._coverage.has_better(call.action))]
 
     @cached_property
     def by_pid(self) -> dict[int, list[Call]]:
@@ -66,6 +67,16 @@ class Lookahead:
         for chunk in self._chunks:
             if calls := chunk.by_pid.get(pid):
                 yield from calls if calls[0].time >= since else _since(calls, since)
+
+    def first_exec(self, pid: int, since: int, until: int) -> Call | None:
+        for chunk in self._chunks:
+            if calls := chunk.by_pid.get(pid):
+                for call in calls if calls[0].time >= since else _since(calls, since):
+                    if call.time > until:
+                        return None
+                    if call.action is Action.EXEC:
+                        return call
+        return None
 
     def children(self, pid: int, since: int) -> Iterator[Call]:
         """Yields the execs whose parent has this pid."""

@@ -1,6 +1,6 @@
 """Recognises a pipeline that was typed at a prompt or read from a file, and so stands in no command line."""
 
-from backtrail_ingest.logs.calls import MILLISECOND, Action, Call
+from backtrail_ingest.logs.calls import MILLISECOND, Call
 from backtrail_ingest.logs.commands.intent import Intent
 from backtrail_ingest.logs.commands.programs import intent_of
 from backtrail_ingest.logs.reconstruct.lookahead import Lookahead
@@ -24,12 +24,8 @@ def pipeline_of(start: Call, lookahead: Lookahead) -> list[Call]:
 
 
 def _sibling(stage: Call, step: int, start: Call, lookahead: Lookahead) -> Call | None:
-    for call in lookahead.calls_of(stage.actor.pid + step, start.time):
-        if call.time - start.time > _STARTED_TOGETHER:
-            break
-        if call.action is Action.EXEC:
-            return call if call.actor.ppid == stage.actor.ppid else None
-    return None
+    call = lookahead.first_exec(stage.actor.pid + step, start.time, start.time + _STARTED_TOGETHER)
+    return call if call and call.actor.ppid == stage.actor.ppid else None
 
 
 def _feeds(writer: Call, reader: Call) -> bool:

@@ -1,8 +1,9 @@
 """The state that is kept about a host's live processes, files, sockets and pipes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec import Struct
 
 from backtrail_ingest.logs.calls import Actor, Address
 from backtrail_ingest.logs.commands.intent import Remote
@@ -12,8 +13,7 @@ if TYPE_CHECKING:
     from backtrail_ingest.logs.reconstruct.claims import Claim
 
 
-@dataclass(slots=True, eq=False)
-class File:
+class File(Struct, eq=False):
     """An inode or, where the log has no inodes, the file that a path names."""
 
     sink: Object | None  # the node that writes go to; None for /dev/null and its like
@@ -29,8 +29,7 @@ class File:
     stated: int = 0  # when a command line wrote it, if no record has shown it since
 
 
-@dataclass(slots=True, eq=False)
-class Socket:
+class Socket(Struct, eq=False):
     node: Object | None = None  # None until it has a peer
     protocol: str | None = None
     local: Address | None = None
@@ -52,8 +51,7 @@ class Socket:
     sink = source
 
 
-@dataclass(slots=True, eq=False)
-class Pipe:
+class Pipe(Struct, eq=False):
     source: Object
     sink: Object  # the same node
 
@@ -66,8 +64,7 @@ class Descriptor(NamedTuple):
     opened: bool = False  # the log shows its opening, so its access is known
 
 
-@dataclass(slots=True)
-class HeldFlow:
+class HeldFlow(Struct, gc=False):
     """A flow that may be taking place, unlogged, through a descriptor that a process holds."""
 
     source: Object | None
@@ -80,8 +77,7 @@ class HeldFlow:
     reported: bool = False  # the flow up to `since` has been reported
 
 
-@dataclass(slots=True)
-class SignIn:
+class SignIn(Struct):
     """How far a process has got with checking a user."""
 
     account: bytes | None = None
@@ -90,8 +86,7 @@ class SignIn:
     done: bool = False
 
 
-@dataclass(slots=True, eq=False)
-class Process:
+class Process(Struct, eq=False):
     """One pid from fork to exit. `node` is its current image, which began at `born`."""
 
     pid: int
@@ -106,9 +101,9 @@ class Process:
     session: int | None = None
     container: str | None = None
     previous: Object | None = None  # the image before this one
-    fds: dict[int, Descriptor] = field(default_factory=dict)
-    holds: dict[int, HeldFlow] = field(default_factory=dict)  # by descriptor; below 0 for those that have none
-    pairs: dict[int, tuple[int, int]] = field(default_factory=dict)  # see `InferredFlows.pair`
+    fds: dict[int, Descriptor] = {}
+    holds: dict[int, HeldFlow] = {}  # by descriptor; below 0 for those that have none
+    pairs: dict[int, tuple[int, int]] = {}  # see `InferredFlows.pair`
     children: int = 0  # of this image
     accepted: int | None = None  # the descriptor of the connection that it took last
     pid_wraps: int = 0  # how often pids had wrapped around when it last acted

@@ -36,6 +36,15 @@ class LineSplitter:
         self._keep(unfinished)
         return lines
 
+    def text(self, block: bytes) -> bytes:
+        """Returns the same lines as `lines` does, each ended with a line feed."""
+        start, end = block.find(b"\n") + 1, block.rfind(b"\n") + 1
+        if not start or b"\r" in block:
+            return b"\n".join([*self.lines(block), b""])
+        text = b"\n".join([*self.lines(block[:start]), block[start:end]])
+        self._keep(block[end:])
+        return text
+
     def rest(self) -> bytes:
         """Returns and forgets the unfinished last line."""
         line = TOO_LONG if self._length > LONGEST_LINE else b"".join(self._pieces)
