@@ -36,7 +36,8 @@ def kafka(kafka_server):
 
 @pytest.fixture(scope="session")
 def neo4j_server(tmp_path_factory):
-    with Neo4j(tmp_path_factory.mktemp("neo4j")) as server:
+    """As on Aura, its database is not called neo4j."""
+    with Neo4j(tmp_path_factory.mktemp("neo4j"), database="instance") as server:
         yield server
 
 

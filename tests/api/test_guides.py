@@ -62,6 +62,7 @@ def test_the_first_alert_and_the_webhook(api, scene, shell):
 
 def test_falco_and_falcosidekick(api, scene, shell):
     config = yaml.safe_load(blocks("ids.md", "yaml")[0])
+    assert {"suggested_output": True} in config["append_output"]  # the list replaces Falco's own
     known = {
         "proc.pid": scene.shell.pid,
         "proc.pid.ts": scene.now,

@@ -10,13 +10,14 @@ from tools.services.server import Server, class_path
 
 
 class Neo4j(Server):
-    def __init__(self, folder: Path, heap: str = "1g", page_cache: str = "256m") -> None:
+    def __init__(self, folder: Path, heap: str = "1g", page_cache: str = "256m", database: str = "neo4j") -> None:
         super().__init__(folder)
         self.url = f"bolt://127.0.0.1:{self.port}"
-        self._heap = heap
+        self._heap, self._database = heap, database
         settings = {
             "server.bolt.enabled": "true",
             "server.bolt.listen_address": f"127.0.0.1:{self.port}",
+            "initial.dbms.default_database": database,
             "server.http.enabled": "false",
             "server.memory.pagecache.size": page_cache,
             "dbms.security.auth_enabled": "false",
@@ -41,7 +42,7 @@ class Neo4j(Server):
 
     def answers(self) -> bool:
         try:
-            with self.driver() as driver, driver.session(database="neo4j") as session:
+            with self.driver() as driver, driver.session(database=self._database) as session:
                 session.run("RETURN 1").consume()
         except (DriverError, Neo4jError):
             return False
@@ -49,6 +50,6 @@ class Neo4j(Server):
 
     def empty(self) -> None:
         """Removes the graph and keeps the schema."""
-        with self.driver() as driver, driver.session(database="neo4j") as session:
+        with self.driver() as driver, driver.session(database=self._database) as session:
             session.run("MATCH ()-[r]->() CALL (r) { DELETE r } IN TRANSACTIONS").consume()
             session.run("MATCH (n) WHERE NOT n:Schema CALL (n) { DELETE n } IN TRANSACTIONS").consume()

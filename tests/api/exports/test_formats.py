@@ -122,7 +122,7 @@ def test_stix_passes_its_library_and_keeps_its_ids(api):
     assert kinds[f"[file:hashes.'SHA-256' = '{'ab' * 32}']"] == "malicious-activity"
     assert kinds["[ipv4-addr:value = '203.0.113.66']"] == "anomalous-activity"
     assert any(r"\\x{202e}" in pattern for pattern in kinds)
-    assert [one.id for one in stix2.parse(export(api, "stix")).objects] == [one.id for one in objects]
+    assert stix2.parse(export(api, "stix")).objects == objects
 
 
 def test_timesketch_lines_have_the_mandatory_fields(api):
