@@ -17,6 +17,8 @@ spec:
       hostPID: true
       restartPolicy: Never
       automountServiceAccountToken: false
+      imagePullSecrets: [{ name: registry }]
+      securityContext: { seccompProfile: { type: RuntimeDefault } }
       tolerations: [{ operator: Exists }]
       containers:
         - name: main

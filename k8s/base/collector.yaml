@@ -13,13 +13,17 @@ spec:
       terminationGracePeriodSeconds: 60
       automountServiceAccountToken: false
       enableServiceLinks: false
+      imagePullSecrets: [{ name: registry }]
+      securityContext: { seccompProfile: { type: RuntimeDefault } }
       tolerations: [{ operator: Exists }]
-      nodeSelector: { kubernetes.io/os: linux, kubernetes.io/arch: amd64 }
+      nodeSelector: { kubernetes.io/os: linux }
       affinity:
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:
             nodeSelectorTerms:
-              - matchExpressions: [{ key: backtrail/collector, operator: NotIn, values: ["off"] }]
+              - matchExpressions:
+                  - { key: kubernetes.io/arch, operator: In, values: [amd64, arm64] }
+                  - { key: backtrail/collector, operator: NotIn, values: ["off"] }
       containers:
         - name: main
           image: registry.example.com/backtrail-collector:0.1.0

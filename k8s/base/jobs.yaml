@@ -33,6 +33,7 @@ spec:
           restartPolicy: OnFailure
           automountServiceAccountToken: false
           enableServiceLinks: false
+          imagePullSecrets: [{ name: registry }]
           securityContext: { runAsNonRoot: true, runAsUser: 10001, seccompProfile: { type: RuntimeDefault } }
           containers:
             - name: main

@@ -16,10 +16,10 @@ pytestmark = [pytest.mark.guest, pytest.mark.services]
 LOGIN = 'org.apache.kafka.common.security.plain.PlainLoginModule required user_collector="right";'
 
 
-def make_certificate(folder):
-    """Self-signed, for 127.0.0.1. Returns a file with its key too, for the broker."""
+def make_certificate(folder, address="127.0.0.1"):
+    """Self-signed, for 127.0.0.1 and the address. Returns a file with its key too, for the broker."""
     key, certificate, both = folder / "key.pem", folder / "certificate.pem", folder / "broker.pem"
-    subject = ["-subj", "/CN=broker", "-addext", "subjectAltName=IP:127.0.0.1"]
+    subject = ["-subj", "/CN=broker", "-addext", f"subjectAltName=IP:127.0.0.1,IP:{address}"]
     request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-keyout", key, "-out", certificate]
     subprocess.run(request + subject, check=True, capture_output=True)
     both.write_text(key.read_text() + certificate.read_text())

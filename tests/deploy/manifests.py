@@ -2,11 +2,21 @@
 
 import base64
 import json
+import os
 import subprocess
 from pathlib import Path
 
 from tests.deploy.containers import ROOT, Container
 from tools.services.programs import program
+
+
+def run_script(cluster, path, *arguments, status=0):
+    """Runs one of k8s/ against the cluster. Programs in the cluster's folder come first on its path."""
+    folders = f"{cluster.folder}:{program('kubectl').parent}:{os.environ['PATH']}"
+    environment = os.environ | {"PATH": folders, "KUBECONFIG": str(cluster.kubeconfig), "HOME": str(cluster.folder)}
+    result = subprocess.run([path, *arguments], env=environment, capture_output=True, text=True)
+    assert result.returncode == status, result.stderr
+    return result
 
 
 def workloads(cluster):

@@ -70,10 +70,48 @@ def test_the_ingress_leads_no_request_for_metrics_to_a_pod(cluster):
     assert "selector" not in service["spec"]
 
 
-def test_deploying_again_keeps_the_secrets(cluster):
-    before = cluster.kubectl("get", "secrets", "-A", "-ojson")
-    cluster.script("deploy", "bundled", "registry.test/team", "ui.test")
-    assert cluster.kubectl("get", "secrets", "-A", "-ojson") == before
+def add_node(cluster, name, architecture):
+    labels = {"kubernetes.io/os": "linux", "kubernetes.io/arch": architecture}
+    node = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}}
+    cluster.kubectl("create", "-f-", stdin=json.dumps(node | {"status": {"nodeInfo": {"architecture": architecture}}}))
+
+
+def add_prometheus_operator(cluster):
+    """Its kinds, with no schema, and a Prometheus that selects rules as kube-prometheus-stack's does."""
+    group, schema = "monitoring.coreos.com", {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    versions = [{"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}]
+    kinds = {"Prometheus": "prometheuses", "PrometheusRule": "prometheusrules", "PodMonitor": "podmonitors"}
+    for kind, plural in kinds.items():
+        spec = {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": versions}
+        definition = {"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "spec": spec}
+        cluster.kubectl("create", "-f-", stdin=json.dumps(definition | {"metadata": {"name": f"{plural}.{group}"}}))
+    cluster.kubectl("wait", "crd", "--all", "--for=condition=Established")
+    prometheus = {"apiVersion": f"{group}/v1", "kind": "Prometheus", "metadata": {"name": "main"}}
+    spec = {"ruleSelector": {"matchLabels": {"release": "watchers"}}}
+    cluster.kubectl("create", "-f-", stdin=json.dumps(prometheus | {"spec": spec}))
+
+
+def test_deploying_again_keeps_the_secrets_replaces_the_images_and_finds_prometheus(cluster):
+    for architecture in "amd64", "arm64", "s390x":
+        add_node(cluster, architecture, architecture)
+    add_prometheus_operator(cluster)
+    docker, builds = cluster.folder / "docker", cluster.folder / "builds"  # there is no engine to build with
+    docker.write_text(f'#!/bin/sh\necho "$*" >>{builds}\n')
+    docker.chmod(0o755)
+    before = cluster.kubectl("get", "secrets", "-A", "-ojson"), workloads(cluster)
+    cluster.script("deploy", "--build", "bundled", "registry.test/team", "ui.test")
+    cluster.kubectl("delete", "nodes", "--all")
+
+    assert cluster.kubectl("get", "secrets", "-A", "-ojson") == before[0]
+    assert builds.read_text().count("--platform linux/amd64,linux/arm64 ") == 2
+    for name, pod in workloads(cluster).items():
+        assert pod["spec"]["imagePullSecrets"] == [{"name": "registry"}]
+        image, old_image = (it["spec"]["containers"][0]["image"] for it in (pod, before[1][name]))
+        if name not in ("kafka", "neo4j", "postgres"):
+            assert image != old_image
+            assert f"--tag {image} " in builds.read_text()
+    labelled = cluster.kubectl("get", "podmonitors,prometheusrules", "-nbacktrail", "-lrelease=watchers", "-oname")
+    assert len(labelled.split()) == 2
 
 
 def test_the_external_overlay_is_admitted_with_its_optional_components(cluster, tmp_path):
@@ -90,8 +128,7 @@ def test_the_external_overlay_is_admitted_with_its_optional_components(cluster, 
 def test_preflight_reports_each_node(cluster):
     outcomes = {"fit": {"exitCode": 0}, "unfit": {"exitCode": 1, "message": "no BTF\n\x1b[2J"}}
     for name in outcomes:
-        node = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": {"kubernetes.io/os": "linux"}}}
-        cluster.kubectl("create", "-f-", stdin=json.dumps(node))
+        add_node(cluster, name, "amd64")
 
     def jobs():
         return json.loads(cluster.kubectl("get", "jobs", "-nbacktrail-nodes", "-ojson"))["items"]

@@ -1,14 +1,20 @@
-"""A Kubernetes API server with its etcd. With no controller or kubelet, it admits objects and runs none."""
+"""A Kubernetes API server with its etcd. Alone it admits objects and runs none; `scheduling` gives DaemonSets pods."""
 
 import json
 import secrets
 import subprocess
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tools.services.programs import listens, program
 from tools.services.server import Server, free_port
+
+_AUDIT_POLICY = {
+    "apiVersion": "audit.k8s.io/v1",
+    "kind": "Policy",
+    "rules": [{"level": "Metadata", "resources": [{"group": "", "resources": ["pods", "pods/exec"]}]}],
+}
 
 
 class Etcd(Server):
@@ -30,8 +36,13 @@ class ApiServer(Server):
         self._etcd = etcd
         self.certificate = folder / "certificates/apiserver.crt"
         self.kubeconfig = folder / "kubeconfig"
-        token = secrets.token_hex()
-        (folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
+        self.audit_log = folder / "audit.log"
+        self.tokens = {user: secrets.token_hex() for user in ("admin", "ann", "bob")}  # only the admin has any rights
+        token = self.tokens["admin"]
+        groups = {"admin": "system:masters"}
+        users = (f"{secret},{user},{user},{groups.get(user, 'staff')}\n" for user, secret in self.tokens.items())
+        (folder / "tokens.csv").write_text("".join(users))
+        (folder / "audit-policy.json").write_text(json.dumps(_AUDIT_POLICY))
         subprocess.run(["openssl", "genrsa", "-out", folder / "accounts.key"], check=True, capture_output=True)
         cluster = {"server": f"https://127.0.0.1:{self.port}", "certificate-authority": str(self.certificate)}
         config = {
@@ -53,6 +64,8 @@ class ApiServer(Server):
             f"--secure-port={self.port}",
             "--cert-dir=certificates",
             "--token-auth-file=tokens.csv",
+            "--audit-policy-file=audit-policy.json",
+            f"--audit-log-path={self.audit_log}",
             "--authorization-mode=RBAC",
             "--service-account-issuer=test",
             "--service-account-key-file=accounts.key",
@@ -81,3 +94,16 @@ class ApiServer(Server):
 def control_plane(folder: Path) -> Iterator[ApiServer]:
     with Etcd(folder / "etcd") as etcd, ApiServer(folder / "api", etcd) as server:
         yield server
+
+
+@contextmanager
+def scheduling(server: ApiServer) -> Iterator[None]:
+    """Runs the scheduler, and the controller of DaemonSets."""
+    common = [f"--kubeconfig={server.kubeconfig}", "--leader-elect=false", "--secure-port=0"]
+    programs = {"kube-scheduler": [], "kube-controller-manager": ["--controllers=daemonset"]}
+    with ExitStack() as stack:
+        for name, options in programs.items():
+            log = stack.enter_context((server.folder / f"{name}.log").open("w"))
+            process = stack.enter_context(subprocess.Popen([program(name), *common, *options], stderr=log))
+            stack.callback(process.kill)
+        yield

@@ -27,11 +27,17 @@ def _from_debian(package: str, folder: Path) -> None:
 
 _SOURCES = {
     "kube-apiserver": (_from_conda, "kubernetes-server=1.34.3"),
+    "kube-controller-manager": (_from_conda, "kubernetes-server=1.34.3"),
+    "kube-scheduler": (_from_conda, "kubernetes-server=1.34.3"),
+    "kubelet": (_from_conda, "kubernetes-node=1.34.3"),
     "kubectl": (_from_conda, "kubernetes-client=1.34.3"),
     "etcd": (_from_conda, "etcd=3.4.16"),
     "docker-compose": (_from_conda, "docker-compose=5.5.1"),
     "rclone": (_from_conda, "rclone=1.73.3"),
     "promtool": (_from_debian, "prometheus"),
+    "containerd": (_from_debian, "containerd"),
+    "runc": (_from_debian, "runc"),
+    "bridge": (_from_debian, "containernetworking-plugins"),
 }
 
 
@@ -44,7 +50,7 @@ def program(name: str) -> Path:
             shutil.rmtree(folder, ignore_errors=True)
             fetch(package, folder)
             (folder / "complete").touch()
-    return folder / "bin" / name
+    return next(path for place in ("bin", "usr/sbin", "usr/lib/cni") if (path := folder / place / name).exists())
 
 
 def listens(port: int) -> bool:

@@ -6,6 +6,7 @@ spec:
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
+      imagePullSecrets: [{ name: registry }]
       terminationGracePeriodSeconds: 120
       securityContext: { runAsNonRoot: true, seccompProfile: { type: RuntimeDefault } }
       containers:
