@@ -2,7 +2,8 @@
 
 Usage, as root: python -m bench.fleet.images [server|collector]...
 
-It needs mmdebstrap and bubblewrap. The steps use this machine's network, certificates and package mirrors.
+Each image is left in build/images/NAME.tar. It needs mmdebstrap and bubblewrap.
+The steps use this machine's network, certificates and package mirrors.
 """
 
 import json
@@ -10,15 +11,19 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from bench.fleet.image_archive import write_image
+
 _CHECKOUT = Path(__file__).parents[2]
 _NETWORK = ("/etc/resolv.conf", "/etc/hosts", "/etc/pip.conf", "/etc/npmrc")
 _MIRROR_VARIABLES = ("PIP_", "NPM_", "npm_", "NODE_", "SSL_", "REQUESTS_", "UV_")
 _SUITES = {"12": "bookworm", "13": "trixie"}
+_REPOSITORIES = {"server": "backtrail", "collector": "backtrail-collector"}
 _TRIALS = {
     "server": "backtrail import /opt/backtrail/lib/*/site-packages/backtrail_cli/demo.btr && backtrail doctor"
     " && test -s /opt/backtrail/lib/*/site-packages/backtrail_api/static/index.html"
@@ -32,6 +37,7 @@ class Stage:
         subprocess.run(["cp", "--archive", base, root], check=True)
         self.root = root
         self.user = 0
+        self.entrypoint: list[str] = []
         self.environment = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin", "HOME": "/root"}
 
     def run(self, script: str) -> None:
@@ -51,6 +57,10 @@ class Stage:
         options = ["--ro-bind", str(self.root), "/", "--perms", "1777", "--tmpfs", "/tmp", "--unshare-net"]
         user = f"setpriv --reuid={self.user} --regid={self.user} --clear-groups"
         _bubblewrap([*options, "--cap-add", "ALL"], self.environment | {"TRIAL": script}, f'{user} sh -c "$TRIAL"')
+
+    def save(self, archive: Path, tag: str) -> None:
+        variables = [f"{name}={value}" for name, value in self.environment.items()]
+        write_image(archive, self.root, {"Entrypoint": self.entrypoint, "Env": variables, "User": str(self.user)}, tag)
 
     def copy(self, origin: Path, sources: list[str], target: str) -> None:
         destination = self.root / target.lstrip("/")
@@ -95,7 +105,8 @@ def build(dockerfile: Path, context: Path, folder: Path) -> Stage:
             case "USER", [user]:
                 stage.user = int(user.partition(":")[0])
             case "ENTRYPOINT", _:
-                stage.trial(f"command -v {json.loads(rest)[0]}")
+                stage.entrypoint = json.loads(rest)
+                stage.trial(f"command -v {stage.entrypoint[0]}")
             case (("" | "#"), _):
                 pass
             case _:
@@ -112,11 +123,21 @@ def materials() -> Iterator[tuple[Path, Path]]:
         yield context, Path(name)
 
 
-def main(*names: str) -> None:
+def build_image(name: str) -> Path:
+    """Returns the archive of an image, which is tagged as the manifests name it."""
+    archive = _CHECKOUT / f"build/images/{name}.tar"
+    archive.parent.mkdir(parents=True, exist_ok=True)
     with materials() as (context, folder):
-        for name in names or _TRIALS:
-            build(context / f"docker/{name}.Dockerfile", context, folder).trial(_TRIALS[name])
-            print(f"The steps of {name}.Dockerfile ran, and the result works.")
+        version = tomllib.loads((context / "pyproject.toml").read_text())["project"]["version"]
+        image = build(context / f"docker/{name}.Dockerfile", context, folder)
+        image.trial(_TRIALS[name])
+        image.save(archive, f"registry.example.com/{_REPOSITORIES[name]}:{version}")
+    return archive
+
+
+def main(*names: str) -> None:
+    for name in names or _TRIALS:
+        print(f"The steps of {name}.Dockerfile ran, and the result works. It is in {build_image(name)}.")
 
 
 if __name__ == "__main__":
