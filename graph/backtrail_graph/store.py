@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol, Self
 
+from backtrail_graph.errors import OutOfTimeError
 from backtrail_graph.integrity.metadata_store import MetadataStore
 from backtrail_graph.model.index_keys import Key, Value
 from backtrail_graph.model.runs import LIVE, Run
@@ -36,6 +37,14 @@ class Match(NamedTuple):
 
     last_seen: Integer
     id: str
+
+
+class SearchTimeoutError(OutOfTimeError):
+    """A look-up or a scan ran out of time. `found` is the start of its answer."""
+
+    def __init__(self, message: str, found: list[Match]) -> None:
+        super().__init__(message)
+        self.found = found
 
 
 class Scan(NamedTuple):
@@ -129,7 +138,7 @@ class Store(ABC):
     def prevalence(
         self, key: Key, values: Collection[Value], deadline: TimeLimit | None = None, most: int = TIME_MAX
     ) -> list[Prevalence]:
-        """Counts the nodes on each host that have one of the values, up to `most` in all, and says when."""
+        """Counts the nodes on each host that have one of the values, and says when. It may stop at `most` in all."""
 
     @abstractmethod
     def scan(
@@ -161,8 +170,8 @@ class Store(ABC):
         """Returns the findings stored since that wall-clock time, each with the time of storing, oldest first."""
 
     @abstractmethod
-    def delete_dataset(self, dataset: str) -> None:
-        """Removes everything that only this dataset reported."""
+    def delete_dataset(self, dataset: str, until: int = TIME_MAX) -> None:
+        """Removes everything that only this dataset reported. If it ends by `until`, later nodes need not be read."""
 
     @abstractmethod
     def pruner(self) -> Pruner:

@@ -24,6 +24,7 @@ class Neo4j(Server):
             "dbms.usage_report.enabled": "false",
             "db.tx_log.preallocate": "false",
             "db.tx_log.rotation.retention_policy": "keep_none",
+            "server.bolt.advertised_address": f"127.0.0.1:{self.port}",  # where neo4j:// routing leads
         }
         (folder / "neo4j.conf").write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
 

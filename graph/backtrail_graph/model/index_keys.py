@@ -90,6 +90,19 @@ def keys_of(node: Node) -> list[int]:
     return [content, *_NOT_A_PROCESS, *_NOT_A_SOCKET]
 
 
+def counted_keys_of(node: Node) -> tuple[int, int, int, int]:
+    """Returns what `keys_of` does for the program, the container, the peer's address and its name."""
+    facts = node.facts
+    if node.kind == "process":
+        container = facts.container and facts.container[:CONTAINER_PREFIX]
+        return _digest_if_any(facts.exe), _digest_if_any(container), 0, 0
+    return 0, 0, _digest_if_any(facts.remote_ip), _digest_if_any(facts.dns and facts.dns.lower().rstrip("."))
+
+
+def _digest_if_any(value: Value | None) -> int:
+    return 0 if value is None else digest(value)
+
+
 def searchable(facts: Facts) -> str | None:
     """Returns the text in which a free search looks, besides a node's names."""
     if facts.remote_ip:

@@ -1,34 +1,54 @@
 """Finds the most recently active of a search's matches, at a cost that does not grow with their number.
 
 An index gives a value's matches in no useful order, so a common value would have them all read and sorted. But its
-latest matches lie close together among the latest nodes, which another index gives in order.
+latest matches lie close together among the latest nodes, which another index gives in order. Those are read in slices,
+so that a search that runs out of time keeps what it has found.
 """
 
-from collections.abc import Callable
-from enum import Enum, auto
+from typing import Protocol
 
+from backtrail_graph.errors import OutOfTimeError
 from backtrail_graph.model.types import TIME_MAX
-from backtrail_graph.store import Match
+from backtrail_graph.store import Match, SearchTimeoutError, TimeLimit
 
 _FEW = 1_000  # matches beyond the page, which are quick to sort
 _NODES_PER_MATCH = 200  # a value that is rarer than this among the latest nodes is left to its index
+_FIRST_SLICE = 2_000
+_LARGEST_SLICE = 32_000
 
 
-class Plan(Enum):
-    ANY = auto()  # any matches, through the value's index
-    LATEST = auto()  # the matches among the latest nodes, in order
-    SORTED = auto()  # all matches, through the value's index, and then sorted
+class Search(Protocol):
+    """One search, in each of the ways in which a store can run it."""
+
+    @property
+    def is_indexed(self) -> bool:
+        """Returns whether an index gives the candidates, so that `through_index` may be called."""
+
+    def through_index(self, limit: int, *, in_order: bool) -> list[Match]:
+        """Returns the latest matches, for which all must be sorted, or else any."""
+
+    def between(self, oldest: int, newest: int, limit: int) -> list[Match]:
+        """Returns the latest matches among the nodes that were last seen in this span, in order."""
+
+    def time_at_rank(self, newest: int, rank: int) -> int | None:
+        """Returns the time back to which that many nodes were last seen, or None if there are fewer."""
 
 
-Fetch = Callable[[Plan, int, int], list[Match]]
-"""Returns up to so many matches by a plan. The last argument is the number of nodes that `LATEST` may look at."""
-
-
-def latest_matches(fetch: Fetch, limit: int, *, indexed: bool) -> list[Match]:
-    if not indexed:
-        return fetch(Plan.LATEST, limit, TIME_MAX)
+def latest_matches(search: Search, limit: int, newest: int, deadline: TimeLimit | None) -> list[Match]:
     enough = min(limit + _FEW, TIME_MAX)
-    if len(some := fetch(Plan.ANY, enough, 0)) < enough:
-        return sorted(some, reverse=True)[:limit]
-    latest = fetch(Plan.LATEST, limit, limit * _NODES_PER_MATCH)
-    return latest if len(latest) == limit else fetch(Plan.SORTED, limit, 0)
+    found: list[Match] = []
+    try:
+        if search.is_indexed and len(some := search.through_index(enough, in_order=False)) < enough:
+            return sorted(some, reverse=True)[:limit]
+        nodes_left, size = limit * _NODES_PER_MATCH if search.is_indexed else TIME_MAX, _FIRST_SLICE
+        while nodes_left > 0:
+            oldest = search.time_at_rank(newest, min(size, nodes_left))
+            found += search.between(-TIME_MAX if oldest is None else oldest, newest, limit - len(found))
+            if oldest is None or len(found) == limit:
+                return found
+            if deadline and deadline.passed:
+                raise OutOfTimeError("the search ran out of time; narrow it")
+            newest, nodes_left, size = oldest - 1, nodes_left - size, min(size * 4, _LARGEST_SLICE)
+        return search.through_index(limit, in_order=True)
+    except OutOfTimeError as error:
+        raise SearchTimeoutError(str(error), found) from error

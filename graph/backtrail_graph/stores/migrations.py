@@ -101,6 +101,35 @@ MIGRATIONS = [
             "CREATE INDEX by_first_seen IF NOT EXISTS FOR (n:Node) ON (n.first_seen)",
         ),
     ),
+    # The nodes of each program, container and peer are counted by host.
+    Migration(
+        8,
+        sqlite=(
+            """CREATE TABLE counters (
+                key TEXT, digest INTEGER, host TEXT, nodes INTEGER, first INTEGER, last INTEGER,
+                PRIMARY KEY (key, digest, host)
+            ) WITHOUT ROWID""",
+            *(
+                f"""INSERT INTO counters SELECT '{key}', {key}, host, count(*), min(first_seen), max(last_seen)
+                FROM nodes WHERE {key} IS NOT NULL GROUP BY 2, 3"""
+                for key in ("exe", "container", "ip", "dns")
+            ),
+        ),
+        neo4j=(
+            "CREATE CONSTRAINT key_of_Counter IF NOT EXISTS FOR (n:Counter) REQUIRE n.key IS UNIQUE",
+            "CREATE INDEX stale_counters IF NOT EXISTS FOR (n:Counter) ON (n.stale)",
+            *(
+                f"""MATCH (n:Node) WHERE n.by_{key} IS NOT NULL
+                WITH n.by_{key} AS digest, n.host AS host, count(*) AS nodes, min(n.first_seen) AS first,
+                    max(n.last_seen) AS last
+                CALL (*) {{
+                    MERGE (c:Counter {{key: '{key}/' + digest + '/' + host}})
+                    SET c.host = host, c.nodes = nodes, c.first = first, c.last = last
+                }} IN TRANSACTIONS OF 10000 ROWS"""
+                for key in ("exe", "container", "ip", "dns")
+            ),
+        ),
+    ),
 ]
 
 

@@ -7,14 +7,14 @@ from functools import partial
 from itertools import chain, groupby, islice
 from typing import NamedTuple
 
-from backtrail_graph.errors import BadInputError, NoMatchError, OutOfTimeError
+from backtrail_graph.errors import BadInputError, NoMatchError
 from backtrail_graph.hosts import hosts_named
 from backtrail_graph.masking.text import mask_node
 from backtrail_graph.model.directory_moves import former_paths
 from backtrail_graph.model.index_keys import Key, Value
 from backtrail_graph.model.text import byte_spellings, refang, unquote
 from backtrail_graph.model.types import TIME_MAX, Kind, Name, Node
-from backtrail_graph.store import Match, Prevalence, Scan
+from backtrail_graph.store import Match, Prevalence, Scan, SearchTimeoutError
 from backtrail_graph.tracking.reader import Reader
 from backtrail_graph.tracking.selectors import Pattern, Selector, containing, parse_selector
 
@@ -83,16 +83,20 @@ def search(reader: Reader, text: str) -> Iterator[Node]:
     bare = unquote(text)
     parts = [containing(it) for it in dict.fromkeys((text, bare, refang(bare))) if it]
 
-    def selected(*kinds: str) -> Iterator[Node]:
+    def parsed(*kinds: str) -> Iterator[Selector]:
         for kind in kinds:
-            with suppress(BadInputError, NoMatchError):
-                yield from matches(reader, parse_selector(f"{kind}:{bare}"))
+            with suppress(BadInputError):
+                yield parse_selector(f"{kind}:{bare}")
 
-    named = (node for part in parts for node in matches(reader, part))
-    for node in chain(selected("sha256", "pid"), named, selected("ip", "dns", "key", "user", "host")):
-        if node.id not in seen:
-            seen.add(node.id)
-            yield node
+    for selector in chain(parsed("sha256", "pid"), parts, parsed("ip", "dns", "key", "user", "host")):
+        with suppress(NoMatchError):
+            for node in matches(reader, selector):
+                if node.id not in seen:
+                    seen.add(node.id)
+                    yield node
+        if reader.deadline.passed:
+            reader.cut_short = True
+            return
 
 
 def prevalence(reader: Reader, selector: Selector, most: int = TIME_MAX) -> list[Prevalence]:
@@ -171,8 +175,9 @@ def _batches(reader: Reader, fetch: Callable[..., list[Match]], after: Match | N
     while True:
         try:
             batch = fetch(size, after=after, deadline=reader.deadline)
-        except OutOfTimeError:
+        except SearchTimeoutError as error:
             reader.cut_short = True
+            yield from reader.load(match.id for match in error.found)
             return
         yield from reader.load(match.id for match in batch)
         if len(batch) < size or reader.deadline.passed:

@@ -1,6 +1,7 @@
 """Searches give the same answer by every plan, follow changes to the text, and stop at their deadline."""
 
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -36,6 +37,7 @@ def test_pages_of_a_common_value_are_in_order(any_store, monkeypatch, nodes_per_
     ]
     wholes = [search(1000) for search in searches]
     monkeypatch.setattr(finding, "_FEW", 1)
+    monkeypatch.setattr(finding, "_FIRST_SLICE", 3)
     monkeypatch.setattr(finding, "_NODES_PER_MATCH", nodes_per_match)
     for search, whole in zip(searches, wholes, strict=True):
         assert len(whole) > 20
@@ -82,6 +84,23 @@ def test_a_search_stops_inside_sqlite_and_says_so(store):
     assert (find(reader, parse_selector("user:7"), 10).nodes, reader.cut_short) == ([], True)
     with pytest.raises(OutOfTimeError):  # and not that nothing matches
         trace(Reader(store, Deadline(-1)), Question(parse_selector("user:7"), Direction.FORWARD))
+
+
+def test_twenty_searches_past_their_deadline_each_give_the_start_of_the_answer(any_store, monkeypatch):
+    monkeypatch.setattr(finding, "_FIRST_SLICE", 50)
+    monkeypatch.setattr("backtrail_graph.stores.neo4j.store._SHORTEST_READ", 60)  # however busy the machine is
+    scene = Scene()
+    for number in range(400):
+        scene.wait(1)
+        scene.process("/bin/sh", uid=7 if number % 10 == 0 else 8)
+    scene.into(any_store)
+    whole = find(Reader(any_store), parse_selector("user:7"), 100).nodes
+    readers = [Reader(any_store, Deadline(-1)) for _ in range(20)]
+    with ThreadPoolExecutor(20) as pool:
+        pages = list(pool.map(lambda reader: find(reader, parse_selector("user:7"), 100), readers))
+    assert len(whole) == 40
+    assert all(reader.cut_short for reader in readers)
+    assert all(page.nodes == whole[:5] for page in pages)
 
 
 def test_an_exact_trace_of_a_hub_keeps_what_it_had_room_for(store):

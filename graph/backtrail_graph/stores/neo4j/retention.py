@@ -12,6 +12,7 @@ from backtrail_graph.model.runs import LIVE
 from backtrail_graph.model.types import TIME_MAX, Gap
 from backtrail_graph.retention import BUCKET, ORIGINS, ROWS_PER_TRANSACTION
 from backtrail_graph.stores.changes import owner_mark, record_key
+from backtrail_graph.stores.neo4j import counters
 from backtrail_graph.stores.neo4j.write import prefix
 
 _CONSTANTS = {"live": LIVE, "mark": owner_mark(LIVE), "origins": ORIGINS, "lineage": sorted(LINEAGE)}
@@ -36,11 +37,14 @@ _CHILDLESS = f"""
 UNWIND $ids AS id MATCH (n:Node {{id: id}})
 WHERE {_STALE} AND NOT EXISTS {{ (n)-[e:FLOW]->() WHERE e.op IN $lineage }}
 WITH collect(n) AS doomed WITH doomed, [n IN doomed | n.parent] AS parents
+{counters.subtract()}
 FOREACH (n IN doomed | DETACH DELETE n) RETURN parents
 """
 _UNUSED = f"""
 UNWIND $ids AS id MATCH (n:Node {{id: id}}) WHERE {_STALE} AND NOT EXISTS {{ (n)-[:FLOW]-() }}
-FOREACH (name IN [(n)-[:NAMED]->(m) | m] | DETACH DELETE name) DELETE n RETURN count(*)
+WITH collect(n) AS doomed
+{counters.subtract()}
+FOREACH (n IN doomed | FOREACH (name IN [(n)-[:NAMED]->(m) | m] | DETACH DELETE name) DELETE n) RETURN size(doomed)
 """
 _NOTE = """
 CALL () { MATCH (g:Gap {dataset: $live}) WHERE g.last < $horizon DELETE g }

@@ -2,8 +2,10 @@
 
 import logging
 import os
+import time
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
@@ -17,16 +19,17 @@ from backtrail_graph.model.index_keys import Key, Value, digest
 from backtrail_graph.model.runs import LIVE, Run
 from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Facts, Finding, Gap, Kind, Move, Name, Node, Update
 from backtrail_graph.store import Match, Occurrences, Prevalence, Scan, Store, TimeLimit, Window
-from backtrail_graph.stores.changes import owner_mark
 from backtrail_graph.stores.edge_rows import DEFAULTS, PROPERTIES, edge_of
-from backtrail_graph.stores.finding import Plan, latest_matches
+from backtrail_graph.stores.finding import latest_matches
 from backtrail_graph.stores.migrations import pending
-from backtrail_graph.stores.neo4j import write
+from backtrail_graph.stores.neo4j import counters, datasets, write
 from backtrail_graph.stores.neo4j.conditions import Wanted, having, passing
 from backtrail_graph.stores.neo4j.metadata import Neo4jMetadata
 from backtrail_graph.stores.neo4j.retention import Neo4jPruner
+from backtrail_graph.stores.neo4j.search import Neo4jSearch
 from backtrail_graph.stores.neo4j.summary import Neo4jSummary
 from backtrail_graph.stores.neo4j.write import prefix
+from backtrail_graph.stores.prevalence import prevalence_of
 
 Record = TypeVar("Record")
 
@@ -34,6 +37,8 @@ _SIDES = {Direction.BACKWARD: ("target", "first"), Direction.FORWARD: ("source",
 _READ_SECONDS = 60
 _SHORTEST_READ = 0.5  # seconds; to Neo4j, 0 means no limit
 _RETRY_SECONDS = 5
+_READ_PAUSES = (0, 0.2, 0.4, 0.8, 1, 1)
+_READ_RETRY_SECONDS = 4  # less than a readiness probe waits
 _EDGE_PROPERTIES = ", ".join(f"coalesce(e.{name}, $defaults.{name})" for name in PROPERTIES)
 
 # The server sends these when the database behind it is down, starting or changing leader, whatever was asked.
@@ -50,10 +55,14 @@ _UNAVAILABLE = (
 logging.getLogger("neo4j").addHandler(logging.NullHandler())
 
 
+class _RefusedLoginError(UnreachableError):
+    """Trying again would not help, and would lock the account."""
+
+
 def _in_window(direction: Direction) -> str:
-    near, time = _SIDES[direction]
-    return f"""MATCH (source)-[e:FLOW]->(target) USING INDEX e:FLOW({near}, {time})
-        WHERE e.{near} = w[0] AND e.{time} >= w[1] AND e.{time} <= w[2]"""
+    near, column = _SIDES[direction]
+    return f"""MATCH (source)-[e:FLOW]->(target) USING INDEX e:FLOW({near}, {column})
+        WHERE e.{near} = w[0] AND e.{column} >= w[1] AND e.{column} <= w[2]"""
 
 
 def _window_rows(windows: Sequence[Window]) -> list[list[int]]:
@@ -102,7 +111,7 @@ class Neo4jStore(Store):
 
     def _migrate(self) -> None:
         """Applies the missing migrations, and records each version only once its indexes can be used."""
-        version = max(self._list("MATCH (s:Schema) RETURN collect(s.version)"), default=0)
+        version = max(self._read(None, "MATCH (s:Schema) RETURN collect(s.version)", {}), default=0)
         for migration in pending(version, f"the graph at {self._address}"):
             finish = "CALL db.awaitIndexes()", f"MERGE (:Schema {{version: {migration.version}}})"
             with self._session() as session:
@@ -115,7 +124,7 @@ class Neo4jStore(Store):
             with self._driver.session(database=self._database) as session:
                 yield session
         except AuthError as error:
-            raise UnreachableError(f"Neo4j at {self._address} refused the user or password") from error
+            raise _RefusedLoginError(f"Neo4j at {self._address} refused the user or password") from error
         except Neo4jError as error:
             cause = str(error.message).partition("\n")[0]
             if "TransactionTimedOut" in (error.code or ""):
@@ -131,17 +140,24 @@ class Neo4jStore(Store):
         return self._list_by(None, query, parameters)
 
     def _list_by(self, deadline: TimeLimit | None, query: str, parameters: dict[str, Any]) -> list[Any]:
+        """Reads from the leader, which has every write, and tries again while a connection or the leader is lost."""
+        give_up = time.monotonic() + min(_READ_RETRY_SECONDS, deadline.seconds_left if deadline else _READ_SECONDS)
+        for pause in _READ_PAUSES:
+            try:
+                return self._read(deadline, query, parameters)
+            except _RefusedLoginError:
+                raise
+            except UnreachableError:
+                if pause and time.monotonic() + pause > give_up:
+                    raise
+            time.sleep(pause)
+        return self._read(deadline, query, parameters)
+
+    def _read(self, deadline: TimeLimit | None, query: str, parameters: dict[str, Any]) -> list[Any]:
         seconds = max(min(deadline.seconds_left, _READ_SECONDS), _SHORTEST_READ) if deadline else _READ_SECONDS
-
-        def read() -> list[Any]:
-            with self._session() as session:
-                result: list[Any] = session.run(Query(query, timeout=seconds), parameters).single(strict=True)[0]
-                return result
-
-        # One more try covers a dropped connection or a new leader. The driver's own retries would keep a probe waiting.
-        with suppress(UnreachableError):
-            return read()
-        return read()
+        with self._session() as session:
+            result: list[Any] = session.run(Query(query, timeout=seconds), parameters).single(strict=True)[0]
+            return result
 
     def _records(self, kind: type[Record], match: str, **parameters: Any) -> list[Record]:
         bodies = self._list(f"{match} RETURN collect(DISTINCT n.body)", **parameters)
@@ -151,21 +167,9 @@ class Neo4jStore(Store):
         with self._session() as session:
             return session.execute_write(write.apply, self, updates, dataset)
 
-    def delete_dataset(self, dataset: str) -> None:
-        disown = "SET x.owners = replace(x.owners, $mark, '')"
-        steps = [
-            ("MATCH ()-[x:FLOW]->() WHERE x.owners = $mark", "DELETE x"),
-            ("MATCH ()-[x:FLOW]->() WHERE x.owners CONTAINS $mark", disown),
-            ("MATCH (n:Node)-[:NAMED]->(x) WHERE n.owners = $mark", "DETACH DELETE x"),
-            ("MATCH (x:Node) WHERE x.owners = $mark", "DETACH DELETE x"),
-            ("MATCH (x:Node) WHERE x.owners CONTAINS $mark", disown),
-            # Runs go last, so that a deletion that was interrupted is still listed and can be run again.
-            *((f"MATCH (x:{it} {{dataset: $dataset}})", "DELETE x") for it in reversed(write.RECORD_LABELS)),
-        ]
+    def delete_dataset(self, dataset: str, until: int = TIME_MAX) -> None:
         with self._session() as session:
-            for match, change in steps:
-                query = f"{match} CALL (x) {{ {change} }} IN TRANSACTIONS OF 10000 ROWS"
-                session.run(query, mark=owner_mark(dataset), dataset=dataset).consume()
+            datasets.delete_dataset(session, dataset, until)
 
     def edges(
         self,
@@ -176,13 +180,13 @@ class Neo4jStore(Store):
         farthest: bool = False,
         ops: Collection[str] | None = None,
     ) -> list[list[Edge]]:
-        near, time = _SIDES[direction]
+        near, column = _SIDES[direction]
         order = "DESC" if (direction is Direction.BACKWARD) != farthest else "ASC"
         # Sorting by both columns of the index lets it serve the order, so that the limit stops the scan.
         pages = self._list(
             f"""UNWIND $windows AS w CALL (w) {{
                 {_in_window(direction)} AND ($ops IS NULL OR e.op IN $ops)
-                WITH source, e, target ORDER BY e.{near} {order}, e.{time} {order} LIMIT $limit
+                WITH source, e, target ORDER BY e.{near} {order}, e.{column} {order} LIMIT $limit
                 RETURN collect([source.id, target.id, {_EDGE_PROPERTIES}]) AS page
             }} RETURN collect(page)""",
             windows=_window_rows(windows),
@@ -254,24 +258,9 @@ class Neo4jStore(Store):
         after: Match | None,
         deadline: TimeLimit | None,
     ) -> list[Match]:
-        where = f"""WHERE ($hosts IS NULL OR n.host IN $hosts) AND n.first_seen <= $born_by
-            AND [n.last_seen, n.id] < $after AND {wanted.test}"""
-        order = "ORDER BY n.last_seen DESC, n.id DESC"
-        latest = f"MATCH (n:Node) USING INDEX n:Node(last_seen) WHERE n.last_seen <= $after[0] WITH n {order}"
-        queries = {
-            Plan.ANY: f"{wanted.source} {where} WITH n",
-            Plan.LATEST: f"{latest} LIMIT $looked_at WITH n {where} WITH n",
-            Plan.SORTED: f"{wanted.source} {where} WITH n {order}",
-        }
-        bounds = {"hosts": None if hosts is None else list(hosts), "born_by": born_by}
-        parameters = wanted.parameters | bounds | {"after": list(after or Match(TIME_MAX, ""))}
-
-        def fetch(plan: Plan, most: int, looked_at: int) -> list[Match]:
-            query = f"{queries[plan]} LIMIT $limit RETURN collect([n.last_seen, n.id])"
-            rows = self._list_by(deadline, query, parameters | {"limit": most, "looked_at": looked_at})
-            return [Match(*row) for row in rows]
-
-        return latest_matches(fetch, limit, indexed=wanted.source is not None)
+        position = after or Match(TIME_MAX, "")
+        search = Neo4jSearch(partial(self._list_by, deadline), wanted, hosts, born_by, position)
+        return latest_matches(search, limit, position.last_seen, deadline)
 
     def occurrences(self, key: Key, values: Sequence[Value], cap: int) -> list[Occurrences]:
         rows = self._list(
@@ -287,12 +276,18 @@ class Neo4jStore(Store):
     def prevalence(
         self, key: Key, values: Collection[Value], deadline: TimeLimit | None = None, most: int = TIME_MAX
     ) -> list[Prevalence]:
-        wanted = having(key, values)
-        query = f"""{wanted.source} LIMIT $most
-            WITH n.host AS host, count(*) AS nodes, min(n.first_seen) AS first, max(n.last_seen) AS last
-            RETURN collect([host, nodes, first, last])"""
-        rows = self._list_by(deadline, query, wanted.parameters | {"most": most})
-        return [Prevalence(*row) for row in rows]
+        def from_nodes(limit: int) -> list[Prevalence]:
+            wanted = having(key, values)
+            query = f"""{wanted.source} LIMIT $most
+                WITH n.host AS host, count(*) AS nodes, min(n.first_seen) AS first, max(n.last_seen) AS last
+                RETURN collect([host, nodes, first, last])"""
+            return [Prevalence(*row) for row in self._list_by(deadline, query, wanted.parameters | {"most": limit})]
+
+        def from_counters() -> list[Prevalence]:
+            prefixes = list({f"{key}/{digest(value)}/" for value in values})
+            return [Prevalence(*row) for row in self._list(counters.READ, prefixes=prefixes)]
+
+        return prevalence_of(key, most, from_nodes, from_counters)
 
     def moves(self, paths: Collection[bytes]) -> list[Move]:
         match = "MATCH (n:Move) WHERE n.old IN $digests OR n.new IN $digests"

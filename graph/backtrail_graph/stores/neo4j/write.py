@@ -14,6 +14,8 @@ from backtrail_graph.model.types import TIME_MAX, Edge, Node, Update
 from backtrail_graph.store import Store
 from backtrail_graph.stores.changes import Changes, owner_mark, record_key
 from backtrail_graph.stores.edge_rows import DEFAULTS, PROPERTIES, properties_of
+from backtrail_graph.stores.neo4j import counters
+from backtrail_graph.stores.prevalence import counter_changes
 from backtrail_graph.summary.counting import count
 from backtrail_graph.summary.tallies import IDENTITY, Tally
 
@@ -22,7 +24,10 @@ RECORD_LABELS = ("Run", "Move", "Gap", "Finding", "Frame", "Measurement", "Tally
 # Setting a property takes the run's lock, so a consumer that has lost its partition cannot write beside the new one.
 _LOCK_RUNS = "UNWIND $keys AS key MERGE (r:Run {key: key}) SET r.dataset = $dataset RETURN key, r.body"
 
-_FIND_NODES = "UNWIND $ids AS id MATCH (n:Node {id: id}) RETURN collect([id, elementId(n)])"
+_FIND_NODES = f"""
+UNWIND $ids AS id MATCH (n:Node {{id: id}})
+RETURN collect([id, elementId(n), n.first_seen, n.last_seen, {counters.DIGESTS}])
+"""
 
 _CREATE_NODES = "UNWIND $rows AS row CREATE (n:Node) SET n = row RETURN collect([n.id, elementId(n)])"
 
@@ -101,7 +106,10 @@ def apply(tx: ManagedTransaction, store: Store, updates: Sequence[Update], datas
         tx.run(_ADD_TALLIES, rows=tally_rows(tallies))
     mark = owner_mark(dataset)
     if changes.nodes:
-        known = dict(_collected(tx, _FIND_NODES, ids=list(changes.nodes)))
+        stored = _collected(tx, _FIND_NODES, ids=list(changes.nodes))
+        if counted := counter_changes(changes.nodes.values(), {row[0]: row[2:] for row in stored}):
+            tx.run(counters.ADD, rows=list(map(list, counted)))
+        known = {row[0]: row[1] for row in stored}
         elements = _write_nodes(tx, list(changes.nodes.values()), known, mark)
         _write_edges(tx, list(changes.edges.values()), known, elements, mark)
     _write_records(tx, changes, dataset)

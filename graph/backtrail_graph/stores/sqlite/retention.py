@@ -10,7 +10,7 @@ from backtrail_graph.model.runs import LIVE
 from backtrail_graph.model.types import TIME_MAX, Gap
 from backtrail_graph.retention import BUCKET, ORIGINS, ROWS_PER_TRANSACTION
 from backtrail_graph.stores.changes import owner_mark, record_key
-from backtrail_graph.stores.sqlite import text_index
+from backtrail_graph.stores.sqlite import counters, text_index
 from backtrail_graph.stores.sqlite.write import ANY_OF, as_json
 
 Opener = Callable[[], AbstractContextManager[Connection]]
@@ -104,6 +104,7 @@ class SqlitePruner:
 def _remove(db: Connection, query: str, rows: dict[str, object]) -> int:
     doomed = [n for (n,) in db.execute(query, rows)]
     text_index.forget(db, "SELECT value FROM json_each(?)", as_json(doomed))
+    counters.subtract(db, f"n {ANY_OF}", as_json(doomed))
     for table, column in (("edges", "source"), ("edges", "target"), ("names", "node"), ("nodes", "n")):
         db.execute(f"DELETE FROM {table} WHERE {column} {ANY_OF}", (as_json(doomed),))
     return len(doomed)

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
@@ -16,12 +17,14 @@ from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Facts, Findin
 from backtrail_graph.store import Match, Occurrences, Prevalence, Scan, Store, TimeLimit, Window
 from backtrail_graph.stores import create_private
 from backtrail_graph.stores.edge_rows import PROPERTIES, edge_of
-from backtrail_graph.stores.finding import Plan, latest_matches
+from backtrail_graph.stores.finding import latest_matches
 from backtrail_graph.stores.migrations import pending
+from backtrail_graph.stores.prevalence import prevalence_of
 from backtrail_graph.stores.sqlite import write
-from backtrail_graph.stores.sqlite.conditions import Conditions, Wanted, as_sql, having, passing
+from backtrail_graph.stores.sqlite.conditions import Wanted, having, passing
 from backtrail_graph.stores.sqlite.metadata import SqliteMetadata
 from backtrail_graph.stores.sqlite.retention import SqlitePruner
+from backtrail_graph.stores.sqlite.search import SqliteSearch
 from backtrail_graph.stores.sqlite.summary import SqliteSummary
 from backtrail_graph.stores.sqlite.write import ANY_OF, as_json
 
@@ -110,7 +113,7 @@ class SqliteStore(Store):
         with self._transaction() as db:
             return write.apply(db, self, updates, dataset)
 
-    def delete_dataset(self, dataset: str) -> None:
+    def delete_dataset(self, dataset: str, until: int = TIME_MAX) -> None:
         with self._transaction() as db:
             write.delete_dataset(db, dataset)
 
@@ -188,30 +191,8 @@ class SqliteStore(Store):
         deadline: TimeLimit | None,
     ) -> list[Match]:
         position = after or Match(TIME_MAX, "")
-        bounds: Conditions = {"first_seen <= ? AND (+last_seen, id) < (?, ?)": [born_by, *position]}
-        if hosts is not None:
-            bounds[f"host {ANY_OF}"] = [as_json(list(hosts))]
-        where, values = as_sql(bounds | wanted.tests)
-        order = "ORDER BY last_seen DESC, id DESC"
-
-        def fetch(plan: Plan, most: int, looked_at: int) -> list[Match]:
-            if plan is Plan.LATEST:
-                oldest = self._last_seen_at_rank(position.last_seen, looked_at)
-                query = f"nodes INDEXED BY by_last_seen WHERE last_seen BETWEEN ? AND ? AND {where} {order}"
-                parameters: list[object] = [oldest, position.last_seen, *values]
-            else:
-                query = f"({wanted.source}) CROSS JOIN nodes ON n = row WHERE {where} {order * (plan is Plan.SORTED)}"
-                parameters = [*wanted.source_parameters, *values]
-            rows = self._rows_by(deadline, f"SELECT last_seen, id FROM {query} LIMIT ?", *parameters, most)
-            return [Match(*row) for row in rows]
-
-        return latest_matches(fetch, limit, indexed=wanted.source is not None)
-
-    def _last_seen_at_rank(self, newest: int, rank: int) -> int:
-        """Returns the time back to which there are that many nodes."""
-        query = "SELECT last_seen FROM nodes WHERE last_seen <= ? ORDER BY last_seen DESC LIMIT 1 OFFSET ?"
-        rows = self._rows(query, newest, rank) if rank < TIME_MAX else []
-        return int(rows[0][0]) if rows else -TIME_MAX
+        search = SqliteSearch(partial(self._rows_by, deadline), wanted, hosts, born_by, position)
+        return latest_matches(search, limit, position.last_seen, deadline)
 
     def occurrences(self, key: Key, values: Sequence[Value], cap: int) -> list[Occurrences]:
         query = f"""SELECT count(*), coalesce(min(first_seen), {TIME_MAX})
@@ -222,11 +203,18 @@ class SqliteStore(Store):
     def prevalence(
         self, key: Key, values: Collection[Value], deadline: TimeLimit | None = None, most: int = TIME_MAX
     ) -> list[Prevalence]:
-        wanted = having(key, values)
-        query = f"""SELECT host, count(*), min(first_seen), max(last_seen)
-            FROM ({wanted.source} LIMIT ?) CROSS JOIN nodes ON n = row GROUP BY host"""
-        rows = self._rows_by(deadline, query, *wanted.source_parameters, most)
-        return [Prevalence(*row) for row in rows]
+        def from_nodes(limit: int) -> list[Prevalence]:
+            wanted = having(key, values)
+            query = f"""SELECT host, count(*), min(first_seen), max(last_seen)
+                FROM ({wanted.source} LIMIT ?) CROSS JOIN nodes ON n = row GROUP BY host"""
+            return [Prevalence(*row) for row in self._rows_by(deadline, query, *wanted.source_parameters, limit)]
+
+        def from_counters() -> list[Prevalence]:
+            query = f"""SELECT host, sum(nodes), min(first), max(last) FROM counters
+                WHERE key = ? AND digest {ANY_OF} AND nodes > 0 GROUP BY host"""
+            return [Prevalence(*row) for row in self._rows(query, key.value, as_json(list(map(digest, values))))]
+
+        return prevalence_of(key, most, from_nodes, from_counters)
 
     def moves(self, paths: Collection[bytes]) -> list[Move]:
         digests = as_json([digest(path) for path in paths])

@@ -14,7 +14,8 @@ from backtrail_graph.model.types import TIME_MAX, Edge, Facts, Node, Update
 from backtrail_graph.store import Store
 from backtrail_graph.stores.changes import Changes, owner_mark, record_key
 from backtrail_graph.stores.edge_rows import FLAGS, PROPERTIES
-from backtrail_graph.stores.sqlite import text_index
+from backtrail_graph.stores.prevalence import COUNTED, counter_changes
+from backtrail_graph.stores.sqlite import counters, text_index
 from backtrail_graph.summary.counting import count
 from backtrail_graph.summary.tallies import Tally
 
@@ -24,6 +25,8 @@ ANY_OF = "IN (SELECT value FROM json_each(?))"
 _NO_FACTS = Facts()
 
 _OWNERS = "owners = iif(instr(owners, excluded.owners), owners, owners || excluded.owners)"
+
+_FIND_NODES = f"SELECT id, n, first_seen, last_seen, {', '.join(COUNTED)} FROM nodes WHERE id {ANY_OF}"
 
 # Binding None, a bool or bytes costs Python's sqlite3 several times what binding a number, a text or a bytearray does.
 # Hence 0 and '' for NULL.
@@ -110,16 +113,19 @@ def delete_dataset(db: Connection, dataset: str) -> None:
     mark = (owner_mark(dataset),)
     text_index.forget(db, "SELECT n FROM nodes WHERE owners = ?", *mark)
     db.execute("DELETE FROM names WHERE node IN (SELECT n FROM nodes WHERE owners = ?)", mark)
-    for table in ("edges", "nodes"):
-        db.execute(f"DELETE FROM {table} WHERE owners = ?", mark)
-        db.execute(f"UPDATE {table} SET owners = replace(owners, ?1, '') WHERE instr(owners, ?1)", mark)
+    with counters.deleting(db, "owners = ?", *mark):
+        for table in ("edges", "nodes"):
+            db.execute(f"DELETE FROM {table} WHERE owners = ?", mark)
+            db.execute(f"UPDATE {table} SET owners = replace(owners, ?1, '') WHERE instr(owners, ?1)", mark)
     for table in ("runs", "moves", "gaps", "findings", "frames", "measurements", "tallies"):
         db.execute(f"DELETE FROM {table} WHERE dataset = ?", (dataset,))
 
 
 def _write_nodes(db: Connection, nodes: dict[str, Node], mark: str) -> dict[str, int]:
     """Returns each node's row number."""
-    row_of = dict(db.execute(f"SELECT id, n FROM nodes WHERE id {ANY_OF}", (as_json(list(nodes)),)))
+    stored = db.execute(_FIND_NODES, (as_json(list(nodes)),)).fetchall()
+    counters.add(db, counter_changes(nodes.values(), {row[0]: row[2:] for row in stored}))
+    row_of = {row[0]: row[1] for row in stored}
     known = [(n, nodes[node_id]) for node_id, n in row_of.items()]
     db.executemany(_TOUCH_NODE, ((n, node.first_seen, node.last_seen, mark) for n, node in known))
     described = [(n, node) for n, node in known if node.names or node.facts != _NO_FACTS]
