@@ -6,9 +6,9 @@ together without a clash.
 """
 
 from array import array
-from collections.abc import Iterable
+from bisect import bisect_left
 from functools import cached_property
-from itertools import chain
+from typing import NamedTuple
 
 from backtrail_graph.model.types import TIME_MAX
 from backtrail_ingest.logs.audit.event import AuditEvent
@@ -17,6 +17,7 @@ from backtrail_ingest.logs.calls import MILLISECOND
 
 _SLOW_CALL = 10_000  # milliseconds that any call may take
 _NEARBY = 200_000  # events
+_RUN = 2**13  # events
 _SERIAL = 2**32 - 1
 _BLOCKING = frozenset(
     [
@@ -30,63 +31,92 @@ _BLOCKING = frozenset(
 
 
 class Stamps:
-    """The time and serial of each event of a log, packed."""
+    """The time and serial of each event of a log, packed.
+
+    A stamp is a number that sorts by time and then by serial. Its lowest bit is set for a call that returned at once.
+    """
 
     def __init__(self) -> None:
-        self._milliseconds, self._serials = array("q"), array("q")
+        self.runs: list[_Run] = []
 
     def add(self, events: list[AuditEvent]) -> None:
-        self._milliseconds.extend([event.time // MILLISECOND for event in events])
-        self._serials.extend([e.serial << 1 | (e.actor is not None and e.syscall not in _BLOCKING) for e in events])
-
-    def packed(self) -> Iterable[int]:
-        """Yields numbers that sort by time. The lowest bit is set for a call that returned at once."""
-        return (time << 33 | serial for time, serial in zip(self._milliseconds, self._serials, strict=True))
+        stamps = [
+            (e.time // MILLISECOND << 33) + 2 * e.serial + (e.actor is not None and e.syscall not in _BLOCKING)
+            for e in events
+        ]
+        stamps.sort()
+        self.runs += (_Run.of(stamps[start : start + _RUN]) for start in range(0, len(stamps), _RUN))
 
     @cached_property
     def boots(self) -> list[range]:
-        return _boots(sorted(self.packed()))
+        return _boots(self.runs)
 
     def outer_serials(self) -> tuple[int, int]:
         """Returns the lowest serial of the first boot, and the highest of the last."""
-        if len(self.boots) == 1:
-            return min(self._serials) >> 1, max(self._serials) >> 1
-        first, last = self.boots[0].stop // MILLISECOND << 33, self.boots[-1].start // MILLISECOND << 33
-        return (
-            min(stamp >> 1 & _SERIAL for stamp in self.packed() if stamp < first),
-            max(stamp >> 1 & _SERIAL for stamp in self.packed() if stamp >= last),
-        )
+        first, last = self.boots[0].stop // MILLISECOND, self.boots[-1].start // MILLISECOND
+        before = (run.serials[: bisect_left(run.times, first)] for run in self.runs)
+        after = (run.serials[bisect_left(run.times, last) :] for run in self.runs)
+        return min(map(min, filter(None, before))) >> 1, max(map(max, filter(None, after))) >> 1
+
+
+class _Run(NamedTuple):
+    """Sorted stamps, in two halves. As a list, those of a large log would take hundreds of megabytes."""
+
+    times: "array[int]"
+    serials: "array[int]"  # with the lowest bit
+
+    @classmethod
+    def of(cls, stamps: list[int]) -> "_Run":
+        return cls(array("q", [it >> 33 for it in stamps]), array("q", [it & 2**33 - 1 for it in stamps]))
 
 
 def boots_of(logs: list[Stamps]) -> list[range]:
     """Divides all time into one range for each boot. A serial that wraps around begins a range too."""
-    return logs[0].boots if len(logs) == 1 else _boots(sorted(chain.from_iterable(log.packed() for log in logs)))
+    return logs[0].boots if len(logs) == 1 else _boots([run for log in logs for run in log.runs])
 
 
-def _boots(stamps: list[int]) -> list[range]:
-    any_prompt = any(stamp & 1 for stamp in stamps)
+def _merged(runs: list[_Run]) -> _Run:
+    whole = _Run.of([])
+    waiting: list[int] = []
+    runs = sorted(runs, key=lambda run: run.times[0])
+    for run, following in zip(runs, [*runs[1:], None], strict=False):
+        if not waiting and (not following or run.times[-1] < following.times[0]):
+            ready = run
+        else:
+            waiting += [time << 33 | serial for time, serial in zip(*run, strict=True)]
+            waiting.sort()
+            count = bisect_left(waiting, following.times[0] << 33) if following else len(waiting)
+            ready, waiting = _Run.of(waiting[:count]), waiting[count:]
+        whole.times.extend(ready.times)
+        whole.serials.extend(ready.serials)
+    return whole
+
+
+def _boots(runs: list[_Run]) -> list[range]:
+    times, serials = _merged(runs)
+    any_prompt = any(marked & 1 for marked in serials)
     starts = [0]
     seen: set[int] = set()
-    floor, floor_time, lowest, previous = -1, 0, _SERIAL, -1
-    for index, stamp in enumerate(stamps):
-        serial, time = stamp >> 1 & _SERIAL, stamp >> 33
-        if serial <= floor and stamp >> 1 != previous:
+    floor, floor_time, lowest, previous, previous_time = -1, 0, _SERIAL, -1, -1
+    for index, (time, marked) in enumerate(zip(times, serials, strict=True)):
+        serial = marked >> 1
+        if serial <= floor and (time, serial) != (previous_time, previous):
             far = time - floor_time > _SLOW_CALL or floor - serial > WINDOW
-            if serial in seen or (far and serial - 1 not in seen and not _is_continued(lowest, stamps, index)):
+            if serial in seen or (far and serial - 1 not in seen and not _is_continued(lowest, serials, index)):
                 starts.append(time * MILLISECOND)
                 floor, lowest, seen = -1, serial, set()
-        if stamp & 1 or not any_prompt:
+        if marked & 1 or not any_prompt:
             floor, floor_time = serial, time
         if serial < lowest:
             lowest = serial
         if len(seen) > _NEARBY:
-            seen = {recent >> 1 & _SERIAL for recent in stamps[index - WINDOW : index]}
+            seen = {recent >> 1 for recent in serials[index - WINDOW : index]}
         seen.add(serial)
-        previous = stamp >> 1
+        previous, previous_time = serial, time
     return [range(start, stop) for start, stop in zip(starts, [*starts[1:], TIME_MAX], strict=True) if start < stop]
 
 
-def _is_continued(lowest: int, stamps: list[int], start: int) -> bool:
+def _is_continued(lowest: int, serials: "array[int]", start: int) -> bool:
     """Returns whether later stamps lead up to this serial and lack it, so that it follows them in their boot."""
-    later = [stamp >> 1 & _SERIAL for stamp in stamps[start : start + _NEARBY]]
+    later = [marked >> 1 for marked in serials[start : start + _NEARBY]]
     return lowest - 1 in later and lowest not in later

@@ -21,6 +21,7 @@ from backtrail_ingest.logs.formats.sysmon import Sysmon
 from backtrail_ingest.logs.formats.tetragon import Tetragon
 from backtrail_ingest.logs.formats.tracee import Tracee
 from backtrail_ingest.logs.formats.values import BadLineError
+from backtrail_ingest.logs.other_programs import is_other_entry, is_other_line
 from backtrail_ingest.logs.report import Report, add_once
 from backtrail_ingest.logs.unwrap.documents import Documents
 from backtrail_ingest.logs.unwrap.envelopes import Contents, journald_audit, lines_of, open_envelope, wazuh_archive
@@ -121,7 +122,10 @@ class FileParser:
                 if index == len(lines):
                     break
             self._number = first + index
-            self._read_line(lines[index], cut_short)
+            if self._is_plain_text and is_other_line(lines[index]):
+                self._skip_message()
+            else:
+                self._read_line(lines[index], cut_short)
             index += 1
         self._number = first + len(lines) - 1
         self._report.lines += len(lines)
@@ -146,6 +150,10 @@ class FileParser:
                 self._report.skip("the last line is cut short", f"{self.name}:{self._number}")
             else:
                 self._fault(_reason(error), self._number)
+
+    @property
+    def _is_plain_text(self) -> bool:
+        return not (self._verbatim or self._table or self._documents.unfinished)
 
     @property
     def _is_service_log(self) -> bool:
@@ -178,14 +186,17 @@ class FileParser:
 
     def _read_unknown(self, line: bytes, host: str | None, *, outermost: bool) -> None:
         if host or is_syslog(line):
-            self._useless = 0
             if not self._read_json_message(line):
-                self._report.skip(_OTHER_PROGRAMS, f"{self.name}:{self._number}")
+                self._skip_message()
         elif outermost and not self._current and (table := Table.under(line)):
             self._table, self._early_faults = table, []  # what stands above a header is its title
         else:
             self._above = line
             raise BadLineError(_UNKNOWN)
+
+    def _skip_message(self) -> None:
+        self._useless = 0
+        self._report.skip(_OTHER_PROGRAMS, f"{self.name}:{self._number}")
 
     def _read_json_message(self, line: bytes) -> bool:
         """Tries the JSON after a syslog prefix. Any program may log JSON, so an unknown one is no fault."""
@@ -199,6 +210,9 @@ class FileParser:
     def _read_document(self, document: object, host: str | None) -> None:
         if not isinstance(document, dict):
             raise BadLineError(_UNKNOWN)
+        if is_other_entry(document):
+            self._skip_message()
+            return
         contents = journald_audit(document)
         if contents or not self._try(lambda kind: kind.read_document(document, self._number, host)):
             if not (contents := contents or open_envelope(document)):

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from backtrail_graph.errors import BadInputError
+from backtrail_ingest.logs import file_parser
 from backtrail_ingest.logs.unwrap.lines import LONGEST_LINE, LineSplitter
 from tests.ingest.logs.examples import EXAMPLES
 
@@ -109,3 +110,34 @@ def test_a_format_can_be_named(graph):
         graph.load(AUDIT, format="laurel")
     with pytest.raises(BadInputError, match="known are sysdig, sysmon, audit"):
         graph.load(AUDIT, format="evtx")
+
+
+def test_a_package_named_like_a_known_program_does_not_make_dpkgs_log_a_syslog(graph):
+    with pytest.raises(BadInputError, match="no known format"):
+        graph.load("2026-01-21 10:34:00 install sudo:amd64 <none> 1.9.13p3-1\n")
+
+
+@pytest.mark.parametrize("form", ["syslog", "journal"])
+def test_the_quick_test_for_other_programs_messages_changes_nothing(graph, new_graph, monkeypatch, form):
+    messages = [
+        ("systemd", "Started Session 4 of user ann."),
+        ("dockerd", 'time="now" level=info msg="[core] up"'),
+        ("shop", '203.0.113.5 - - [21/Jan/2026:10:34:00 +0000] "GET / HTTP/1.1" 200 5'),
+        ("shop", 'shop.example 203.0.113.6 - - [21/Jan/2026:10:34:00 +0000] "GET / HTTP/1.1" 200 5'),
+        ("box", "Jan 21 10:34:00 box1 sshd[7]: Accepted password for ann from 203.0.113.7 port 4 ssh2"),
+        ("/usr/sbin/CRON", "(root) CMD (/tmp/job)"),
+        *(("audisp", record) for record in EXAMPLES["audit"].splitlines()),
+        *(("tetragon", record) for record in EXAMPLES["tetragon"].splitlines()),
+    ]
+    entry = {"__REALTIME_TIMESTAMP": "1768991640000000", "_HOSTNAME": "web1"}
+    content = [
+        f"2026-01-21T10:34:00Z web1 {tag}[9]: {text}\n" if form == "syslog" else entry | {"_COMM": tag, "MESSAGE": text}
+        for tag, text in messages
+    ]
+    quick, slow = graph.load(content), new_graph()
+    for test in ("is_other_line", "is_other_entry"):
+        monkeypatch.setattr(file_parser, test, lambda _: False)
+    report = slow.load(content)
+    assert [it.count for it in quick.skipped.values()] == [it.count for it in report.skipped.values()]
+    assert (quick.formats, graph.everything()) == (report.formats, slow.everything())
+    assert graph.find("ip:203.0.113.6")

@@ -48,6 +48,7 @@ def as_csv(flats):
     for flat in flats:
         shown = f"{datetime.fromisoformat(flat['@timestamp']):%b %d, %Y @ %H:%M:%S.%f}"[:-3]
         cells = {path: ", ".join(value) if isinstance(value, list) else value for path, value in flat.items()}
+        cells |= {path: f"{value:,}" for path, value in flat.items() if type(value) is int}
         writer.writerow(cells | {"@timestamp": shown})
     return text.getvalue()
 
@@ -57,6 +58,9 @@ EXPORTS = {
     "hits": lambda flats: json.dumps({"hits": {"hits": [{"_source": nest(flat)} for flat in flats]}}, indent=1),
     "fields": lambda flats: lines_of(map(as_fields, flats)),
     "CSV": as_csv,
+    "pandas": lambda flats: lines_of(
+        nest({path: float(value) if type(value) is int else value for path, value in flat.items()}) for flat in flats
+    ),
 }
 
 
@@ -188,7 +192,7 @@ def test_a_parsed_message_without_a_time_is_refused_with_the_cure(graph):
         '"status":"200","http_user_agent":"curl"}',
         '{"time":"2026-01-21T10:34:00+00:00","remote_addr":"203.0.113.5","request_method":"POST","request_uri":"/a",'
         '"status":200,"http_user_agent":"curl","host":"shop.example"}',
-        '2026-01-21T10:34:00.1Z stdout F 203.0.113.5 - - [21/Jan/2026:10:34:00 +0000] '
+        "2026-01-21T10:34:00.1Z stdout F 203.0.113.5 - - [21/Jan/2026:10:34:00 +0000] "
         '"POST /a HTTP/1.1" 200 5 "-" "curl"',
         '203.0.113.5 - - [21/Jan/2026:10:34:00 +0000] "POST /a HTTP/1.1" 200 612 3413 "-" "curl"',
     ],

@@ -53,11 +53,12 @@ def is_parsed_record(document: Document) -> bool:
 def restored(document: Document) -> tuple[bytes, bytes]:
     """Returns the record's type and its body, as auditd would have written them."""
     own = document["auditd"]["log"]
-    kind = (text_field(own, "record_type") or text_field(document, "event.action") or "").upper()
+    kind = (text_field(own, "record_type") or text_field(document, "event.action") or "").strip().upper()
     if not re.fullmatch(r"[A-Z_0-9]+", kind):
         raise BadLineError("Elastic's auditd documents lack the record's type; export them with all their fields")
     moved = {name: value for name, paths in _MOVED.items() if (value := field(document, *paths.split())) is not None}
-    fields = {name: str(value) for name, value in (moved | own).items() if not isinstance(value, dict | list)}
+    fields = {name: str(value) for name, value in moved.items() if not isinstance(value, list)}
+    fields |= {name: text for name in own if (text := text_field(own, name))}
     arguments = field(document, "process.args") or []
     if kind == "EXECVE":
         return b"EXECVE", _execve(fields, arguments.split(", ") if isinstance(arguments, str) else arguments).encode()

@@ -65,7 +65,8 @@ def _of_kibana(fields: Document) -> Document:
 
 def _text(document: Document, path: str) -> str | None:
     """Returns a field's text. Its key may hold the dots, and Elasticsearch and journald may make it a list."""
-    value = document.get(path) or dig(document, *_PATHS[path])
+    keys = _PATHS[path]
+    value = document.get(path) or (keys[0] in document and dig(document, *keys))
     if isinstance(value, list) and value:
         if all(isinstance(item, int) and 0 <= item < 256 for item in value):
             return bytes(value).decode(errors="surrogateescape" if path in MESSAGES else "replace")

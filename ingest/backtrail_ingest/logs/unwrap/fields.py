@@ -28,10 +28,10 @@ def field(document: Document, *paths: str) -> Any:
     """Returns the value at the first of the paths that has one. A key may hold the dots of its path."""
     for path in paths:
         value = document.get(path)
-        if value is None and "." in path:
+        if value is None and path.partition(".")[0] in document:
             value = dig(document, *path.split("."))
-        if value not in (None, "", "-") and not isinstance(value, dict):
-            return value
+        if value is not None and value not in ("", "-") and not isinstance(value, dict):
+            return int(value) if isinstance(value, float) and value.is_integer() else value  # as pandas exports it
     return None
 
 

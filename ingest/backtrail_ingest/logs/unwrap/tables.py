@@ -13,6 +13,7 @@ _RECORDS = {*MESSAGES, "UtcTime", "@timestamp", "_time"}
 _QUOTED_RECORD = re.compile(
     rb'(?:(?:"[^"]{0,200}"|[^"=\[,;\t|]{0,200})[,;\t|]){0,40}"[^"]{0,400}(?: msg=audit\(|<Event>)'
 )
+_SHOWN_NUMBER = re.compile(r"-?(?:[1-9]\d{0,2}(?:,\d{3})+|\d+\.0)")
 _LONGEST_HEADER = 2**16
 _MOST_COLUMNS = 1000
 _EMPTY = ("", "-", "(empty)")  # the last two are Kibana's
@@ -77,11 +78,18 @@ class Table:
             raise BadLineError("a row of the CSV has more cells than its header")
         if all(_column(cell[:100]) == name for name, cell in zip(self._columns, cells, strict=False)):
             return None
-        row = {name: cell.strip() for name, cell in zip(self._columns, cells, strict=False)}
+        row = {name: _plain(cell.strip()) for name, cell in zip(self._columns, cells, strict=False)}
         return nested({name: cell for name, cell in row.items() if cell not in _EMPTY}) or None
+
+
+def _plain(cell: str) -> str:
+    """Returns a number without the separators that Kibana adds, or the decimal that a spreadsheet does."""
+    return cell.replace(",", "").removesuffix(".0") if _SHOWN_NUMBER.fullmatch(cell) else cell
 
 
 def _column(name: str) -> str:
     """Returns the usual name of a column, whose header a spreadsheet or a person may have respelled."""
     name = name.strip().removeprefix("_source.").removesuffix(".keyword")
+    if ("." in name or "@" in name) and name in (name.upper(), name.title()):
+        name = name.lower()
     return name if name in (*HOSTS, *_RECORDS) else _KNOWN.get(re.sub(r"[\W_]", "", name.lower()), name)

@@ -79,7 +79,7 @@ class AccessLog(Format):
         stamp = text("time_iso8601 time_local") or (text("time") if "/" in text("time")[:3] else "")
         time = _time(stamp) if stamp else self.clock.of_document(document) // SECOND * SECOND
         named = text("host.name host.hostname") or host  # a bare `host` is the site's name
-        size = identifier(text("body_bytes_sent bytes_sent http.response.body.bytes").replace(",", "")) or 0
+        size = identifier(text("body_bytes_sent bytes_sent http.response.body.bytes")) or 0
         client = next(iter(_addresses([client])), client)
         request = Request(time, named, f"{self.file}:{number}", client, method, target, integer(status), size)
         request.agent = text("http_user_agent user_agent.original") or None

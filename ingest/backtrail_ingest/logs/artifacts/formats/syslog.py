@@ -32,7 +32,7 @@ _TRADITIONAL = re.compile(
     rb"(?:<\d{1,3}>)?"
     + _STAMP
     + rb"""\ +(?:(?P<host>[^\s\[]*[^\s:\[])\ +)??(?:<?[a-z0-9]+\.[a-z]+>?\ )?
-    (?P<tag>[^\s:\[]+)(?:\[(?P<pid>\d{1,9})\])?:\ *(?:\[ID\ \d+\ \S+\]\ )?(?P<text>.*)""",
+    (?P<tag>[^\s:\[]+)(?:\[(?P<pid>\d{1,9})\]:\ *|:(?:\ +|$))(?:\[ID\ \d+\ \S+\]\ )?(?P<text>.*)""",
     re.VERBOSE | re.DOTALL,
 )
 _RFC_5424 = re.compile(

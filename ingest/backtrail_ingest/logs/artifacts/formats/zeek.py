@@ -79,7 +79,7 @@ class Zeek(Format):
         if not _is_wanted(row):
             return {}
         seconds, fraction = divmod(self.clock.of_document(document), SECOND)
-        duration = float(str(field(document, "event.duration") or 0).replace(",", "")) / SECOND
+        duration = float(field(document, "event.duration") or 0) / SECOND
         return row | {"ts": f"{seconds}.{fraction:09}", "duration": duration}
 
     def _read(self, row: Document, number: int, host: str | None, *, is_lookup: bool) -> None:
