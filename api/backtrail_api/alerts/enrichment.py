@@ -3,11 +3,12 @@
 import logging
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import msgspec
 from sqlalchemy import update
 
-from backtrail_api.alerts import queue, stale_matches
+from backtrail_api.alerts import queue, search, stale_matches
 from backtrail_api.alerts.repository import host_column
 from backtrail_api.alerts.schemas import AlertView, Explanation
 from backtrail_api.database import Database
@@ -59,7 +60,9 @@ class Results:
             match.candidates.sort(key=lambda candidate: candidate.id != node)
             match.node, match.chosen_by = node, analyst
             match.at, match.since = match.times[node].at, match.times[node].since
-            row.match, row.node, row.host = match.model_dump(), node, host_column(match.candidates[0].host)
+            host = host_column(match.candidates[0].host)
+            search.note_host(session, row, host)
+            row.match, row.node, row.host = match.model_dump(), node, host
             row.final, row.explanation, row.explained, row.due = True, None, None, time.time_ns()
 
     def resolve(self, rows: Sequence[StoredAlert], **on_change: int) -> None:
@@ -74,7 +77,7 @@ class Results:
             match = match_view(reader, resolution)
             if row.node and not match.node and stale_matches.has_expired(self.store, row):
                 continue  # retention has taken the evidence, which does not make the match wrong
-            change: dict[str, object] = {
+            change: dict[str, Any] = {
                 "match": match.model_dump(),
                 "quality": match.quality,
                 "node": match.node,
@@ -86,7 +89,9 @@ class Results:
         if changes:
             with self.database.writing("alerts") as session:
                 for row, change in changes:
-                    session.connection().execute(update(StoredAlert).filter_by(id=row.id, final=False), change)
+                    unsettled = update(StoredAlert).filter_by(id=row.id, final=False)
+                    if session.connection().execute(unsettled, change).rowcount:
+                        search.note_host(session, row, change["host"])
                     for column, value in change.items():
                         setattr(row, column, value)
 

@@ -1,16 +1,17 @@
 """The alerts as analysts see them: one row for each storm, with an owner and a status."""
 
-from typing import Annotated, cast
+from typing import Annotated, NamedTuple, cast
 
 from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, func, or_, select, update
-from sqlalchemy.orm import Session, aliased, defer
+from sqlalchemy.orm import Session, defer
 
 from backtrail_api.alerts import search
+from backtrail_api.alerts.queue_index import QueueIndex
 from backtrail_api.alerts.schemas import AlertFilters, AlertList, AlertSummary, BulkTriage, CloseReason, Status, Triage
 from backtrail_api.database import Database
-from backtrail_api.database.pagination import CURSOR, page_of_keys
-from backtrail_api.database.tables import AlertText, StoredAlert
+from backtrail_api.database.pagination import CURSOR, one_more
+from backtrail_api.database.tables import QueueFacet, StoredAlert
 from backtrail_api.fields import Serial, storable
 from backtrail_api.search import words
 from backtrail_graph.errors import NoMatchError
@@ -37,55 +38,83 @@ class AlertFilter(BaseModel):
     case: Serial | None = None
     storm: str | None = Field(None, description="List every alert of this storm")
 
-    def conditions(self) -> list[ColumnElement[bool]]:
-        alert = StoredAlert
-        found = [alert.storm == self.storm if self.storm else alert.leads.is_(True)]
-        among = ((alert.status, self.status), (alert.severity, self.severity), (alert.quality, self.quality))
-        found += [column.in_(values) for column, values in among if values]
-        named = ((alert.sensor, self.sensor), (alert.host, self.host))
+    def on_facets(self, table: type[StoredAlert | QueueFacet]) -> list[ColumnElement[bool]]:
+        """Returns the conditions on the columns that alerts and facets share."""
+        among = ((table.status, self.status), (table.severity, self.severity), (table.quality, self.quality))
+        found: list[ColumnElement[bool]] = [column.in_(values) for column, values in among if values]
+        named = ((table.sensor, self.sensor), (table.host, self.host))
         found += [func.lower(column) == func.lower(storable(name)) for column, name in named if name]
+        if self.owner:
+            found.append(func.coalesce(table.owner, "") == ("" if self.owner == NOBODY else storable(self.owner)))
+        return found
+
+    def on_alerts(self, session: Session) -> list[ColumnElement[bool]]:
+        """Returns all the conditions. A storm is found by the words or the id of any of its alerts."""
+        alert = StoredAlert
+        found = [alert.storm == self.storm if self.storm else alert.leads.is_(True), *self.on_facets(alert)]
         if self.case:
             found.append(alert.case_id == self.case)
-        if self.owner:
-            found.append(alert.owner == (None if self.owner == NOBODY else self.owner))
-        return found + [self._holds(word) for word in words(self.q)]
+        storms = self.storms_by_id(session)
+        found += [alert.id == (named if self.storm else storm) for named, storm in storms.items()]
+        if others := [word for word in words(self.q) if word not in storms]:
+            found.append(alert.serial.in_((search.alerts_with if self.storm else search.storms_with)(session, others)))
+        return found
 
-    def _holds(self, word: str) -> ColumnElement[bool]:
-        """Returns the condition that a row holds the word. A storm is found by any of its alerts."""
-        texts, named = search.leaders_with(word), aliased(StoredAlert)
-        if self.storm:
-            serials = texts.with_only_columns(AlertText.serial).union_all(select(named.serial).filter_by(id=word))
-        else:
-            storm = select(StoredAlert.storm).filter_by(id=word).correlate(None)
-            serials = texts.union_all(select(named.serial).where(named.id.in_(storm)))
-        return or_(StoredAlert.serial.in_(serials), StoredAlert.host.icontains(word, autoescape=True))
+    def storms_by_id(self, session: Session) -> dict[str, str]:
+        """Returns the storm of each alert whose id is among the words."""
+        named = select(StoredAlert.id, StoredAlert.storm).where(StoredAlert.id.in_(words(self.q)))
+        return {row.id: row.storm for row in session.execute(named)} if self.q else {}
 
 
 class AlertQuery(AlertFilter):
     cursor: Annotated[str | None, Field(pattern=CURSOR)] = None
     limit: int = Field(100, ge=1, le=1000)
+    count_all: bool = Field(True, description="If false, a search stops counting once the page is full")
 
 
 def listing(database: Database, query: AlertQuery) -> AlertList:
     if query.q:
         search.index_all(database)
-    matching = select(StoredAlert.serial).where(*query.conditions())
     with database.reading() as session:
-        # The page is chosen from the index, and only its own rows are read.
-        serials, cursor = page_of_keys(session, matching, StoredAlert.serial, query.cursor, query.limit)
-        rows = session.scalars(SUMMARIES.where(StoredAlert.serial.in_(serials)).order_by(StoredAlert.serial.desc()))
+        is_narrow = query.storm or query.case or query.storms_by_id(session)
+        serials, total, is_partial = (_page_of_alerts if is_narrow else _page_of_index)(session, query)
+        shown = serials[: query.limit]
+        rows = session.scalars(SUMMARIES.where(StoredAlert.serial.in_(shown)).order_by(StoredAlert.serial.desc()))
         summaries = [summary(row, database.settings.origin) for row in rows]
-        is_whole = not (cursor or query.cursor)
-        total = len(serials) if is_whole else session.scalar(matching.with_only_columns(func.count())) or 0
-    return AlertList(alerts=summaries, total=total, next_cursor=cursor)
+    cursor = str(shown[-1]) if len(serials) > len(shown) else None
+    return AlertList(alerts=summaries, total=total, total_is_partial=is_partial or None, next_cursor=cursor)
+
+
+class _Page(NamedTuple):
+    serials: list[int]  # one more than the limit, if there is a next page
+    total: int
+    is_partial: bool = False
+
+
+def _page_of_index(session: Session, query: AlertQuery) -> _Page:
+    index = QueueIndex(session, query.on_facets(QueueFacet), words(query.q))
+    serials, are_all = index.newest(int(query.cursor) if query.cursor else None, query.limit + 1)
+    if are_all and not query.cursor:
+        return _Page(serials, len(serials))
+    if index.words and not query.count_all:
+        return _Page(serials, len(serials), is_partial=True)
+    return _Page(serials, index.count())
+
+
+def _page_of_alerts(session: Session, query: AlertQuery) -> _Page:
+    """Reads the alerts themselves, for one storm, case or id."""
+    matching = select(StoredAlert.serial).where(*query.on_alerts(session))
+    serials = one_more(session, matching, StoredAlert.serial, query.cursor, query.limit)
+    return _Page(serials, session.scalar(matching.with_only_columns(func.count())) or 0)
 
 
 def filters(database: Database) -> AlertFilters:
-    pairs = select(StoredAlert.sensor, StoredAlert.host).where(StoredAlert.leads.is_(True)).distinct()
     with database.reading() as session:
-        rows = session.execute(pairs.limit(_MOST_VALUES)).all()
-    sensors, hosts = {sensor for sensor, _ in rows}, {host for _, host in rows if host}
-    return AlertFilters(sensors=sorted(sensors, key=str.lower), hosts=sorted(hosts, key=str.lower))
+        sensors, hosts = (
+            sorted(session.scalars(select(column).where(column != "").distinct().limit(_MOST_VALUES)), key=str.lower)
+            for column in (QueueFacet.sensor, QueueFacet.host)
+        )
+    return AlertFilters(sensors=sensors, hosts=hosts)
 
 
 def stored(session: Session, alert_id: str) -> StoredAlert:
@@ -111,7 +140,7 @@ def triage_all(database: Database, wanted: AlertFilter, change: BulkTriage) -> i
         search.index_all(database)
     with database.writing("alerts") as session:
         seen = StoredAlert.serial <= stored(session, change.newest).serial
-        ids = select(StoredAlert.id).where(seen, *wanted.conditions()).correlate(None)
+        ids = select(StoredAlert.id).where(seen, *wanted.on_alerts(session)).correlate(None)
         count = session.scalar(ids.with_only_columns(func.count())) or 0
         _apply(session, (StoredAlert.id if wanted.storm else StoredAlert.storm).in_(ids), change)
     return count

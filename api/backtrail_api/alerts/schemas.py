@@ -48,6 +48,7 @@ class AlertView(Explanation, AlertSummary):
 class AlertList(BaseModel):
     alerts: list[AlertSummary]
     total: int = Field(description="How many rows the filters leave")
+    total_is_partial: bool | None = absent("Only with `count_all=false`: there may be more than `total`")
     next_cursor: str | None = absent()
 
 

@@ -1,6 +1,7 @@
 """The database of alerts, cases and accounts: SQLite in the data folder, or PostgreSQL for a fleet."""
 
 import logging
+import sqlite3
 import threading
 import zlib
 from collections.abc import Iterator
@@ -17,7 +18,7 @@ from backtrail_api.settings import Settings
 from backtrail_graph.errors import BadInputError, UnreachableError
 from backtrail_graph.stores import create_private
 
-REVISION = "0004"
+REVISION = "0005"
 """The newest migration. Revisions are numbered, so a start can compare them without loading Alembic."""
 
 _log = logging.getLogger(__name__)
@@ -102,6 +103,11 @@ def _sqlite(path: Path) -> Engine:
     create_private(path)
     url = URL.create("sqlite", database=str(path))
     engine = create_engine(url, connect_args={"timeout": 60}, pool_size=10, max_overflow=-1, hide_parameters=True)
-    pragmas = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
-    event.listen(engine, "connect", lambda connection, _: connection.executescript(pragmas))
+    event.listen(engine, "connect", _prepare_sqlite)
     return engine
+
+
+def _prepare_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;")
+    # SQLite's own knows only ASCII, so a search would miss a word that begins with a capital such as Ü.
+    connection.create_function("lower", 1, lambda text: text and text.lower(), deterministic=True)

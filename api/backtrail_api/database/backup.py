@@ -11,11 +11,12 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from backtrail_api.database import REVISION, Database, open_database
-from backtrail_api.database.tables import Case, StoredAlert, Table
+from backtrail_api.database.tables import Case, QueueFacet, QueueRow, StoredAlert, Table
 from backtrail_api.settings import Settings
 from backtrail_graph.errors import BadInputError, UnreachableError
 
 _ROWS_AT_A_TIME = 200  # frozen evidence can be large
+_WRITTEN_BY_TRIGGERS = (QueueFacet.__table__, QueueRow.__table__)
 
 
 def back_up(settings: Settings, file: Path) -> Counter[str]:
@@ -90,7 +91,7 @@ def _snapshot(database: Database) -> Iterator[Session]:
 
 def _copy(source: Session, target: Session) -> Counter[str]:
     rows: Counter[str] = Counter()
-    for table in Table.metadata.sorted_tables:
+    for table in (table for table in Table.metadata.sorted_tables if table not in _WRITTEN_BY_TRIGGERS):
         result = source.execute(select(table), execution_options={"yield_per": _ROWS_AT_A_TIME})
         for part in result.mappings().partitions():
             target.execute(table.insert(), [dict(row) for row in part])

@@ -3,7 +3,18 @@
 import time
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, BigInteger, Dialect, ForeignKey, Index, Integer, MetaData, Text, TypeDecorator
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Dialect,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+)
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
 from backtrail_api.fields import storable
@@ -139,12 +150,7 @@ class Evidence(Table):
 
 class StoredAlert(Table):
     __tablename__ = "alerts"
-    __table_args__ = (
-        Index(None, "final", "at"),
-        Index(None, "kind", "last_at"),
-        # This holds all that the queue filters by, so a page or a count reads none of the wide rows.
-        Index("ix_alerts_queue", "leads", "serial", "status", "severity", "quality", "sensor", "host", "owner"),
-    )
+    __table_args__ = (Index(None, "final", "at"), Index(None, "kind", "last_at"))
 
     serial: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
     id: Mapped[str] = mapped_column(unique=True)
@@ -182,13 +188,41 @@ class StoredAlert(Table):
 
 
 class AlertText(Table):
-    """What an alert is found by, in lower case and with its secrets masked."""
+    """What an alert is found by, in lower case and with its secrets masked. `alert_trigrams` is its index."""
 
     __tablename__ = "alert_texts"
 
-    serial: Mapped[int] = mapped_column(_SERIAL, ForeignKey(StoredAlert.serial), primary_key=True)
-    leader: Mapped[int]  # the serial of its storm's first alert
+    id: Mapped[int] = mapped_column(_SERIAL, primary_key=True, autoincrement=False)  # sorts by storm
+    serial: Mapped[int] = mapped_column(_SERIAL, ForeignKey(StoredAlert.serial), unique=True)
     text: Mapped[str]
+
+
+class QueueFacet(Table):
+    """One combination of the values that the queue filters by. Only triggers on `alerts` write it."""
+
+    __tablename__ = "queue_facets"
+    __table_args__ = (
+        UniqueConstraint("status", "severity", "quality", "sensor", "host", "owner", name="uq_queue_facets"),
+    )
+
+    id: Mapped[int] = mapped_column(_SERIAL, primary_key=True)
+    status: Mapped[str]
+    severity: Mapped[str]
+    quality: Mapped[str]
+    sensor: Mapped[str]
+    host: Mapped[str]  # empty for none, as the owner is
+    owner: Mapped[str]
+    size: Mapped[int]  # how many rows it has
+
+
+class QueueRow(Table):
+    """A storm's first alert, filed under its facet. Only triggers on `alerts` write it."""
+
+    __tablename__ = "queue_rows"
+    __table_args__ = (Index(None, "facet", "serial"),)
+
+    serial: Mapped[int] = mapped_column(_SERIAL, primary_key=True, autoincrement=False)
+    facet: Mapped[int]
 
 
 class Webhook(Table):

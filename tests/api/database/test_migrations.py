@@ -16,7 +16,9 @@ from tools.services.server import free_port
 
 def test_the_migrations_make_exactly_the_tables(tmp_path, database_url):
     with open_database(Settings(data=tmp_path, database=database_url)) as database, database.reading() as session:
-        assert compare_metadata(MigrationContext.configure(session.connection()), Table.metadata) == []
+        # Each database has a text index of its own kind, which the tables do not describe.
+        options = {"include_name": lambda name, *_: not (name or "").startswith("alert_trigrams")}
+        assert compare_metadata(MigrationContext.configure(session.connection(), opts=options), Table.metadata) == []
         assert database.revision() == REVISION
 
 
@@ -70,4 +72,5 @@ def test_a_stored_storm_of_mixed_severity_is_split(tmp_path, database_url):
         database.migrate()
         with database.reading() as session:
             rows = session.execute(text("SELECT storm, leads, count, last_at FROM alerts ORDER BY serial")).all()
+            assert session.scalars(text("SELECT size FROM queue_facets")).all() == [1, 1]
     assert rows == [("0", True, 2, 2), ("1", True, 2, 3), ("0", False, 1, 2), ("1", False, 1, 3)]

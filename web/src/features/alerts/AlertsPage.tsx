@@ -16,7 +16,7 @@ export function AlertsPage() {
   const query = api.useInfiniteQuery(
     "get",
     "/api/v1/alerts",
-    { params: { query: queryOf(filters) } },
+    { params: { query: { ...queryOf(filters), count_all: false } } },
     { ...PAGED, ...LIVE, placeholderData: keepPreviousData },
   );
   return (
@@ -28,6 +28,7 @@ export function AlertsPage() {
             <Queue
               alerts={pages.flatMap((page) => page.alerts)}
               total={pages[0].total}
+              isTotalPartial={Boolean(pages[0].total_is_partial)}
               filters={query.isPlaceholderData ? undefined : filters}
             />
           ) : writeParams(FILTERS, filters) ? (

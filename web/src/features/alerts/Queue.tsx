@@ -1,6 +1,7 @@
 import { FolderPlus } from "lucide-react";
 import { useState } from "react";
 import { Link } from "wouter";
+import { api } from "@/api/client";
 import type { AlertSummary, Triage } from "@/api/schema";
 import { useQuickChange } from "@/api/useChange";
 import { AddAlerts } from "@/features/cases/AddAlerts";
@@ -9,12 +10,14 @@ import { useShortcut } from "@/features/shell/shortcuts";
 import { label, plural, visible } from "@/lib/text";
 import { Badge } from "@/ui/Badge";
 import { DialogButton } from "@/ui/DialogButton";
+import { Dialog } from "@/ui/Dialog";
+import { Loaded } from "@/ui/states";
 import { Table } from "@/ui/Table";
 import { Text } from "@/ui/Text";
 import { Time } from "@/ui/Time";
 import { Severity, StateBadge } from "./badges";
 import { CloseDialog } from "./CloseDialog";
-import type { Filters } from "./filters";
+import { queryOf, type Filters } from "./filters";
 import { triage, triageAll } from "./requests";
 
 function Cells({ alert }: { alert: AlertSummary }) {
@@ -84,18 +87,32 @@ function BulkActions({ alerts, done }: { alerts: AlertSummary[]; done: () => voi
 interface Props {
   alerts: AlertSummary[];
   total: number;
+  /** Whether the search stopped counting, so that there may be more. */
+  isTotalPartial: boolean;
   /** The filters that gave these alerts; absent while the answer to new ones is awaited. */
   filters?: Filters;
 }
 
-/** Closes all that the filters left when the dialog opened. Alerts that come in meanwhile stay open. */
-function CloseAll({ onClose, ...live }: Required<Props> & { onClose: () => void }) {
-  const [{ alerts, total, filters }] = useState(live);
-  const send = (change: Triage) => triageAll(filters, alerts[0]?.id ?? "", change);
+/** Counts and closes all that the filters left when the dialog opened. Alerts that come in meanwhile stay open. */
+function CloseAll({ filters, onClose }: { filters: Filters; onClose: () => void }) {
+  const query = api.useQuery(
+    "get",
+    "/api/v1/alerts",
+    { params: { query: { ...queryOf(filters), limit: 1 } } },
+    { gcTime: 0, staleTime: "static" },
+  );
+  if (!query.data)
+    return (
+      <Dialog title="Close all that match" onClose={onClose}>
+        <Loaded query={query}>{() => null}</Loaded>
+      </Dialog>
+    );
+  const { alerts, total } = query.data;
+  const send = async (change: Triage) => alerts[0] && triageAll(filters, alerts[0].id, change);
   return <CloseDialog what={plural(total, "alert")} send={send} onClose={onClose} />;
 }
 
-export function Queue({ alerts, total, filters }: Props) {
+export function Queue({ alerts, total, isTotalPartial, filters }: Props) {
   const [ticks, setTicks] = useState<string[]>([]);
   const canTriage = useCan("analyst");
   const ids = alerts.map((alert) => alert.id);
@@ -126,13 +143,16 @@ export function Queue({ alerts, total, filters }: Props) {
         {ticked.length ? (
           <BulkActions alerts={alerts.filter((alert) => ticked.includes(alert.id))} done={() => setTicks([])} />
         ) : (
-          <span className="muted">{plural(total, "alert")}, updating live</span>
+          <span className="muted">
+            {isTotalPartial && "At least "}
+            {plural(Math.max(total, alerts.length), "alert")}, updating live
+          </span>
         )}
         <span className="grow" />
         {canTriage && filters && !["closed", "all"].includes(filters.status) && (
           <DialogButton
             className="button small quiet"
-            opens={(close) => <CloseAll alerts={alerts} total={total} filters={filters} onClose={close} />}
+            opens={(close) => <CloseAll filters={filters} onClose={close} />}
           >
             Close all that match
           </DialogButton>

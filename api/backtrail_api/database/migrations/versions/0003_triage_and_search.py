@@ -17,19 +17,6 @@ def upgrade() -> None:
     op.create_index("ix_cases_idempotency_key", "cases", ["idempotency_key"])
     op.add_column("evidence", sa.Column("search_text", sa.Text()))
     op.add_column("alerts", sa.Column("close_reason", sa.Text()))
-    # PostgreSQL limits the size of an index entry. The whole name is still in the raw record.
-    op.execute("UPDATE alerts SET host = substr(host, 1, 200) WHERE length(host) > 200")
-    filters = ["leads", "serial", "status", "severity", "quality", "sensor", "host", "owner"]
-    op.create_index("ix_alerts_queue", "alerts", filters)
-    op.drop_index("ix_alerts_leads_serial", "alerts")
-    op.create_table(
-        "alert_texts",
-        sa.Column("serial", _SERIAL, nullable=False),
-        sa.Column("leader", sa.BigInteger(), nullable=False),
-        sa.Column("text", sa.Text(), nullable=False),
-        sa.ForeignKeyConstraint(["serial"], ["alerts.serial"], name="fk_alert_texts_serial"),
-        sa.PrimaryKeyConstraint("serial", name="pk_alert_texts"),
-    )
     op.create_table(
         "attempts",
         sa.Column("id", _SERIAL, nullable=False),
