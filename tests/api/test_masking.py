@@ -56,6 +56,14 @@ def test_no_search_or_filter_confirms_a_secret(api):
     assert "/tmp/token=evil" in [node.get("path") for node in trace["nodes"]]
 
 
+def test_a_viewers_search_of_cases_confirms_no_secret_in_their_text(api):
+    viewer = api.with_scope("viewer", "searcher")
+    for query in ({"q": SECRET[:4]}, {"indicator": f"-p{SECRET}"}):
+        assert viewer.get("cases", params=query).json()["cases"] == []
+        assert api.ok("GET", "cases", **query)["cases"]
+    assert viewer.get("cases", params={"q": "RAN mysql"}).json()["cases"]
+
+
 def test_the_exact_text_needs_an_analyst_and_is_audited(api):
     viewer, analyst = api.with_scope("viewer"), api.with_scope("analyst")
     for path in ("search?q=mysql&mask=false", "cases/1/export?mask=false", "cases/1/evidence/1/file"):

@@ -1,10 +1,12 @@
 """Writes and lists the audit trail. No route removes an entry, or changes it once its request has ended."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Annotated
 
 from pydantic import BaseModel, Field
-from sqlalchemy import func, or_, select, update
+from sqlalchemy import Select, func, or_, select, update
+from sqlalchemy.orm import Session
 
 from backtrail_api.auth.schemas import AuditEntry, AuditFilters, AuditList
 from backtrail_api.database import Database
@@ -49,12 +51,30 @@ def listing(database: Database, wanted: AuditQuery) -> AuditList:
         query = query.where(func.lower(AuditRow.actor) == func.lower(storable(wanted.actor)))
     if wanted.action:
         query = query.where(AuditRow.action.icontains(wanted.action, autoescape=True))
-    for word in words(wanted.q):
+    searched = words(wanted.q)
+    for word in searched:
         columns = (AuditRow.actor, AuditRow.address, AuditRow.action, AuditRow.target)
         query = query.where(or_(*(column.icontains(word, autoescape=True) for column in columns)))
     with database.reading() as session:
-        rows, next_cursor = page(session, query, AuditRow.id, wanted.cursor, wanted.limit)
-    return AuditList(entries=[_entry(row) for row in rows], next_cursor=next_cursor)
+        shown = (_entry(row) for row in _rows(session, query, wanted))
+        entries = list(islice((entry for entry in shown if _shows(entry, searched)), wanted.limit + 1))
+    next_cursor = str(entries[-2].id) if len(entries) > wanted.limit else None
+    return AuditList(entries=entries[: wanted.limit], next_cursor=next_cursor)
+
+
+def _rows(session: Session, query: Select[AuditRow], wanted: AuditQuery) -> Iterator[AuditRow]:
+    cursor = wanted.cursor
+    while True:
+        rows, cursor = page(session, query, AuditRow.id, cursor, wanted.limit + 1)
+        yield from rows
+        if not cursor:
+            return
+
+
+def _shows(entry: AuditEntry, searched: list[str]) -> bool:
+    """Tells whether the words are in an entry as it is shown, so that no search confirms a secret that is stored."""
+    text = f"{entry.actor} {entry.address} {entry.action} {entry.target}".lower()
+    return all(word in text for word in searched)
 
 
 def filters(database: Database) -> AuditFilters:
@@ -72,7 +92,7 @@ def _entry(row: AuditRow) -> AuditEntry:
         actor=row.actor,
         address=row.address,
         action=row.action,
-        target=row.target,
+        target=mask_text(row.target),  # it may have been stored before its form of secret was known
         allowed=row.allowed,
         failure=row.failure,
     )

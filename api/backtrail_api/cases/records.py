@@ -10,6 +10,7 @@ from sqlalchemy import or_, select
 from sqlalchemy.orm import Session
 
 from backtrail_api.alerts import queue
+from backtrail_api.auth.policy import ANALYSTS, Caller
 from backtrail_api.cases import search
 from backtrail_api.cases.schemas import CaseList, CaseStatus, CaseSummary, CaseView, EvidenceSummary, NoteView
 from backtrail_api.database import Database
@@ -32,17 +33,19 @@ class CaseQuery(BaseModel):
     limit: int = Field(100, ge=1, le=1000)
 
 
-def listing(database: Database, wanted: CaseQuery) -> CaseList:
+def listing(database: Database, wanted: CaseQuery, caller: Caller) -> CaseList:
     if wanted.q or wanted.indicator:
         search.index(database)
-    query = select(Case).filter_by(deleted=None).where(*map(search.holds_word, words(wanted.q)))
-    if wanted.indicator:
-        query = query.where(search.holds_indicator(storable(wanted.indicator)))
+    query = select(Case).filter_by(deleted=None)
     if wanted.status:
         query = query.where(Case.status.in_(wanted.status))
     if wanted.owner:
         query = query.filter_by(owner=None if wanted.owner == queue.NOBODY else wanted.owner)
     with database.reading() as session:
+        finder = search.CaseSearch(session, sees_prose=caller.scope in ANALYSTS)
+        query = query.where(*map(finder.holds_word, words(wanted.q)))
+        if wanted.indicator:
+            query = query.where(finder.holds_indicator(storable(wanted.indicator)))
         cases, cursor = page(session, query, Case.id, wanted.cursor, wanted.limit)
     return CaseList(cases=[CaseSummary(**fields_of(case, CaseSummary)) for case in cases], next_cursor=cursor)
 

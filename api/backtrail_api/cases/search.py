@@ -1,25 +1,57 @@
 """Finds cases by the words and indicators in their text, notes, alerts and evidence."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, SQLColumnExpression, Text, cast, or_, select, update
+from sqlalchemy import ColumnElement, SQLColumnExpression, Text, cast, or_, select, union_all, update
+from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from backtrail_api.alerts.search import index_all
 from backtrail_api.cases.schemas import Frozen
 from backtrail_api.database import Database
 from backtrail_api.database.tables import AlertText, Case, Evidence, Note, StoredAlert
 from backtrail_api.search import search_text, whole_value
+from backtrail_graph.masking.records import mask_record
+
+_Test = Callable[[SQLColumnExpression[Any]], ColumnElement[bool]]
+_CaseText = tuple[InstrumentedAttribute[int], InstrumentedAttribute[Any]]
 
 _WRITE_UP = (Case.title, Case.summary, Case.root_cause, Case.impact, Case.actions, Case.questions)
+_PROSE: list[_CaseText] = [
+    *((Case.id, text) for text in _WRITE_UP),
+    (Note.case_id, Note.text),
+    (Note.case_id, Note.host),
+]
 
 
-def holds_word(word: str) -> ColumnElement[bool]:
-    return _anywhere(lambda text: text.icontains(word, autoescape=True))
+class CaseSearch(NamedTuple):
+    """Makes conditions on cases. What people wrote is searched as the caller is shown it, masked or not."""
 
+    session: Session
+    sees_prose: bool
 
-def holds_indicator(value: str) -> ColumnElement[bool]:
-    return _anywhere(lambda text: text.icontains(value, autoescape=True) & text.regexp_match(whole_value(value)))
+    def holds_word(self, word: str) -> ColumnElement[bool]:
+        return self._anywhere(lambda text: text.icontains(word, autoescape=True), re.escape(word))
+
+    def holds_indicator(self, value: str) -> ColumnElement[bool]:
+        pattern = whole_value(value)
+        return self._anywhere(lambda text: text.icontains(value, autoescape=True) & text.regexp_match(pattern), pattern)
+
+    def _anywhere(self, test: _Test, pattern: str) -> ColumnElement[bool]:
+        written = self._written(test, pattern, _PROSE, is_masked=not self.sees_prose)
+        written |= self._written(test, pattern, [(Evidence.case_id, Evidence.title)], is_masked=True)
+        alerts = select(StoredAlert.case_id).join(AlertText).where(StoredAlert.case_id > 0, test(AlertText.text))
+        return or_(
+            Case.id.in_(written),
+            test(cast(Case.techniques, Text)),
+            Case.id.in_(select(Evidence.case_id).where(test(Evidence.search_text))),
+            Case.id.in_(alerts),
+        )
+
+    def _written(self, test: _Test, pattern: str, texts: Sequence[_CaseText], *, is_masked: bool) -> set[int]:
+        rows = self.session.execute(union_all(*(select(case, text).where(test(text)) for case, text in texts)))
+        return {case for case, text in rows if not is_masked or re.search(pattern, mask_record(text), re.IGNORECASE)}
 
 
 def index(database: Database) -> None:
@@ -34,17 +66,6 @@ def index(database: Database) -> None:
             text = search_text(_values(Frozen.model_validate_json(content)))
             with database.writing() as session:
                 session.execute(update(Evidence).filter_by(id=evidence_id).values(search_text=text))
-
-
-def _anywhere(test: Callable[[SQLColumnExpression[Any]], ColumnElement[bool]]) -> ColumnElement[bool]:
-    alerts = select(StoredAlert.case_id).join(AlertText).where(StoredAlert.case_id > 0, test(AlertText.text))
-    return or_(
-        *map(test, _WRITE_UP),
-        test(cast(Case.techniques, Text)),
-        Case.id.in_(select(Note.case_id).where(test(Note.text) | test(Note.host))),
-        Case.id.in_(select(Evidence.case_id).where(test(Evidence.title) | test(Evidence.search_text))),
-        Case.id.in_(alerts),
-    )
 
 
 def _values(frozen: Frozen) -> Iterator[str | None]:

@@ -34,9 +34,9 @@ IdempotencyKey = Annotated[str | None, Header(max_length=100, description="A ret
 
 
 @router.get("")
-def list_cases(database: Db, query: Annotated[CaseQuery, Query()]) -> CaseList:
+def list_cases(database: Db, caller: CurrentCaller, query: Annotated[CaseQuery, Query()]) -> CaseList:
     """Newest first."""
-    return records.listing(database, query)
+    return records.listing(database, query, caller)
 
 
 @router.post("", status_code=201)

@@ -4,24 +4,28 @@ import html
 import json
 import re
 from base64 import b64decode, b64encode
-from collections.abc import Iterable
 from contextlib import suppress
+from itertools import chain, groupby
+from operator import itemgetter
 from typing import Any
 
-from backtrail_graph.masking.text import MASK, mask_arguments, mask_command, mask_text
+from backtrail_graph.masking.text import MASK, mask_arguments, mask_command, mask_split_arguments, mask_text
 
 _ARGUMENT_LIST = re.compile(r"(?i)(^|[._])(argv|args|arguments|value|cmd|command)$")
 _ARGUMENTS = re.compile(r"(?i)(^|[._])(args|arguments)$")  # a text that leaves out the program
 _PROGRAM = re.compile(r"(?i)(^|[._])(name|exe|exepath|binary|executable)$")
-_NUMBERED = re.compile(r"(.*\.)?a\d+")
+_NUMBERED = re.compile(r"(?i)(|.*[._])a(\d{1,9})(?:[\[_](\d{1,9})[]_])?")  # the journal writes a1[0] as A1_0_
 _ENCODED = re.compile(r"payload|packet|.*_body")
 _HEX_FIELD = re.compile(r"(?i)(.*\.)?(proctitle|cmd|data)")
 _HEX = re.compile(r"(?:[0-9A-F]{2})+")
+_QUOTED = re.compile(r'"[^"]*"')
 
 _EXECVE = re.compile(r"\bargc=\d+|EXECVE")
-# A value is quoted, or hex. After `ausearch -i` it is plain text, which runs up to the next argument.
+# A value is quoted, or hex, and JSON or CSV around the record escapes the quotes. After `ausearch -i` it is plain text,
+# which runs up to the next argument. A long argument comes in numbered pieces.
 _AUDIT_ARGUMENT = re.compile(
-    r"""(?<=\s)a(?P<number>\d+)(?:\[\d+\])?=(?:"(?P<quoted>[^"\n]*)"(?!\S)|(?P<bare>.*?)(?=\s(?:a\d+\S*=|type=)|$))""",
+    r"""(?<=\s)a(?P<number>\d{1,9})(?P<piece>\[\d+\])?=(?:(?P<quote>"|\\"|"")(?P<quoted>[^"\n]*?)(?P=quote)(?![^\s"])"""
+    r"""|(?P<bare>(?:[0-9A-F]{2})+(?=")|.*?(?=\s(?:a\d+\S*=|type=)|$)))""",
     re.MULTILINE,
 )
 _AUDIT_HEX = re.compile(r"(?<=\s)((?:proctitle|cmd|data)=)((?:[0-9A-F]{2})+)\b")
@@ -66,8 +70,10 @@ def mask_document(value: Any, field: str = "") -> Any:
 def _split_commands(record: dict[str, Any]) -> dict[str, Any]:
     """Returns the masked fields of a command that is spread over several, such as a0 and a1, or a program and args."""
     texts = {name: value for name, value in record.items() if isinstance(value, str)}
-    numbered = sorted((name for name in texts if _NUMBERED.fullmatch(name)), key=lambda name: (len(name), name))
-    masked: dict[str, Any] = dict(zip(numbered, _mask_audit_words(texts[name] for name in numbered), strict=True))
+    numbered = [found for name in texts if (found := _NUMBERED.fullmatch(name))]
+    numbered.sort(key=lambda name: (name[1], int(name[2]), int(name[3] or 0)))
+    words = _mask_audit_words([(name.group(1, 2), texts[name[0]]) for name in numbered])
+    masked: dict[str, Any] = {name[0]: word for name, word in zip(numbered, words, strict=True)}
     programs = [value.rpartition("/")[2] for name, value in texts.items() if _PROGRAM.search(name)]
     programs = [program for program in programs if program.isprintable() and " " not in program]
     for name, value in record.items():
@@ -99,7 +105,7 @@ def _mask_execve(text: str) -> str:
         commands[-1].append(field)
     pieces, at = [], 0
     for fields in commands:
-        words = _mask_audit_words(field[field.lastgroup or 0] for field in fields)
+        words = _mask_audit_words([(it["number"] if it["piece"] else it, it[it.lastgroup or 0]) for it in fields])
         for field, word in zip(fields, words, strict=True):
             start, end = field.span(field.lastgroup or 0)
             pieces += [text[at:start], word]
@@ -107,14 +113,24 @@ def _mask_execve(text: str) -> str:
     return "".join(pieces) + text[at:]
 
 
-def _mask_audit_words(spelled: Iterable[str]) -> list[str]:
-    """Masks arguments as audit spells them: in hex if they hold a space, a quote or a byte that is not printable."""
-    words = list(spelled)
-    decoded = [bytes.fromhex(word).decode("latin-1") if _HEX.fullmatch(word) else word for word in words]
-    return [
-        word if masked == plain else masked.encode("latin-1").hex().upper() if plain != word else masked
-        for word, plain, masked in zip(words, decoded, mask_arguments(decoded), strict=True)
-    ]
+def _mask_audit_words(fields: list[tuple[object, str]]) -> list[str]:
+    """Masks the pieces of a command's arguments, each given after a key that one argument's pieces share."""
+    argv = [[_unspelled(spelled) for _, spelled in own] for _, own in groupby(fields, itemgetter(0))]
+    changes = zip(fields, chain(*argv), chain(*mask_split_arguments(argv)), strict=True)
+    return [spelled if masked == plain else _spelled_as(spelled, masked) for (_, spelled), plain, masked in changes]
+
+
+def _unspelled(word: str) -> str:
+    """Audit writes an argument in hex if it holds a space, a quote or a byte that is not printable."""
+    if _HEX.fullmatch(word):
+        return bytes.fromhex(word).decode("latin-1")
+    return word[1:-1] if _QUOTED.fullmatch(word) else word
+
+
+def _spelled_as(original: str, word: str) -> str:
+    if _HEX.fullmatch(original):
+        return word.encode("latin-1").hex().upper()
+    return f'"{word}"' if _QUOTED.fullmatch(original) else word
 
 
 def _mask_hex(text: str) -> str:

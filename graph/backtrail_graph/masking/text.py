@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 
 from msgspec.structs import replace
 
@@ -18,6 +18,18 @@ def mask_arguments(argv: Sequence[str]) -> list[str]:
     if not may_hold_secret(" ".join(argv)):
         return list(argv)
     return [_replaced(word, secret) for word, secret in zip(argv, secrets_in_words(argv), strict=True)]
+
+
+def mask_split_arguments(argv: Sequence[Sequence[str]]) -> list[list[str]]:
+    """Masks arguments that a log has cut into pieces. A secret that spans a cut is masked on both sides of it."""
+    words = ["".join(pieces) for pieces in argv]
+    if not may_hold_secret(" ".join(words)):
+        return [list(pieces) for pieces in argv]
+    masked = []
+    for pieces, secret in zip(argv, secrets_in_words(words), strict=True):
+        starts = accumulate(map(len, pieces), initial=0)
+        masked.append([_replaced(it, {at - start for at in secret}) for it, start in zip(pieces, starts, strict=False)])
+    return masked
 
 
 def mask_command(argv: Sequence[bytes]) -> list[bytes]:

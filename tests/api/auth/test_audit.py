@@ -1,3 +1,4 @@
+from backtrail_api.database.tables import AuditRow
 from tests.api.support import Intrusion
 
 
@@ -21,3 +22,14 @@ def test_a_trace_is_recorded_by_the_name_of_its_start(api):
     api.ok("GET", "trace/backward", select=f"id:{scene.id(scene.dropped)}")
     (entry,) = entries(api, q="/TMP/run.sh", action="trace")
     assert entry["target"].endswith("(/tmp/run.sh on web1)")
+
+
+def test_an_entry_that_was_stored_with_a_secret_neither_shows_nor_confirms_it(api):
+    with api.database.writing() as session:
+        for target in ("q=hunter.log", *["q=mysql -phunter2"] * 5, "q=hunter.txt"):
+            session.add(AuditRow(actor="ann", address="", action="search", target=target, allowed=True))
+    assert {entry["target"] for entry in entries(api, actor="ann", q="mysql")} == {"q=mysql -p[masked]"}
+    assert api.ok("GET", "audit", actor="ann", q="hunter2", limit=1) == {"entries": []}
+    first = api.ok("GET", "audit", actor="ann", q="hunter", limit=1)
+    rest = entries(api, actor="ann", q="hunter", cursor=first["next_cursor"])
+    assert [entry["target"] for entry in first["entries"] + rest] == ["q=hunter.txt", "q=hunter.log"]

@@ -152,3 +152,8 @@ def test_a_case_is_found_by_any_word_or_indicator_but_not_by_a_secret(any_api):
         ({"indicator": "198.51.100.23"}, ["First"]),
     ):
         assert [case["title"] for case in any_api.ok("GET", "cases", **query)["cases"]] == titles, query
+
+
+def test_a_search_ignores_case_in_any_alphabet(any_api):
+    any_api.ok("POST", "cases", {"title": "Überfall auf ΔΕΛΤΑ"})
+    assert len(any_api.ok("GET", "cases", q="ÜBERFALL δελτα")["cases"]) == 1

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from backtrail_graph.masking.records import mask_record
+from backtrail_graph.masking.records import mask_lines, mask_record
 from backtrail_graph.masking.text import MASK, mask_arguments
 
 AUDIT = "msg=audit(1768991640.001:7):"
@@ -41,6 +41,8 @@ def records(secret):
         json.dumps({"args": [{"name": "argv", "value": command.split()}]}),
         json.dumps({"full_log": execve, "execve": {"a0": "mysql", "a1": f"-p{secret}"}, "proctitle": title}),
         f"""curl -d '{{"id": 7}}' -u ann:{secret} example.org""",
+        json.dumps({"_AUDIT_FIELD_A0": '"sshpass"', "_AUDIT_FIELD_A1": '"-p"', "_AUDIT_FIELD_A2": f'"{secret}"'}),
+        json.dumps({"syscall.a0": "55d0", "syscall.a1": "7f00", "execve.a0": "mysql", "execve.a1": f"-p{secret}"}),
         json.dumps({"env": {"DB_PASSWORD": secret}}),
         json.dumps({"payload": b64encode(request.encode()).decode()}),
     ]
@@ -49,6 +51,24 @@ def records(secret):
 @pytest.mark.parametrize(("record", "shown"), [*zip(records("XyZ1XyZ2XyZ3"), records(MASK), strict=True)])
 def test_only_the_secret_changes(record, shown):
     assert mask_record(record) == shown
+
+
+@pytest.mark.parametrize("spell", [in_hex, '"{}"'.format], ids=["hex", "quoted"])
+@pytest.mark.parametrize(
+    "wrap", [str, lambda line: json.dumps({"message": line}), lambda line: '7,"{}"'.format(line.replace('"', '""'))]
+)
+def test_a_secret_is_masked_wherever_audit_cuts_a_long_argument(spell, wrap):
+    def lines(first, second):
+        return [
+            wrap(f'type=EXECVE {AUDIT} argc=3 a0="env" a1_len=7500 a1[0]={spell(first)}'),
+            wrap(f'type=EXECVE {AUDIT}  a1[1]={spell(second)} a2="psql"'),
+        ]
+
+    name, secret = "PGPASSWORD=", "XyZXyZ"
+    for cut in range(1, len(name)):
+        assert mask_lines(lines(name[:cut], name[cut:] + secret)) == lines(name[:cut], name[cut:] + MASK)
+    for cut in range(1, len(secret)):
+        assert mask_lines(lines(name + secret[:cut], secret[cut:])) == lines(name + MASK, MASK)
 
 
 def test_a_record_without_a_secret_stays_as_it_was_written():
