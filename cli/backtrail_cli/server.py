@@ -26,11 +26,15 @@ def bind(listen: str) -> socket.socket:
         if not address.hostname or address.port is None:
             raise ValueError(listen)
         family = socket.AF_INET6 if ":" in address.hostname else socket.AF_INET
-        return socket.create_server((address.hostname, address.port), family=family, backlog=2048)
+        listener = socket.create_server((address.hostname, address.port), family=family, backlog=2048)
     except ValueError:
         raise BadInputError(f"{listen!r} is not an address to listen on; write it like 127.0.0.1:8750") from None
     except OSError as error:
         raise BadInputError(f"cannot listen on {listen}: {error.strerror}; choose another with --listen") from error
+    # Connections inherit this, and asyncio sets it only on sockets of its own making. Without it, the body of each
+    # answer on a kept connection waits 40 ms for the client to acknowledge the headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def run_server(
