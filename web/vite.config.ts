@@ -1,8 +1,23 @@
 import react from "@vitejs/plugin-react";
-import { defineConfig } from "vitest/config";
+import { defineConfig, type Plugin } from "vitest/config";
+
+/** Writes a gzip copy of each script and style sheet, which the server sends to a browser that takes it. */
+const precompress: Plugin = {
+  name: "precompress",
+  generateBundle: {
+    order: "post",
+    async handler(_, bundle) {
+      for (const file of Object.values(bundle).filter(({ fileName }) => /\.(js|css)$/.test(fileName))) {
+        const plain = new Blob([file.type === "chunk" ? file.code : (file.source as BlobPart)]);
+        const source = await new Response(plain.stream().pipeThrough(new CompressionStream("gzip"))).arrayBuffer();
+        this.emitFile({ type: "asset", fileName: `${file.fileName}.gz`, source: new Uint8Array(source) });
+      }
+    },
+  },
+};
 
 export default defineConfig({
-  plugins: [react()],
+  plugins: [react(), precompress],
   resolve: { tsconfigPaths: true },
   build: {
     outDir: "../api/backtrail_api/static",

@@ -1,8 +1,9 @@
 """Serves the built UI, under a policy that lets it load nothing from outside."""
 
+import re
 from pathlib import Path
 
-from starlette.datastructures import MutableHeaders
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from starlette.staticfiles import StaticFiles
@@ -10,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 BUILT_UI = Path(__file__).parent / "static"
 
+_TAKES_GZIP = re.compile(r"\bgzip\b(?!; ?q=0(\.0*)?(,|$))")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data: blob:; object-src 'none'; base-uri 'none'; "
     "form-action 'self'; frame-ancestors 'none'",
@@ -35,8 +37,13 @@ class SinglePage(StaticFiles):
             raise HTTPException(404, "the UI is not built; run `npm ci && npm run build` in web/")
         if not path.startswith("assets/"):
             return await super().get_response("index.html", scope)
-        response = await super().get_response(path, scope)
-        response.headers["Cache-Control"] = "max-age=31536000, immutable"
+        is_packed = path.endswith((".js", ".css")) and _TAKES_GZIP.search(
+            Headers(scope=scope).get("accept-encoding", "")
+        )
+        response = await super().get_response(f"{path}.gz" if is_packed else path, scope)
+        response.headers.update({"Cache-Control": "max-age=31536000, immutable", "Vary": "Accept-Encoding"})
+        if is_packed:
+            response.headers["Content-Encoding"] = "gzip"
         return response
 
 

@@ -3,10 +3,12 @@
 import socket
 import sys
 import webbrowser
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 import uvicorn
 from pydantic import HttpUrl
+from starlette.routing import NoMatchFound
 
 from backtrail_api.app import create_app
 from backtrail_api.auth.tokens import start_up_token
@@ -53,6 +55,8 @@ def run_server(
     settings = settings.model_copy(update={"public_url": settings.public_url or HttpUrl(here)})
     with open_database(settings) as database:
         app = create_app(database, store, neo4j_url)
+        with suppress(NoMatchFound):
+            app.url_path_for("")  # FastAPI prepares each route on first sight, for which the first page would wait
         token = start_up_token(database)
         link = f"{settings.origin}{page}#token={token}" if token else here + page
         print(f"Backtrail is at {link}", flush=True)

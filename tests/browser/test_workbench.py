@@ -174,6 +174,13 @@ def test_a_click_among_500_nodes_redraws_only_what_it_touches(ui):
     assert 0 < ui.page.evaluate("touched.size") < 20
 
 
+def test_scripts_are_sent_compressed_to_a_client_that_takes_that(server):
+    script = server.base_url.join(re.search(r'src="(/assets/[^"]+)"', server.get(server.base_url.join("/")).text)[1])
+    packed, plain = (server.get(script, headers={"Accept-Encoding": taken}) for taken in ("br, gzip", "gzip;q=0"))
+    assert (packed.content, packed.headers["content-type"]) == (plain.content, plain.headers["content-type"])
+    assert packed.num_bytes_downloaded < plain.num_bytes_downloaded / 2
+
+
 def test_the_theme_is_remembered(ui):
     ui.open()
     ui.button("Use the dark theme").click()

@@ -1,6 +1,6 @@
 /** Lays a graph out with ELK in a worker, and picks the layout that fits the view at the largest zoom. */
-import ELK, { type ElkExtendedEdge, type ElkNode, type LayoutOptions } from "elkjs/lib/elk-api";
-import workerUrl from "elkjs/lib/elk-worker.min.js?url";
+import type { ElkExtendedEdge, ElkNode, LayoutOptions } from "elkjs/lib/elk-api";
+import { withEngine, type Engine } from "./engine";
 import { CARD, type Axis, type Point, type Route, type Size } from "./geometry";
 import { labelled } from "./labels";
 import type { Figure } from "./links";
@@ -98,8 +98,6 @@ function cornersOf({ sections: [section] = [] }: ElkExtendedEdge): Point[] {
   return section ? [section.startPoint, ...(section.bendPoints ?? []), section.endPoint] : [];
 }
 
-type Engine = InstanceType<typeof ELK>;
-
 async function bestShape(elk: Engine, figure: Figure, room: Size) {
   const attempt = async (shape: Shape) => {
     const laid = await elk.layout(elkGraph(figure, shape));
@@ -125,24 +123,8 @@ async function bestShape(elk: Engine, figure: Figure, room: Size) {
     : best;
 }
 
-let idle: Engine | undefined;
-
-/** Starts a worker ahead of need, so that it loads while the server traces. */
-export function warmUp() {
-  idle ??= new ELK({ workerUrl, algorithms: ["layered"] });
-  return idle;
-}
-
-/** Computes the layout. An abort terminates the worker, so that an abandoned layout cannot delay the next. */
 export async function arrange(figure: Figure, room: Size, signal: AbortSignal): Promise<Arrangement> {
-  const elk = warmUp();
-  idle = undefined;
-  const stop = () => elk.terminateWorker();
-  signal.addEventListener("abort", stop);
-  const { laid, shape } = await bestShape(elk, figure, room);
-  signal.removeEventListener("abort", stop);
-  if (idle) stop();
-  else idle = elk;
+  const { laid, shape } = await withEngine(signal, (elk) => bestShape(elk, figure, room));
   const positions = new Map(laid.children?.map(({ id, x = 0, y = 0 }) => [id, { x, y }]));
   const corners = new Map(laid.edges?.map((edge) => [edge.id, cornersOf(edge)]));
   const lines = figure.links.map(({ id, label }) => ({ id, text: label, points: corners.get(id) ?? [] }));

@@ -5,7 +5,7 @@ import { api, http, SLOWLY_LIVE } from "@/api/client";
 import type { IncidentView, TraceView } from "@/api/schema";
 import { useQuickChange, useSubmit } from "@/api/useChange";
 import { Severity } from "@/features/alerts/badges";
-import { warmUp } from "@/features/canvas/arrange";
+import { warmUp } from "@/features/canvas/engine";
 import { SaveView } from "@/features/cases/SaveView";
 import { OwnerSelect } from "@/features/session/OwnerSelect";
 import { useCan } from "@/features/session/session";
@@ -107,7 +107,7 @@ export function IncidentPage({ params: { id } }: { params: { id: string } }) {
     { params: { path: { incident_id: id } } },
     SLOWLY_LIVE,
   );
-  useEffect(() => void warmUp(), []);
+  useEffect(warmUp, []);
   if (!data) return error ? <Unavailable error={error} retry={refetch} /> : <Loading />;
   // An incident that has merged into an older one answers as that one.
   if (data.id !== id) return <Redirect to={`/incidents/${data.id}`} replace />;

@@ -32,7 +32,7 @@ function takeFragment(): URLSearchParams {
 }
 
 /** Returns the current session, or null if nobody is signed in. */
-export async function fetchSession(): Promise<SessionView | null> {
+async function fetchSession(): Promise<SessionView | null> {
   const fragment = takeFragment();
   const token = fragment.get("token");
   if (fragment.has("error")) toast(`Single sign-on failed: ${fragment.get("error")}`, "danger");
@@ -44,6 +44,8 @@ export async function fetchSession(): Promise<SessionView | null> {
     return null;
   }
 }
+
+export const SESSION_QUERY = { queryKey: SESSION_KEY, queryFn: fetchSession, refetchOnMount: false };
 
 /** Sets the session and clears the cache, so that the next user sees none of the last one's data. */
 export function switchTo(session: SessionView | null) {

@@ -5,7 +5,7 @@ import { createPortal } from "react-dom";
 import { Link, Redirect } from "wouter";
 import { explain, statusOf } from "@/api/problem";
 import type { TraceView } from "@/api/schema";
-import { warmUp } from "@/features/canvas/arrange";
+import { warmUp } from "@/features/canvas/engine";
 import { SaveView } from "@/features/cases/SaveView";
 import { searchLink } from "@/features/search/params";
 import { useUrlState } from "@/lib/useUrlState";
@@ -62,7 +62,7 @@ export function TracePage() {
     enabled: Boolean(question.select),
   });
   const [slot, setSlot] = useState<HTMLElement | null>(null);
-  useEffect(() => void warmUp(), []);
+  useEffect(warmUp, []);
   if (!question.select) return <Redirect to="/" replace />;
   return (
     <>
