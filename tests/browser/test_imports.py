@@ -1,3 +1,5 @@
+import gzip
+
 import pytest
 from playwright.sync_api import expect
 
@@ -42,7 +44,7 @@ def test_files_dropped_on_an_empty_server_are_one_import_even_beside_a_bad_one(p
         expect(ui.details).to_contain_text(log.name)
 
 
-def test_an_upload_can_be_cancelled_and_a_folder_is_one_import(page, backtrail, tmp_path):
+def test_a_folder_is_one_import_and_an_import_can_be_cancelled_at_any_stage(page, backtrail, tmp_path):
     folder = tmp_path / "evidence/var/log/audit"
     folder.mkdir(parents=True)
     (folder / "audit.log").write_text(AUDIT_LOG.replace(".100:7", ".200:8").replace("pid=412", "pid=413"))
@@ -61,3 +63,21 @@ def test_an_upload_can_be_cancelled_and_a_folder_is_one_import(page, backtrail, 
         ui.button("Import", ui.dialog).click()
         expect(ui.fact("Read", ui.dialog)).to_contain_text("2 files")
         assert [dataset["name"] for dataset in client.get("datasets").json()["datasets"]] == ["evidence"]
+
+        ui.button("Done").click()
+        for number in range(101):  # a browser lists a dropped folder in batches of 100
+            (folder / f"audit.log.{number + 2}").write_text(AUDIT_LOG.replace(":7)", f":{number + 100})"))
+        ui.drop(tmp_path / "evidence/var")
+        expect(ui.fact("Read", ui.dialog)).to_contain_text("103 files")
+        paths = [file["path"] for file in client.get("source-files", params={"dataset": "var"}).json()["files"]]
+        assert any(path.endswith("var/log/audit/audit.log.102") for path in paths)
+
+        ui.button("Done").click()
+        events = (AUDIT_LOG.replace(":7)", f":{serial})") for serial in range(100_000))
+        (tmp_path / "long.log.gz").write_bytes(gzip.compress("".join(events).encode(), 1))
+        ui.drop(tmp_path / "long.log.gz", host="long1")
+        expect(ui.dialog).to_contain_text("It goes on if you close this")
+        ui.button("Cancel the import").click()
+        expect(ui.dialog.get_by_role("alert")).to_contain_text("nothing of it remains")
+        assert {dataset["name"] for dataset in client.get("datasets").json()["datasets"]} == {"evidence", "var"}
+        assert "long1" not in client.get("hosts").text

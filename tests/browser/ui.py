@@ -56,17 +56,13 @@ class Ui:
         return saved.value.suggested_filename, saved.value.path().read_text()
 
     def drop(self, *paths, host=""):
-        """Drags files onto the window, and imports them."""
-        files = self.page.evaluate_handle(
-            """files => {
-                const dragged = new DataTransfer();
-                for (const [name, bytes] of files) dragged.items.add(new File([new Uint8Array(bytes)], name));
-                return dragged;
-            }""",
-            [[path.name, list(path.read_bytes())] for path in paths],
-        )
-        self.page.dispatch_event("main", "dragenter", {"dataTransfer": files})
-        self.page.get_by_test_id("drop-zone").dispatch_event("drop", {"dataTransfer": files})
+        """Drags files or folders onto the window, as the desktop does, and imports them."""
+        browser = self.page.context.new_cdp_session(self.page)
+        drag = {"x": 400, "y": 400, "data": {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}}
+        browser.send("Input.dispatchDragEvent", drag | {"type": "dragEnter"})
+        expect(self.page.get_by_test_id("drop-zone")).to_be_visible()
+        for step in ("dragOver", "dragOver", "drop"):
+            browser.send("Input.dispatchDragEvent", drag | {"type": step})
         self.dialog.get_by_label("Host").fill(host)
         self.button("Import", self.dialog).click()
 

@@ -72,6 +72,22 @@ def test_any_word_can_be_redacted(api, word):
     )
 
 
+def test_the_navigator_layer_keeps_to_version_4_5_of_its_format(api):
+    layer = json.loads(export(api, "navigator"))
+    assert layer.keys() <= {"name", "versions", "domain", "description", "gradient", "techniques"}
+    assert (type(layer["name"]), layer["domain"], layer["versions"]["layer"]) == (str, "enterprise-attack", "4.5")
+    assert tuple(map(int, layer["versions"]["navigator"].split("."))) >= (4, 9, 0)
+    gradient, cells = layer["gradient"], {cell["techniqueID"]: cell for cell in layer["techniques"]}
+    assert len(gradient["colors"]) >= 2
+    assert gradient["minValue"] < cells["T1059.004"]["score"] <= gradient["maxValue"]
+    assert len(cells) == len(layer["techniques"])
+    for technique, cell in cells.items():
+        assert re.fullmatch(r"T\d{4}(\.\d{3})?", technique)
+        assert cell.keys() <= {"techniqueID", "score", "comment", "showSubtechniques"}
+        # The Navigator hides a sub-technique unless its parent says otherwise, which only a parent may.
+        assert cell.get("showSubtechniques", False) == any(other.startswith(f"{technique}.") for other in cells)
+
+
 def test_masking_can_be_turned_off_and_the_report_says_so(api):
     report = export(api, "html", mask=False)
     assert ("s3cr3t-pw" in report, "NOT masked" in report) == (True, True)
