@@ -12,8 +12,13 @@ def polling(pauses):
     return host
 
 
-def test_a_thread_that_only_ever_slows_down_has_no_loop(backtrail, tmp_path):
+def test_a_thread_that_only_ever_slows_down_is_said_to_fit_its_template_in_part(backtrail, tmp_path):
     recording = polling((number, number + 0.5) for number in range(50)).recording(tmp_path / "host.btr")
+    assert "covers only 80.0% of it" in backtrail("learn", recording).stderr
+
+
+def test_a_thread_with_too_few_iterations_has_no_loop(backtrail, tmp_path):
+    recording = polling([(0, 1)] * 10).recording(tmp_path / "host.btr")
     assert "no thread repeats" in backtrail("learn", recording, status=1).stderr
 
 

@@ -40,7 +40,7 @@ def test_an_attempt_is_an_effect_that_leads_no_further(any_store, exact):
         ("denied", "keep-cron: signal SIGKILL"),
     ]
     assert trace.omitted == []
-    assert exact or [item.category for item in trace.story.impact] == ["process_alive"]
+    assert exact or [item.category for item in trace.impact] == ["process_alive"]
 
 
 @pytest.mark.parametrize("exact", [True, False])
@@ -61,7 +61,7 @@ def test_a_flow_beside_a_decision_still_counts(store):
     host.into(store)
     assert host.id(reader) in reached(store, "forward", "exe:/usr/bin/dash")
     assert host.id(host.shell) in reached(store, "backward", "exe:/usr/bin/cat")
-    impact = ask(store, "forward", "exe:/usr/bin/dash").story.impact
+    impact = ask(store, "forward", "exe:/usr/bin/dash").impact
     assert [item.node.path for item in impact if item.category == "persistence"] == [b"/etc/crontab"]
 
 

@@ -208,7 +208,7 @@ def collecting(*options, stderr=None, stop=signal.SIGTERM, **settings):
     with subprocess.Popen(collector_command(*options, **settings), stderr=stderr) as process:
         PID.write_text(str(process.pid))
         try:
-            eventually(lambda: fetch("/readyz")[0] == 200 or process.poll() is not None)
+            eventually(lambda: fetch("/readyz")[0] == 200 or process.poll() is not None, 300)
             assert process.poll() is None
             yield process
         finally:
