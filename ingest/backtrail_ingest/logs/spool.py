@@ -15,6 +15,7 @@ BY_SERIAL: Callable[[Any], int] = attrgetter("serial")
 EVENTS_IN_MEMORY = 50_000
 
 _BLOCK = 1024  # events
+_VERY_MANY = 4  # times as many as are held
 
 
 class Block(NamedTuple):
@@ -28,12 +29,30 @@ class Block(NamedTuple):
     load: Callable[[], list[Any]]
 
 
+class _Events:
+    def __init__(self, events: list[LogEvent]) -> None:
+        self._load: Callable[[], list[Any]] = lambda: events
+
+    def load(self) -> list[Any]:
+        return self._load()
+
+    def spill(self, scratch: IO[bytes]) -> None:
+        offset = scratch.tell()
+        size = scratch.write(pickle.dumps(self._load(), pickle.HIGHEST_PROTOCOL))
+        scratch.flush()
+        self._load = lambda: pickle.loads(os.pread(scratch.fileno(), size, offset))
+
+
 class Spool:
-    """Holds the first events that it is given in memory, and the rest in `scratch`, which nobody else can open."""
+    """Holds the first events that it is given in memory, and the rest in `scratch`, which nobody else can open.
+
+    A replay of very many events needs the memory for its own state, so the first then go to `scratch` too.
+    """
 
     def __init__(self, scratch: IO[bytes]) -> None:
         self._scratch = scratch
         self._room = EVENTS_IN_MEMORY
+        self._held: list[_Events] = []
 
     def put(self, events: list[LogEvent], key: Callable[[Any], int]) -> Iterator[Block]:
         events.sort(key=key)
@@ -44,12 +63,14 @@ class Spool:
 
     def _keep(self, block: list[LogEvent]) -> Callable[[], list[Any]]:
         self._room -= len(block)
+        events = _Events(block)
         if self._room >= 0:
-            return lambda: block
-        offset = self._scratch.tell()
-        size = self._scratch.write(pickle.dumps(block, pickle.HIGHEST_PROTOCOL))
-        self._scratch.flush()
-        return lambda: pickle.loads(os.pread(self._scratch.fileno(), size, offset))
+            self._held.append(events)
+        else:
+            events.spill(self._scratch)
+        while self._held and self._room < -_VERY_MANY * EVENTS_IN_MEMORY:
+            self._held.pop().spill(self._scratch)
+        return events.load
 
 
 def merged(blocks: Iterable[Block], key: Callable[[Any], int], times: range | None = None) -> Iterator[list[Any]]:

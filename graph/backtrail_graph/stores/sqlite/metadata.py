@@ -71,6 +71,7 @@ class SqliteMetadata(MetadataStore):
 
     def put_chunks(self, text: str, chunks: Sequence[Chunk]) -> None:
         with self._transaction() as db:
+            db.execute("PRAGMA shrink_memory")  # or a long log fills the cache, though it is not read again soon
             db.executemany("INSERT OR IGNORE INTO chunks VALUES (?, ?, ?)", ((text, *chunk) for chunk in chunks))
 
     def chunks(self, text: str, line: int, limit: int) -> list[Chunk]:

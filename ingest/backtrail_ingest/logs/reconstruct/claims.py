@@ -3,13 +3,14 @@
 from msgspec import Struct
 
 from backtrail_graph.model.text import decode_escaped
-from backtrail_ingest.logs.calls import Action, Call
+from backtrail_ingest.logs.calls import NOBODY, Action, Call
 from backtrail_ingest.logs.reconstruct.command_records import NO_RECORDS, CommandRecords
 from backtrail_ingest.logs.reconstruct.state import Process
 from backtrail_ingest.reduction import Reducer
-from backtrail_ingest.stream.events import Object
+from backtrail_ingest.stream.events import Object, ObjectKind
 
 _MAX_NOTE = 80
+_FORGOTTEN = Process(0, Object(ObjectKind.PROCESS, b""), 0, 0, NOBODY)
 
 
 class Claim(Struct, eq=False):
@@ -49,6 +50,10 @@ class Claim(Struct, eq=False):
         self._report(flow, attempted=attempted)
         if attempted:
             self._attempts.append(flow)
+
+    def shed(self) -> None:
+        """Lets go of what only the running command needed. The claim may be kept for long, to be confirmed."""
+        self.records, self.process, self.call.actor = NO_RECORDS, _FORGOTTEN, NOBODY
 
     def confirm(self) -> None:
         """Marks the command as having worked, and so also those whose files it used."""

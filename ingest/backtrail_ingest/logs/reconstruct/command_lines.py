@@ -14,7 +14,7 @@ from backtrail_ingest.logs.commands.shell import parse_script
 from backtrail_ingest.logs.reconstruct.agenda import Agenda
 from backtrail_ingest.logs.reconstruct.ancestry import Ancestry
 from backtrail_ingest.logs.reconstruct.claims import Claim
-from backtrail_ingest.logs.reconstruct.command_records import NO_RECORDS, CommandRecords
+from backtrail_ingest.logs.reconstruct.command_records import CommandRecords
 from backtrail_ingest.logs.reconstruct.lookahead import Future, Lookahead
 from backtrail_ingest.logs.reconstruct.pipelines import pipeline_of
 from backtrail_ingest.logs.reconstruct.scheduled_jobs import ScheduledJobs
@@ -123,7 +123,7 @@ class CommandLines:
             self._apply(claim, intent, [remote for remote in process.remotes if not self._hand_to_ssh(claim, remote)])
         if wiring:
             self._apply_streams(claim, wiring, opened=True)
-        claim.records = NO_RECORDS  # the claim may be kept for long, to be confirmed
+        claim.shed()
 
     def _apply(self, claim: Claim, intent: Intent, remotes: Sequence[Remote]) -> None:
         is_cut_off = bool(remotes) and all(self._sockets.was_refused(claim, remote) for remote in remotes)
