@@ -24,7 +24,14 @@ from backtrail_ingest.logs.formats.values import BadLineError
 from backtrail_ingest.logs.other_programs import is_other_entry, is_other_line
 from backtrail_ingest.logs.report import Report, add_once
 from backtrail_ingest.logs.unwrap.documents import Documents
-from backtrail_ingest.logs.unwrap.envelopes import Contents, journald_audit, lines_of, open_envelope, wazuh_archive
+from backtrail_ingest.logs.unwrap.envelopes import (
+    Contents,
+    journald_audit,
+    lines_of,
+    open_envelope,
+    wazuh_archive,
+    without_fluent_prefix,
+)
 from backtrail_ingest.logs.unwrap.lines import LONGEST_LINE, TOO_LONG, LineSplitter
 from backtrail_ingest.logs.unwrap.tables import Table
 
@@ -144,7 +151,7 @@ class FileParser:
             elif self._table:
                 self._read_row(self._table, line)
             else:
-                self._read_text(line, None, self._documents)
+                self._read_text(without_fluent_prefix(line), None, self._documents)
         except _FAULTS as error:
             if cut_short and self._current:
                 self._report.skip("the last line is cut short", f"{self.name}:{self._number}")

@@ -106,6 +106,31 @@ ENVELOPES = {
     ),
     "journald": each(journald),
     "grep -r": lambda records: "".join(f"./audit/audit.log.1:node=web1 {record}\n" for record in records),
+    "grep in colour": lambda records: "".join(
+        f"\x1b[35m\x1b[Kaudit.log\x1b[m\x1b[K:node=web1 {it}\n".replace("exe", "\x1b[01;31m\x1b[Kexe\x1b[m\x1b[K")
+        for it in records
+    ),
+    "Select-String": lambda records: "".join(f"C:\\Case 1\\audit.log:7:node=web1 {it}\n" for it in records),
+    "cat -n": lambda records: "".join(f"{n:6}\tnode=web1 {it}\n" for n, it in enumerate(records, 1)),
+    "Fluentd's file": lambda records: "".join(
+        f"2026-01-21T10:34:01+00:00\taudit\t{json.dumps({'message': it, 'host': 'web1'})}\n" for it in records
+    ),
+    "Fluent Bit's file": lambda records: "".join(
+        f"audit: [1768991641.1, {json.dumps({'log': it, 'host': 'web1'})}]\n" for it in records
+    ),
+    "Kibana's console": lambda records: re.sub(
+        r'(?<="message": )".*"', lambda it: f'"""{json.loads(it[0])}"""', json.dumps(search_response(records), indent=2)
+    ),
+    "Splunk's rows": lambda records: json.dumps({"fields": ["_raw", "host"], "rows": [[it, "web1"] for it in records]}),
+    "ES|QL": lambda records: json.dumps(
+        {"took": 3, "columns": [{"name": "message"}, {"name": "host.name"}], "values": [[it, "web1"] for it in records]}
+    ),
+    "Loki's response": lambda records: json.dumps(
+        {"data": {"result": [{"stream": {"host": "web1"}, "values": [["1", it] for it in records]}]}}
+    ),
+    "Google's entries": each(
+        lambda it: {"jsonPayload": {"message": it}, "labels": {"compute.googleapis.com/resource_name": "web1"}}
+    ),
     "grep -rn": lambda records: "".join(f"audit.log:{n}:node=web1 {it}\n" for n, it in enumerate(records, 7)),
 }
 

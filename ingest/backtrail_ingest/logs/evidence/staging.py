@@ -112,6 +112,7 @@ class Staging:
         return StagedFile(file, member.path in self._chosen, self._scratch)
 
     def _stage(self, member: Member) -> Iterator[SourceFile]:
+        member = grep.without_colours(member)
         head, chosen = member.head, member.path in self._chosen
         converter = next((it for it in CONVERTERS if it.recognises(head, member.path)), None)
         if converter:

@@ -13,7 +13,7 @@ from backtrail_ingest.logs.formats.values import Document, decimal_time
 from backtrail_ingest.logs.unwrap.fields import text_field
 
 _HEAD = re.compile(rb"type=([A-Z_0-9]+|UNKNOWN\[\d+\]) (?:msg=)?audit\((\d+\.\d+):(\d+)\)(?::|(?= ))")
-_NODE = re.compile(rb"(?:^| )node=(\S+) $")
+_NODE = re.compile(rb"(?:^|[\s:])node=(\S+) $")
 _PLAIN_PREFIX = re.compile(rb"\A(?:node=(\S{1,300}) )?type=([A-Z_0-9]+)\Z")
 _STAMP = re.compile(rb"\A([0-3]?\d{1,9})\.(\d{3}):(\d+)\Z")
 _MAX_PREFIXES = 10_000
@@ -72,7 +72,8 @@ class Audit(AuditRecords):
 
     def read_line(self, line: bytes, number: int, host: str | None) -> bool:
         head = _HEAD.search(line)
-        if not head or head[1].startswith(b"AUOMS_"):
+        # Within JSON, its quotes are escaped and its last field runs on.
+        if not head or head[1].startswith(b"AUOMS_") or b'{"' in line[: head.start()]:
             return False
         kind, body = _TYPES.get(head[1].strip(b"UNKOW[]"), head[1]), line[head.end() :]
         if not is_of_auditd(kind):

@@ -13,6 +13,7 @@ DEEPEST = 100
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
 _INSIDE = re.compile(rb'\s*+(?:["{}\[\],]|(?:[-+.\deE]*|true|false|null)[,\s]*$)')
 _NO_BRACKETS = bytes(set(range(256)) - set(b"{}[]"))
+_TRIPLE_QUOTED = re.compile(rb'(?<=\s)"""(.*)"""(?=,?\s*$)')  # as Kibana's console shows a text that has quotes
 _HITS = re.compile(rb'\s*+"(?:hits|results)" ?: ?\[\s*+(\{?)\s*+$')
 
 
@@ -39,6 +40,8 @@ class Documents:
 
     def add(self, line: bytes) -> list[Any]:
         """Adds a line, and returns the documents that it completes."""
+        if b'"""' in line:
+            line = _TRIPLE_QUOTED.sub(lambda it: msgspec.json.encode(it[1].decode(errors="replace")), line)
         if self._response and not self._lines:
             self._among_hits &= not line.lstrip().startswith(b"]")
             if not self._among_hits:

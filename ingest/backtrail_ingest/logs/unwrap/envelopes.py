@@ -8,8 +8,18 @@ from backtrail_ingest.logs.formats.values import Document, dig
 MESSAGES = ("event.original", "_raw", "full_log", "SyslogMessage", "MESSAGE", "message", "log", "line", "_source")
 """The fields that hold a record as text. The first three hold it untouched."""
 
-_LISTS = ("hits.hits", "results", "responses", "logEvents", "events", "records", "data.affected_items")
-_DOCUMENTS = ("_source", "result", "rawResponse", "Context", "fields")
+_LISTS = (
+    "hits.hits",
+    "results",
+    "responses",
+    "logEvents",
+    "events",
+    "records",
+    "data.affected_items",
+    "data.result",
+    "tables",
+)
+_DOCUMENTS = ("_source", "result", "rawResponse", "Context", "fields", "content", "jsonPayload")
 HOSTS = (
     "Computer",
     "HostName",
@@ -20,6 +30,8 @@ HOSTS = (
     "host.hostname",
     "labels.host",
     "labels.hostname",
+    "stream.host",
+    "stream.hostname",
     "beat.hostname",
     "agent.hostname",
     "agent.name",
@@ -27,6 +39,8 @@ HOSTS = (
 _PATHS = {path: path.split(".") for path in (*MESSAGES, *_LISTS, *_DOCUMENTS, *HOSTS)}
 _STAMP = re.compile(rb"audit\([\d.:]{5,40}\):")
 _WAZUH_PREFIX = re.compile(rb"\d{4} [A-Z][a-z]{2} \d\d \d\d:\d\d:\d\d (?:\((\S+)\) \S+?|(\S+?))->\S+ ")
+_GOOGLE_HOST = "compute.googleapis.com/resource_name"
+_FLUENT = re.compile(rb'\d{4}-\d\d-\d\dT[\d:.+Z-]+\t\S+\t(\{".*\})\s*|\S+: \[[\d.]+, (\{".*\})\]\s*')
 _JOURNAL_TYPE = re.compile(r"(?:([A-Z][A-Z_0-9]+)|<audit-\d+>)(?: |$)")
 
 
@@ -40,6 +54,10 @@ class Contents(NamedTuple):
 def open_envelope(document: Document) -> Contents | None:
     """Returns what a document wraps, or None if it is no envelope."""
     host = next((name for path in HOSTS if (name := _text(document, path))), None)
+    if isinstance(label := dig(document, "labels", _GOOGLE_HOST), str):
+        host = host or label
+    if (rows := _rows(document)) is not None:
+        return Contents(rows, host)
     for path in _LISTS:
         if isinstance(listed := dig(document, *_PATHS[path]), list):
             return Contents(listed, host)
@@ -52,6 +70,19 @@ def open_envelope(document: Document) -> Contents | None:
     texts = (text for text in document.values() if isinstance(text, str))
     message = message or next((text for text in texts if "<Event>" in text or " msg=audit(" in text), None)
     return Contents([message], host) if message else None
+
+
+def _rows(document: Document) -> list[Any] | None:
+    """Returns the records of a result in columns, as the query APIs of Splunk, Elastic, Sentinel and Loki give it."""
+    columns, rows = document.get("columns") or document.get("fields"), document.get("rows", document.get("values"))
+    if not isinstance(rows, list) or not all(isinstance(row, list) for row in rows):
+        return None
+    if "stream" in document:
+        columns = ["time", "line"]
+    if not isinstance(columns, list):
+        return None
+    names = [str(column.get("name") if isinstance(column, dict) else column) for column in columns]
+    return [nested({name: cell for name, cell in zip(names, row, strict=False) if cell is not None}) for row in rows]
 
 
 def _of_kibana(fields: Document) -> Document:
@@ -106,6 +137,12 @@ def wazuh_archive(line: bytes) -> Contents | None:
         return None
     record, host = line[prefix.end() :], prefix[1] or prefix[2]
     return Contents([record.decode(errors="surrogateescape")], host.decode(errors="replace"))
+
+
+def without_fluent_prefix(line: bytes) -> bytes:
+    """Returns the document in a line of the files that Fluentd and Fluent Bit write, and any other line as it is."""
+    found = _FLUENT.fullmatch(line)
+    return found[1] or found[2] if found else line
 
 
 def lines_of(message: str) -> list[bytes]:

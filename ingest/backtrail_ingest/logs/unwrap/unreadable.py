@@ -19,6 +19,15 @@ _KINDS = [
         "ausearch's text, which leaves out pids and arguments; use `ausearch --raw`",
     ),
     (rb"\s*[A-Z][\w ]{2,40} Report\r?\n={10}", "a summary by aureport; use `ausearch --raw`"),
+    (rb"(?s).{0,200}<results preview=", "Splunk's XML; export the same search as CSV or JSON"),
+    (
+        rb"(?:-- .*\s*)?[A-Z][a-z]{2} [\d-]{10} [\d:.]+ \S+ \[s=[0-9a-f]+;i=",
+        "the journal's verbose text; use `journalctl -o json`",
+    ),
+    (
+        rb"\s*\S+ +(?:pts/\d+|tty\d+|ssh:notty|system boot) +\S* +[A-Z][a-z]{2} [A-Z][a-z]{2} [ \d]\d \d\d:\d\d",
+        "the text of `last`, which leaves out pids; import /var/log/wtmp or btmp",
+    ),
     (rb'(?s)[\s\[\xef\xbb\xbf]*\{.{0,2000}"evt\.(?:outputtime|info)"', "sysdig's JSON; run sysdig without -j"),
 ]
 _PATTERNS = [(re.compile(pattern), cause) for pattern, cause in _KINDS]
