@@ -106,7 +106,7 @@ PATIENCE = 600
 def an_hour_passed(monkeypatch):
     """Makes what was heard before a moment an hour older. No stall is as long as the patience."""
     heard_at = liveness.heard_at
-    monkeypatch.setattr(liveness, "_LOOKS_PER_PATIENCE", 10 * PATIENCE)
+    monkeypatch.setattr(liveness, "_CHECKS_PER_TIMEOUT", 10 * PATIENCE)
     return lambda moment: monkeypatch.setattr(
         liveness, "heard_at", lambda host: heard_at(host) - (3600 * SECOND if heard_at(host) < moment else 0)
     )
