@@ -53,7 +53,7 @@ def hostile_names():
 
 
 def crowd():
-    """A build of exactly 500 nodes."""
+    """A build of exactly 500 nodes, and a program that leaves many like files."""
     build = Scene("build1")
     linker = build.process("/usr/bin/ld")
     for unit in range(83):
@@ -62,4 +62,7 @@ def crowd():
             build.read(compiler, build.file(f"/src/unit{unit}/part{unit}-{part}.c"))
         build.read(linker, build.create(compiler, f"/src/unit{unit}.o"))
     build.create(linker, "/src/program")
+    unpacker = build.process("/usr/bin/unzip")
+    for number in range(150):
+        build.create(unpacker, f"/opt/unpacked/page{number}.html")
     return build

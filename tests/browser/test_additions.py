@@ -52,3 +52,24 @@ def test_a_cards_count_adds_the_neighbours_that_it_stands_for(ui):
     added = ui.nodes.and_(ui.page.locator("[aria-pressed=true]"))
     expect(added).to_be_in_viewport()
     assert added.get_attribute("data-id") not in before
+
+
+def test_effects_that_are_counted_together_can_be_listed_and_copied_singly(ui):
+    ui.trace("exe:/usr/bin/unzip", "forward")
+    left = ui.region("Files left behind")
+    expect(left).to_contain_text("150 files")
+    assert ui.copy("Copy as a clean-up list").count("/opt/unpacked/page") == 150
+    ui.button("List every effect singly").click()
+    ui.item("/opt/unpacked/page", left).first.click()
+    expect(ui.fact("Path")).to_contain_text("/opt/unpacked/page")
+
+
+def test_a_trace_goes_from_the_last_match_to_all_of_them_and_back(ui):
+    ui.trace("file:/var/backups/*")
+    starts = ui.nodes.and_(ui.page.locator("[data-start]"))
+    expect(starts).to_have_count(1)
+    ui.button("Trace from all").click()
+    expect(starts).to_have_count(2)
+    expect(ui.node("mysqldump")).to_be_visible()
+    ui.button("Only the last").click()
+    expect(ui.node("mysqldump")).to_have_count(0)

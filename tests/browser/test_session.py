@@ -68,6 +68,15 @@ def test_an_admin_makes_an_account_and_can_take_it_away(ui, new_page):
     expect(ui.page.get_by_role("cell", name="admin", exact=True)).to_have_count(0)
 
 
+def test_an_admin_cannot_give_up_their_own_access(ui):
+    ui.client.post("accounts", json={"name": "chief", "role": "admin", "password": PASSWORD}).raise_for_status()
+    ui.page.goto(f"{ui.origin}/admin")
+    ui.sign_in("chief")
+    row = ui.page.get_by_role("row", name="chief")
+    expect(ui.button("Disable", row)).to_be_disabled()
+    expect(row.get_by_role("combobox")).to_be_disabled()
+
+
 def test_a_token_is_shown_once_and_works_until_it_is_revoked(ui):
     ui.open("/admin/tokens")
     ui.button("New token").click()

@@ -4,7 +4,7 @@ import { api, http } from "@/api/client";
 import type { AccountChange, AccountView } from "@/api/schema";
 import { useQuickChange } from "@/api/useChange";
 import { NewPassword } from "@/features/session/Account";
-import { ROLES } from "@/features/session/session";
+import { ROLES, useSession } from "@/features/session/session";
 import { visible } from "@/lib/text";
 import { Badge } from "@/ui/Badge";
 import { Field } from "@/ui/form";
@@ -36,6 +36,7 @@ function NewAccount({ onClose }: { onClose: () => void }) {
 function Row({ name, role, source, disabled, created, last_sign_in }: AccountView) {
   const change = useQuickChange();
   const [promoting, setPromoting] = useState(false);
+  const own = useSession().name === name && { disabled: true, title: "Only another admin can change your access" };
   const set = (body: AccountChange) => http.PATCH("/api/v1/accounts/{name}", { params: { path: { name } }, body });
   const resetPassword = (close: () => void) => (
     <FormDialog
@@ -57,6 +58,7 @@ function Row({ name, role, source, disabled, created, last_sign_in }: AccountVie
           aria-label={visible(`Role of ${name}`)}
           options={ROLES}
           value={role}
+          {...own}
           onChange={(role) => (role === "admin" ? setPromoting(true) : change(() => set({ role })))}
         />
         {promoting && (
@@ -82,7 +84,7 @@ function Row({ name, role, source, disabled, created, last_sign_in }: AccountVie
               Set password
             </DialogButton>
           )}
-          <button className="button small" onClick={() => change(() => set({ disabled: !disabled }))}>
+          <button className="button small" {...own} onClick={() => change(() => set({ disabled: !disabled }))}>
             {disabled ? "Enable" : "Disable"}
           </button>
         </div>
