@@ -61,10 +61,22 @@ def source_list(store: Store, origins: Iterable[str]) -> SourceList:
     )
 
 
-def files_behind(store: Store, origins: Iterable[str], hosts: Iterable[str] = ()) -> list[SourceFileView]:
-    """Returns the logs that the origins name, and the imported recordings of the hosts."""
+def files_behind(
+    store: Store, origins: Iterable[str], hosts: Iterable[str] = (), span: tuple[int, int] = (0, 0)
+) -> list[SourceFileView]:
+    """Returns the logs that the origins name, the hosts' imported recordings, and their logs of that span of time.
+
+    A log such as auth.log may have told who logged in, and yet be the origin of no flow.
+    """
     labels, names = {origin.rpartition(":")[0] for origin in origins}, {host.lower() for host in hosts}
-    wanted = (it for it in source_files(store.metadata) if (it.label in labels if it.text else it.hosts & names))
+
+    def is_wanted(file: SourceFile) -> bool:
+        if not file.text:
+            return bool(file.hosts & names)
+        own = (part for part in file.parts if part.host.lower() in names and part.first)
+        return file.label in labels or any(part.first <= span[1] and span[0] <= part.last for part in own)
+
+    wanted = filter(is_wanted, source_files(store.metadata))
     return list({(file.path, file.sha256): _file_view(file) for file in wanted}.values())
 
 

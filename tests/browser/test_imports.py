@@ -70,7 +70,7 @@ def test_a_folder_is_one_import_and_an_import_can_be_cancelled_at_any_stage(page
         ui.drop(tmp_path / "evidence/var")
         expect(ui.fact("Read", ui.dialog)).to_contain_text("103 files")
         paths = [file["path"] for file in client.get("source-files", params={"dataset": "var"}).json()["files"]]
-        assert any(path.endswith("var/log/audit/audit.log.102") for path in paths)
+        assert "var/log/audit/audit.log.102" in paths
 
         ui.button("Done").click()
         events = (AUDIT_LOG.replace(":7)", f":{serial})") for serial in range(100_000))

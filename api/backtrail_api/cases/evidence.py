@@ -14,7 +14,8 @@ from backtrail_api.cases.schemas import Comparison, EvidenceSummary, EvidenceVie
 from backtrail_api.database import Database
 from backtrail_api.database.tables import Evidence
 from backtrail_graph.errors import NoMatchError
-from backtrail_graph.model.types import Direction
+from backtrail_graph.model.times import parse_time
+from backtrail_graph.model.types import SECOND, Direction
 from backtrail_graph.store import Window
 from backtrail_graph.trace import Question
 from backtrail_graph.tracking.filters import Filters
@@ -44,7 +45,9 @@ def freeze(database: Database, reader: Reader, snapshot: Snapshot, author: str) 
     origins = [edge.origin for edge in trace.edges if edge.origin]
     sources = source_list(reader.store, origins).sources
     origins += [edge.origin for edge in followed.graph.edges if edge.origin]
-    files = files_behind(reader.store, origins, {node.host for node in (*trace.nodes, *followed.graph.nodes)})
+    hosts = {node.host for node in (*trace.nodes, *followed.graph.nodes)}
+    times = [parse_time(edge.first) for edge in (*trace.edges, *followed.graph.edges)] or [0]
+    files = files_behind(reader.store, origins, hosts, (min(times) - SECOND, max(times) + SECOND))
     frozen = Frozen(snapshot=snapshot, trace=trace, sources=sources, source_files=files, aftermath=followed)
     content = frozen.model_dump_json(ensure_ascii=True).encode()
     start = next(node for node in trace.nodes if node.id == trace.start)

@@ -69,8 +69,9 @@ def index(database: Database) -> None:
 
 
 def _values(frozen: Frozen) -> Iterator[str | None]:
-    for node in frozen.trace.nodes:
+    followed = frozen.aftermath
+    for node in (*frozen.trace.nodes, *((*followed.graph.nodes, *followed.commands) if followed else ())):
         yield from (node.name, node.host, node.user, node.exe, node.path, node.sha256, node.dns, node.container)
         yield from (*(node.paths or ()), " ".join(node.argv or ()))
         yield from (end.ip for end in (node.remote, node.nat_remote) if end)
-    yield from (item.name for item in frozen.trace.impact)
+    yield from (item.name for item in (*frozen.trace.impact, *(followed.effects if followed else ())))

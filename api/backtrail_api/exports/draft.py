@@ -47,6 +47,7 @@ def _summary(story: Story) -> Iterator[str]:
     when = _when(times[0], times[-1]) if times else "At a time that the evidence does not give"
     yield f"{when}, {actor} on {_listed(story.hosts, 'hosts')}."
     deeds = [
+        story.detections and (users := _acting_users(story)) and f"ran commands as {_listed(users, 'users')}",
         _deed(story.of("privilege_gained"), "gained another user's rights", "gain rights"),
         _deed(story.of("code_run"), "ran code that is not part of the system", "run code"),
         _deed(story.of("persistence"), "set up a way to return", "set up a way to return"),
@@ -54,11 +55,16 @@ def _summary(story: Story) -> Iterator[str]:
         _deed(story.of("damaged"), "damaged or deleted files", "damage files"),
         _deed(story.sent_outside, "contacted an outside address", "contact an outside address"),
     ]
-    if done := [deed for deed in deeds if deed]:
+    if done := [deed for deed in deeds if deed and isinstance(deed, str)]:
         yield f"{'They' if is_intrusion else 'Whoever was behind it'} {_joined(done)}."
     gravest = sorted(story.detections, key=lambda it: -SEVERITIES.index(it.severity))
     if signs := list(dict.fromkeys(it.title for it in gravest))[:_MOST_NAMED]:
         yield f"What gave it away: {'. '.join(signs)}."
+
+
+def _acting_users(story: Story) -> list[str]:
+    """Returns the accounts as which the detected commands ran."""
+    return [it.node.user for it in story.detections if it.node.user and it.node.argv]
 
 
 def _when(first: str, last: str) -> str:
@@ -92,11 +98,13 @@ def _root_cause(story: Story) -> Iterator[str]:
 def _impact(story: Story) -> Iterator[str]:
     rooted = list(dict.fromkeys(it.host for it in story.of("privilege_gained") if "became root" in it.reason))
     files = [it for it in story.of("file_left") if it.node not in story.ran]
+    secrets = story.of("secret_read")
     left = {it.node for it in story.of("persistence", "file_left")}
     code = [it for it in story.of("code_run") if it.new or it.node in left or "memfd" in it.name]
     lines = [
         rooted and f"Full control (root) was gained on {_listed(rooted, 'hosts')}.",
-        _about(story, story.of("secret_read"), "Credentials were read", "files"),
+        _about(story, [it for it in secrets if not it.attempted], "Credentials were read", "files"),
+        _about(story, [it for it in secrets if it.attempted], "Credentials may have been read", "files"),
         _about(story, story.sent_outside, "Data may have been sent outside, to", "addresses", colon=False),
         _about(story, code, "Code was brought in and run", "programs"),
         _about(story, story.of("persistence"), "A way to return was set up in", "places", colon=False),
@@ -146,6 +154,10 @@ def _closing_the_way_in(story: Story) -> str | None:
     if node and node.role == "server":
         service = f"the service on port {node.local.port}" if node.local else "the service that took the connection"
         return f"Find and close the way in on {node.host}, through {service}."
+    if node and node.kind == "socket" and story.detections:
+        takers = (story.nodes[edge.target] for edge in story.edges if edge.source == node.id)
+        for program in (taker.name for taker in takers if taker.kind == "process"):
+            return f"Find out why {program} on {node.host} made that connection, and close that way in."
     return None
 
 

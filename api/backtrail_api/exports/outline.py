@@ -38,7 +38,9 @@ def outline(story: Story) -> tuple[list[NodeView], list[EdgeView]]:
         if above and paths[node][-2] != above[-1]:
             time = story.nodes[node].first_seen or ""
             edges.append(EdgeView(source=above[-1], target=node, op=LED_TO, first=time, last=time, count=1))
-    return [story.nodes[node] for node in kept], _one_way(edges, paths, {it.node for it in story.of("downloaded")})
+    joined = {*roots, *story.marks, *(end for edge in edges for end in (edge.source, edge.target))}
+    drawn = [story.nodes[node] for node in kept if node in joined]
+    return drawn, _one_way(edges, paths, {it.node for it in story.of("downloaded")})
 
 
 def _key_nodes(story: Story) -> list[tuple[str | None, ...]]:

@@ -115,7 +115,7 @@ def _details(story: Story, shown: Callable[[str], str]) -> Iterator[_Part]:
     yield _Part("Other possible entry points", columns=("Host", "What happened"), rows=others)
     limits = [(it.text, ", ".join(it.hosts), _clock(it.first), _clock(it.last)) for it in caveats(story)]
     yield _Part("Limits of the evidence", columns=("Limit", "Hosts", "From", "To"), rows=limits)
-    yield from _case_parts(contents)
+    yield from _case_parts(contents, shown)
     yield _sources(contents)
     for own in groups:
         if len(own) > _MOST_TASKS:
@@ -130,12 +130,12 @@ def _counted(own: list[Task]) -> Task:
     return own[0]._replace(name=f"{len(own):,} items{where}; the appendix lists each", why=f"such as: {own[0].why}")
 
 
-def _case_parts(contents: ExportContents) -> Iterator[_Part]:
+def _case_parts(contents: ExportContents, shown: Callable[[str], str]) -> Iterator[_Part]:
     if case := contents.case:
         alerts = [(_clock(it.time), it.sensor, it.host, it.message, it.match.quality) for it in case.alerts]
         yield _Part("Alerts", columns=("Time (UTC)", "Sensor", "Host", "Message", "Match"), rows=alerts)
-        notes = (f"{it.author}, {_clock(it.created)}: {it.text}" for it in case.notes if not it.at)
-        yield _Part("Notes", [line for note in notes for line in note.splitlines()])
+        for note in (note for note in case.notes if not note.at):
+            yield _Part(shown(f"Note by {note.author}, {_clock(note.created)[:16]} UTC"), note.text.splitlines())
 
 
 def _sources(contents: ExportContents) -> _Part:

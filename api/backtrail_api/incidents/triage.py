@@ -56,7 +56,7 @@ def case_for(database: Database, reader: Reader, incident_id: str, analyst: str)
     account = {"version": 1, "severity": view.severity}
     changes.change(database, case, CaseChange.model_validate(account))
     changes.add_note(
-        database, case, NewNote.model_validate({"text": " ".join(it.text for it in view.account)}), analyst
+        database, case, NewNote.model_validate({"text": "\n".join(it.text for it in view.account)}), analyst
     )
     for technique in dict.fromkeys(technique for it in view.detections for technique in it.techniques):
         changes.tag(database, case, technique, present=True)

@@ -5,6 +5,10 @@ from html import unescape
 
 import pytest
 
+from backtrail_api.exports.caveats import caveats
+from backtrail_api.exports.contents import contents_of_case
+from backtrail_api.exports.story import Story
+from backtrail_query.schemas import OmittedView
 from tests.api.exports.ransomware import CLIENT, DOCUMENTS, MALWARE, SERVER, intrusion
 from tests.api.support import serving
 from tests.support.commands import Backtrail
@@ -78,3 +82,15 @@ def test_an_analysts_sentences_replace_the_drafted_ones(backtrail):
     assert report["How they got in"] == ["The shop's search was open to injection."]
     assert report["What to do"] == drafted["actions"].splitlines()
     assert "Remove /etc/cron.d/job and /tmp/x." in report["What to do"]
+
+
+def test_a_limit_that_two_logs_share_is_given_once(backtrail):
+    with serving(backtrail.data) as api:
+        case = api.ok("POST", "cases", {"title": "Two logs", "evidence": {"query": {"select": "file:/tmp/x"}}})
+        contents = contents_of_case(api.database, case["id"])
+    contents.evidence[0].trace.omitted += [
+        OmittedView(reason="not_logged", count=0, host="web1", message=f"no forks were logged ({source})")
+        for source in ("sysmon", "audit")
+    ]
+    texts = [caveat.text for caveat in caveats(Story(contents))]
+    assert [text for text in texts if "forks" in text] == ["no forks were logged (audit, sysmon)"]

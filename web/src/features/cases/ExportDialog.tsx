@@ -1,4 +1,4 @@
-import { Download } from "lucide-react";
+import { Download, Printer } from "lucide-react";
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { http } from "@/api/client";
@@ -46,12 +46,13 @@ export function ExportDialog({ record, onClose }: { record: CaseView; onClose: (
       http.GET("/api/v1/cases/{case_id}/frames", { params: { path: { case_id: id } }, parseAs: "blob" }),
     onSuccess: download,
   });
-  const preview = new URLSearchParams([
+  const query = new URLSearchParams([
     ["format", "html"],
     ["preview", "true"],
     ["mask", String(mask)],
     ...redact.map((word) => ["redact", word]),
   ]);
+  const preview = `/api/v1/cases/${id}/export?${query}`;
   return (
     <Dialog title="Export the case" wide onClose={onClose}>
       <div className="export">
@@ -74,6 +75,9 @@ export function ExportDialog({ record, onClose }: { record: CaseView; onClose: (
           <button className="button primary" disabled={save.isPending} onClick={() => save.mutate()}>
             <Download /> Download
           </button>
+          <a className="button" href={preview} target="_blank" rel="noreferrer">
+            <Printer /> Open to print as PDF
+          </a>
           {isAnalyst && (
             <>
               <button className="button" disabled={frames.isPending} onClick={() => frames.mutate()}>
@@ -88,12 +92,7 @@ export function ExportDialog({ record, onClose }: { record: CaseView; onClose: (
           )}
         </div>
         {/* A new frame for each address, since navigating one would add to the browser's history. */}
-        <iframe
-          key={String(preview)}
-          title="Preview of the report"
-          sandbox=""
-          src={`/api/v1/cases/${id}/export?${preview}`}
-        />
+        <iframe key={preview} title="Preview of the report" sandbox="" src={preview} />
       </div>
     </Dialog>
   );

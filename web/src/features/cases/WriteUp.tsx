@@ -1,4 +1,4 @@
-import { useQuery } from "@tanstack/react-query";
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { http } from "@/api/client";
 import type { CaseView } from "@/api/schema";
 import { Badge } from "@/ui/Badge";
@@ -16,12 +16,13 @@ const PARTS = [
   ["questions", "Open questions", "What is unknown"],
 ] as const;
 
-/** Returns the sentences that the server writes from the evidence. They change only with it. */
-function useSuggestions({ id, evidence }: CaseView) {
+/** Returns the sentences that the server writes from the evidence. They change only with it, the alerts and the verdict. */
+function useSuggestions({ id, evidence, verdict, alerts }: CaseView) {
   return useQuery({
-    queryKey: ["suggestions", id, evidence.map((frozen) => frozen.id)],
+    queryKey: ["suggestions", id, verdict, alerts.length, evidence.map((frozen) => frozen.id)],
     queryFn: async () => (await http.GET("/api/v1/cases/{case_id}/draft", { params: { path: { case_id: id } } })).data,
     enabled: evidence.length > 0,
+    placeholderData: evidence.length ? keepPreviousData : undefined,
   }).data;
 }
 

@@ -21,15 +21,18 @@ interface Options {
 /** Sends files as one import, and returns the name of its dataset. Unlike `fetch`, XMLHttpRequest reports progress. */
 export function upload(files: NamedFile[], { signal, onProgress, ...query }: Options): Promise<string> {
   const [only] = files;
-  const body = only && files.length === 1 && only.path === only.file.name ? only.file : tar(files);
+  const name = nameOf(files);
+  // The server puts the upload's name before each path, so one folder's own name is left out.
+  const members = files.map(({ path, file }) => ({
+    path: path.startsWith(`${name}/`) ? path.slice(name.length + 1) : path,
+    file,
+  }));
+  const body = only && files.length === 1 && only.path === only.file.name ? only.file : tar(members);
   return new Promise((resolve, reject) => {
     if (body.size > LARGEST_UPLOAD)
       throw new Error("An upload may be 1 GiB at most. Compress it, or use backtrail import.");
     const request = new XMLHttpRequest();
-    request.open(
-      "POST",
-      `/api/v1/imports?${createQuerySerializer()({ ...query, name: nameOf(files), background: true })}`,
-    );
+    request.open("POST", `/api/v1/imports?${createQuerySerializer()({ ...query, name, background: true })}`);
     request.setRequestHeader("Content-Type", "application/octet-stream");
     request.responseType = "json";
     request.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);

@@ -48,7 +48,7 @@ export function summary(node: NodeView): string {
     commandLine(node)?.replace(/^\/\S*\//, "") ??
     node.exe ??
     node.path ??
-    (node.placeholder ? "not described yet" : node.kind)
+    (node.placeholder ? "no details were recorded" : node.kind)
   );
 }
 
