@@ -22,6 +22,7 @@ from bench.logs.workload import RULES, write_log
 class Cost(NamedTuple):
     seconds: float
     cpu: float
+    own_cpu: float  # without its children's
     megabytes: float  # the peaks of the process and its children, added up
 
 
@@ -38,10 +39,13 @@ def cost_of(*command: str | Path) -> Cost:
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     peaks: dict[int, int] = {}
     threading.Thread(target=_watch_memory, args=(process.pid, peaks), daemon=True).start()
+    os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+    ticks = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{command[0]} failed")
-    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, sum(peaks.values()) * 1024 / 1e6)
+    own = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, own, sum(peaks.values()) * 1024 / 1e6)
 
 
 def compare(title: str, log: Path, data: Path, runs: int) -> None:
@@ -54,8 +58,8 @@ def compare(title: str, log: Path, data: Path, runs: int) -> None:
     baseline, best = min(theirs), min(ours)
     print(
         f"{title}, {log.stat().st_size / 1e6:.0f} MB: ausearch -i {baseline.seconds:.2f} s (CPU {baseline.cpu:.2f}), "
-        f"import {best.seconds:.2f} s (CPU {best.cpu:.2f}), ratio {best.seconds / baseline.seconds:.2f}, "
-        f"memory {best.megabytes:.0f} MB",
+        f"import {best.seconds:.2f} s (CPU {best.own_cpu:.2f} to read and {best.cpu - best.own_cpu:.2f} to write), "
+        f"ratio {best.seconds / baseline.seconds:.2f}, memory {best.megabytes:.0f} MB",
         flush=True,
     )
 

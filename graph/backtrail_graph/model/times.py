@@ -11,11 +11,12 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _FRACTION = re.compile(r"(?<=\d\d)[.,](\d+)")
 _FRACTION_OF_SECONDS = re.compile(r"(\d\d:\d\d:\d\d|[T ]\d{6})[.,]\d")
 _AUDIT_STAMP = re.compile(r"(?:(?:MSG=)?AUDIT\()?(\d{9,10})(?:\.\d+)?(?::\d+)?\)?:?")
+_ACCESS_STAMP = re.compile(r"\[?(\d\d/[A-Z]{3}/\d{4}(?::\d\d){3} [+-]\d{4})\]?")
 _UNITS = (("d", 86_400 * SECOND), ("h", 3_600 * SECOND), ("min", 60 * SECOND), ("s", SECOND), ("ms", 1_000_000))
 
 
 def parse_time(text: str) -> int:
-    """Parses an RFC 3339 time or an audit stamp into nanoseconds since 1970. A time without a zone is UTC."""
+    """Parses an RFC 3339 time, or the stamp of an audit or access log, into nanoseconds. One without a zone is UTC."""
     try:
         moment = _moment(unquote(text).upper().removesuffix("UTC").rstrip())
     except ValueError:
@@ -32,6 +33,8 @@ def parse_time(text: str) -> int:
 def _moment(text: str) -> datetime:
     if stamp := _AUDIT_STAMP.fullmatch(text):
         return _EPOCH + timedelta(seconds=int(stamp[1]))
+    if stamp := _ACCESS_STAMP.fullmatch(text):
+        return datetime.strptime(stamp[1], "%d/%b/%Y:%H:%M:%S %z")
     if _FRACTION.search(text) and not _FRACTION_OF_SECONDS.search(text):
         raise ValueError(text)  # Python reads 10.34 as a fraction of a second past ten
     return datetime.fromisoformat(text)
