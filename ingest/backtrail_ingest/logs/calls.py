@@ -144,6 +144,7 @@ class Call(Struct, gc=False):
     detail: str | None = None
     parent: "Call | None" = None  # what the record says of the caller's parent
     account: bytes | None = None
+    terminal: bytes | None = None  # such as `pts/1`, in a record of su, sudo or another program that checks users
     failed: Action | None = None  # what a call that failed had tried; its own action is SEEN
     forked: bool = False  # the caller is known to be a new process
     truncated: bool = False  # some of argv is missing

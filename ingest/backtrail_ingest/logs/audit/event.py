@@ -28,6 +28,7 @@ class Message(Struct, gc=False):
     command: bytes | None = None
     remote: Address | None = None
     local: Address | None = None
+    terminal: bytes | None = None
 
 
 class AuditEvent(Struct, gc=False):

@@ -17,6 +17,8 @@ _SSHD = (b"/sshd", b"/sshd-session")
 def read_message(call: Call, kind: str, message: Message) -> None:
     """Gives the call the action that a program's record tells of, if it tells of one."""
     exe = call.actor.exe or b""
+    terminal = (message.terminal or b"").strip(b'",').removeprefix(b"/dev/")
+    call.terminal = terminal if terminal.startswith((b"pts/", b"tty")) else None
     if kind == "USER_CMD" and message.command:
         call.action, call.argv = Action.COMMAND, [b"sudo", *message.command.split()]
         call.failed = None if message.succeeded else Action.EXEC
@@ -28,7 +30,9 @@ def read_message(call: Call, kind: str, message: Message) -> None:
         call.action, call.account = Action.AUTHENTICATION, message.account
         call.ends = remote and Ends("tcp", message.local, remote)
         call.detail = _METHODS.get(message.op) if kind == "USER_AUTH" else None
-        if not message.succeeded:
+        if kind == "USER_END":
+            call.op = "logout"
+        elif not message.succeeded:
             call.op = "login_failed" if call.detail or kind in ("USER_LOGIN", "USER_ACCT") else ""
         elif kind == "USER_LOGIN" or (remote and kind == ("USER_START" if exe.endswith(_SSHD) else "USER_ACCT")):
             call.op = "login"

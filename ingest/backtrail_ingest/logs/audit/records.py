@@ -74,7 +74,8 @@ def message_of(fields: Fields, decode: Callable[[bytes | None], bytes | None] = 
     )
     succeeded = not fields.get(b"res", b"").strip(b'"').startswith((b"fail", b"no", b"0"))
     account, command = decode(fields.get(b"acct")), decode(fields.get(b"cmd"))
-    return Message(fields.get(b"op", b""), succeeded, None if account == b"?" else account, command, remote, local)
+    account = None if account == b"?" else account
+    return Message(fields.get(b"op", b""), succeeded, account, command, remote, local, fields.get(b"terminal"))
 
 
 def read_other(

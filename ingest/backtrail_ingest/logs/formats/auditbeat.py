@@ -124,7 +124,8 @@ def _message(document: Document, audit: Document, data: Document) -> Message:
     remote = address(dig(document, "source", "ip"), data.get("rport"))
     local = address(data.get("laddr"), data.get("lport"))
     op, command = as_bytes(data.get("op")) or b"", as_bytes(data.get("cmd"))
-    return Message(op, audit.get("result") != "fail", as_bytes(account), command, remote, local)
+    terminal = as_bytes(data.get("terminal"))
+    return Message(op, audit.get("result") != "fail", as_bytes(account), command, remote, local, terminal)
 
 
 def _read_details(event: AuditEvent, data: Document) -> None:

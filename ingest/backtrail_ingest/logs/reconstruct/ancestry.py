@@ -18,6 +18,7 @@ _PID_GAP_IN_SESSION = 32
 _PID_GAP = 8
 _MAX_ORPHAN_DELAY = 2 * SECOND
 _MAX_PAUSE = 5 * SECOND
+_LONGEST_SWITCH = 12 * 3600 * SECOND  # in case the end of its session was lost
 _MAX_GENERATIONS = 4
 _MAX_EXPECTED = 10_000
 
@@ -41,6 +42,7 @@ class Ancestry:
         self._coverage = coverage
         self._sessions: dict[int, _Session] = {}
         self._expected: dict[int, Guess] = {}  # by the pid of an orphan or a subshell
+        self._switches: dict[bytes, list[tuple[Process, Call]]] = {}  # the open sessions of su and sudo, by terminal
 
     def is_reaper(self, pid: int) -> bool:
         process = self.table.get(pid)
@@ -65,6 +67,24 @@ class Ancestry:
         if session is None or session.leader.pid == actor.pid:
             return None
         return Guess(session.leader, session.leader.node, "it is of the same login session")
+
+    def open_terminal(self, process: Process, call: Call) -> None:
+        """Notes that su or sudo has taken over a terminal, on which what follows is its doing."""
+        if call.terminal and len(self._switches) < _MAX_EXPECTED:
+            earlier = self._switches.get(call.terminal, [])[-_MAX_GENERATIONS:]
+            self._switches[call.terminal] = [*earlier, (process, call)]
+
+    def close_terminal(self, process: Process, call: Call) -> None:
+        if switches := self._switches.get(call.terminal or b""):
+            switches[:] = [it for it in switches if it[0] is not process]
+
+    def of_parentless(self, call: Call) -> Guess | None:
+        """Returns the process behind a record that names no parent: su on its terminal, or else its session's login."""
+        for process, opened in reversed(self._switches.get(call.terminal or b"", ())):
+            is_own = process.pid == call.actor.pid
+            if not is_own and opened.actor.session == call.actor.session and call.time - opened.time < _LONGEST_SWITCH:
+                return Guess(process, process.node, "it is on the terminal that this had taken over")
+        return self.leader(call.actor)
 
     def expect(self, start: Call, shell: Process) -> None:
         """Notes that an exec ahead is a command of this shell's, though its `ppid` is a subshell's or a reaper's."""

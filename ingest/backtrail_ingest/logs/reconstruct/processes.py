@@ -86,7 +86,7 @@ class Processes:
             child.awaits_fork = announced
             return child
         process = self._register(self._images.preexisting(actor, call.time))
-        if actor.ppid is None and not process.linked and (guess := self._ancestry.leader(actor)):
+        if actor.ppid is None and not process.linked and (guess := self._ancestry.of_parentless(call)):
             process.inbound = guess.process.inbound
             self._link_guessed(guess, process.node, call.time, call)
         return process

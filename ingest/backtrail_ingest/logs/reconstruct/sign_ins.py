@@ -24,8 +24,11 @@ class SignIns:
 
     def step(self, process: Process, call: Call) -> None:
         if call.op == "setuid":
+            self._ancestry.open_terminal(process, call)
             self._switch_user(process, call)
             return
+        if call.op == "logout":
+            self._ancestry.close_terminal(process, call)
         socket = self._connection(process, call, call.ends.remote) if call.ends and call.ends.remote else None
         sign_in = process.sign_in = process.sign_in or SignIn()
         if call.account and not (sign_in.account and call.account.startswith(b"(")):  # as in "(invalid user)"

@@ -81,3 +81,17 @@ def test_a_login_gives_the_name_of_its_uid(graph, log, lines):
     log.spawn(Task(705, session=9), 710, "/usr/bin/id")
     graph.load([line.replace(f"auid={UNSET} ses=9", "auid=1000 ses=9") for line in lines])
     assert graph.facts("exe:/usr/bin/id").user == b"mira"
+
+
+def test_outside_any_login_sudo_follows_from_su_on_its_terminal_until_that_ends(graph, log, lines):
+    def record(kind, pid, uid, message):
+        log.records((kind, f"pid={pid} uid={uid} auid={UNSET} ses={UNSET} msg='{message} res=success'"))
+
+    su = 'acct="mira" exe="/bin/su" hostname=? addr=? terminal=/dev/pts/1'
+    record("USER_START", 700, 33, f"op=PAM:session_open {su}")
+    record("USER_CMD", 710, 1000, 'cwd="/" cmd="id" terminal=pts/1')
+    record("USER_CMD", 720, 1000, 'cwd="/" cmd="id" terminal=pts/2')
+    record("USER_END", 700, 33, f"op=PAM:session_close {su}")
+    record("USER_CMD", 730, 1000, 'cwd="/" cmd="id" terminal=pts/1')
+    graph.load(lines)
+    assert {node.facts.pid for node in graph.trace("forward", "pid:700").nodes} == {700, 710}
