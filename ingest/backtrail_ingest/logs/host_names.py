@@ -10,7 +10,7 @@ from typing import NamedTuple
 from backtrail_graph.model.types import SECOND, TIME_MAX
 from backtrail_ingest.logs.clock import DAY
 from backtrail_ingest.logs.evidence.catalog import AUDIT, NETWORK, Part, Role, SourceFile
-from backtrail_ingest.logs.kinship import Kinship, kinship
+from backtrail_ingest.logs.kinship import Kinship, kinship, sharing_processes
 from backtrail_ingest.logs.parsed_file import ParsedPart
 from backtrail_ingest.logs.unwrap.layouts import folders_above
 
@@ -18,6 +18,7 @@ NO_HOST = "unknown"
 
 _PLACEHOLDER = re.compile(rf"{NO_HOST}(-\d+)?")
 _ROTATION = re.compile(r"([.-]\d+)*(\.(gz|xz|zst|bz2))?\Z")
+_WITH_PIDS = ("syslog", "journal")
 _NEAR = 2 * SECOND
 _LONGEST_SILENCE = 7 * DAY
 
@@ -72,6 +73,7 @@ class HostNamer:
             for log in self._new:
                 if log.part.role in roles and not self._machine_of[log.part].is_named:
                     self._join_neighbour(log)
+        self._join_by_processes()
         self._join_only_host()
         used = {*taken, *(machine.name for machine in self._machines())}
         free = (name for n in count(1) if (name := NO_HOST if n == 1 else f"{NO_HOST}-{n}") not in used)
@@ -164,6 +166,20 @@ class HostNamer:
                 return
         for machine in () if own.is_sensed else near:
             self._join(machine, own)
+
+    def _join_by_processes(self) -> None:
+        """Joins a sensor's nameless logs to the host whose services logged the same processes."""
+        machines, new = self._machines(), {self._machine_of[log.part] for log in self._new}
+        for own in (it for it in machines if it.is_sensed and not it.is_named):
+            others = (it for it in machines if it.is_named and {it, own} & new and _overlap(own, it))
+            services = {it: self._parts(it, lambda part: part.format in _WITH_PIDS) for it in others}
+            if not any(services.values()):
+                continue
+            if host := sharing_processes(self._parts(own, lambda part: part.role is Role.SENSOR), services):
+                self._join(host, own)
+
+    def _parts(self, machine: _Machine, wanted: Callable[[Part], bool]) -> list[ParsedPart]:
+        return [self._parsed(log) for log in machine.logs if wanted(log.part)]
 
     def _join_only_host(self) -> None:
         """Joins the services' logs that are still apart to the one host that has other logs of their time."""

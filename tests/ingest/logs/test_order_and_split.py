@@ -219,3 +219,15 @@ def test_a_nameless_log_of_a_renamed_machine_gets_the_name_of_its_time(graph):
     auth = "".join(login(host, f"2026-01-21T{time}Z") for host, time in names)
     graph.load(tar({"auth.log": auth, "audit/audit.log": machine("/usr/bin/curl")}))
     assert [run.writer.name for run in graph.store.runs() if run.writer.source == "audit"] == [b"web1"]
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (1, 0, 2)])
+def test_a_nameless_log_takes_the_name_of_the_syslog_that_has_its_processes(graph, log, lines, order):
+    for pid in (200, 210, 220):
+        log.spawn(Task(100), pid, "/usr/sbin/sshd")
+    own = "".join(login("web1", "Jan 21 2026 19:34:00", pid) for pid in (200, 210, 220))
+    other = "".join(login("db1", "Jan 21 2026 19:40:00", pid) for pid in (200, 210, 220))
+    for index in order:
+        graph.load([lines, own, other][index], dataset=str(index))
+    assert [run.writer.name for run in graph.store.runs() if run.writer.source == "audit"] == [b"web1"]
+    assert {run.writer.name for run in graph.store.runs()} == {b"web1", b"db1"}
