@@ -18,6 +18,7 @@ class Action(StrEnum):
     UNDO = "Undo the change"
     ROTATE = "Replace the secret"
     RESTORE = "Restore"
+    SET_ASIDE = "Set aside"
     REVIEW = "Review the package"
 
 
@@ -52,7 +53,7 @@ def _action(story: Story, effect: Effect) -> Action | None:
         case "secret_read":
             return Action.ROTATE
         case "damaged":
-            return Action.RESTORE
+            return Action.SET_ASIDE if effect.node in story.stand_ins else Action.RESTORE
         case "persistence" if node and node.kind == "process":
             return Action.UNLOAD
         case "persistence" | "file_left" if effect.installed:

@@ -99,6 +99,7 @@ def _impact(story: Story) -> Iterator[str]:
     rooted = list(dict.fromkeys(it.host for it in story.of("privilege_gained") if "became root" in it.reason))
     files = [it for it in story.of("file_left") if it.node not in story.ran]
     secrets = story.of("secret_read")
+    sent = [name for it in story.sent_outside if (name := it.reason.partition(", after it read ")[2])]
     left = {it.node for it in story.of("persistence", "file_left")}
     code = [it for it in story.of("code_run") if it.new or it.node in left or "memfd" in it.name]
     lines = [
@@ -106,9 +107,12 @@ def _impact(story: Story) -> Iterator[str]:
         _about(story, [it for it in secrets if not it.attempted], "Credentials were read", "files"),
         _about(story, [it for it in secrets if it.attempted], "Credentials may have been read", "files"),
         _about(story, story.sent_outside, "Data may have been sent outside, to", "addresses", colon=False),
+        sent and f"It may have included {_listed(sent, 'files')}.",
         _about(story, code, "Code was brought in and run", "programs"),
         _about(story, story.of("persistence"), "A way to return was set up in", "places", colon=False),
-        _about(story, story.of("damaged"), "Damaged or deleted", "files"),
+        _about(
+            story, [it for it in story.of("damaged") if it.node not in story.stand_ins], "Damaged or deleted", "files"
+        ),
         _about(story, files, "Other files were left or changed", "files"),
     ]
     yield from (line for line in lines if line)
@@ -141,6 +145,7 @@ def _actions(story: Story) -> Iterator[str]:
         todo[Action.UNDO] and f"Undo the changes to {_listed(todo[Action.UNDO], 'files')}.",
         todo[Action.ROTATE] and f"Replace the credentials in {_listed(todo[Action.ROTATE], 'files')}.",
         todo[Action.RESTORE] and f"Restore {_listed(todo[Action.RESTORE], 'files')} from a backup.",
+        todo[Action.SET_ASIDE] and "Set aside the files that took their place; they may yet be decrypted.",
         rooted and f"Reinstall {_listed(rooted, 'hosts')}: root can hide changes from any record.",
         _closing_the_way_in(story),
     ]

@@ -40,6 +40,7 @@ class _Part(NamedTuple):
     columns: Sequence[str] = ()
     rows: Sequence[Sequence[object]] = ()
     figure: str = ""
+    is_appendix: bool = False
 
 
 def html(contents: ExportContents) -> str:
@@ -120,7 +121,7 @@ def _details(story: Story, shown: Callable[[str], str]) -> Iterator[_Part]:
     for own in groups:
         if len(own) > _MOST_TASKS:
             heading = shown(f"Appendix: {own[0].action.lower()} on {own[0].host}")
-            yield _Part(heading, items=[task.name for task in own])
+            yield _Part(heading, items=[task.name for task in own], is_appendix=True)
 
 
 def _counted(own: list[Task]) -> Task:

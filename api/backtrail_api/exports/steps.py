@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from backtrail_api.exports.story import Story
-from backtrail_graph.model.times import parse_time
-from backtrail_graph.model.types import SECOND
 from backtrail_query.aftermath import Effect
 from backtrail_query.incidents.schemas import DetectionView
+from backtrail_query.schemas import NodeView
 
 _MOST_OF_A_KIND = 8
+_MOST_RUNS = 8  # of one command on different files; more make a loop, of which the first few are shown
+_RUNS_OF_A_LOOP = 2
 _LONGEST_COMMAND = 400
 _KINDS = {
     "secret_read": "Secret read",
@@ -33,9 +34,8 @@ class Step(NamedTuple):
 
 def key_steps(story: Story) -> list[Step]:
     """Returns the steps in order, as if all hosts had one clock."""
-    ahead = {host: round(it.ahead_seconds * SECOND) for host, it in story.contents.clock_offsets().items()}
     steps = dict.fromkeys([*_entry(story), *_commands(story), *_effects(story), *_detections(story), *_notes(story)])
-    return sorted(steps, key=lambda step: parse_time(step.time) - ahead.get(step.host, 0))
+    return sorted(steps, key=lambda step: story.on_one_clock(step.time, step.host))
 
 
 def _entry(story: Story) -> Iterator[Step]:
@@ -47,12 +47,27 @@ def _entry(story: Story) -> Iterator[Step]:
 
 
 def _commands(story: Story) -> Iterator[Step]:
-    for process in story.commands:
+    repeats = [runs[_RUNS_OF_A_LOOP:] for runs in _loops(story.commands)]
+    for first, *_ in repeats:
+        if first.first_seen:
+            yield Step(first.first_seen, first.host, "Command", f"{first.name} ran again and again, on other files")
+    left_out = {process.id for runs in repeats for process in runs}
+    for process in (process for process in story.commands if process.id not in left_out):
         text, user = " ".join(process.argv or ()), process.user or process.uid
         if len(text) > _LONGEST_COMMAND:
             text = f"{text[:_LONGEST_COMMAND].rpartition(' ')[0]} …"
         if process.first_seen:
             yield Step(process.first_seen, process.host, "Command", text if user is None else f"{text} (as {user})")
+
+
+def _loops(commands: list[NodeView]) -> list[list[NodeView]]:
+    """Returns the long series of commands that one parent ran, and that differ only in the files that they name."""
+    alike: defaultdict[tuple[object, ...], list[NodeView]] = defaultdict(list)
+    for process in sorted({it.id: it for it in commands}.values(), key=lambda it: it.first_seen or ""):
+        alike[process.host, process.ppid, process.exe, *(it for it in process.argv or () if "/" not in it)].append(
+            process
+        )
+    return [runs for runs in alike.values() if len(runs) > _MOST_RUNS]
 
 
 def _effects(story: Story) -> Iterator[Step]:

@@ -5,6 +5,8 @@ import re
 from functools import cached_property
 
 from backtrail_api.exports.contents import ExportContents
+from backtrail_graph.model.times import parse_time
+from backtrail_graph.model.types import SECOND, TIME_MAX
 from backtrail_graph.summary.addresses import is_local
 from backtrail_query.aftermath import Aftermath, Effect
 from backtrail_query.incidents.schemas import DetectionView
@@ -107,9 +109,22 @@ class Story:
         """Returns the hosts that the story touched, in the order in which it reached them."""
         starts = [it.node for it in self.entries[:1]] + [frozen.trace.start for frozen in self.contents.evidence]
         named = [self.nodes[node].host for node in starts if node in self.nodes]
-        return list(
-            dict.fromkeys([*named, *(it.host for it in self.effects), *(it.node.host for it in self.detections)])
-        )
+        deeds = [*((it.at, it.host) for it in self.effects), *((it.at, it.node.host) for it in self.detections)]
+        deeds.sort(key=lambda deed: self.on_one_clock(deed[0], deed[1]) if deed[0] else TIME_MAX)
+        return list(dict.fromkeys([*named[:1], *(host for _, host in deeds), *named]))
+
+    def on_one_clock(self, time: str, host: str) -> int:
+        """Returns a host's time without what its clock is known to be ahead by."""
+        offset = self.contents.clock_offsets().get(host)
+        return parse_time(time) - (round(offset.ahead_seconds * SECOND) if offset else 0)
+
+    @cached_property
+    def stand_ins(self) -> set[str]:
+        """Returns the files that took the place of one that is listed too, as an encrypted copy does."""
+        damaged = self.of("damaged")
+        names = {(effect.host, effect.name) for effect in damaged}
+        originals = ((effect, effect.reason.partition("it took the place of ")[2]) for effect in damaged)
+        return {effect.node for effect, name in originals if name != effect.name and (effect.host, name) in names}
 
     def is_outside(self, socket: NodeView) -> bool:
         """Returns whether a socket's peer is neither the host itself nor another monitored one."""

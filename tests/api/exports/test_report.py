@@ -9,6 +9,7 @@ from backtrail_api.exports.caveats import caveats
 from backtrail_api.exports.contents import contents_of_case
 from backtrail_api.exports.story import Story
 from backtrail_query.schemas import OmittedView
+from bench.stories.runs import COMMITTED
 from tests.api.exports.ransomware import CLIENT, DOCUMENTS, MALWARE, SERVER, intrusion
 from tests.api.support import serving
 from tests.support.commands import Backtrail
@@ -94,3 +95,14 @@ def test_a_limit_that_two_logs_share_is_given_once(backtrail):
     ]
     texts = [caveat.text for caveat in caveats(Story(contents))]
     assert [text for text in texts if "forks" in text] == ["no forks were logged (audit, sysmon)"]
+
+
+def test_a_loop_that_encrypts_files_is_told_once_and_only_the_originals_are_restored(tmp_path):
+    backtrail = Backtrail(tmp_path)
+    backtrail("import", COMMITTED / "mass_encryption-1/audit-full")
+    incident = backtrail.json("incidents")["incidents"][0]["id"]
+    backtrail("report", f"incident:{incident}", "--output", tmp_path / "report.html")
+    report = sections((tmp_path / "report.html").read_text())
+    assert sum("Command | openssl" in row for row in report["Key steps"]) == 3
+    assert any(line.startswith("Damaged or deleted: 40 files") for line in report["What was taken or changed"])
+    assert {f"{path}.lkd" for path in report["Appendix: restore on web1"]} == set(report["Appendix: set aside on web1"])
