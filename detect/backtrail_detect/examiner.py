@@ -18,6 +18,7 @@ from backtrail_detect.rules.matcher import Matcher
 from backtrail_detect.rules.parsing import PLACEHOLDER
 from backtrail_detect.ties import TieFinder, root_of
 from backtrail_graph.masking.text import mask_text
+from backtrail_graph.model.operations import SIGN_INS
 from backtrail_graph.model.types import SECOND, Edge
 from backtrail_graph.tracking.reader import Reader
 
@@ -33,6 +34,16 @@ class _Tally(NamedTuple):
     value: Value
     process: str
     edge: Edge | None
+
+    @property
+    def times(self) -> int:
+        """Returns how many matches it stands for. A log's failed sign-ins from one peer are one edge."""
+        return self.edge.count if self.edge and self.edge.op in SIGN_INS else 1
+
+    def times_within(self, span: int) -> int:
+        """Returns how many of those fall in a span of time, if they are spread evenly."""
+        lasted = self.edge.last - self.edge.first if self.edge else 0
+        return max(self.times * span // max(lasted, span), 1)
 
 
 class Examiner:
@@ -69,14 +80,14 @@ class Examiner:
             in_order = sorted(tallies, key=lambda it: (it.at, it.process, str(it.value)))
             for burst in _bursts(in_order, rule.threshold):
                 first = Event(processes.get(burst[0].process), burst[0].edge)
-                self._record(recorder, finder, rule, first, [it.value for it in burst])
+                self._record(recorder, finder, rule, first, burst)
                 tallies.difference_update(burst)
             self._tallies[key] = {it for it in tallies if now - it.at <= rule.threshold.seconds * SECOND}
             if not self._tallies[key]:
                 del self._tallies[key]
 
     def _record(
-        self, recorder: Recorder, finder: TieFinder, rule: Rule, event: Event, burst: list[Value] | None = None
+        self, recorder: Recorder, finder: TieFinder, rule: Rule, event: Event, burst: list[_Tally] | None = None
     ) -> None:
         summary = rule.summary
         if rule.escalation and self._matcher.escalates(rule, event):
@@ -86,7 +97,10 @@ class Examiner:
         def make() -> Detection:
             target = event.target.id if event.edge else ""
             reason, ties = _reason(rule, event, burst), finder.ties(event, summary.tactic)
-            return Detection(at, at, event.process.node.id, reason, ties, target)
+            detection = Detection(at, at, event.process.node.id, reason, ties, target)
+            if event.edge and FIELDS["is_code"](event) == "false":  # that its code ran is on record
+                detection.from_command, detection.attempted = event.edge.from_command, event.edge.attempted
+            return detection
 
         recorder.add(summary, describe_likeness(event, of_burst=bool(burst)), at, root_of(event), make)
 
@@ -104,20 +118,21 @@ def _bursts(tallies: list[_Tally], threshold: Threshold) -> Iterator[list[_Tally
         if tally is None:
             return
         window.append(tally)
-        values[tally.value] += 1
+        values[tally.value] += tally.times_within(span)
         while not passed and tally.at - window[0].at > span:
-            values -= Counter([window.popleft().value])
-        passed |= len(values) >= threshold.at_least
+            oldest = window.popleft()
+            values -= Counter({oldest.value: oldest.times_within(span)})
+        passed = passed or (values.total() if threshold.distinct == "time" else len(values)) >= threshold.at_least
 
 
-def _reason(rule: Rule, event: Event, burst: list[Value] | None) -> str:
+def _reason(rule: Rule, event: Event, burst: list[_Tally] | None) -> str:
     template = rule.reason if event.process.invocation.command else rule.reason.replace("{command}", "{program}")
     reason = PLACEHOLDER.sub(lambda match: _quote(FIELDS[match[1]](event)), template)
     if not (burst and rule.threshold):
         return reason
     if rule.threshold.distinct == "time":
-        return f"{reason}, {len(burst):,} times"
-    values = list(dict.fromkeys(burst))
+        return f"{reason}, {sum(it.times for it in burst):,} times"
+    values = list(dict.fromkeys(it.value for it in burst))
     more = f" and {len(values) - _QUOTED_VALUES:,} more" if len(values) > _QUOTED_VALUES else ""
     return f"{reason}: {', '.join(map(_quote, values[:_QUOTED_VALUES]))}{more}"
 

@@ -57,6 +57,9 @@ class Ties(Struct, frozen=True, omit_defaults=True):
     links: tuple[str, ...] = ()  # sessions and connections; detections that share one are connected
     causes: tuple[str, ...] = ()  # the roots that wrote what it ran or read
     hints: tuple[str, ...] = ()  # addresses, paths, accounts and services; they connect only what is suspicious
+    inferred: tuple[str, ...] = ()  # those of the entry, the links and the causes that no record proves
+    account: str = ""  # as whom a login signed in
+    client: str = ""  # the address from which the request or login certainly came
 
 
 class Detection(Struct, omit_defaults=True, gc=False):
@@ -69,6 +72,8 @@ class Detection(Struct, omit_defaults=True, gc=False):
     count: int = 1
     seed: str = ""  # the id that its incident has if this is the incident's oldest detection
     noted: int = 0  # when it was first stored, by the wall clock
+    from_command: bool = False  # its event is inferred from a command line
+    attempted: bool = False  # and no record confirms that it took effect
 
 
 class Series(Struct, omit_defaults=True):

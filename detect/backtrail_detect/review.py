@@ -3,11 +3,13 @@
 It reads the graph and not the batches, so its result does not depend on the order in which evidence arrived.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain
 
 from backtrail_detect import storage
 from backtrail_detect.events.event import INFLOWS, START, Event, events_of
-from backtrail_detect.events.process import Processes
+from backtrail_detect.events.process import Process, Processes
 from backtrail_detect.examiner import Examiner
 from backtrail_detect.model import DAY, Series
 from backtrail_detect.recording import Recorder
@@ -21,6 +23,9 @@ from backtrail_graph.tracking.reader import Reader
 
 _PROCESSES_IN_A_SCAN = 500_000
 _PROCESSES_IN_A_ROUND = 2_000
+_PLENTIFUL = frozenset({"read", "receive", "send"})  # most of a graph's edges, which rules want of few processes
+
+_Wanted = Callable[[Process, str], bool]
 
 
 def review(store: Store) -> None:
@@ -54,24 +59,36 @@ def try_rules(store: Store, rules: Iterable[Rule]) -> Iterator[Series]:
 
 def stored_events(store: Store, kinds: frozenset[str]) -> Iterator[Event]:
     """Yields all the store's events of these kinds."""
-    return (event for host in load_hosts(store) for events in _rounds(store, kinds, host, 0) for event in events)
+    return (event for host in load_hosts(store) for events in _rounds(store, kinds, _any, host, 0) for event in events)
 
 
 def _examine(store: Store, matcher: Matcher, recorder: Recorder, host: str, since: int) -> None:
     examiner = Examiner(matcher)
-    for events in _rounds(store, matcher.events, host, since):
+    for events in _rounds(store, matcher.events, matcher.may_match, host, since):
         examiner.examine(recorder, events)
     examiner.settle(Reader(store), recorder, TIME_MAX)
 
 
-def _rounds(store: Store, kinds: frozenset[str], host: str, since: int) -> Iterator[Iterator[Event]]:
+def _rounds(store: Store, kinds: frozenset[str], wanted: _Wanted, host: str, since: int) -> Iterator[Iterator[Event]]:
     """Yields the events of some processes at a time, each round with caches of its own, which bounds the memory."""
     ids = _processes(store, host, since)
     for start in range(0, len(ids), _PROCESSES_IN_A_ROUND):
-        reader = Reader(store)
-        nodes = reader.load(ids[start : start + _PROCESSES_IN_A_ROUND])
+        processes, own = Processes(Reader(store)), ids[start : start + _PROCESSES_IN_A_ROUND]
+        processes.load(set(own))
+        nodes = processes.reader.load(own)
         starts = [node for node in nodes if node.first_seen >= since and START in kinds]
-        yield events_of(Processes(reader), starts, _edges(reader, nodes, kinds - {START}, since))
+        by_ops: defaultdict[frozenset[str], list[Node]] = defaultdict(list)
+        for node in nodes:
+            process = processes.get(node.id)
+            by_ops[frozenset(op for op in _PLENTIFUL if not wanted(process, op))].append(node)
+        edges = (
+            _edges(processes.reader, alike, kinds - unwanted - {START}, since) for unwanted, alike in by_ops.items()
+        )
+        yield events_of(processes, starts, list(chain.from_iterable(edges)))
+
+
+def _any(_process: Process, _op: str) -> bool:
+    return True
 
 
 def _processes(store: Store, host: str, since: int) -> list[str]:

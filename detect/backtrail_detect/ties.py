@@ -9,9 +9,10 @@ from typing import NamedTuple
 from backtrail_detect.events.event import Event
 from backtrail_detect.events.fields import FIELDS
 from backtrail_detect.events.process import Process, Processes
-from backtrail_detect.events.relations import writers
+from backtrail_detect.events.relations import writes
 from backtrail_detect.model import OriginKind, Ties
 from backtrail_graph.model.index_keys import session_of
+from backtrail_graph.model.text import decode_escaped
 from backtrail_graph.model.types import SECOND, Direction, Edge, Kind, Node
 from backtrail_graph.tracking.joins import Joiner
 from backtrail_graph.tracking.lineage import NO_LOGIN
@@ -27,7 +28,13 @@ _IPV4 = re.compile(
 )
 _SCRATCH_PATH = re.compile(r"(?<![\w./-])/(?:tmp|var/tmp|dev/shm)/[\w.+@-]{1,200}")
 _MOST_HINTS = 4
+_LONGEST_ACCOUNT = 40
 _CONTACTS_THE_INTRUDER = ("execution", "command-and-control", "exfiltration", "persistence")
+
+
+class _Tie(NamedTuple):
+    key: str
+    recorded: bool = True
 
 
 class Client(NamedTuple):
@@ -36,6 +43,7 @@ class Client(NamedTuple):
     socket: Node
     certain: bool
     caller: Process | None = None  # the monitored process at its other end
+    matched_by_time: bool = False  # that other end is a guess
 
 
 class TieFinder:
@@ -43,22 +51,24 @@ class TieFinder:
         self._processes, self._reader = processes, processes.reader
         self._joiner = Joiner(self._reader)
         self._clients: dict[Process, Client | None] = {}
-        self._suppliers: dict[Process, set[str]] = {}
+        self._suppliers: dict[Process, list[_Tie]] = {}
 
     def ties(self, event: Event, tactic: str) -> Ties:
         process, client = event.process, self._client(event)
         kind, starter = self._origin(event)
-        links = [*self._session(process), *self._ends(client.socket if client and kind is OriginKind.LOGIN else None)]
+        signed_in = client.socket if client and kind is OriginKind.LOGIN else None
+        links = [*map(_Tie, self._session(process)), *self._ends(signed_in)]
         if event.op == "login" and process.facts.session not in (None, NO_LOGIN):
-            links.append(f"session:{session_of(process.node)}")
+            links.append(_Tie(f"session:{session_of(process.node)}"))
         if tactic == "lateral-movement" and event.target.kind is Kind.SOCKET:
             links += self._ends(event.target)
-        causes = {root for above in islice(process.line(), _LONGEST_LINE) for root in self._suppliers_of(above)}
+        causes = {tie for above in islice(process.line(), _LONGEST_LINE) for tie in self._suppliers_of(above)}
         if client:
-            causes.add(client.socket.id)  # which an IDS alert may have as its root
+            causes.add(_Tie(client.socket.id, client.certain))  # which an IDS alert may have as its root
         if client and client.caller:
-            causes.add(client.caller.origin.root.node.id)
-        root = root_of(event)
+            causes.add(_Tie(client.caller.origin.root.node.id, client.certain and not client.matched_by_time))
+        root, recorded = root_of(event), {it.key for it in (*links, *causes) if it.recorded}
+        address = client.socket.facts.remote_ip if client and client.certain else None
         return Ties(
             root,
             kind,
@@ -66,9 +76,12 @@ class TieFinder:
             client.socket.id if client else "",
             process.origin.managed,
             self._is_untraced(process, kind, client),
-            tuple(links),
-            tuple(sorted(causes - {root})),
+            tuple(it.key for it in links),
+            tuple(sorted({it.key for it in causes} - {root})),
             tuple(dict.fromkeys(self._hints(event, tactic))),
+            tuple(sorted({it.key for it in (*links, *causes)} - recorded - {root})),
+            decode_escaped((signed_in and signed_in.facts.account) or b"")[:_LONGEST_ACCOUNT],
+            address if address and _is_remote(address) else "",
         )
 
     def scope(self, event: Event) -> str:
@@ -98,9 +111,11 @@ class TieFinder:
         if own and not process.daemon and process.facts.session not in (None, NO_LOGIN):
             yield f"session:{session_of(process.node)}"
 
-    def _ends(self, socket: Node | None) -> list[str]:
+    def _ends(self, socket: Node | None) -> list[_Tie]:
         """Returns both ends of a connection, so that it links two hosts whichever of them is examined later."""
-        return [socket.id, *(join.peer.id for join in self._joiner.joins(socket))] if socket else []
+        if not socket:
+            return []
+        return [_Tie(socket.id), *(_Tie(join.peer.id, join.certain) for join in self._joiner.joins(socket))]
 
     def _hints(self, event: Event, tactic: str) -> Iterator[str]:
         process, client, (kind, starter) = event.process, self._client(event), self._origin(event)
@@ -175,23 +190,23 @@ class TieFinder:
                 break
             caller = self._processes.get(edge.source)
             if caller.daemon is not OriginKind.SERVER:
-                return client._replace(caller=caller)
+                return client._replace(caller=caller, matched_by_time=not all(it.certain for it in joins))
             if not (further := self._served(caller, edge.first, edge.thread)):
                 return client._replace(certain=False)
             client = further._replace(certain=client.certain and further.certain)
         return client
 
-    def _suppliers_of(self, process: Process) -> set[str]:
+    def _suppliers_of(self, process: Process) -> list[_Tie]:
         """Returns the roots of the trees that wrote the program or script of the process, other than as a package."""
         if process not in self._suppliers:
             inputs = (Event(process, edge) for edge in ([] if process.daemon else process.changed_inputs))
             code = [event for event in inputs if FIELDS["is_code"](event) == "true"]
-            self._suppliers[process] = {
-                writer.origin.root.node.id
+            self._suppliers[process] = [
+                _Tie(writer.origin.root.node.id, not edge.inferred)
                 for event in code
-                for writer in writers(process, event.target, event.at)
-                if not (writer.daemon or "package-manager" in writer.roles)
-            }
+                for edge in writes(process, event.target, event.at)
+                if not ((writer := self._processes.get(edge.source)).daemon or "package-manager" in writer.roles)
+            ]
         return self._suppliers[process]
 
 

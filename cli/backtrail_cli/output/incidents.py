@@ -7,7 +7,13 @@ from rich.text import Text
 from backtrail_cli.output.labels import clock
 from backtrail_detect.model import SEVERITIES
 from backtrail_graph.model.text import escape_controls
-from backtrail_query.incidents.schemas import DetectionView, IncidentList, IncidentSummary, IncidentView
+from backtrail_query.incidents.schemas import (
+    DetectionView,
+    IncidentList,
+    IncidentSummary,
+    IncidentView,
+    SuppressionList,
+)
 
 _STYLES = {"critical": "bold red", "high": "red", "medium": "yellow", "low": "dim", "info": "dim"}
 _DETECTIONS_IN_A_LIST = 6
@@ -38,6 +44,15 @@ def detail_lines(view: IncidentView) -> Iterator[Text]:
     yield Text(f"\n`backtrail trace forward incident:{view.id}` draws it", "dim")
 
 
+def suppression_lines(view: SuppressionList) -> Iterator[Text]:
+    if not view.suppressions:
+        yield Text("No suppressions")
+    for it in view.suppressions:
+        yield Text(escape_controls(f"{it.id}  {it.rule} on {it.host}: {it.description}"))
+        closed = f"{it.author} closed incident:{it.incident} at {clock(it.created)[:19]}: {it.reason}"
+        yield Text(escape_controls(f"  {closed}"), "dim")
+
+
 def _heading(incident: IncidentSummary) -> Iterator[Text]:
     yield Text.assemble(
         (f"{incident.severity} {incident.score:.2f}", _STYLES[incident.severity]),
@@ -63,6 +78,8 @@ def detection_line(view: DetectionView) -> Text:
         view.author and f"by {view.author}",
         view.node.pid is not None and f"pid {view.node.pid}",
         view.count > 1 and f"{view.count:,} times",
+        view.from_command and ("attempted" if view.attempted else "inferred"),
+        view.guess and "linked by a guess",
         view.routine and "routine",
         view.suppressed and "suppressed",
     ]

@@ -9,11 +9,17 @@ definitions:
   - &runs_code {role: [shell, interpreter]}
   - &commands_from_input {role: shell, reads_commands: true, not: {arg0: "-*"}}
   - &inline_script {role: interpreter, inline: true}
-  - &scratch_code {code_place: scratch, managed: false, not: {code: ["*/go-build*", "/tmp/.mount_*", "/tmp/_MEI*"]}}
+  - &scratch_code {code_place: scratch, managed: false, not: {code: ["*/go-build*.test", "/tmp/.mount_*", "/tmp/_MEI*"]}}
   - &concealed_code
     all: [*scratch_code]
     any: [{code_place: hidden}, {code: ["/dev/shm/*", "/run/shm/*", "/dev/mqueue/*", "*/lock/*"]}]
   - &code_in_memory {exe: ["/memfd:*", "memfd:*", "/proc/*/fd/*", "/dev/fd/*"], not: {exe: "*runc*"}}
+  - &own_folder {exe: {matches: '^/(tmp|var/tmp|dev/shm|run/(shm|user)|home|root|var/www|srv|mnt|media)/|/\.[^/]*(/|$)'}}
+  - &stray_program # a binary that lies where none is installed, and is no part of a person's tools
+    all: [*own_folder, *unmanaged]
+    not:
+      - role: [shell, interpreter]
+      - exe: {matches: '/(s?bin|libexec|node_modules)/|^/(home/[^/]+|root)/\.[\w-]+/[^.]|^/tmp/(\.mount_|_MEI)|\.test$'}
   - &ad_hoc_program
     any: [{role: relay}, *inline_script, *scratch_code, *code_in_memory]
   - &remote_peer

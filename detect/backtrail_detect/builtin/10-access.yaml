@@ -5,8 +5,36 @@
     techniques: [T1505.003, T1190]
     outcome: a shell
     reason: "The shell `{command}` was started by {starter}"
-    when: {role: shell, origin: server, exposed: true, not: {ancestor: *shell}}
+    when:
+      all: [&first_shell_of_a_server {role: shell, origin: server, exposed: true, not: {ancestor: *shell}}]
+      not:
+        - {script: {matches: '^(/usr)?/s?bin/[^/]+$'}} # an installed program that happens to be a script
+        - &only_helpers
+          commands:
+            matches: '^((cd|exec|export|test|\[|sendmail\S*|procmail|convert|magick|identify|gs|ffmpeg|ffprobe|pdf\w+|wkhtmlto\w+|exiftool|unoconv|soffice|libreoffice|clamd?scan|jpegoptim|optipng|pngquant|cwebp|tesseract|rotatelogs|cronolog|stty|tput|df|du|uptime|nproc|getconf|locale|ldconfig)(; |$))+$'
     escalate: {to: high, when: {reads_commands: true}}
+
+  - name: server-started-helper
+    title: A server ran a usual helper through a shell
+    severity: info
+    tactic: execution
+    techniques: [T1059.004]
+    reason: "The shell `{command}` was started by {starter}"
+    when: {all: [*first_shell_of_a_server, *only_helpers]}
+
+  - name: command-injected
+    title: A command was slipped in behind a service's own
+    severity: high
+    tactic: initial-access
+    techniques: [T1190, T1059.004]
+    outcome: a command injection
+    reason: "{starter} started `{command}`, in which an intruder's usual first command follows another"
+    when:
+      command: {matches: '[;&|\n]\s*(id|whoami|cat /etc/passwd)\s*($|[;&|#])'}
+      all: [*shell, *unmanaged]
+      origin: [server, service, unknown]
+      uid: "*"
+      not: [{ancestor: *shell}, {commands: {matches: '^(cd|echo|export|pwd|date|uname|hostname|id|whoami|cat|\.|source)(;|$)'}}]
 
   - name: server-explored-by-hand
     title: A server ran the commands of someone looking around
@@ -120,4 +148,4 @@
       - {event: connect, port: 22, all: [*not_a_daemon]}
     escalate:
       to: high
-      when: {exposed: true, not: {ancestor: {program: [git, rsync, "pg*"]}}}
+      when: {exposed: true, any: [{ancestor: *commands_from_input}, {not: {ancestor: [{program: [git, rsync, scp, sftp, "pg*", "check_*"]}, {script: "*"}]}}]}

@@ -46,7 +46,7 @@
     severity: medium
     tactic: execution
     techniques: [T1059.004]
-    outcome: an interactive shell
+    outcome: a shell
     reason: "{parent_program} started `{command}`, which is how a shell is run on a connection and not a terminal"
     when: {command: {matches: '^(\S*/)?(ba|da|z)?sh (-p )?-i( -p)?$'}, managed: false, not: {parent: {role: [elevator, login-server]}}}
     escalate: {to: high, when: [*exposed, *scheduled, {origin: job, parent: {script: "*"}}]}
@@ -89,7 +89,7 @@
             written_by: *downloader
             not: [{parent: {role: package-manager}}, {written_by: {role: [package-manager, compiler]}}]
       - {event: read, script: "*", is_code: true, all: [*downloaded]}
-    escalate: {to: high, when: [*exposed, *concealed_code]}
+    escalate: {to: high, when: [*exposed, *concealed_code, {origin: [service, unknown], uid: {at_least: 1}, all: [*scratch_code]}]}
 
   - name: download-piped-to-shell
     title: A download was piped into a shell
@@ -119,7 +119,7 @@
     when:
       role: [fetcher, relay]
       exposed: true
-      not: [{program: "git-*"}, {command: {matches: '\b(localhost|127\.0\.0\.1)\b'}}]
+      not: [{program: "git-*"}, {command: {matches: '\b(localhost|127\.0\.0\.1|169\.254\.169\.254)\b|\s(-T|--upload-file)\s'}}]
 
   - name: download-from-address
     title: A file was fetched from a bare address into a folder that anyone can write
@@ -152,6 +152,7 @@
             - '(?s)\b(exec|eval)\s*\(.*(b64decode|base64_decode|decode_base64|zlib\.decompress|fromhex)'
         all: [*runs_code, *unmanaged]
       - {event: read, reads_commands: true, kind: pipe, written_by: {program: [base64, base32, xxd]}, not: {arg0: "-*"}}
+      - {program: base64, managed: false, not: {command: "*"}, sibling: {all: [*runs_code], not: {command: "*"}}} # a log with no arguments
     escalate: {to: high, when: *exposed}
 
   - name: run-from-memory
@@ -163,7 +164,7 @@
     reason: "`{command}` ran a program that was never on a disk"
     when:
       - all: [*code_in_memory]
-        not: [{role: container-runtime}, {arg1: init}, {parent: {role: [container-runtime, supervisor]}}]
+        not: [{role: container-runtime}, {arg1: [init, --deserialize]}, {parent: {role: [container-runtime, supervisor]}}]
 
   - name: run-from-deleted-file
     title: A program was run and its file deleted
@@ -225,6 +226,32 @@
       all: [*remote_peer]
       not: {role: fetcher}
     escalate: {to: high, when: [*exposed, *concealed_code, *scheduled]}
+
+  - name: stray-program-took-orders
+    title: A program that talks to the network ran commands
+    severity: medium
+    tactic: command-and-control
+    techniques: [T1219, T1059.004]
+    outcome: a remote-controlled program
+    reason: "{parent_program}, which is no installed program and has a peer on the network, started `{command}`"
+    when:
+      all: [*shell]
+      not: {script: "*"}
+      parent:
+        all: [*stray_program]
+        any:
+          - {command: {matches: '://|\b\d{1,3}(\.\d{1,3}){3}\b'}}
+          - {did: {event: connect, all: [*remote_peer]}}
+    escalate: {to: high, when: {command: {matches: '(-c|[;&|])\s*(id|whoami|cat /etc/passwd)\s*($|[;&|])'}}}
+
+  - name: dropped-program-opened-shell
+    title: A dropped program opened a shell
+    severity: high
+    tactic: execution
+    techniques: [T1059.004]
+    outcome: an interactive shell
+    reason: "{parent_program}, from a folder that anyone can write, started `{command}` to take commands, as an implant does"
+    when: {all: [*commands_from_input], parent: {code_place: scratch, all: [*stray_program]}}
 
   - name: server-made-executable
     title: A server's account made a file executable

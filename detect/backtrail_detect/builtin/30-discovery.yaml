@@ -13,7 +13,7 @@
       all: [*exposed, *interactive_or_inline_parent]
 
   - name: unattended-identity-check
-    title: A shell with no login asked who it was
+    title: A process with no login asked who it was
     severity: medium
     tactic: discovery
     techniques: [T1033]
@@ -26,7 +26,7 @@
       exposed: false
       uid: "*"
       all: [*unmanaged]
-      parent: {role: shell, not: {script: "*"}}
+      any: [{parent: {role: shell, not: {script: "*"}}}, {uid: {at_least: 1}, not: {ancestor: {program: "*"}}}]
 
   - name: discovery-burst
     title: A burst of discovery commands

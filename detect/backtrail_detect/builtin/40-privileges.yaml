@@ -9,13 +9,26 @@
       - event: [start, setuid]
         privileged: true
         gained_root: true
-        any: [{uid: 0}, {role: [shell, interpreter, viewer]}, *escapable, {not: {code_place: library}}]
+        any: [{uid: 0}, {role: [shell, interpreter, viewer]}, *escapable, *own_folder, *code_in_memory]
         not:
-          - &installed_helper {role: [setuid-helper, account-checker], code_place: library}
+          - &installed_helper {role: [setuid-helper, account-checker], not: *own_folder}
           - parent: [*installed_helper, {role: [supervisor, container-runtime]}]
       - role: shell
         privileged: true
         parent: {euid: 0, uid: {at_least: 1}, not: [*installed_helper, *shell, {ancestor: *installed_helper}]}
+
+  - name: dropped-program-gave-root
+    title: A dropped program gave a root shell
+    severity: high
+    tactic: privilege-escalation
+    techniques: [T1068]
+    outcome: a root shell
+    reason: "The shell `{command}` has root's rights, below a dropped program that had none, with no sudo between them"
+    when:
+      all: [*commands_from_input]
+      privileged: true
+      ancestor: {all: [*stray_program], privileged: false, user: "*", code_place: scratch}
+      not: {ancestor: [{program: [sudo, doas]}, {privileged: true, all: [*commands_from_input]}]}
 
   - name: known-root-exploit
     title: A known exploit for root was tried
@@ -52,7 +65,11 @@
     techniques: [T1078.003]
     outcome: a switch to another account
     reason: "`{command}` ran on behalf of {starter}"
-    when: {program: su, exposed: true, not: {uid: 0}, ancestor: {privileged: false, user: "*"}}
+    when:
+      program: su
+      exposed: true
+      not: {uid: 0}
+      any: [{ancestor: {privileged: false, user: "*"}}, {user: "*", not: [{user: root}, {ancestor: {user: "*"}}]}]
 
   - name: sudo-shell-escape
     title: A shell escaped from a program run by sudo
@@ -62,9 +79,17 @@
     outcome: a root shell
     reason: "The shell `{command}` got root's rights from inside {parent_program}, below a sudo that ran no shell"
     when:
-      all: [*commands_from_input, *unmanaged]
-      privileged: true
-      ancestor: {any: [*escapable, *inline_script], parent: {program: [sudo, doas]}}
+      - all: [*commands_from_input, *unmanaged]
+        privileged: true
+        ancestor: {any: [*escapable, *inline_script], parent: {program: [sudo, doas]}}
+      - all: [*commands_from_input]
+        privileged: true
+        ancestor: # any program at all, if its arguments slip it a shell and it is not made to start one
+          command: {matches: '/bin/(ba|da|z)?sh\b|^\S*apt(-get)? changelog'}
+          parent: {program: [sudo, doas]}
+          not:
+            - role: [shell, elevator, login-server, container-runtime, debugger]
+            - program: [env, chroot, "*chroot", nsenter, unshare, ip, setpriv, capsh, tmux, screen, script, "lxc*", "systemd-*", machinectl, podman, bwrap, firejail, nice, taskset, numactl, cgexec, runcon, sesh]
 
   - name: sudo-tool-ran-command
     title: A program run by sudo ran a shell command
@@ -151,6 +176,8 @@
           - 'unix-socket\s+\S*docker\.sock.*/containers/create'
       contained: true
       all: [*unmanaged]
+      # Storage drivers and node agents do this as their work, with no shell on either side.
+      any: [{command: {matches: '\b(ba|da|z)?sh\b|docker\.sock|^\S+\s+\S+$'}}, {not: {parent: {not: {role: [shell, interpreter, container-runtime]}}}}]
 
   - name: container-given-host
     title: A container was started with the host's files

@@ -56,7 +56,7 @@
     severity: medium
     tactic: persistence
     techniques: [T1136.001, T1098]
-    outcome: a new account
+    outcome: a new or changed account
     reason: *persistence_reason
     when: {event: *changes, technique: T1136.001, all: [*by_hand]}
     escalate: *by_an_intruder

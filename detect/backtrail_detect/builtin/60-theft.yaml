@@ -22,7 +22,7 @@
     severity: medium
     tactic: credential-access
     techniques: [T1003.008]
-    outcome: the theft of password hashes
+    outcome: a read of the password hashes
     reason: "`{command}` reads the file of password hashes"
     when:
       command: {matches: '(^|[\s@=<])/etc/shadow-?(\s|$)'}
@@ -119,6 +119,19 @@
     reason: "`{command}` sends a file away"
     when: {all: [*uploads, *unmanaged]}
     escalate: {to: medium, when: *exposed}
+
+  - name: file-copied-out
+    title: A file was copied to another host
+    severity: low
+    tactic: exfiltration
+    techniques: [T1048.002]
+    outcome: files being copied away
+    reason: "`{command}` copies files to another host"
+    when:
+      program: [scp, rsync]
+      command: {matches: '\s[\w.@-]+:\S*$'}
+      not: [{origin: job}, {managed: true}, {command: {matches: '\s(-t|-f|--server)\s|[\s@](10|192\.168|172\.(1[6-9]|2\d|3[01]))(\.\d+)+:\S*$'}}]
+    escalate: {to: medium, when: {ancestor: *stray_program}}
 
   - name: archive-sent
     title: An archive or a dump was made and sent away

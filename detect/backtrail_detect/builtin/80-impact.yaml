@@ -73,6 +73,22 @@
         domain: {matches: '(?i)(^|\.)(minexmr|supportxmr|moneroocean|nanopool|hashvault|c3pool|2miners|herominers|nicehash|xmrpool)\.'}
       - {event: connect, port: [3333, 5555, 7777, 14433, 14444, 45700], all: [*scratch_code, *remote_peer]}
 
+  - name: system-files-deleted
+    title: Many of the system's own files were deleted
+    severity: medium
+    tactic: impact
+    techniques: [T1485]
+    outcome: destroyed data
+    reason: "`{command}` deleted one system file after another"
+    when:
+      event: unlink
+      path: {matches: '^/(boot|etc|(usr/)?s?bin)/'}
+      all: [*unmanaged, *not_a_daemon]
+      contained: false
+      not: {path: {matches: '(\.(lock|tmp|sw[a-p]x?|\d+)|[~+-])$|^/etc/(ssl/certs|alternatives|letsencrypt|\.git)/'}}
+    threshold: {distinct: path, at_least: 50, seconds: 120}
+    escalate: {to: high, when: [*exposed, *stray_program]}
+
   - name: destruction
     title: A disk or a system folder was wiped
     severity: high
@@ -81,7 +97,7 @@
     outcome: destroyed data
     reason: "`{command}` destroys data wholesale"
     when:
-      - {program: rm, command: {matches: '--no-preserve-root|\s-\w*[rR]\w*\s(.*\s)?/(boot|etc|home|usr|var|var/log)/?(\s|$)'}, managed: false}
+      - {program: rm, command: {matches: '--no-preserve-root|\s-\w*[rR]\w*\s(.*\s)?/(boot|boot/grub2?|boot/efi|etc|home|usr|var|var/log)/?(\s|$)'}, managed: false}
       - program: [dd, shred]
         command: {matches: '(if=/dev/(zero|u?random)\s.*of=|^\S*shred\s(.*\s)?)/dev/([shv]da|xvda|nvme0n1)(\s|$)'}
         all: [*unmanaged]

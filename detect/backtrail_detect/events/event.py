@@ -35,11 +35,15 @@ class Event:
         return self._path
 
     @property
+    def target_id(self) -> str:
+        if not self.edge:
+            return self.process.node.id
+        return self.edge.source if self.op in INFLOWS else self.edge.target
+
+    @property
     def target(self) -> Node:
         """Returns what the process acted on. For a start, that is the process itself."""
-        if not self.edge:
-            return self.process.node
-        return self.process.processes.reader.node(self.edge.source if self.op in INFLOWS else self.edge.target)
+        return self.process.processes.reader.node(self.target_id)
 
     def _name(self) -> Name | None:
         """Returns the name that the target had at the time. For a rename, that is its new name."""

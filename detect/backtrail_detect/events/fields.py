@@ -47,9 +47,17 @@ def _places(path: bytes) -> frozenset[str]:
 
 
 def _place(event: Event) -> Place | None:
-    path = event.path
-    roles = (Role.SECRET,) if event.op == "read" else (Role.PERSISTENCE, Role.LOG, Role.SECRET)
-    return next(filter(None, (place_of(path, role) for role in roles)), None)
+    return place_of(event.path, Role.SECRET) if event.op == "read" else _changed_place(event.path)
+
+
+@lru_cache(maxsize=16_384)
+def _changed_place(path: bytes) -> Place | None:
+    return place_of(path, Role.PERSISTENCE) or place_of(path, Role.LOG) or place_of(path, Role.SECRET)
+
+
+@lru_cache(maxsize=16_384)
+def _extension(path: bytes) -> str | None:
+    return _text(posixpath.splitext(path)[1]) or None
 
 
 def _creator(process: Process) -> Process | None:
@@ -68,7 +76,9 @@ def _argument(index: int, event: Event) -> str | None:
 def _gained_root(event: Event) -> bool:
     """Returns whether the process has root's rights and its parent did not. A parent may give them up later."""
     process, parent = event.process, event.process.previous
-    if not (process.privileged and parent and parent.facts.uid is not None) or parent.privileged:
+    if not (process.privileged and parent) or parent.privileged:
+        return False
+    if parent.facts.uid is None and (parent.facts.user or b"root") == b"root":  # Sysmon gives most users by name alone
         return False
     if parent.facts.pid != process.facts.pid and process.facts.ppid not in (None, parent.facts.pid):
         return False  # the parent is a guess, and a sudo may have come between them
@@ -104,7 +114,7 @@ def _is_of_host(event: Event) -> bool:
 def _added_suffix(event: Event) -> str | None:
     """Returns what a rename added to a name, or else the extension of the target."""
     if event.op != "rename":
-        return _text(posixpath.splitext(event.path)[1]) or None
+        return _extension(event.path)
     path, old = event.path, event.old_name
     return _text(path.removeprefix(old.path)) if old and path.startswith(old.path + b".") else None
 
@@ -145,7 +155,7 @@ def _describe_target(event: Event) -> str:
 def _starter(event: Event) -> str:
     above = event.process.origin.root.previous
     unnamed = "an unnamed server" if event.process.origin.kind is OriginKind.SERVER else "an unrecorded process"
-    return (above.invocation.program if above else "") or unnamed
+    return (above and (above.invocation.program or "init" * (above.facts.pid == 1))) or unnamed
 
 
 def _user(process: Process | None) -> str | None:
@@ -208,7 +218,7 @@ TARGET_FIELDS: dict[str, Field] = {
     "is_program": lambda event: _flag(_text(event.path or None) == event.process.code_path),
     "of_host": lambda event: _flag(_is_of_host(event)),
     "named": lambda event: _flag(_is_named(event)),
-    "changed": lambda event: _flag(event.process.processes.changed([event.target.id])),
+    "changed": lambda event: _flag(event.process.processes.is_changed(event.target_id)),
     "deleted": lambda event: _flag(_is_deleted(event)),
     "suffix": _added_suffix,
     "replaces_original": lambda event: _flag(_replaces_original(event)),

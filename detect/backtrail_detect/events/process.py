@@ -5,6 +5,7 @@ They are called daemons here, and the first process below one is a root.
 """
 
 import posixpath
+import re
 from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -24,10 +25,13 @@ _DAEMON_ROLES = {
     "scheduler": OriginKind.JOB,
     "supervisor": OriginKind.JOB,
 }
+_WITHOUT_A_PERSON = (OriginKind.JOB, OriginKind.SERVICE, OriginKind.UNKNOWN)
 _NEVER_DAEMONS = frozenset({"shell", "relay", "elevator", "package-manager", "fetcher", "remote-shell"})
 _MANAGERS = frozenset({"package-manager", "configuration-manager", "build-agent"})
-_MANAGED_MARKS = ("/.ansible/tmp/", "/ansible-tmp-", "echo BECOME-SUCCESS-", " && sleep 0", "@tmp/durable-")
+_MARKS_OF_ANSIBLE = re.compile(r"/\.ansible/tmp/|/ansible-tmp-|echo BECOME-SUCCESS-| && sleep 0")
+_BUILD_FOLDERS = re.compile(rb"/jenkins\w*/workspace/|/actions-runner/_work/")
 _WEB_ACCOUNTS = (33, 48, b"www-data", b"apache", b"nginx", b"http", b"wwwrun", b"www", b"tomcat")
+_AS_CRON_RUNS_IT = ("/bin/sh -c ", "/bin/bash -c ", "/usr/bin/sh -c ", "/usr/bin/bash -c ")  # sshd gives no path
 _LOOPBACK = ("127.0.0.1", "::1")
 _MOST_INPUTS = 300
 _FEW_EDGES = 4
@@ -75,6 +79,9 @@ class Processes:
             degrees = self.reader.store.degrees(Direction.BACKWARD, [Window(node) for node in unknown], 1)
             self._inflows |= zip(unknown, degrees, strict=True)
         return [node for node in nodes if self._inflows[node]]
+
+    def is_changed(self, node: str) -> bool:
+        return bool(self._inflows[node] if node in self._inflows else self.changed([node]))
 
     def edges(
         self, direction: Direction, node: str, ops: Collection[str], limit: int, until: int = TIME_MAX
@@ -163,16 +170,18 @@ class Process:
             return kind
         if self.roles & _NEVER_DAEMONS or self.invocation.inline is not None or self.invocation.reads_commands:
             return None
-        if "server" in self.roles or ("runtime" in self.roles and at_top and not self.in_login) or self._accepts():
+        unattended = not self.in_login and (at_top or not self.origin.managed)  # a start script may stand above it
+        if "server" in self.roles or ("runtime" in self.roles and unattended) or self._accepts():
             return OriginKind.SERVER
-        if at_top and self.facts.preexisting and not self.in_login:
+        if at_top and self._is_older_than_record() and not self.in_login:
             return OriginKind.SERVER if self._has_web_account() else OriginKind.SERVICE
         return None
 
     def _invocation(self) -> Invocation:
         """Reads how it was started. Where a log has only sudo's own line, that process stands for the command."""
-        own = invocation(self.facts.exe or self.facts.comm or b"", tuple(self.facts.argv or ()))
-        if own.program not in ("sudo", "doas") or not (command := elevated_command(self.facts.argv or ())):
+        argv = tuple(self.facts.argv or ())
+        own = invocation(self.facts.exe or self.facts.comm or (argv[0] if argv else b""), argv)
+        if own.program not in ("sudo", "doas") or not (command := elevated_command(argv)):
             return own
         deeds = self.processes.edges(Direction.FORWARD, self.node.id, ("setuid", "fork", "exec"), _FEW_EDGES)
         stands_in = (deeds or not self.facts.exe) and all(edge.op == "setuid" and edge.inferred for edge in deeds)
@@ -185,24 +194,48 @@ class Process:
         personal = self.origin.kind is OriginKind.LOGIN
         return any(it.protocol != "unix" and not (personal and it.remote_ip in _LOOPBACK) for it in peers)
 
+    def _is_older_than_record(self) -> bool:
+        """The collector says so. A sensor that names each process's parent describes such a one as a parent alone."""
+        facts = self.facts
+        return bool(facts.preexisting or (facts.exe and facts.argv and facts.started is None and not self.previous))
+
     def _has_web_account(self) -> bool:
         return self.facts.uid in _WEB_ACCOUNTS or self.facts.user in _WEB_ACCOUNTS
 
     def _origin(self) -> Origin:
-        above, command = self.previous, self.invocation.command
-        managed = bool(self.roles & _MANAGERS) or any(mark in command for mark in _MANAGED_MARKS)
-        contained = bool(self.facts.container)
+        above, contained = self.previous, bool(self.facts.container)
         if not above:
-            return Origin(self._origin_by_account(OriginKind.UNKNOWN), self, managed, contained)
-        contained |= above.origin.contained or above.daemon is OriginKind.CONTAINER
-        if not above.daemon:
-            return Origin(above.origin.kind, above.origin.root, managed or above.origin.managed, contained)
-        adopted = above.daemon is OriginKind.UNKNOWN or (above.facts.pid == 1 and self._signed_in_below(above))
-        kind = self._origin_by_account(above.daemon) if adopted else above.daemon
-        is_person = self.facts.uid and self.facts.uid == self.facts.login_uid
-        if above.daemon in (OriginKind.SERVER, OriginKind.SERVICE) and is_person and self._signed_in_below(above.image):
-            kind = OriginKind.LOGIN  # through a login server that is not known by its name
-        return Origin(kind, self, managed or bool(above.roles & _MANAGERS), contained)
+            kind = self._origin_by_account(OriginKind.UNKNOWN)
+            return Origin(kind, self, self._is_managed(kind), contained)
+        kind, root, managed, inherited = above.origin
+        contained |= inherited or above.daemon is OriginKind.CONTAINER
+        if not (above.daemon or (kind in _WITHOUT_A_PERSON and self._signed_in_below(above))):
+            return Origin(kind, root, managed or self._is_managed(kind), contained)
+        managed = bool(above.roles & _MANAGERS) or (managed and not above.daemon)
+        kind = self._origin_below(above)
+        return Origin(kind, self, managed or self._is_managed(kind), contained)
+
+    def _origin_below(self, above: "Process") -> OriginKind:
+        """Returns the origin of a tree that begins with this process."""
+        signed_in = self._signed_in_below(above.image)
+        if not above.daemon or above.daemon is OriginKind.UNKNOWN:  # a display manager, or a parent of unknown session
+            return self._origin_by_account(OriginKind.UNKNOWN)
+        if signed_in and (above.facts.pid == 1 or above.daemon is OriginKind.SERVICE):
+            return self._origin_by_account(above.daemon)
+        if above.invocation.program == "systemd" and above.facts.pid != 1 and self.in_login:
+            return OriginKind.LOGIN  # a person's own systemd starts the desktop's terminals
+        in_a_home = self.facts.uid is None and (above.facts.exe or b"").startswith(b"/home/")  # Sysmon gives no uid
+        is_person = in_a_home or (self.facts.uid and self.facts.uid == self.facts.login_uid)
+        if above.daemon is OriginKind.SERVER and is_person and signed_in:
+            return OriginKind.LOGIN  # through a login server that is not known by its name
+        return above.daemon
+
+    def _is_managed(self, kind: OriginKind) -> bool:
+        """Ansible comes through a login, so its marks in a server's command are an intruder's own."""
+        command = self.invocation.command
+        if self.roles & _MANAGERS or "@tmp/durable-" in command or _BUILD_FOLDERS.search(self.facts.cwd or b""):
+            return True
+        return kind is not OriginKind.SERVER and bool(_MARKS_OF_ANSIBLE.search(command))
 
     def _signed_in_below(self, daemon: "Process") -> bool:
         """Returns whether it has a session that it did not inherit."""
@@ -213,7 +246,7 @@ class Process:
         if self._has_web_account() and (self.facts.login_uid or NO_LOGIN) != self.facts.uid:
             return OriginKind.SERVER  # even in a session, since a server keeps that of the admin who restarted it
         if self.in_login:
-            return OriginKind.JOB if self.invocation.command.startswith("/bin/sh -c ") else OriginKind.LOGIN
+            return OriginKind.JOB if self.invocation.command.startswith(_AS_CRON_RUNS_IT) else OriginKind.LOGIN
         return otherwise
 
 

@@ -11,7 +11,7 @@ from backtrail_detect.events.event import Event
 from backtrail_detect.events.process import Process
 from backtrail_graph.linux.places import Role, place_of
 from backtrail_graph.model.index_keys import Key
-from backtrail_graph.model.types import SECOND, Direction, Kind, Node
+from backtrail_graph.model.types import SECOND, Direction, Edge, Kind, Node
 
 _MOST_PROCESSES = 48
 _MOST_EDGES = 300
@@ -26,12 +26,15 @@ _NO_CARRIERS = (Role.DEVICE, Role.LOG, Role.STATE, Role.CONFIGURATION, Role.LOCA
 _SAME_PIPELINE = SECOND // 2
 
 
-def writers(process: Process, node: Node, until: int) -> Iterator[Process]:
-    """Yields the last processes that wrote to a file, a pipe or memory. A pipe's reader may be logged first."""
-    processes = process.processes
-    edges = processes.edges(Direction.BACKWARD, node.id, _WRITES, _MOST_WRITES * 2)
-    earlier = (edge.source for edge in edges if edge.first <= until + SECOND * (node.kind is Kind.PIPE))
-    return (processes.get(source) for source in islice(dict.fromkeys(earlier), _MOST_WRITES))
+def writes(process: Process, node: Node, until: int) -> list[Edge]:
+    """Returns the last writes to a file, a pipe or memory. A pipe's reader may be logged before its writer."""
+    edges = process.processes.edges(Direction.BACKWARD, node.id, _WRITES, _MOST_WRITES * 2)
+    return [edge for edge in edges if edge.first <= until + SECOND * (node.kind is Kind.PIPE)]
+
+
+def _writers(process: Process, node: Node, until: int) -> Iterator[Process]:
+    sources = dict.fromkeys(edge.source for edge in writes(process, node, until))
+    return map(process.processes.get, islice(sources, _MOST_WRITES))
 
 
 def _feeders(process: Process, until: int) -> Iterator[Process]:
@@ -40,7 +43,7 @@ def _feeders(process: Process, until: int) -> Iterator[Process]:
         source = process.processes.reader.node(edge.source)
         shared = (path := source.path) and any(place_of(path, role) for role in _NO_CARRIERS)
         if edge.first <= until + SECOND and source.kind is not Kind.PROCESS and not shared:
-            yield from writers(process, source, min(edge.last, until))
+            yield from _writers(process, source, min(edge.last, until))
 
 
 def _reach(first: Iterable[Process], following: Callable[[Process], Iterable[Process]]) -> Iterator[Event]:
@@ -83,7 +86,7 @@ def _did(event: Event) -> Iterator[Event]:
 
 
 def _written_by(event: Event) -> Iterable[Event]:
-    return _reach(writers(event.process, event.target, event.at), lambda process: _feeders(process, event.at))
+    return _reach(_writers(event.process, event.target, event.at), lambda process: _feeders(process, event.at))
 
 
 def _fed_by(event: Event) -> Iterable[Event]:

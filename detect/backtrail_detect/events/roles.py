@@ -6,10 +6,6 @@ from functools import lru_cache
 from backtrail_graph.linux.programs import Program
 
 _NAMES = {
-    "server": r"nginx|openresty|apache2?|httpd|lighttpd|caddy|php-(fpm|cgi).*|php[\d.]*-(fpm|cgi)|lsphp|uwsgi.*"
-    r"|gunicorn|uvicorn|daphne|flask|manage\.py|puma|unicorn|passenger.*|fcgiwrap|tomcat\d*|jsvc|miniserv\.pl"
-    r"|mysqld|mariadbd|postgres|postmaster|redis-server|valkey-server|mongod|memcached|beam\.smp|smbd|vsftpd"
-    r"|proftpd|pure-ftpd|distccd|unrealircd|named|cupsd|foomatic-rip|omiserver|omiengine",
     "runtime": r"java|node(js)?|dotnet|deno|bun",  # run as a daemon, it nearly always serves the network
     "container-runtime": r"containerd(-shim.*)?|dockerd|runc.*|crun|conmon|crio|lxc-start",
     "configuration-manager": r"ansible.*|AnsiballZ_.*|puppet|chef-(client|solo)|salt-(minion|call)|cf-agent|cloud-init"
@@ -27,6 +23,7 @@ _NAMES = {
     "debugger": r"gdb(server)?|lldb.*|[sl]trace|perf|dlv|py-spy|valgrind.*|rr|criu",
     "log-keeper": r"logrotate|savelog|newsyslog|rsyslogd|syslog-ng|auditd|systemd-(journald|tmpfiles|update-utmp)",
     "setuid-helper": r"sudo(edit|-rs)?|su(-rs)?|doas|pkexec|ksu|runuser|sg|newgrp|passwd|chage|chfn|chsh|gpasswd|expiry"
+    r"|dzdo|pbrun|sesudo|pmrun|oradism|extjob"
     r"|u?mount(\.\w+)?|fusermount3?|ping6?|arping|mtr(-packet)?|traceroute6?.*|fping6?|crontab|at|unix_chkpwd"
     r"|pam_timestamp_check|userhelper|usernetctl|ssh-keysign|new[ug]idmap|dbus-daemon-launch-helper"
     r"|polkit-agent-helper-1|snap-confine|bwrap|firejail|chrome-sandbox|Xorg(\.wrap)?|exim4?|sendmail.*|procmail"

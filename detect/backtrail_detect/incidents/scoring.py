@@ -42,6 +42,7 @@ class Sighting:
     runs: int  # in how many process trees its like has occurred
     first_seen: int  # when its like first occurred
     suppressed: bool = False
+    guess: str = ""  # why it is in its group, if no record connects it to the detection with which that opens
 
     @property
     def key(self) -> str:
@@ -76,6 +77,17 @@ def score(sightings: Sequence[Sighting]) -> float:
     return round(total if _may_be_high(notable) else _kept_below_high(total), 3)
 
 
+def opening(sightings: Sequence[Sighting]) -> Sighting:
+    """Returns the detection that shows best how a group began: the first that is not routine or slight.
+
+    A hop is slight, but one from another host shows where the intruder was before.
+    """
+    least = min(max(it.weight for it in sightings), THRESHOLDS["medium"])
+    first = next(it for it in sightings if it.weight >= least)
+    hops = (it for it in sightings[: sightings.index(first)] if it.series.rule.tactic == "lateral-movement")
+    return next((it for it in hops if it.series.host != first.series.host and not it.routine), first)
+
+
 def severity_of(total: float) -> Severity:
     return next(severity for severity, least in THRESHOLDS.items() if total >= least)
 
@@ -94,10 +106,11 @@ def _steps_in_order(sightings: Iterable[Sighting]) -> int:
 
 
 def _may_be_high(notable: Sequence[Sighting]) -> bool:
-    tactics = {it.series.rule.tactic for it in notable}
+    # One act that fits several rules is still one step.
+    steps = min(len({it.series.rule.tactic for it in notable}), len({it.detection.node for it in notable}))
     return any(
         it.weight >= THRESHOLDS["high"] - _STEP_IN_ORDER
-        or len(tactics) >= _TACTICS_FOR_HIGH.get(it.detection.ties.origin, _TACTICS_FOR_HIGH_ELSEWHERE)
+        or steps >= _TACTICS_FOR_HIGH.get(it.detection.ties.origin, _TACTICS_FOR_HIGH_ELSEWHERE)
         for it in notable
     )
 

@@ -2,13 +2,14 @@
 
 All the expressions of a field form one RE2 set, so a value is read once however many rules test it, and values repeat
 enough for a cache to answer most. A clause is tried only if an expression that it cannot do without has matched.
+The expressions on a process are looked at once for all its events.
 """
 
 import ipaddress
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
 
 import re2
 
@@ -19,9 +20,11 @@ from backtrail_detect.events.relations import RELATIONS
 from backtrail_detect.rules.conditions import AllOf, AnyOf, Compares, Condition, InNetwork, Matches, Not, Related, Rule
 
 Test = Callable[[Event], bool]
-_Trigger = tuple[Field, Callable[[Value], list[int]]]  # a field, and the clauses that each of its values calls for
+_Trigger = tuple[Field, Callable[[Value], int]]
+"""A field, and the clauses that each of its values calls for. A set of clauses is an integer with a bit for each."""
 
 _SET_MEMORY = 64 * 2**20
+_REMEMBERED_PROCESSES = 4_096
 
 
 class _Expressions:
@@ -66,40 +69,54 @@ class Matcher:
         self._expressions: defaultdict[str, _Expressions] = defaultdict(_Expressions)
         self._clauses: list[tuple[Rule, Test]] = []
         self._escalations: dict[str, Test] = {}
-        self._always: defaultdict[str, list[int]] = defaultdict(list)
-        triggered: defaultdict[tuple[str, str], list[tuple[int, int]]] = defaultdict(list)
+        self._of_op: defaultdict[str, int] = defaultdict(int)
+        self._any_process = self._any_target = 0  # the clauses that need no expression of that kind
+        by_process: defaultdict[str, list[tuple[str, int]]] = defaultdict(list)
+        by_target: defaultdict[tuple[str, str], list[tuple[str, int]]] = defaultdict(list)
         for rule in rules:
             if rule.escalation:
                 self._escalations[rule.summary.name] = self._compile(rule.escalation.condition)
             for clause in rule.clauses:
-                triggers = _triggers(clause.condition)
-                for op in clause.events:
-                    self._always[op] += [len(self._clauses)] if triggers is None else []
-                    for it in triggers or ():
-                        number = self._expressions[it.field].number(it.expression)
-                        triggered[op, it.field].append((number, len(self._clauses)))
+                bit = 1 << len(self._clauses)
                 self._clauses.append((rule, self._compile(clause.condition)))
-        self._events = frozenset(self._always)
-        self._by_process: defaultdict[str, list[_Trigger]] = defaultdict(list)
+                triggers = _triggers(clause.condition)
+                of_process = triggers is not None and all(it.field in PROCESS_FIELDS for it in triggers)
+                self._any_process |= bit * (not of_process)
+                self._any_target |= bit * (of_process or triggers is None)
+                for op in clause.events:
+                    self._of_op[op] |= bit
+                    for it in triggers or ():
+                        (by_process[it.field] if of_process else by_target[op, it.field]).append((it.expression, bit))
+        self._events = frozenset(self._of_op)
+        self._by_process = [self._trigger(field, pairs) for field, pairs in by_process.items()]
         self._by_target: defaultdict[str, list[_Trigger]] = defaultdict(list)
-        self._for_process = lru_cache(maxsize=16)(self._clauses_for_process)  # a process's events come together
-        for (op, field), pairs in triggered.items():
-            kind = self._by_process if field in PROCESS_FIELDS else self._by_target
-            kind[op].append((FIELDS[field], self._clauses_by_value(field, pairs)))
+        for (op, field), pairs in by_target.items():
+            self._by_target[op].append(self._trigger(field, pairs))
+        self._for_process = lru_cache(maxsize=_REMEMBERED_PROCESSES)(self._clauses_for_process)
 
     @property
     def events(self) -> frozenset[str]:
         """Returns the kinds of event that some rule looks at."""
         return self._events
 
+    def may_match(self, process: Process, op: str) -> bool:
+        """Returns False if no event of this kind by this process can match, so that those need not be read."""
+        return bool(self._for_process(process) & self._of_op[op])
+
     def matches(self, event: Event) -> Iterable[Rule]:
-        candidates = self._for_process(event.process, event.op)[:]
-        for field, clauses in self._by_target[event.op]:
-            candidates += clauses(field(event))
+        candidates = self._for_process(event.process) & self._of_op[event.op]
+        if candidates & ~self._any_target:
+            called_for = self._any_target
+            for field, clauses in self._by_target[event.op]:
+                called_for |= clauses(field(event))
+            candidates &= called_for
         if not candidates:
             return ()
         found: dict[str, Rule] = {}
-        for rule, test in map(self._clauses.__getitem__, sorted(set(candidates))):
+        while candidates:
+            lowest = candidates & -candidates
+            candidates ^= lowest
+            rule, test = self._clauses[lowest.bit_length() - 1]
             if rule.summary.name not in found and test(event):
                 found[rule.summary.name] = rule
         return found.values()
@@ -107,15 +124,22 @@ class Matcher:
     def escalates(self, rule: Rule, event: Event) -> bool:
         return rule.escalation is not None and self._escalations[rule.summary.name](event)
 
-    def _clauses_for_process(self, process: Process, op: str) -> list[int]:
-        start = Event(process)
-        return self._always[op] + [it for field, clauses in self._by_process[op] for it in clauses(field(start))]
+    def _clauses_for_process(self, process: Process) -> int:
+        start, called_for = Event(process), self._any_process
+        for field, clauses in self._by_process:
+            called_for |= clauses(field(start))
+        return called_for
 
-    def _clauses_by_value(self, field: str, pairs: list[tuple[int, int]]) -> Callable[[Value], list[int]]:
-        found_in, by_number = self._expressions[field].found_in, defaultdict(list)
-        for number, clause in pairs:
-            by_number[number].append(clause)
-        return lru_cache(maxsize=8192)(lambda value: [it for number in found_in(value) for it in by_number[number]])
+    def _trigger(self, field: str, pairs: list[tuple[str, int]]) -> _Trigger:
+        expressions, by_number = self._expressions[field], defaultdict[int, int](int)
+        for expression, bit in pairs:
+            by_number[expressions.number(expression)] |= bit
+
+        @lru_cache(maxsize=8192)
+        def clauses(value: Value) -> int:
+            return reduce(operator.or_, map(by_number.__getitem__, expressions.found_in(value)), 0)
+
+        return FIELDS[field], clauses
 
     def _compile(self, condition: Condition) -> Test:
         match condition:

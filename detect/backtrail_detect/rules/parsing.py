@@ -25,8 +25,10 @@ _CHOICES: dict[str, Collection[str]] = {
     "origin": tuple(OriginKind),
     "kind": tuple(Kind),
 }
+_ENTRIES = frozenset({*FIELDS, *RELATIONS, "all", "any", "not"})
 _OPERATORS = ("matches", "network", "at_least", "at_most")
 _MOST_TESTS = 2_000  # in one rule; aliases could otherwise multiply without bound
+_SURELY_VALID_LENGTH = 1_000  # escaped text this short needs no trial by RE2
 _MOST_NESTED_RELATIONS = 3
 _WIDE_RELATIONS = ("sibling", "written_by", "fed_by", "caused_by")
 
@@ -109,13 +111,12 @@ class _ConditionParser:
         return Escalation(_severity(given["to"]), self._any(given["when"], ()))
 
     def _fields(self, value: Value) -> dict[str, Value]:
-        known = (*FIELDS, *RELATIONS, "all", "any", "not")
         if not value.is_map:
             raise value.expected("a map of fields, such as `program: curl`")
         for key, entry in (pair for pair in value.content if isinstance(pair, tuple)):
-            if entry.name not in known:
+            if entry.name not in _ENTRIES:
                 raise key.refused(f"{entry.name[:80]!r} is no field; docs/reference/detections.md lists them")
-        return value.fields(*known)
+        return value.fields(*_keys(value))
 
     def _all(self, value: Value, within: tuple[str, ...]) -> Condition:
         return conditions.all_of(*(self._entry(it, within) for it in self._fields(value).values()))
@@ -147,7 +148,9 @@ def _test(value: Value) -> Condition:
     field = value.name
     if not value.is_map:
         patterns = (it.one_of(_CHOICES[field]) if field in _CHOICES else _text(it) for it in value.each())
-        return _matches(field, value, f"(?s)^(?:{'|'.join(map(_expression_of, patterns))})$")
+        expression = f"(?s)^(?:{'|'.join(map(_expression_of, patterns))})$"
+        is_plain = len(expression) < _SURELY_VALID_LENGTH and expression.isascii() and expression.isprintable()
+        return conditions.Matches(field, expression) if is_plain else _matches(field, value, expression)
     tests: list[Condition] = []
     for name, operand in value.fields(*_OPERATORS).items():
         if name == "matches":

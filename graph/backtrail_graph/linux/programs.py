@@ -22,8 +22,10 @@ class Program(Enum):
     SCHEDULER = rb"crond?|anacron|atd"
     SUPERVISOR = rb"systemd(-executor)?|init|runsv|supervisord|s6-supervise|tini|dumb-init|containerd-shim.*|conmon"
     SERVER = (
-        rb"nginx|apache2|httpd|lighttpd|caddy|php-(fpm|cgi)[\d.]*|uwsgi.*|postgres|mysqld|mariadbd|redis-(server|check-rdb)"
-        rb"|mongod|(vs|pro|pure-)ftpd|smbd|exim4?|dovecot|dockerd|containerd|kubelet"
+        rb"nginx|openresty|apache2?|httpd|lighttpd|caddy|php[\d.]*-(fpm|cgi)[\d.]*|lsphp|uwsgi.*|gunicorn|uvicorn|daphne"
+        rb"|flask|manage\.py|puma|unicorn|passenger.*|fcgiwrap|tomcat\d*|jsvc|miniserv\.pl|postgres|postmaster|mysqld"
+        rb"|mariadbd|(redis|valkey)-(server|check-rdb)|mongod|memcached|beam\.smp|(vs|pro|pure-)ftpd|smbd|exim4?|dovecot"
+        rb"|distccd|unrealircd|named|cupsd|foomatic-rip|omi(server|engine)|dockerd|containerd|kubelet"
     )
     CONTAINER_RUNTIME = rb"runc|crun|youki|runsc"
     LOADER = rb"ld(-linux[\w-]*|-musl[\w-]*|-[\d.]+)?\.so[\d.]*"

@@ -29,6 +29,9 @@ class DetectionView(BaseModel):
     count: int = Field(description="How many matches it stands for")
     routine: bool | None = absent("Its like is usual on this host")
     suppressed: bool | None = absent("A suppression makes it count for nothing")
+    from_command: bool | None = absent("Its event is inferred from a command line")
+    attempted: bool | None = absent("No record confirms that the inferred event took effect")
+    guess: str | None = absent("Why it is in the incident, if no record connects it to how that began")
 
 
 class IncidentSummary(BaseModel):

@@ -130,4 +130,7 @@ def detection_view(reader: Reader, sighting: Sighting) -> DetectionView:
         count=sighting.count,
         routine=sighting.routine or None,
         suppressed=sighting.suppressed or None,
+        from_command=detection.from_command or None,
+        attempted=detection.attempted or None,
+        guess=sighting.guess or None,
     )

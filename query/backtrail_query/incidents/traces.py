@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from backtrail_detect.incidents import narrative
 from backtrail_detect.incidents.incident import Incident
+from backtrail_detect.incidents.scoring import opening
 from backtrail_detect.model import OriginKind
 from backtrail_graph.model.text import short_name
 from backtrail_graph.model.types import Direction
@@ -27,7 +28,7 @@ class Story(NamedTuple):
 
 def origins(reader: Reader, incident: Incident) -> list[EntryPointView]:
     """Returns the connection on which the incident's first request or login arrived, if that was recorded."""
-    ties = narrative.opening(incident).detection.ties
+    ties = opening(incident.sightings).detection.ties
     reason = "its login came from here" if ties.origin is OriginKind.LOGIN else "its first request came from here"
     return [
         EntryPointView(node=socket.id, name=short_name(socket), score=_ORIGIN_SCORE, reason=reason)
@@ -55,7 +56,7 @@ def story(reader: Reader, incident: Incident) -> Story:
 
 def _ways_in(reader: Reader, incident: Incident, backward: TraceView) -> list[EntryPointView]:
     """Returns the trace's likely entry points, without the peers that the incident itself called once it had begun."""
-    began = narrative.opening(incident).detection.at
+    began = opening(incident.sightings).detection.at
     nodes = {node.id: node for node in reader.load(entry.node for entry in backward.entry_points)}
     called = {
         node.id

@@ -13,12 +13,14 @@ import { TruncatedList } from "@/ui/TruncatedList";
 
 function Detection({ detection, show }: { detection: DetectionView; show: (id: string) => void }) {
   const { title, severity, reason, techniques, author, count, routine, suppressed, node, rule } = detection;
+  const { guess, from_command, attempted } = detection;
   return (
     <button className="item finding" title={rule} onClick={() => show(node.id)}>
       <span className="stack tight grow">
         <span className="row top">
           <Text className="strong grow">{title}</Text>
           {count > 1 && <Badge>×{count.toLocaleString("en-US")}</Badge>}
+          {from_command && <Badge>{attempted ? "Attempted" : "Inferred"}</Badge>}
           {routine && <Badge>Usual here</Badge>}
           {suppressed && <Badge>Suppressed</Badge>}
           <Severity level={severity} />
@@ -26,6 +28,7 @@ function Detection({ detection, show }: { detection: DetectionView; show: (id: s
         <Text className="muted small">
           {[reason, ...techniques, author && `rule by ${author}`].filter(Boolean).join(" · ")}
         </Text>
+        {guess && <Text className="muted small">{`Linked by a guess: ${guess}`}</Text>}
       </span>
     </button>
   );
