@@ -13,7 +13,7 @@ from typing import Annotated, TypeVar
 import typer
 
 from bench.stories import GROUPS, UNSEEN, recorder, report
-from bench.stories.cost import COST_COLUMNS, cost_row
+from bench.stories.cost import COST_COLUMNS, cost_rows
 from bench.stories.evidence import Evidence
 from bench.stories.incidents import Finding, add_sigma, finding
 from bench.stories.product import Product
@@ -63,10 +63,17 @@ def detect(folder: Folder = COMMITTED, stories: Stories = None, sources: Sources
 
 
 @app.command()
-def cost(folder: Folder = COMMITTED, stories: Stories = None, sources: Sources = None, sigma: Sigma = None) -> None:
+def cost(
+    folder: Folder = COMMITTED,
+    stories: Stories = None,
+    sources: Sources = None,
+    sigma: Sigma = None,
+    megabytes: Annotated[float, typer.Option(help="Import made-up long logs of this size, and not the stories.")] = 0,
+    repeats: Annotated[int, typer.Option(min=1, help="Take the least time of this many.")] = 3,
+) -> None:
     """Measure what detections add to an import's CPU time."""
     runs = _runs(folder, stories or [*GROUPS])
-    print(report.table(COST_COLUMNS, [cost_row(runs, source, sigma) for source in sources or Source]))
+    print(report.table(COST_COLUMNS, [*cost_rows(runs, sources or [*Source], megabytes, sigma, repeats)]))
 
 
 def _imports(
