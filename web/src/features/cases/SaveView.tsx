@@ -5,12 +5,14 @@ import { useCan } from "@/features/session/session";
 import { traceParams } from "@/features/trace/question";
 import type { Workbench } from "@/features/trace/useWorkbench";
 import { download } from "@/lib/download";
+import { Dialog } from "@/ui/Dialog";
 import { Field } from "@/ui/form";
 import { FormDialog } from "@/ui/FormDialog";
 import { DialogButton } from "@/ui/DialogButton";
 import { Select } from "@/ui/Select";
+import { Loading } from "@/ui/states";
 import { toast } from "@/ui/toast";
-import { CaseChoice } from "./CaseChoice";
+import { CaseChoice, useActiveCases } from "./CaseChoice";
 import { FORMATS, type Format } from "./ExportDialog";
 import { useOpenCase } from "./requests";
 
@@ -33,6 +35,14 @@ interface Props {
 
 function Freeze({ snapshot, onClose }: Props) {
   const openCase = useOpenCase();
+  const title = "Add this view to a case";
+  // The form waits for the cases, or its choice would change under the analyst's hands.
+  if (!useActiveCases().isFetched)
+    return (
+      <Dialog title={title} onClose={onClose}>
+        <Loading />
+      </Dialog>
+    );
   const send = async (field: (name: string) => string) => {
     const evidence = { ...snapshot, title: field("title") };
     let case_id = Number(field("case"));
@@ -41,7 +51,7 @@ function Freeze({ snapshot, onClose }: Props) {
     toast(`Frozen into case ${case_id}`, "good", `/cases/${case_id}`);
   };
   return (
-    <FormDialog title="Add this view to a case" action="Freeze" send={send} onClose={onClose}>
+    <FormDialog title={title} action="Freeze" send={send} onClose={onClose}>
       <p className="muted">
         The case keeps a copy of these nodes and flows, with your marks, the question and the gaps.
       </p>
