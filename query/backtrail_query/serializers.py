@@ -111,7 +111,7 @@ def omitted_view(reader: Reader, omission: Omission) -> OmittedView:
 
 def host_views(store: Store) -> list[HostView]:
     hosts = load_hosts(store)
-    gaps = {host.id: list(holes(host)) for host in hosts.values()}
+    gaps = {host.id: [*holes(host), *_unlogged(host)] for host in hosts.values()}
     for gap in store.gaps(list(hosts), 0, time.time_ns() * 2):
         gaps[gap.host].append(gap)
     attested = attestations(store.metadata)
@@ -141,6 +141,17 @@ def host_views(store: Store) -> list[HostView]:
             groups=None if host.writer.groups is None else list(host.writer.groups),
         )
         for host in sorted(hosts.values(), key=lambda host: (host.name, host.id))
+    ]
+
+
+def _unlogged(host: Host) -> list[Gap]:
+    """Returns what the host's logs cannot show, for the times at which no collector ran."""
+    collected = [run for run in host.runs if run.writer.source == "collector"]
+    logs = (run for run in host.runs if not any(it.first <= run.first and run.last <= it.last for it in collected))
+    return [
+        Gap(host=host.id, reason="not_logged", count=0, first=run.first, last=run.last, message=note)
+        for run in logs
+        for note in run.blind
     ]
 
 

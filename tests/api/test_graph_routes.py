@@ -6,7 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from backtrail_graph.model.runs import LIVE
+from backtrail_graph.model.times import parse_time
 from backtrail_graph.model.types import SECOND
+from backtrail_query.serializers import host_views
 from tests.support.commands import Backtrail
 from tests.support.scene import EPOCH, Scene
 
@@ -100,3 +103,12 @@ def test_the_uis_client_is_generated_from_the_current_document():
     printed = subprocess.run([sys.executable, "-m", "backtrail_api.openapi"], capture_output=True, check=True).stdout
     committed = Path(__file__).parents[2] / "web/openapi.json"
     assert json.loads(committed.read_bytes()) == json.loads(printed)
+
+
+def test_a_host_that_was_down_for_hours_is_not_shown_without_loss(store):
+    for hours in (0, 5):
+        scene = Scene(run=str(hours), start=EPOCH + hours * 3600 * SECOND)
+        scene.create(scene.process("/usr/bin/touch"), "/tmp/a")
+        scene.into(store, LIVE)
+    (host,) = host_views(store)
+    assert any(parse_time(gap.last) - parse_time(gap.first) > 4 * 3600 * SECOND for gap in host.gaps)

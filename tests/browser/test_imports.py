@@ -31,6 +31,7 @@ def test_files_dropped_on_an_empty_server_are_one_import_even_beside_a_bad_one(p
         expect(ui.region("Hosts")).to_contain_text("legacy1")
 
         ui.link("Hosts").click()
+        expect(page.get_by_role("table", name="Hosts").get_by_role("row", name="legacy1")).to_contain_text("Not logged")
         ui.button(f"{log.name} and 1 more").click()
         expect(ui.fact("Read", ui.dialog)).to_contain_text("1 event")
         assert ui.serious_faults() == []
