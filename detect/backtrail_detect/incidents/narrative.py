@@ -94,9 +94,9 @@ def _is_same_act(one: Sighting, other: Sighting) -> bool:
     return ours.target == theirs.target or (one_is_its_start and one.series.rule.tactic == other.series.rule.tactic)
 
 
-def account(reader: Reader, incident: Incident) -> Iterator[Sentence]:
-    """Yields how it began, and then its chief acts in order of time."""
-    yield _first_sentence(reader, opening(incident.sightings))
+def account(reader: Reader, incident: Incident, traced: Sequence[str] = ()) -> Iterator[Sentence]:
+    """Yields how it began, and then its chief acts in order of time. `traced` has its entry points, best first."""
+    yield _first_sentence(reader, opening(incident.sightings), traced)
     acts = sorted(_chief_acts(incident), key=lambda it: it.detection.at)
     last_of_rule, untold = {it.series.rule.name: it for it in acts}, Counter[str]()
     for sighting in incident.sightings:
@@ -134,11 +134,15 @@ def _doubt(detection: Detection) -> str:
     return " (by its command line)" if detection.from_command else ""
 
 
-def _first_sentence(reader: Reader, first: Sighting) -> Sentence:
+def _first_sentence(reader: Reader, first: Sighting, traced: Sequence[str]) -> Sentence:
     """Says how the incident began, and claims no more than the record shows."""
     ties, host = first.detection.ties, reader.host(first.series.host).name
     began = "It began" if host == NO_HOST else f"It began on {host}"
-    client = "".join(f" from {short_name(socket)}" for socket in reader.load([ties.entry]))
+    entry = ties.entry
+    if ties.origin is OriginKind.SERVER and entry in ties.inferred:  # a trace weighs more evidence than a tie does
+        best = (it for it in reader.load(traced[:1]) if it.host == first.series.host and it.facts.role == "server")
+        entry = next((socket.id for socket in best), entry)
+    client = "".join(f" from {short_name(socket)}" for socket in reader.load([entry]))
     if ties.origin is OriginKind.SERVER and not client:
         below = ties.starter or "an unrecorded process with a web server's account"
         text = f"{began} below {below}, probably with a request, though none is on record."
@@ -149,7 +153,7 @@ def _first_sentence(reader: Reader, first: Sighting) -> Sentence:
     else:
         doubt = ", the likeliest of those on record" if ties.entry in ties.inferred else ""
         text = f"{began} with {_beginning(first, with_client=False)}{client}{doubt}."
-    return Sentence(text, first.detection.at, [node.id for node in reader.load([ties.entry, ties.root])])
+    return Sentence(text, first.detection.at, [node.id for node in reader.load([entry, ties.root])])
 
 
 def _strongest(incident: Incident) -> list[Sighting]:

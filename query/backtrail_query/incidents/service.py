@@ -56,9 +56,8 @@ def incident_view(reader: Reader, incident_id: str) -> IncidentView:
     if not _is_recorded(reader, incident):
         raise NoMatchError(f"the graph no longer holds the events of incident {incident.id}")
     story = traces.story(reader, incident)
-    account = [
-        SentenceView(text=it.text, at=format_time(it.at), nodes=it.nodes) for it in narrative.account(reader, incident)
-    ]
+    sentences = narrative.account(reader, incident, [entry.node for entry in story.entry_points])
+    account = [SentenceView(text=it.text, at=format_time(it.at), nodes=it.nodes) for it in sentences]
     return IncidentView(**story._asdict() | dict(summary(reader, incident, story.entry_points)), account=account)
 
 

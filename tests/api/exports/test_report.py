@@ -8,8 +8,11 @@ import pytest
 from backtrail_api.exports.caveats import caveats
 from backtrail_api.exports.contents import contents_of_case
 from backtrail_api.exports.story import Story
+from backtrail_graph.stores import open_store
+from backtrail_graph.tracking.reader import Reader
+from backtrail_query.incidents.service import incident_view
 from backtrail_query.schemas import OmittedView
-from bench.stories.runs import COMMITTED
+from bench.stories.runs import COMMITTED, Run
 from tests.api.exports.ransomware import CLIENT, DOCUMENTS, MALWARE, SERVER, intrusion
 from tests.api.support import serving
 from tests.support.commands import Backtrail
@@ -103,6 +106,10 @@ def test_a_loop_that_encrypts_files_is_told_once_and_only_the_originals_are_rest
     incident = backtrail.json("incidents")["incidents"][0]["id"]
     backtrail("report", f"incident:{incident}", "--output", tmp_path / "report.html")
     report = sections((tmp_path / "report.html").read_text())
+    attacker = Run(COMMITTED / "mass_encryption-1").truth.roles["attack"].remote_ip
+    assert attacker in report["How they got in"][0]
+    with open_store(backtrail.data) as store:
+        assert attacker in incident_view(Reader(store), incident).account[0].text
     assert sum("Command | openssl" in row for row in report["Key steps"]) == 3
     assert any(line.startswith("Damaged or deleted: 40 files") for line in report["What was taken or changed"])
     assert {f"{path}.lkd" for path in report["Appendix: restore on web1"]} == set(report["Appendix: set aside on web1"])
