@@ -43,7 +43,8 @@ def topics(
         int, typer.Option(min=1, max=1000, help="How many partitions the events get; this limits the workers.")
     ] = 12,
     replicas: Annotated[
-        int | None, typer.Option(min=1, max=100, show_default="the broker's", help="How many copies Kafka keeps.")
+        int | None,
+        typer.Option(min=1, max=100, show_default="one for each broker, up to 3", help="How many copies Kafka keeps."),
     ] = None,
     collector_user: Annotated[
         str | None, typer.Option(metavar="NAME", help="Let this user write events and read commands.")

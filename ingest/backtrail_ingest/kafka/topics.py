@@ -21,11 +21,16 @@ from backtrail_ingest.kafka.settings import MAX_MESSAGE, KafkaSettings
 EVENTS, DEAD_LETTERS, PODS, CONTROL = "events", "dead-letters", "pods", "control"
 CONNECT_SECONDS = 10
 
-_COORDINATOR_MOVING = (
+_TOPIC_COUNT = slice(2, 6)  # in a member's assignment, after its version
+_BROKER_MOVING = (
     KafkaError.NOT_COORDINATOR,
     KafkaError.COORDINATOR_NOT_AVAILABLE,
     KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError._TIMED_OUT,
+    KafkaError._TRANSPORT,
+    KafkaError._PARTIAL,
 )
+_REPLICAS = 3
 _DAY_MS = 86_400_000
 _CONFIGS: dict[str, dict[str, str]] = {
     # The broker's clock decides when a frame expires; a host's own may be years out.
@@ -63,24 +68,33 @@ def missing_topics(kafka: KafkaSettings, admin: AdminClient) -> list[str]:
 
 
 def busy_workers(kafka: KafkaSettings, admin: AdminClient) -> int:
-    """Returns how many ingest workers have partitions, retrying while the group's coordinator is starting."""
-    group, deadline = kafka.group("ingest"), time.monotonic() + 3 * CONNECT_SECONDS
+    """Returns how many ingest workers have partitions, retrying while a broker is starting or has just gone.
+
+    On a cluster, librdkafka's newer `describe_consumer_groups` times out or aborts the process (its issue 4605).
+    """
+    deadline = time.monotonic() + 3 * CONNECT_SECONDS
     while True:
         try:
-            members = admin.describe_consumer_groups([group], request_timeout=CONNECT_SECONDS)[group].result().members
+            groups = admin.list_groups(kafka.group("ingest"), CONNECT_SECONDS)
         except KafkaException as error:
-            if error.args[0].code() not in _COORDINATOR_MOVING or time.monotonic() > deadline:
+            if error.args[0].code() not in _BROKER_MOVING or time.monotonic() > deadline:
                 raise
             time.sleep(0.5)
         else:
-            return sum(bool(member.assignment.topic_partitions) for member in members)
+            return sum(any((member.assignment or b"")[_TOPIC_COUNT]) for group in groups for member in group.members)
 
 
 def create_topics(kafka: KafkaSettings, partitions: int = 12, replicas: int | None = None) -> list[str]:
-    """Creates the missing topics and returns their names. Existing topics are left as they are."""
+    """Creates the missing topics and returns their names. Existing topics are left as they are.
+
+    Kafka's own defaults are one replica, and an acknowledgement from one, whatever the size of the cluster.
+    """
     with administering(kafka) as admin:
+        brokers = len(admin.list_topics(timeout=CONNECT_SECONDS).brokers)
+        replicas = replicas or (min(brokers, _REPLICAS) if brokers > 1 else -1)
+        durable = {"min.insync.replicas": "2"} if replicas >= _REPLICAS else {}
         wanted = [
-            NewTopic(kafka.topic(name), partitions if name == EVENTS else 1, replicas or -1, config=_CONFIGS[name])
+            NewTopic(kafka.topic(name), partitions if name == EVENTS else 1, replicas, config=_CONFIGS[name] | durable)
             for name in missing_topics(kafka, admin)
         ]
         outcomes = admin.create_topics(wanted, request_timeout=CONNECT_SECONDS) if wanted else {}
