@@ -106,8 +106,11 @@ services:
   api:
     <<: *backtrail
     command: [serve, "--listen=0.0.0.0:8750"]
-    environment: { <<: *settings, BACKTRAIL_DATABASE: "postgresql://backtrail@postgres/backtrail" }
-    volumes: ["api-secrets:/etc/backtrail/secrets:ro"]
+    environment:
+      <<: *settings
+      BACKTRAIL_DATABASE: postgresql://backtrail@postgres/backtrail
+      BACKTRAIL_ARCHIVE: "${BACKTRAIL_ARCHIVE:-}" # /var/lib/backtrail, with the profile `archive`
+    volumes: ["api-secrets:/etc/backtrail/secrets:ro", "archive:/var/lib/backtrail:ro"]
     ports: ["127.0.0.1:8750:8750"]
     healthcheck:
       <<: *health

@@ -21,6 +21,7 @@ from backtrail_api.jobs import Job, running
 from backtrail_api.masking import Masking, choose_masking
 from backtrail_api.metrics import Measured, count_background_error
 from backtrail_api.problems import Problem, handle_errors
+from backtrail_api.restores import Restores
 from backtrail_api.routes import (
     admin,
     alerts,
@@ -28,6 +29,7 @@ from backtrail_api.routes import (
     control,
     exports,
     graph,
+    history,
     imports,
     incidents,
     integrity,
@@ -47,6 +49,7 @@ _ROUTES = (
     oidc,
     overview,
     graph,
+    history,
     alerts,
     incidents,
     cases,
@@ -103,6 +106,7 @@ def create_app(database: Database, store: Store, neo4j_url: str | None = None) -
     state.settings, state.database, state.store = settings, database, store
     state.limiter, state.results = RateLimiter(), Results(database, store)
     state.desk, state.oidc = AlertReceiver(database), None
+    state.restores = Restores(store.metadata, settings.archive)
     state.webhook_sender = WebhookSender(database)
     state.alert_worker = WorkerSupervisor(settings, neo4j_url, count_background_error)
     if settings.control_key:

@@ -25,6 +25,8 @@ class Settings(BaseSettings):
     """What links begin with, in place of the listening address. With `https`, cookies are `Secure`."""
     query_seconds: float = 10
     """After this long, a question answers with what it has found."""
+    archive: str | None = None
+    """The folder or `s3://BUCKET/PREFIX` in which traces may go on past the end of retention. It is only read."""
 
     session_hours: PositiveFloat = 12
     """How long a sign-in lasts."""

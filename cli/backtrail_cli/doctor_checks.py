@@ -18,7 +18,8 @@ from backtrail_graph.hosts import Host
 from backtrail_graph.model.imports import unfinished_imports
 from backtrail_graph.model.types import SECOND
 from backtrail_graph.stores import open_store
-from backtrail_ingest.kafka.archive_storage import open_archive_storage
+from backtrail_ingest.archive import layout
+from backtrail_ingest.archive.storage import open_archive_storage
 from backtrail_ingest.kafka.dead_letters import DeadLetters
 from backtrail_ingest.kafka.liveness import heard_at, live_hosts
 from backtrail_ingest.kafka.poll import offset_range
@@ -28,6 +29,7 @@ from backtrail_ingest.kafka.topics import CONNECT_SECONDS, EVENTS, administering
 _MIN_FREE_BYTES = 2**30
 _MAX_SILENCE = 60 * SECOND
 _MAX_CLOCK_SKEW = 2 * SECOND
+_INDEXED_WITHIN = 2 * 3_600 * SECOND
 _MAX_LAG_FRAMES = 10_000
 
 
@@ -134,9 +136,13 @@ def _events(kafka: KafkaSettings, admin: AdminClient) -> Results:
 
 
 def _archive(location: str) -> Results:
-    if "://" not in location and not os.access(location, os.W_OK):
-        yield Verdict.FAILED, f"{location} is missing or not writable; create it for the archiver's user"
-    elif first := next(open_archive_storage(location).names(EVENTS), None):
+    if "://" not in location and not os.access(location, os.R_OK):
+        yield Verdict.FAILED, f"{location} is missing or not readable; create it for the archiver's user"
+    elif first := next((storage := open_archive_storage(location)).names(layout.EVENTS), None):
         yield Verdict.OK, f"{location} goes back to {Path(first).parent.name}"
+        if layout.written_at(first) < time.time_ns() - _INDEXED_WITHIN and not any(storage.names(layout.MANIFESTS)):
+            yield Verdict.WARNING, "it has no index, so each restore reads all of it; `backtrail archive` builds one"
+    elif "://" not in location and not os.access(location, os.W_OK):
+        yield Verdict.FAILED, f"{location} is not writable; give it to the archiver's user"
     else:
         yield Verdict.WARNING, f"{location} holds no events; start `backtrail archive`"

@@ -189,6 +189,10 @@ class TraceView(BaseModel):
     clock_offsets: list[ClockOffsetView] = Field(
         default=[], description="The hosts whose clocks seem to differ; all times are as each host recorded them"
     )
+    restorable: bool | None = absent("It reaches the end of retention, and there is an archive in which it may go on")
+
+    def offer_restore(self) -> None:
+        self.restorable = any(omission.reason == "retention" for omission in self.omitted) or None
 
 
 class Subgraph(BaseModel):

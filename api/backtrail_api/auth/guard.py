@@ -20,7 +20,7 @@ from backtrail_graph.hosts import load_hosts
 from backtrail_graph.model.text import decode_escaped, short_name
 from backtrail_graph.store import Store
 
-_UNAUDITED = {"post_alerts", "get_session", "list_people", "list_alert_filters", "list_audit_filters"}
+_UNAUDITED = {"post_alerts", "get_session", "get_archive", "list_people", "list_alert_filters", "list_audit_filters"}
 """These return nothing sensitive."""
 _POLLED = {
     "list_alerts",
@@ -33,6 +33,7 @@ _POLLED = {
     "list_groups",
     "list_webhooks",
     "get_import",
+    "get_restore",
     "get_overview",
     "list_incidents",
     "get_incident",

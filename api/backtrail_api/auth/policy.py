@@ -19,6 +19,7 @@ _SCOPES = {
     "export_trace": _VIEWERS,
     **dict.fromkeys(("export_frames", "download_evidence"), ANALYSTS),  # neither can be masked
     "escalate": ANALYSTS,
+    **dict.fromkeys(("start_restore", "cancel_restore"), ANALYSTS),
     **dict.fromkeys(("triage_incident", "open_incident_case", "lift_suppression"), ANALYSTS),
     **dict.fromkeys(("triage_alert", "triage_alerts", "choose_match", "check_rules"), ANALYSTS),
     **dict.fromkeys(("import_file", "cancel_import", "open_case", "change_case", "delete_case"), ANALYSTS),

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Query
+from fastapi import APIRouter, Depends, Query, Request
 
 from backtrail_api.dependencies import GraphReader
 from backtrail_api.routes.parameters import (
@@ -56,9 +56,12 @@ def search_nodes(
 
 
 @router.get("/trace/{direction}")
-def trace(reader: GraphReader, question: Asked) -> TraceView:
+def trace(request: Request, reader: GraphReader, question: Asked) -> TraceView:
     """Backward: how did this get here? Forward: what did it touch?"""
-    return service.trace_view(reader, question)
+    view = service.trace_view(reader, question)
+    if request.app.state.restores.available:
+        view.offer_restore()
+    return view
 
 
 @router.get("/trace/{direction}/groups/{group}")

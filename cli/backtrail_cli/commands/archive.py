@@ -21,9 +21,9 @@ def archive(
     data: Data = DEFAULT_DATA,
     neo4j: Neo4j = None,
 ) -> None:
-    """Copy all that collectors send to a folder or a bucket, until stopped."""
+    """Copy all that collectors send to a folder or a bucket, and index it, until stopped."""
+    from backtrail_ingest.archive.storage import open_archive_storage
     from backtrail_ingest.kafka.archive import archive
-    from backtrail_ingest.kafka.archive_storage import open_archive_storage
     from backtrail_ingest.kafka.settings import KafkaSettings
 
     storage = open_archive_storage(location)
@@ -39,8 +39,8 @@ def rebuild(
 ) -> None:
     """Add an archive to the graph. What the graph already has changes nothing."""
     from backtrail_detect.review import review
-    from backtrail_ingest.kafka.archive import rebuild
-    from backtrail_ingest.kafka.archive_storage import open_archive_storage
+    from backtrail_ingest.archive.rebuilding import rebuild
+    from backtrail_ingest.archive.storage import open_archive_storage
 
     with open_store(data, neo4j) as store:
         for name, new in rebuild(open_archive_storage(location), store, since.date() if since else date.min, warn):

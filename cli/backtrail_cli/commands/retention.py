@@ -17,6 +17,7 @@ from backtrail_graph.store import Store
 from backtrail_graph.stores import open_store
 
 _HOURS = {"h": 1, "d": 24, "w": 168}
+_KEEP_RESTORED = "7d"
 
 
 def parse_age(text: str) -> int:
@@ -36,6 +37,12 @@ def retention(
             envvar="BACKTRAIL_MAX_EDGES", min=1, metavar="N", help="Remove the oldest flows beyond this many."
         ),
     ] = None,
+    keep_restored: Annotated[
+        str,
+        typer.Option(
+            envvar="BACKTRAIL_KEEP_RESTORED", metavar="AGE", help="How long to keep what was restored from the archive."
+        ),
+    ] = _KEEP_RESTORED,
     data: Data = DEFAULT_DATA,
     neo4j: Neo4j = None,
 ) -> None:
@@ -44,18 +51,24 @@ def retention(
         raise BadInputError("say what to keep, with --keep or --max-edges")
     now = time.time_ns()
     horizon = max(now - parse_age(keep), 0) if keep else 0
+    restored_before = max(now - parse_age(keep_restored), 0)
     with open_store(data, neo4j) as store:
         if max_edges:
             horizon = max(horizon, horizon_for_size(store.pruner(), max_edges))
         if horizon > now - SHORTEST:
             warn("the last hour alone holds more than --max-edges, and is kept")
             horizon = now - SHORTEST
-        remove_older(store, horizon)
+        remove_older(store, horizon, restored_before)
 
 
-def remove_older(store: Store, horizon: int) -> None:
+def remove_older(store: Store, horizon: int, restored_before: int | None = None) -> None:
+    from backtrail_ingest.archive.restoring import expire_restored
     from backtrail_ingest.logs.evidence.sent_text import expire_texts
 
+    if restored_before is None:
+        restored_before = time.time_ns() - parse_age(_KEEP_RESTORED)
+    for dataset in expire_restored(store, restored_before):
+        say(f"removed what was {dataset}")
     removed = expire(store.pruner(), store.runs(), horizon)
     store.metadata.expire(horizon)
     expire_texts(store.metadata, horizon)

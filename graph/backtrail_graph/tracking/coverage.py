@@ -9,8 +9,10 @@ from itertools import pairwise
 from backtrail_graph.hosts import Host
 from backtrail_graph.model.blind_spots import GRAVE
 from backtrail_graph.model.imports import unfinished_imports
+from backtrail_graph.model.restored import is_restored
 from backtrail_graph.model.runs import LIVE, Run, Span, joined
 from backtrail_graph.model.types import SECOND, TIME_MAX, Gap
+from backtrail_graph.summary.tallies import HOUR
 from backtrail_graph.tracking.reader import Reader
 
 SILENCE = 15 * SECOND
@@ -52,7 +54,9 @@ def omissions(reader: Reader, spans: Mapping[str, Period], story: Mapping[str, P
         near = any(_overlap((gap.first, gap.last), (first - _NEAR, last + _NEAR)) for gap in alike)
         period = min(gap.first for gap in alike), max(gap.last for gap in alike)
         minor = not near and reason not in _ALWAYS_MATTERS
-        found.append(Omission(reason, sum(gap.count for gap in alike), message, host, *period, minor=minor))
+        restored = reason == "retention" and any(is_restored(run.dataset) for run in reader.host(host).runs)
+        said = f"{message}, and only some hours were restored from the archive" if restored else message
+        found.append(Omission(reason, sum(gap.count for gap in alike), said, host, *period, minor=minor))
     return found + [note for host, period in story.items() for note in _not_logged(reader.host(host), period)]
 
 
@@ -84,9 +88,12 @@ def holes(host: Host) -> Iterator[Gap]:
     watched = []
     for copies in by_run.values():
         spans = joined(span for run in copies for span in run.spans)
-        yield from _missing_batches(host, spans)
+        # Of a run that is only restored, the hours between those that were loaded are retention's gap.
+        in_part = all(is_restored(run.dataset) for run in copies)
+        missing = _missing_batches(host, spans)
+        yield from (gap for gap in missing if not in_part or gap.first // HOUR == gap.last // HOUR)
         yield from dict.fromkeys(gap for run in copies for gap in run.hidden)
-        if copies[0].writer.source == "collector":
+        if copies[0].writer.source == "collector" and not in_part:
             watched.append((spans[0].first, spans[-1].last))
     watched.sort()
     for (_, stopped), (started, _) in pairwise(watched):
@@ -108,5 +115,7 @@ def _open_end(host: Host, newest: list[Run]) -> Iterator[Gap]:
             yield Gap(host.id, "collector_down", 1, host.last, TIME_MAX, "the collector has stopped")
         elif time.time_ns() - host.to_utc(host.last) > SILENCE:
             yield Gap(host.id, "ingest_lag", 1, host.last, TIME_MAX, "nothing newer has arrived yet")
+    elif all(is_restored(run.dataset) for run in newest):
+        yield Gap(host.id, "retention", 1, -TIME_MAX, TIME_MAX, "its events are not kept in the graph")
     elif not final and host.writer.source == "collector":
         yield Gap(host.id, "missing_batches", 1, host.last, TIME_MAX, "the recording ends without a clean stop")

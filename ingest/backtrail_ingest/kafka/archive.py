@@ -1,38 +1,34 @@
-"""Copies the stream to an archive, from which the graph can be built again.
+"""Copies the stream to an archive, and keeps its index up to date.
 
-The archiver is a consumer group of its own, so an unreachable archive never holds ingest up. An object under
-events/ is an ordinary recording, and one under pods/ holds a pod record on each line. Names begin with the UTC time.
+The archiver is a consumer group of its own, so an unreachable archive never holds ingest up.
 """
 
-import io
-import secrets
+import logging
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
-from datetime import UTC, date, datetime
 
 from confluent_kafka import KafkaException, Message, TopicPartition
 
-from backtrail_graph.errors import NoMatchError, UnreachableError
-from backtrail_graph.model.runs import LIVE
-from backtrail_graph.store import Store
-from backtrail_ingest.kafka.archive_storage import ArchiveStorage
+from backtrail_graph.errors import UnreachableError
+from backtrail_ingest.archive import layout
+from backtrail_ingest.archive.indexer import Indexer
+from backtrail_ingest.archive.storage import ArchiveStorage
 from backtrail_ingest.kafka.metrics import ARCHIVED
-from backtrail_ingest.kafka.pods import Pods
 from backtrail_ingest.kafka.poll import poll
 from backtrail_ingest.kafka.progress import ConsumerProgress
 from backtrail_ingest.kafka.settings import KafkaSettings
 from backtrail_ingest.kafka.status import Status
 from backtrail_ingest.kafka.topics import EVENTS, PODS, create_topics
-from backtrail_ingest.loading import Loader
-from backtrail_ingest.stream.frames import Damage, read_frames
 
 _OBJECT_BYTES = 32 * 2**20
 _POLL_SECONDS = 0.5
 _RETRY_SECONDS = 2
-_FORMATS = {EVENTS: (".btr", b""), PODS: (".jsonl", b"\n")}
+_INDEX_SECONDS = 600
+_FORMATS = {EVENTS: (layout.EVENTS, ".btr", b""), PODS: (layout.PODS, ".jsonl", b"\n")}
+
+log = logging.getLogger(__name__)
 
 
 def archive(
@@ -40,6 +36,7 @@ def archive(
 ) -> None:
     """Archives the stream until `stop` is set. Offsets are committed after the write, so a crash loses no frame."""
     create_topics(kafka)
+    threading.Thread(target=_keep_indexed, args=(storage, stop), daemon=True).start()
     progress = ConsumerProgress()
     with closing(kafka.consumer("archive", {"statistics.interval.ms": 1000, "stats_cb": progress.update})) as consumer:
         consumer.subscribe([kafka.topic(name) for name in _FORMATS])
@@ -64,13 +61,13 @@ def _put_with_retries(
 ) -> bool:
     """Writes one object for each topic, retrying until it succeeds. Returns False if stopped first."""
     values = defaultdict(list)
-    for message in messages:
+    for message in sorted(messages, key=lambda it: it.key() or b""):  # so that one read fetches a host's frames
         values[str(message.topic()).removeprefix(kafka.topic(""))].append(message.value() or b"")
-    stem = f"{datetime.now(UTC):%Y-%m-%d/%H%M%S.%f}-{secrets.token_hex(4)}"
+    stem = layout.new_stem()
     while True:
         try:
-            for folder, parts in values.items():
-                suffix, separator = _FORMATS[folder]
+            for topic, parts in values.items():
+                folder, suffix, separator = _FORMATS[topic]
                 storage.put(f"{folder}/{stem}{suffix}", content := separator.join(parts))
                 ARCHIVED.inc(len(content))
             return True
@@ -80,28 +77,15 @@ def _put_with_retries(
                 return False
 
 
-def rebuild(
-    storage: ArchiveStorage, store: Store, since: date, warn: Callable[[str], None]
-) -> Iterator[tuple[str, int]]:
-    """Loads the archive into the store, and yields each object's name with the number of its new batches.
-
-    It is safe to run again, and while ingest is running.
-    """
-    names = [name for name in storage.names(EVENTS) if name >= f"{EVENTS}/{since.isoformat()}"]
-    if not names:
-        raise NoMatchError("the archive holds no events" + (f" since {since}" if since > date.min else ""))
-    pods = Pods()
-    for name in storage.names(PODS):
-        for line in storage.get(name).splitlines():
-            pods.learn(line)
-    for name in names:
-        loader = Loader(store, LIVE)
-        for item in read_frames(io.BytesIO(storage.get(name))):
-            if isinstance(item, Damage):
-                warn(f"{name}: skipped {item.length:,} bytes at offset {item.offset}: {item.cause}")
-            else:
-                loader.add(pods.describe(item.batch))
-        loader.flush()
-        for cause, count in loader.rejected.items():
-            warn(f"{name}: rejected {count:,} batches: {cause}")
-        yield name, loader.new_batches
+def _keep_indexed(storage: ArchiveStorage, stop: threading.Event) -> None:
+    """Indexes each hour once it has ended, and first all that earlier archivers left without an index."""
+    indexer = Indexer(storage)
+    while True:
+        try:
+            for _ in indexer.catch_up(time.time_ns()):
+                if stop.is_set():
+                    return
+        except Exception as error:  # the frames must go on being copied, and a restore reads what has no index
+            log.error("cannot index the archive: %s", error, exc_info=not isinstance(error, UnreachableError))
+        if stop.wait(_INDEX_SECONDS):
+            return

@@ -13,10 +13,10 @@ LEAST = {
     "sensor": "get_alert",
     "viewer": """get_session change_password list_people list_alerts list_cases get_case get_evidence
         compare_evidence export_case export_trace list_datasets list_loaded list_groups list_publications
-        get_source list_source_files get_overview draft_report
+        get_source list_source_files get_overview draft_report get_archive get_restore
         get_import list_profiles list_alert_filters list_incidents get_incident list_suppressions""",
     "analyst": """triage_alert import_file open_case change_case attach_alerts detach_alert tag_technique
-        cancel_import
+        cancel_import start_restore cancel_restore
         untag_technique add_note change_note delete_note freeze_evidence delete_evidence export_frames escalate
         download_evidence
         triage_alerts choose_match check_rules delete_case triage_incident open_incident_case lift_suppression""",

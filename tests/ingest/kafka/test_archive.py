@@ -1,14 +1,18 @@
+import io
+
 import msgspec
 import pytest
 
 from backtrail_graph.stores import open_store
+from backtrail_ingest.archive.storage import open_archive_storage
 from backtrail_ingest.builder import build
 from backtrail_ingest.kafka.pods import PodRecord
 from backtrail_ingest.kafka.topics import PODS
-from backtrail_ingest.stream.frames import encode_frame
+from backtrail_ingest.stream.frames import encode_frame, read_frames
 from bench.workload import BusyHost
 from tests.support.commands import eventually
 from tests.support.fleet import content, flows, stream  # noqa: F401
+from tests.support.month import Month
 from tests.support.scene import Scene
 from tools.services.s3 import S3
 
@@ -50,6 +54,19 @@ def test_a_graph_rebuilt_from_the_archive_is_the_same(stream, store, backtrail, 
     with open_store(tmp_path / "new") as rebuilt:
         assert content(rebuilt, ids) == content(store, ids)
         assert rebuilt.nodes([contained])[contained].facts.pod_labels == ["app=cart"]
+
+
+def test_the_archiver_indexes_what_is_there_and_keeps_each_hosts_frames_together(stream, backtrail, tmp_path):
+    month, folder = Month(), tmp_path / "archive"
+    month.archive(storage := open_archive_storage(str(folder)))
+    old = list(storage.names("events"))
+    stream.send(*month.batches[:30])
+    with backtrail.running("archive", folder, "--every=1"):
+        eventually(lambda: len(list(storage.names("index/manifests"))) >= len(old))
+        new = eventually(lambda: set(storage.names("events")).difference(old))
+    for name in new:
+        hosts = [frame.batch.envelope.host for frame in read_frames(io.BytesIO(storage.get(name)))]
+        assert hosts == sorted(hosts)
 
 
 def test_an_archive_that_cannot_be_used_says_why(backtrail, tmp_path):

@@ -1,5 +1,6 @@
 import { EyeOff, ShieldCheck } from "lucide-react";
 import type { OmittedView } from "@/api/schema";
+import { RestoreButton } from "@/features/history/Restore";
 import { plural } from "@/lib/text";
 import { Dialog } from "@/ui/Dialog";
 import { DialogButton } from "@/ui/DialogButton";
@@ -24,7 +25,7 @@ function Gaps({ omitted }: { omitted: OmittedView[] }) {
   );
 }
 
-export function Coverage({ workbench: { trace, graph } }: { workbench: Workbench }) {
+export function Coverage({ workbench: { trace, graph, question } }: { workbench: Workbench }) {
   const seals = trace.evidence ?? [];
   const dialog = (close: () => void) => (
     <Dialog title="What this trace could not see" wide onClose={close}>
@@ -40,6 +41,7 @@ export function Coverage({ workbench: { trace, graph } }: { workbench: Workbench
         <span className="link grow">Details</span>
         <SealBadge seals={seals} />
       </DialogButton>
+      {trace.restorable && <RestoreButton question={question}>Go on in the archive</RestoreButton>}
       <span className="muted nowrap">
         {plural(graph.nodes.size, "node")} · {plural(graph.edges.length, "flow")} ·{" "}
         {plural(hostsOf(graph).length, "host")}

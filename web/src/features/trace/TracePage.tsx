@@ -7,6 +7,7 @@ import { explain, statusOf } from "@/api/problem";
 import type { TraceView } from "@/api/schema";
 import { warmUp } from "@/features/canvas/engine";
 import { SaveView } from "@/features/cases/SaveView";
+import { LookInArchive } from "@/features/history/Restore";
 import { searchLink } from "@/features/search/params";
 import { useUrlState } from "@/lib/useUrlState";
 import { Empty, Loading, Unavailable } from "@/ui/states";
@@ -17,7 +18,8 @@ import { QuestionBar } from "./QuestionBar";
 import { fetchTrace, titleOf } from "./question";
 import { useWorkbench } from "./useWorkbench";
 
-function NoStart({ question: { select = "", at, host }, error }: { question: Question; error: unknown }) {
+function NoStart({ question, error }: { question: Question; error: unknown }) {
+  const { select = "", at, host } = question;
   return (
     <Empty icon={SearchX} title={statusOf(error) === 404 ? "Nothing matches" : "This question cannot be asked"}>
       <p role="alert">
@@ -32,6 +34,7 @@ function NoStart({ question: { select = "", at, host }, error }: { question: Que
         <Link className="button" href={searchLink(select.slice(select.indexOf(":") + 1))}>
           Search for it
         </Link>
+        {statusOf(error) === 404 && <LookInArchive question={question} />}
         <Link className="button" href="/hosts">
           See what was recorded
         </Link>

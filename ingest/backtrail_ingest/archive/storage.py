@@ -2,6 +2,7 @@
 
 import io
 import os
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,12 +15,15 @@ from minio.error import MinioException, S3Error
 
 from backtrail_graph.errors import BadInputError, UnreachableError
 
+REQUESTS_AT_ONCE = 8
+
 
 class ArchiveStorage(Protocol):
     def put(self, name: str, content: bytes) -> None:
         """Writes an object atomically. It is durable when this returns."""
 
-    def get(self, name: str) -> bytes: ...
+    def get(self, name: str, offset: int = 0, length: int = 0) -> bytes:
+        """Returns so many bytes of an object, or with a length of 0 all the rest."""
 
     def names(self, folder: str) -> Iterator[str]:
         """Yields the names of the objects below `folder`, sorted."""
@@ -39,7 +43,7 @@ class _Folder:
 
     def put(self, name: str, content: bytes) -> None:
         path = self._root / name
-        draft = path.with_suffix(".part")
+        draft = path.with_suffix(f".{secrets.token_hex(4)}.part")  # two indexers may write the same name
         with self._explained():
             path.parent.mkdir(parents=True, exist_ok=True)
             try:
@@ -56,9 +60,10 @@ class _Folder:
             finally:
                 os.close(folder)
 
-    def get(self, name: str) -> bytes:
-        with self._explained():
-            return (self._root / name).read_bytes()
+    def get(self, name: str, offset: int = 0, length: int = 0) -> bytes:
+        with self._explained(), (self._root / name).open("rb") as file:
+            file.seek(offset)
+            return file.read(length or -1)
 
     def names(self, folder: str) -> Iterator[str]:
         paths = (path for path in (self._root / folder).rglob("*.*") if path.suffix != ".part")
@@ -93,15 +98,15 @@ class _Bucket:
                 session_token=os.environ.get("AWS_SESSION_TOKEN"),
                 secure=server.scheme == "https",
                 region=os.environ.get("AWS_REGION"),
-                http_client=urllib3.PoolManager(timeout=30, retries=2),
+                http_client=urllib3.PoolManager(timeout=30, retries=2, maxsize=REQUESTS_AT_ONCE),
             )
 
     def put(self, name: str, content: bytes) -> None:
         with self._explained():
             self._client.put_object(self._bucket, self._prefix + name, io.BytesIO(content), len(content))
 
-    def get(self, name: str) -> bytes:
-        with self._explained(), self._client.get_object(self._bucket, self._prefix + name) as response:
+    def get(self, name: str, offset: int = 0, length: int = 0) -> bytes:
+        with self._explained(), self._client.get_object(self._bucket, self._prefix + name, offset, length) as response:
             return response.read()
 
     def names(self, folder: str) -> Iterator[str]:

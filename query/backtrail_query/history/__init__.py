@@ -1,0 +1,1 @@
+"""Lets a trace go on past the end of retention, by restoring hours from the archive."""
