@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from backtrail_graph.model.types import SECOND
 
-DAY = 86_400 * SECOND
+HOUR = 3_600 * SECOND
+DAY = 24 * HOUR
 
 Severity = Literal["info", "low", "medium", "high", "critical"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)

@@ -272,8 +272,8 @@
     when:
       event: connect
       all: [*scheduled, *remote_peer]
-      new_peer: true
       fed_by: {origin: [login, server], daemon: false, managed: false}
+      new_peer: true
 
   - name: server-compiled-code
     title: A server's account compiled code

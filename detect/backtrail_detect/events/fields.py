@@ -9,12 +9,11 @@ from urllib.parse import unquote_plus
 from backtrail_detect.events.event import Event
 from backtrail_detect.events.invocation import command_names
 from backtrail_detect.events.process import Process
-from backtrail_detect.model import OriginKind
+from backtrail_detect.model import HOUR, OriginKind
 from backtrail_graph.linux.places import Place, Role, place_of
 from backtrail_graph.model.index_keys import Key
 from backtrail_graph.model.text import decode_escaped, endpoint, short_name
 from backtrail_graph.model.types import SECOND, Direction, Kind
-from backtrail_graph.store import Window
 
 Value = str | int | frozenset[str] | None
 """A set matches if one of its members does. A flag is `true` or `false`, and None matches nothing."""
@@ -24,8 +23,6 @@ Field = Callable[[Event], Value]
 PLACES = (*Role, "hidden")
 
 _MOST_ARGUMENTS = 16
-_MOST_ATTEMPTS = 1_000
-_ATTEMPTS_WITHIN = 3_600 * SECOND
 _REPLACED_WITHIN = 120 * SECOND
 _MOUNTED_HOST = re.compile(rb"/(host\w*|rootfs|mnt|media|proc/1/root)(/[^/]+)?/(etc|root|home|var/spool|usr/lib|lib)/")
 _HOST_FOLDERS = (b"/etc/", b"/root/", b"/home/", b"/var/spool/", b"/usr/", b"/lib/")
@@ -137,12 +134,8 @@ def _is_new_peer(event: Event) -> bool:
 
 def _failures(event: Event) -> int:
     """Counts the sign-ins from the same address that failed on this host in the hour before."""
-    store, address = event.process.processes.reader.store, event.target.facts.remote_ip
-    since = event.at - _ATTEMPTS_WITHIN
-    sockets = store.lookup(Key.IP, [address or ""], _MOST_ATTEMPTS, hosts=[event.target.host], born_by=event.at)
-    windows = [Window(socket.id, low=since) for socket in sockets if socket.last_seen >= since]
-    pages = store.edges(Direction.FORWARD, windows, _MOST_ATTEMPTS, ops=("login_failed",))
-    return sum(edge.count for page in pages for edge in page if edge.first <= event.at)
+    failed = event.process.processes.failed_logins(event.target.host, event.target.facts.remote_ip or "", event.at)
+    return sum(edge.count for edge in failed if edge.first <= event.at and edge.last >= event.at - HOUR)
 
 
 def _describe_target(event: Event) -> str:

@@ -11,8 +11,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from backtrail_detect.events.invocation import Invocation, elevated_command, invocation
-from backtrail_detect.model import OriginKind
+from backtrail_detect.model import HOUR, OriginKind
 from backtrail_graph.linux.places import Role, place_of
+from backtrail_graph.model.index_keys import Key
 from backtrail_graph.model.text import decode_escaped
 from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Node
 from backtrail_graph.store import Window
@@ -35,6 +36,7 @@ _AS_CRON_RUNS_IT = ("/bin/sh -c ", "/bin/bash -c ", "/usr/bin/sh -c ", "/usr/bin
 _LOOPBACK = ("127.0.0.1", "::1")
 _MOST_INPUTS = 300
 _FEW_EDGES = 4
+_MOST_ATTEMPTS = 10_000
 
 
 class Origin(NamedTuple):
@@ -91,6 +93,16 @@ class Processes:
         if key not in self._edges:
             (self._edges[key],) = self.reader.store.edges(direction, [Window(node, high=until)], limit, ops=ops)
             self.reader.load(edge.far(direction) for edge in self._edges[key])
+        return self._edges[key]
+
+    def failed_logins(self, host: str, address: str, at: int) -> list[Edge]:
+        """Returns an address's failed sign-ins in the hour of this time and the hour before, read once for all."""
+        hour, store = at - at % HOUR, self.reader.store
+        if (key := (host, address, hour)) not in self._edges:
+            sockets = store.lookup(Key.IP, [address], _MOST_ATTEMPTS, hosts=[host], born_by=hour + HOUR)
+            windows = [Window(it.id, low=hour - HOUR) for it in sockets if it.last_seen >= hour - HOUR]
+            pages = store.edges(Direction.FORWARD, windows, _MOST_ATTEMPTS, ops=("login_failed",))
+            self._edges[key] = [edge for page in pages for edge in page]
         return self._edges[key]
 
 

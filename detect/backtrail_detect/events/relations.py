@@ -9,9 +9,11 @@ from itertools import islice
 
 from backtrail_detect.events.event import Event
 from backtrail_detect.events.process import Process
+from backtrail_detect.model import OriginKind
 from backtrail_graph.linux.places import Role, place_of
-from backtrail_graph.model.index_keys import Key
+from backtrail_graph.model.operations import LINEAGE
 from backtrail_graph.model.types import SECOND, Direction, Edge, Kind, Node
+from backtrail_graph.store import Window
 
 _MOST_PROCESSES = 48
 _MOST_EDGES = 300
@@ -67,14 +69,19 @@ def _ancestors(event: Event) -> Iterable[Event]:
 def _siblings(event: Event) -> Iterator[Event]:
     """Yields the programs that the same parent started at nearly the same time, as a shell does for a pipeline."""
     process, processes = event.process, event.process.processes
-    if not process.previous:
+    above, born = process.previous, process.node.first_seen
+    parent = above.previous if above and above.is_copy else above
+    if not parent or parent.daemon not in (None, OriginKind.UNKNOWN):  # what a daemon starts is unrelated
         return
-    store, born = processes.reader.store, process.node.first_seen
-    parents = [process.previous.facts.parent if process.previous.is_copy else process.previous.node.id]
-    children = store.lookup(Key.PARENT, [it or "" for it in parents], _MOST_WRITES, born_by=born + _SAME_PIPELINE)
-    images = store.lookup(Key.PARENT, [child.id for child in children], _MOST_WRITES)
-    for node in processes.reader.load(match.id for match in children + images):
-        if node.id != process.node.id and abs(node.first_seen - born) <= _SAME_PIPELINE:
+
+    def started_by(parents: Iterable[str]) -> list[str]:
+        windows = [Window(it, born - _SAME_PIPELINE, born + _SAME_PIPELINE) for it in parents]
+        pages = processes.reader.store.edges(Direction.FORWARD, windows, _MOST_PROCESSES, ops=LINEAGE)
+        return [edge.target for page in pages for edge in page]
+
+    children = started_by([parent.node.id])
+    for node in processes.reader.load(children + started_by(children))[: _MOST_PROCESSES * 2]:
+        if node.id != process.node.id:
             yield Event(processes.get(node.id))
 
 

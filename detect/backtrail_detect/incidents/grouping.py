@@ -11,10 +11,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from backtrail_detect.incidents.scoring import THRESHOLDS, Sighting, opening, score
-from backtrail_detect.model import DAY, OriginKind
-from backtrail_graph.model.types import SECOND
+from backtrail_detect.model import DAY, HOUR, OriginKind
 
-_HOUR = 3_600 * SECOND
 _USUAL_RUNS = 3
 
 
@@ -27,8 +25,8 @@ _HINTS = {
     "address": _Hint(DAY, "both involve the address {}"),
     "client": _Hint(DAY, "both were done for the client {}"),
     "path": _Hint(DAY, "both involve {}"),
-    "service": _Hint(_HOUR, "one service started both within an hour, and no client is on record"),
-    "account": _Hint(_HOUR, "one account did both within an hour"),
+    "service": _Hint(HOUR, "one service started both within an hour, and no client is on record"),
+    "account": _Hint(HOUR, "one account did both within an hour"),
 }
 _GAINS_A_LOGIN = ("credential-access", "privilege-escalation", "persistence")
 
@@ -213,7 +211,7 @@ def _untraced_sequels(high: Iterable[Sighting], members: dict[Sighting, Group]) 
     verdicts: dict[tuple[Sighting, Sighting, bool], bool] = {}
     for sighting in high:
         ties, before = sighting.detection.ties, latest.get(sighting.series.host)
-        if ties.untraced and before and sighting.detection.at - before.detection.last <= _HOUR:
+        if ties.untraced and before and sighting.detection.at - before.detection.last <= HOUR:
             earlier, later, is_login = members[before], members[sighting], ties.origin is OriginKind.LOGIN
             if (key := (earlier[0], later[0], is_login)) not in verdicts:
                 verdicts[key] = _may_have_led_to(earlier, later, is_login=is_login)
