@@ -12,7 +12,7 @@ UNSEEN = (
 
 ORDINARY = (
     *("package_upgrades", "source_build", "backups", "log_rotation"),
-    *("container_starts", "administration", "web_helpers"),
+    *("container_starts", "administration", "web_helpers", "configuration_management"),
 )
 """Work with no intruder in it."""
 
