@@ -1,16 +1,22 @@
 """A trace goes on in the archive, and loads no more of it than it needs."""
 
+import io
 import sqlite3
 import time
 from contextlib import closing
 
 import pytest
+import zstandard
+from msgspec.structs import replace
 
+from backtrail_cli.commands.serve import DROPPED_FILE
 from backtrail_graph.errors import BadInputError, NoMatchError
 from backtrail_graph.hosts import load_hosts
 from backtrail_graph.model.index_keys import Key
 from backtrail_graph.model.restored import is_restored, restored_dataset
+from backtrail_graph.model.runs import LIVE
 from backtrail_graph.model.types import Direction
+from backtrail_graph.retention import expire
 from backtrail_graph.store import Scan
 from backtrail_graph.summary.tallies import HOUR
 from backtrail_graph.trace import Question
@@ -23,8 +29,11 @@ from backtrail_ingest.archive.layout import new_stem
 from backtrail_ingest.archive.restoring import expire_restored
 from backtrail_ingest.archive.storage import open_archive_storage
 from backtrail_ingest.integrity.enrolment import Enrolment, enrol
-from backtrail_ingest.stream.frames import encode_frame
+from backtrail_ingest.loading import Loader
+from backtrail_ingest.stream.events import Batch, SourceText
+from backtrail_ingest.stream.frames import encode_frame, read_frames
 from backtrail_query.history.restore import restore
+from bench.fleet.hosts import DEMO
 from tests.support.fleet import content
 from tests.support.month import BREAK_IN, CLEAN_UP, DROP, INTRUDER, NEW_HASH, SCRIPT, Month
 from tests.support.scene import Scene, ask, reached
@@ -206,3 +215,33 @@ def test_a_frame_that_no_store_takes_holds_up_neither_the_index_nor_the_restore(
     status = go_on(graph, storage, "backward", f"ip:{DROP}")
     assert entry_of(graph) == month.web.id(month.entry)
     assert ["too odd" in warning for warning in status.warnings] == [True]
+
+
+@pytest.mark.parametrize("direction", ["backward", "forward"])
+def test_a_real_recording_that_retention_removed_tells_the_same_story_again(store, tmp_path, direction):
+    def story():
+        answer = ask(store, direction, f"file:{DROPPED_FILE}")
+        return answer.edges, [it.visit.node for it in answer.story.entries], [it.node.id for it in answer.impact]
+
+    storage = open_archive_storage(str(tmp_path / "archive"))
+    storage.put("events/2026-01-21/103400.000000-00000000.btr", recording := DEMO.read_bytes())
+    loader = Loader(store, LIVE)
+    for frame in read_frames(io.BytesIO(recording)):
+        loader.add(frame.batch)
+    loader.flush()
+    before = story()
+    assert expire(store.pruner(), store.runs(), max(run.last for run in store.runs()) + HOUR).flows > 100
+    assert go_on(store, storage, direction, f"file:{DROPPED_FILE}").hours
+    assert story() == before
+
+
+def test_frames_that_carry_a_logs_lines_are_no_runs(store, tmp_path):
+    scene, storage = Scene(), open_archive_storage(str(tmp_path / "archive"))
+    scene.create(scene.process("/bin/sh"), "/tmp/a")
+    first, last = scene.cut(), scene.cut()
+    lines = SourceText("0" * 12, "audit.log", "0" * 64, 2, 1, zstandard.compress(b"a\n"))
+    carrier = Batch(replace(first.envelope, run=bytes(16), text=lines))
+    storage.put("events/2026-01-21/103400.000000-00000000.btr", b"".join(map(encode_frame, (first, carrier, last))))
+    assert go_on(store, storage, "backward", "file:/tmp/a").hours
+    assert [run.writer.run for run in store.runs()] == [first.envelope.run.hex()]
+    assert not go_on(store, storage, "backward", "file:/tmp/a", every=True).hours

@@ -12,6 +12,8 @@ from backtrail_graph.model.index_keys import NODE_KEYS, Key, Value, digest, keys
 from backtrail_graph.model.operations import LINEAGE
 from backtrail_graph.model.runs import Span
 from backtrail_graph.model.types import Update
+from backtrail_graph.summary.tallies import HOUR
+from backtrail_ingest.stream.events import Envelope
 
 SEARCHABLE = frozenset({Key.PATH, *NODE_KEYS}) - {Key.COMMAND, Key.PARENT, Key.SESSION, Key.OPENED}
 """The keys whose values the index holds."""
@@ -49,6 +51,10 @@ class Part(Struct, frozen=True, eq=False):
     runs: dict[str, list[Span]]
     addresses: list[str]  # that the host's own sockets had
     size: int  # of the frames, in bytes
+
+    def includes(self, envelope: Envelope) -> bool:
+        """Returns whether a frame of the part's objects belongs to it. One that carries a log's lines does not."""
+        return (envelope.host.hex(), envelope.base // HOUR) == (self.host, self.hour) and not envelope.text
 
     @property
     def first(self) -> int:

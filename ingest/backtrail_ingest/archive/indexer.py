@@ -112,7 +112,7 @@ class _Draft:
     def add(self, name: str, content: bytes, wanted: Callable[[Envelope], bool]) -> None:
         self._objects.append(name)
         for item in read_frames(io.BytesIO(content)):
-            if isinstance(item, Frame) and wanted(envelope := item.batch.envelope):
+            if isinstance(item, Frame) and not (envelope := item.batch.envelope).text and wanted(envelope):
                 try:
                     terms = terms_of(update := build(item.batch))
                 except Exception as error:  # these bytes are untrusted, and no error in them may stop the index

@@ -113,7 +113,7 @@ class Restorer:
             for item in read_frames(io.BytesIO(self._catalog.storage.get(*extent))):
                 if isinstance(item, Damage):
                     self._faults[f"{extent.name}: skipped damaged bytes: {item.cause}"] += 1
-                elif (item.batch.envelope.host.hex(), item.batch.envelope.base // HOUR) != (part.host, part.hour):
+                elif not part.includes(item.batch.envelope):
                     continue
                 elif self._came_unsealed(item.batch, extent):
                     self._faults[

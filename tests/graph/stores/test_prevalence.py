@@ -3,6 +3,7 @@
 import random
 import sqlite3
 from contextlib import closing
+from itertools import count
 
 import pytest
 
@@ -10,7 +11,7 @@ from backtrail_graph.model.index_keys import NODE_KEYS, Key, counted_keys_of, ke
 from backtrail_graph.model.runs import LIVE
 from backtrail_graph.model.types import SECOND, TIME_MAX
 from backtrail_graph.retention import expire
-from backtrail_graph.stores import migrations, prevalence
+from backtrail_graph.stores import migrations, open_store, prevalence
 from backtrail_graph.stores.prevalence import COUNTED
 from backtrail_ingest.builder import build
 from tests.support.scene import EPOCH, Scene
@@ -89,3 +90,18 @@ def test_a_graph_from_before_the_counters_is_counted(any_store, both_ways, tmp_p
             db.executescript(";".join(("DROP TABLE counters", *migration.sqlite)))
     counted, read = both_ways(any_store)
     assert counted == read
+
+
+def test_a_common_value_takes_sqlite_no_more_steps_when_it_has_ten_times_the_nodes(store, tmp_path):
+    scene, steps = Scene(), []
+    for more, in_all in ((1_200, 1_200), (10_800, 12_000)):
+        for _ in range(more):
+            scene.process("/bin/sh")
+        scene.into(store)
+        counted = count()
+        with open_store(tmp_path / "data") as fresh:
+            with fresh._connection() as db:  # its only one, which it uses again
+                db.set_progress_handler(lambda counted=counted: next(counted) < 0, 1)
+            assert [row.nodes for row in fresh.prevalence(Key.EXE, [b"/bin/sh"])] == [in_all]
+        steps.append(next(counted))
+    assert steps[0] == steps[1] > 1_000
