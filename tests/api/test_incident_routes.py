@@ -30,6 +30,7 @@ def test_an_incident_has_its_entry_point_account_impact_and_graph(api, staged):
     listed = only(api, host="web1", since="2026-01-21T10:00:00Z")
     assert listed["title"] == "A request to nginx led to a shell, reconnaissance and a cron job"
     assert listed["entry_points"][0]["node"] == staged.id(staged.entry)
+    assert api.ok("GET", "overview")["incidents"][0]["entry_points"][0]["node"] == staged.id(staged.entry)
     assert listed["detections"][1]["node"]["pid"] == staged.who.pid
     assert api.ok("GET", "incidents", until="2026-01-21T10:00:00Z")["total"] == 0
 

@@ -125,9 +125,8 @@ def test_two_peoples_sessions_stay_apart_where_the_log_has_no_sign_ins(store):
 def test_only_the_links_that_no_record_proves_are_marked_as_guesses(store):
     (incident,) = incidents(store, intrusion(Machine()))
     guesses = {it.series.rule.name: it.guess for it in incident.sightings}
-    assert guesses["server-asked-identity"] == ""
-    assert guesses["download-run"] == guesses["dropped-program-called-out"]
-    assert guesses["download-run"] == f"both were done for the client {INTRUDER}"
+    assert guesses["download-run"] == guesses["dropped-program-called-out"] == ""
+    assert guesses["server-asked-identity"] == f"both were done for the client {INTRUDER}"
     assert sum("is a guess" in it.text for it in narrative.account(Reader(store), incident)) == 1
 
 

@@ -11,6 +11,7 @@ from backtrail_graph.tracking.reader import Reader
 from backtrail_ingest.logs.formats.base import Options
 from backtrail_ingest.logs.run import ImportJob
 from backtrail_ingest.logs.sources import sources_of
+from backtrail_query.incidents.traces import entry_points
 from tests.detect.staging import INTRUDERS_FIRST_PID, AuditLog, SysmonLog, scenes, write_log
 from tests.detect.support import rules_of
 
@@ -80,13 +81,15 @@ def test_a_guessed_password_is_how_an_incident_in_auth_log_begins(store, tmp_pat
         "useradd[2592]: new user: name=eve, UID=1002, GID=1002, home=/home/eve, shell=/bin/bash, from=/dev/pts/1",
         "usermod[2628]: add 'eve' to group 'sudo'",
         "sshd[2667]: Accepted password for eve from 203.0.113.66 port 5001 ssh2",
+        "sudo: eve : TTY=pts/2 ; PWD=/home/eve ; USER=root ; COMMAND=/usr/bin/cat /etc/shadow",
     )
     (incident,) = found(store, log)
     title = "A login as root from 203.0.113.66 with a guessed password led to a new or changed account"
-    assert narrative.title(incident) == title
+    assert narrative.title(incident).startswith(title)
+    assert entry_points(Reader(store), incident)[0].name == "203.0.113.66:5000"
     acts = [text for text in told(store, incident)[1:] if "failed" not in text]
     assert acts[0].startswith("203.0.113.66 logged in as root after 30 failures")
-    assert [text.split()[0] for text in acts if text.startswith("`")] == ["`useradd", "`usermod"]
+    assert [text.split()[0] for text in acts if text.startswith("`")] == ["`useradd", "`usermod", "`/usr/bin/cat"]
 
 
 def test_failed_logins_are_not_told_as_a_login(store, tmp_path):

@@ -10,7 +10,7 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from backtrail_detect.incidents.scoring import THRESHOLDS, Sighting, opening, score
+from backtrail_detect.incidents.scoring import THRESHOLDS, Sighting, score
 from backtrail_detect.model import DAY, HOUR, OriginKind
 
 _USUAL_RUNS = 3
@@ -96,12 +96,13 @@ class _Groups:
 
 
 def _mark_guesses(groups: _Groups, recorded: dict[Sighting, Group]) -> None:
-    """Gives each part of a group that records connect the guess by which it hangs on the part that opens the group."""
+    """Gives each part of a group that records connect the guess by which it hangs on the gravest part."""
     neighbours: defaultdict[Sighting, list[tuple[Group, str]]] = defaultdict(list)
     for one, other, basis in groups.guesses:
         neighbours[recorded[one][0]].append((recorded[other], basis))
         neighbours[recorded[other][0]].append((recorded[one], basis))
-    waiting = [recorded[opening(members)] for members in groups.members()]
+    parts = ([recorded[it] for it in members if recorded[it][0] is it] for members in groups.members())
+    waiting = [max(own, key=score) for own in parts if len(own) > 1]
     reached = {part[0] for part in waiting}
     while waiting:
         for part, basis in neighbours[waiting.pop()[0]]:

@@ -42,7 +42,7 @@ class Sighting:
     runs: int  # in how many process trees its like has occurred
     first_seen: int  # when its like first occurred
     suppressed: bool = False
-    guess: str = ""  # why it is in its group, if no record connects it to the detection with which that opens
+    guess: str = ""  # why it is in its group, if no record connects it to the group's gravest part
 
     @property
     def key(self) -> str:

@@ -31,7 +31,7 @@ class DetectionView(BaseModel):
     suppressed: bool | None = absent("A suppression makes it count for nothing")
     from_command: bool | None = absent("Its event is inferred from a command line")
     attempted: bool | None = absent("No record confirms that the inferred event took effect")
-    guess: str | None = absent("Why it is in the incident, if no record connects it to how that began")
+    guess: str | None = absent("Why it is in the incident, if no record connects it to the gravest part")
 
 
 class IncidentSummary(BaseModel):

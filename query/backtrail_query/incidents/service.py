@@ -2,7 +2,7 @@
 
 from backtrail_detect.incidents import narrative
 from backtrail_detect.incidents.incident import Incident, find_incident, load_incidents
-from backtrail_detect.incidents.scoring import Sighting
+from backtrail_detect.incidents.scoring import THRESHOLDS, Sighting
 from backtrail_detect.incidents.triage import load_suppressions
 from backtrail_detect.model import TACTICS
 from backtrail_graph.errors import NoMatchError
@@ -42,12 +42,15 @@ def select_incidents(store: Store, query: IncidentQuery) -> list[Incident]:
     ]
 
 
-def incident_list(reader: Reader, query: IncidentQuery) -> IncidentList:
+def incident_list(reader: Reader, query: IncidentQuery, *, quick: bool = False) -> IncidentList:
+    """With `quick`, only the first incident is traced, and only if it is notable and its client is not on record."""
     selected = select_incidents(reader.store, query)
     page = [it for it in selected[: query.limit] if _is_recorded(reader, it)]
-    summaries = [
-        summary(reader, it, traces.entry_points(reader, it) if rank < _TRACED else None) for rank, it in enumerate(page)
-    ]
+    traced = page[:_TRACED]
+    if quick:
+        traced = [it for it in page[:1] if it.score >= THRESHOLDS["medium"] and not traces.origins(reader, it)]
+    entry_points = {it.id: traces.entry_points(reader, it) for it in traced}
+    summaries = [summary(reader, it, entry_points.get(it.id)) for it in page]
     return IncidentList(incidents=summaries, total=len(selected))
 
 

@@ -55,8 +55,12 @@ def story(reader: Reader, incident: Incident) -> Story:
 
 
 def _ways_in(reader: Reader, incident: Incident, backward: TraceView) -> list[EntryPointView]:
-    """Returns the trace's likely entry points, without the peers that the incident itself called once it had begun."""
-    began = opening(incident.sightings).detection.at
+    """Returns the trace's likely entry points, without the peers that the incident itself called once it had begun.
+
+    The login with which it began comes before later ones, by which the intruder only came back.
+    """
+    first = opening(incident.sightings).detection
+    began = first.at
     nodes = {node.id: node for node in reader.load(entry.node for entry in backward.entry_points)}
     called = {
         node.id
@@ -64,7 +68,13 @@ def _ways_in(reader: Reader, incident: Incident, backward: TraceView) -> list[En
         if node.facts.role == "client" and reader.host(node.host).to_utc(node.first_seen) > began
     }
     entries = [entry for entry in backward.entry_points if entry.node not in called] or backward.entry_points
-    return [entry for entry in entries if entry.score >= entries[0].score * _RIVAL_SHARE]
+    entries = [entry for entry in entries if entry.score >= entries[0].score * _RIVAL_SHARE]
+    best = nodes.get(entries[0].node) if entries else None
+    came_back = best and best.facts.role == "server" and reader.host(best.host).to_utc(best.first_seen) > began
+    if came_back and first.ties.origin is OriginKind.LOGIN and (login := origins(reader, incident)):
+        own = next((it for it in entries if it.node == login[0].node), login[0])
+        return [own.model_copy(update={"score": entries[0].score}), *(it for it in entries if it.node != own.node)]
+    return entries
 
 
 def _trace(reader: Reader, incident: Incident, direction: Direction) -> TraceView:

@@ -81,7 +81,8 @@ def _incidents(reader: Reader, query: OverviewQuery, scope: Scope) -> list[Incid
 
     narrowed = bool(query.user or query.session)
     limit = _MOST_INCIDENTS if narrowed else min(query.limit + 1, _MOST_INCIDENTS)
-    found = incident_list(reader, IncidentQuery(host=query.host, since=query.since, until=query.until, limit=limit))
+    wanted = IncidentQuery(host=query.host, since=query.since, until=query.until, limit=limit)
+    found = incident_list(reader, wanted, quick=True)
     return [
         incident
         for incident in found.incidents
