@@ -25,6 +25,27 @@ def intrusion():
     return m
 
 
+def test_an_incident_is_owned_closed_suppressed_and_reopened(backtrail, store):
+    intrusion().into(store)
+    backtrail("detections", "run")
+    (incident,) = (it["id"] for it in backtrail.json("incidents")["incidents"])
+    assert "benign" in backtrail("incidents", incident, "--close", "ours", "--suppress", status=2).stderr
+    assert "ID" in backtrail("incidents", "--close", "ours", status=2).stderr
+
+    benign = "--close", "our \x1b[2J test", "--verdict", "benign", "--suppress"
+    closed = backtrail.json("incidents", incident, "--owner", "ann", *benign)
+    assert (closed["status"], closed["owner"], closed["verdict"]) == ("closed", "ann", "benign")
+    assert backtrail.json("incidents")["incidents"] == []
+    listed = backtrail("incidents", "--suppressions").stdout
+    assert "server-asked-identity on web1" in listed
+    assert "\x1b" not in listed
+    assert len(backtrail.json("incidents", "--lift", listed.split()[0])["suppressions"]) == 1
+
+    reopened = backtrail.json("incidents", incident, "--reopen", "--owner", "")
+    assert (reopened["status"], reopened["owner"]) == ("new", None)
+    assert "No suppressions" in backtrail("incidents", "--suppressions").stdout
+
+
 def test_rules_are_tried_added_over_stored_data_and_removed(backtrail, store, tmp_path):
     intrusion().into(store)
     (rules := tmp_path / "rules").mkdir()
