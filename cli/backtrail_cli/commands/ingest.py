@@ -62,8 +62,10 @@ def topics(
     settings = KafkaSettings(kafka)
     say(f"created {', '.join(create_topics(settings, partitions, replicas)) or 'nothing: all topics exist'}")
     if collector_user and server_user:
-        grant(settings, collector_user, server_user)
-        say(f"gave {collector_user} and {server_user} their rights")
+        if grant(settings, collector_user, server_user):
+            say(f"gave {collector_user} and {server_user} their rights")
+        else:
+            say(f"this Kafka has no authorizer, so every user may do everything: {collector_user} can read the events")
 
 
 def dead_letters(

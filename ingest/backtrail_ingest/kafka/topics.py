@@ -110,8 +110,11 @@ def create_topics(kafka: KafkaSettings, partitions: int = 12, replicas: int | No
         return list(outcomes)
 
 
-def grant(kafka: KafkaSettings, collector: str, server: str) -> None:
-    """Lets `collector` write events and read commands, and lets `server` read and write all of the topics."""
+def grant(kafka: KafkaSettings, collector: str, server: str) -> bool:
+    """Lets `collector` write events and read commands, and lets `server` read and write all of the topics.
+
+    Returns False if the broker has no authorizer, and so lets every user do everything.
+    """
     exact, prefixed = ResourcePatternType.LITERAL, ResourcePatternType.PREFIXED
     rights = [
         (collector, AclOperation.WRITE, ResourceType.TOPIC, kafka.topic(EVENTS), exact),
@@ -126,9 +129,11 @@ def grant(kafka: KafkaSettings, collector: str, server: str) -> None:
     ]
     with administering(kafka) as admin:
         for outcome in admin.create_acls(bindings, request_timeout=CONNECT_SECONDS).values():
-            # A broker with no authorizer lets every user do everything, and keeps no rights.
-            if (error := outcome.exception()) and error.args[0].code() != KafkaError.SECURITY_DISABLED:
+            if error := outcome.exception():
+                if error.args[0].code() == KafkaError.SECURITY_DISABLED:
+                    return False
                 raise error
+    return True
 
 
 def send(kafka: KafkaSettings, producer: Producer, topic: str, messages: Iterable[OutgoingMessage]) -> None:
