@@ -71,11 +71,14 @@ struct layers {
 };
 
 // overlayfs is a module, whose types may be unknown when we load. Its inode is followed by the upper dentry, then by
-// the first lower layer and dentry; since the release that brought `backing_file`, by a pointer to a list of those.
+// the first lower layer and dentry; since Linux 6.5, by a pointer to a list of those. Without its types that is told by
+// `backing_file`, which came in the same release, but which a distribution may have backported alone.
 static __always_inline struct layers layers_of(__u64 overlay_inode)
 {
     void **after = (void *)(overlay_inode + bpf_core_type_size(struct inode));
-    void **layers = bpf_core_type_exists(struct backing_file) ? pointer_at(after + 1) : after;
+    bool has_list = bpf_core_type_exists(struct ovl_inode) ? bpf_core_field_exists(struct ovl_inode, oe)
+                                                           : bpf_core_type_exists(struct backing_file);
+    void **layers = has_list ? pointer_at(after + 1) : after;
     return (struct layers){pointer_at(after), pointer_at(layers + 2)};
 }
 

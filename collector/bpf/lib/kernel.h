@@ -156,6 +156,7 @@ struct file { struct path f_path; struct inode *f_inode; unsigned int f_mode, f_
 struct backing_file { struct path user_path; };
 struct btrfs_root { struct btrfs_key { __u64 objectid; } root_key; };
 struct btrfs_inode { struct btrfs_root *root; struct inode vfs_inode; };
+struct ovl_inode { struct ovl_entry *oe; };
 struct renamedata { struct dentry *old_dentry; };
 struct kiocb { struct file *ki_filp; };
 struct io_event { __s64 res; };
