@@ -1,4 +1,5 @@
 # The collector: `make collector`, `make collector-test`, `make collector-lint`, `make deb`.
+# The package that makes one host a whole Backtrail: `make server-deb`.
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 CLANG ?= clang-19
@@ -15,6 +16,7 @@ ifdef SYSROOT
 CLANG += --target=$(MACHINE)-linux-gnu --sysroot=$(SYSROOT) -fuse-ld=lld -Qunused-arguments
 endif
 BPF_ARCH := $(if $(filter aarch64,$(MACHINE)),arm64,x86)
+DEB_ARCH := $(if $(filter aarch64,$(MACHINE)),arm64,amd64)
 
 LIBRARIES := libbpf rdkafka libzstd libisal libsodium libmicrohttpd libpcre2-8 yaml-0.1
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers -Werror
@@ -32,7 +34,7 @@ BPF_SOURCES := $(wildcard collector/bpf/*.c collector/bpf/*/*.[ch] collector/inc
 SKELETON := $(BUILD)/collector/collector.skel.h
 SECRET_FORMS := $(BUILD)/collector/secret_forms.inc
 
-.PHONY: collector collector-test collector-lint deb
+.PHONY: collector collector-test collector-lint deb server-deb
 .DELETE_ON_ERROR:
 MAKEFLAGS += -j$(shell nproc)
 
@@ -62,7 +64,10 @@ $(BUILD)/backtrail-collector: $(SOURCES:collector/src/%.c=$(BUILD)/collector/%.o
 	@mv $@.new $@
 
 deb: collector
-	collector/packaging/build-deb $(VERSION)
+	LLVM_STRIP=$(LLVM_STRIP) collector/packaging/build-deb $(VERSION) $(DEB_ARCH) $(BUILD)/backtrail-collector $(SYSROOT)
+
+server-deb:
+	collector/packaging/server/build-deb $(VERSION) $(MACHINE) $(DEB_ARCH)
 
 # Tests and fuzz targets link everything but the programs' loader, built again with the sanitizers.
 TEST_FLAGS := $(C_FLAGS) -Itests/collector/unit -O1 -fsanitize=address,undefined -fno-sanitize-recover=all

@@ -47,12 +47,18 @@ def build_natively():
     return COLLECTOR, ["gcc"]
 
 
-def build_for_arm64():
+def arm64_variables():
+    """Returns what makes `make` build for arm64."""
     if not all(map(shutil.which, ["mmdebstrap", "qemu-system-aarch64", "ld.lld-19"])):
         pytest.skip("it needs the packages mmdebstrap, qemu-system-arm and lld-19")
     root = subprocess.check_output([ROOT / "tools/guest.d/fetch-arm64-root"], text=True).strip()
-    make("collector", "MACHINE=aarch64", f"SYSROOT={root}", "BUILD=build/arm64")
-    compiler = ["clang-19", "--target=aarch64-linux-gnu", f"--sysroot={root}", "-fuse-ld=lld"]
+    return "MACHINE=aarch64", f"SYSROOT={root}", "BUILD=build/arm64"
+
+
+def build_for_arm64():
+    variables = arm64_variables()
+    make("collector", *variables)
+    compiler = ["clang-19", "--target=aarch64-linux-gnu", variables[1].replace("SYSROOT", "--sysroot"), "-fuse-ld=lld"]
     return ROOT / "build/arm64/backtrail-collector", compiler
 
 

@@ -3,15 +3,35 @@ import subprocess
 
 import pytest
 
-from tests.collector.guest import ROOT, Boot, make
+from tests.collector.guest import ARM64, ROOT, Boot, arm64_variables, make
 
 pytestmark = [pytest.mark.slow, pytest.mark.guest]
 
 
+def built(name, architecture="amd64"):
+    make({"collector": "deb", "server": "server-deb"}[name], *(arm64_variables() if architecture == "arm64" else ()))
+    return max((ROOT / "build").glob(f"backtrail-{name}_*_{architecture}.deb"), key=lambda path: path.stat().st_mtime)
+
+
 @pytest.fixture(scope="module")
 def package():
-    make("deb")
-    return max((ROOT / "build").glob("backtrail-collector_*.deb"), key=lambda path: path.stat().st_mtime)
+    return built("collector")
+
+
+@pytest.mark.long
+@pytest.mark.timeout(2400)
+@pytest.mark.parametrize("options", [pytest.param(("-k", "6.12"), id="amd64"), ARM64])
+def test_two_commands_give_a_server_a_live_graph_and_the_ui(options, tmp_path, backtrail):
+    for name in "collector", "server":
+        shutil.copy(built(name, "arm64" if "-A" in options else "amd64"), tmp_path)
+    notes = Boot(tmp_path, ["one_server.py"], "-s", "-t", "1500", *options).finish().notes("one_server")
+    print(f"Seconds from a write to its trace: {notes['seconds']}. Events in ten idle seconds: {notes['idle_events']}.")
+    assert '<div id="root">' in notes["page"]
+    assert (notes["states"], notes["restarts"], notes["results"]) == (["active"] * 3, ["0"] * 3, ["success"] * 3)
+    assert notes["found"] == ["/srv/one_server/first"]
+    # The link, a segment, the graph, and the key that seals.
+    assert notes["readable"] == {"backtrail": [False, True, True, False], "nobody": [False] * 4}
+    backtrail("verify", tmp_path / "segments", "--key", tmp_path / "seal-key")
 
 
 @pytest.mark.long

@@ -25,6 +25,7 @@ SCENES = {}
 WITHDRAWAL_WINDOW = 0.25
 MACHINE = os.uname().machine
 EPOLL_WAIT = {"x86_64": 232, "aarch64": 22}[MACHINE]
+LOADER = {"x86_64": "/lib64/ld-linux-x86-64.so.2", "aarch64": "/lib/ld-linux-aarch64.so.1"}[MACHINE]
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -58,10 +59,10 @@ def outcome(*command):
     return done.returncode, done.stdout + done.stderr
 
 
-def start(action):
+def start(action, seconds=200):
     if pid := os.fork():
         return pid
-    signal.alarm(200)
+    signal.alarm(seconds)
     try:
         action()
     except BaseException:
@@ -226,9 +227,12 @@ def paused():
     pid = collector_pid()
 
     def stopped_while_idle():
+        before = Path(f"/proc/{pid}/syscall").read_text().split()
         os.kill(pid, signal.SIGSTOP)
         await_state(pid, "T")
-        idle = Path(f"/proc/{pid}/syscall").read_text().startswith(f"{EPOLL_WAIT} ")
+        after = Path(f"/proc/{pid}/syscall").read_text().split()
+        # arm64 forgets the call that a signal interrupted, and keeps only the stack pointer and the program counter.
+        idle = (before if before[-2:] == after[-2:] else after)[0] == str(EPOLL_WAIT)
         if not idle:
             os.kill(pid, signal.SIGCONT)
         return idle
@@ -240,7 +244,7 @@ def paused():
         os.kill(pid, signal.SIGCONT)
 
 
-def play(name, *arguments):
+def play(name, *arguments, seconds=200):
     """Starts a scene. If it gets to its end, what it returns is left in notes/NAME.json."""
 
     def action():
@@ -253,7 +257,7 @@ def play(name, *arguments):
         (SHARED / "notes" / f"{name}.json").write_text(json.dumps(notes))
         print(f"{name}: {time.monotonic() - began:.1f} s", file=sys.stderr, flush=True)
 
-    return start(action)
+    return start(action, seconds)
 
 
 def install():
