@@ -92,3 +92,18 @@ def test_without_bpf_lsm_it_records_hashes_and_denies_and_names_what_it_lacks(tm
     mode, hook = recording.batches[-1].envelope.blind
     assert mode.endswith("as BPF-LSM is off")
     assert hook.startswith("calls through do_tee were not recorded, as no program could be attached")
+
+
+@pytest.mark.long
+def test_it_records_without_path_hooks_sha256_in_ima_or_a_file_of_users(tmp_path):
+    boot = Boot(tmp_path, ["other_distributions.py"], "-a", "ima_hash=sha1").finish()
+    recording = boot.recording("lacking")
+    assert boot.notes("lacking") == 0
+    assert "write" in leak_in(recording, "lacking")[1]
+    assert (
+        "calls through path_rename were not recorded, as this kernel lacks it" in recording.batches[-1].envelope.blind
+    )
+    for name, original in ("first", "/usr/bin/true"), ("copier", "/usr/bin/cp"):
+        facts = recording.node(f"file:/srv/lacking/{name}").facts
+        assert (facts.sha256, facts.measured) == (sha256(Path(original).read_bytes()).hexdigest(), "afterwards")
+    assert recording.node("exe:/srv/lacking/named").facts.user == b"late"

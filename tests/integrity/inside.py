@@ -11,6 +11,11 @@ import time
 from pathlib import Path
 
 SHARED = Path(__file__).parent
+MACHINE = os.uname().machine
+LOADER, FINIT_MODULE = {
+    "x86_64": ("/lib64/ld-linux-x86-64.so.2", 313),
+    "aarch64": ("/lib/ld-linux-aarch64.so.1", 273),
+}[MACHINE]
 noted = {}
 
 
@@ -39,7 +44,7 @@ def ask_to_measure(path):
 def programs():
     for _ in range(3):
         run(program("plain") if "plain" not in noted else "./plain")
-    for name, path in ("loader", "/lib64/ld-linux-x86-64.so.2"), ("libc", "/lib/x86_64-linux-gnu/libc.so.6"):
+    for name, path in ("loader", LOADER), ("libc", f"/lib/{MACHINE}-linux-gnu/libc.so.6"):
         note(name, Path(path).read_bytes())
     script = Path("script")
     script.write_bytes(note("script", b'#!/bin/sh\nrm "$0"\n'))
@@ -92,9 +97,9 @@ def overlay():
 def module():
     path = next(Path("/run/guest/kernel").glob("**/drivers/net/dummy.ko*"))
     note("module", path.read_bytes())
-    finit_module, compressed = 313, 4
+    compressed = 4
     with path.open("rb") as file:
-        ctypes.CDLL(None).syscall(finit_module, file.fileno(), b"", compressed * (path.suffix != ".ko"))
+        ctypes.CDLL(None).syscall(FINIT_MODULE, file.fileno(), b"", compressed * (path.suffix != ".ko"))
 
 
 def many_files():

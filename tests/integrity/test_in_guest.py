@@ -17,6 +17,7 @@ from backtrail_ingest.integrity.hash_sets import add_hashes
 from backtrail_ingest.integrity.hash_sources import Hashed, read_hashes
 from backtrail_ingest.integrity.ima import read_list
 from backtrail_ingest.stream.frames import read_frames
+from tests.collector.guest import ARM64, KERNELS, build_for_arm64, build_natively
 from tests.integrity.sealing import ROOT
 from tests.support.commands import eventually
 
@@ -39,8 +40,8 @@ def software_tpm(folder):
 
 
 def boot(folder, *options):
-    subprocess.run(["make", "--silent", "-C", ROOT, "collector"], check=True)
-    for part in ROOT / "build/backtrail-collector", HERE / "inside.py", HERE / "guest.sh":
+    collector, _ = build_for_arm64() if "-A" in options else build_natively()
+    for part in collector, HERE / "inside.py", HERE / "guest.sh":
         shutil.copy(part, folder)
     command = [ROOT / "tools/guest", "-t", "400", *options, folder, "bash", "guest.sh"]
     result = subprocess.run(command, capture_output=True, text=True)
@@ -55,11 +56,14 @@ def with_tpm(tmp_path_factory):
         return boot(tmp_path_factory.mktemp("guest"), "-T", tpm)
 
 
-@pytest.fixture(scope="module", params=["6.1 with a TPM", pytest.param("6.12 without", marks=pytest.mark.long)])
+LATER = [pytest.param(KERNELS[name], id=name, marks=pytest.mark.long) for name in ("6.12", "6.18", "newest")]
+
+
+@pytest.fixture(scope="module", params=["6.1 with a TPM", *LATER, ARM64])
 def shared(request, tmp_path_factory):
     if request.param == "6.1 with a TPM":
         return request.getfixturevalue("with_tpm")
-    return boot(tmp_path_factory.mktemp("guest"), "-k", "6.12")
+    return boot(tmp_path_factory.mktemp("guest"), *request.param)
 
 
 class TestCollector:
