@@ -106,4 +106,5 @@ def test_a_web_account_that_uses_su_is_found_in_an_audit_log_with_no_rules(store
         f"""type=USER_CMD msg=audit(1642999086.203:36): pid=2801 uid=1002 {outside} msg='cwd="/var/www" """
         f"cmd={b'cat /etc/shadow'.hex().upper()} terminal=pts/1 res=success'\n"
     )
-    assert [rules_of(it) - {"secret-read"} for it in found(store, log) if it.severity == "high"] == expected
+    grave = [it for it in found(store, log) if it.severity in ("high", "critical")]
+    assert [rules_of(it) - {"secret-read"} for it in grave] == expected

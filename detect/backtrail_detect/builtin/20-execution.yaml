@@ -110,11 +110,11 @@
     escalate: {to: high, when: [*exposed, *scheduled]}
 
   - name: server-fetched-file
-    title: A server's helper fetched a file
+    title: A server's helper fetched a file or called out
     severity: medium
     tactic: command-and-control
     techniques: [T1105]
-    outcome: a download
+    outcome: a call to the outside
     reason: "`{command}` ran on behalf of {starter}"
     when:
       role: [fetcher, relay]
@@ -260,7 +260,13 @@
     techniques: [T1222.002]
     outcome: a dropped program
     reason: "`{command}` ran on behalf of {starter}"
-    when: {program: chmod, exposed: true, arg1: ["+x", "?+x", "777"], not: {ancestor: {script: "*", not: {code_place: scratch}}}}
+    when:
+      program: chmod
+      exposed: true
+      arg1: ["+x", "?+x", "777"]
+      not:
+        - {ancestor: {script: "*", not: {code_place: scratch}}}
+        - {arg1: "777", arg2: {matches: '(/|\b(cache|te?mp|uploads?|storage|logs?|sessions?|data|files))$'}} # a folder
 
   - name: job-redirected
     title: A job called a new peer after someone changed what it reads

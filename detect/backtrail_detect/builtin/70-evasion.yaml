@@ -21,7 +21,7 @@
         all: [*current_log, *not_rotation]
         any: [{program: [shred, dd, cp, sed, truncate, utmpdump, "vi*", nano]}, *scratch_code]
       - {event: rename, all: [*current_log, *not_rotation], not: {old_path: {matches: '\.\d$'}}}
-    escalate: {to: high, when: [*exposed, {path: {matches: *sign_in_log}}]}
+    escalate: {to: high, when: [*exposed, {path: {matches: *sign_in_log}, any: [{contained: false}, {path: "/host/*"}]}]}
 
   - name: history-wiped
     title: A shell's history was wiped
