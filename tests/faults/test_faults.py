@@ -111,8 +111,7 @@ def test_the_graph_is_that_of_an_undisturbed_run(kafka_server, neo4j_server, neo
     chance, stream = random.Random(SEED), Stream(kafka_server.address, partitions=6)
     hosts = Hosts(stream, random.Random(SEED))
     ports = kafka_server.port, neo4j_server.port
-    routed = neo4j_url.replace("bolt:", "neo4j:")
-    with Workers(stream.env | {"BACKTRAIL_NEO4J": routed}, tmp_path, ports) as workers:
+    with Workers(stream.env | {"BACKTRAIL_NEO4J": neo4j_url}, tmp_path, ports) as workers:
 
         def cut_and_freeze():
             with workers.cut_off():
