@@ -3,10 +3,12 @@
 TUNING = (
     *("web_shell", "poisoned_package", "editor_save", "log_wiping"),
     *("ssh_hops", "run_from_memory", "container_to_host", "archive_upload"),
-)
-UNSEEN = (
     *("setuid_escalation", "pam_backdoor", "mass_encryption", "container_api"),
     *("blending_in", "password_guessing", "reverse_shell", "stolen_key"),
+)
+UNSEEN = (
+    *("piped_installer", "encoded_command", "writable_job", "sudo_escape"),
+    *("path_hijack", "database_dump", "bind_shell", "compiled_implant"),
 )
 """Nothing is tuned on these, and only their totals are reported."""
 
