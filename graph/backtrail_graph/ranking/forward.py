@@ -2,7 +2,7 @@
 
 import re
 import stat
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
@@ -10,6 +10,7 @@ from backtrail_graph.linux.programs import Program, runs
 from backtrail_graph.model.operations import LINEAGE
 from backtrail_graph.model.types import SECOND, Edge, Kind, Node
 from backtrail_graph.ranking import factors, roles
+from backtrail_graph.ranking.folding import command_shape
 from backtrail_graph.ranking.inflows import is_daemon
 from backtrail_graph.ranking.outflows import Job, Outflow, Outflows, command
 from backtrail_graph.ranking.requests import Request, Timing, find_requests
@@ -19,6 +20,7 @@ from backtrail_graph.tracking.reader import Reader
 from backtrail_graph.tracking.steps import Step
 
 _MOMENTS = 6  # reads by one process that may each have had other effects
+_MOST_ODD_JOBS = 2
 _SETTLED = 2 * SECOND  # a process older than this has business of its own
 _PATH = re.compile(rb"/[^\s\0;|&<>'\"()]+")
 _TAKES_OVER = LINEAGE | {"load", "ptrace"}
@@ -81,8 +83,9 @@ class ForwardScorer(Scorer):
         # Without a job that had run before, the record is too short for being new to mean much.
         telling = len(new) < len(jobs) or len({command(job) for job in jobs}) <= 2
         unmatched = Job.OTHER if matching else Job.FOLLOWS if telling else Job.UNPROVEN
+        follows = matching or _odd_ones(jobs) & new
         for job in jobs:
-            self._jobs[job.id] = Job.FOLLOWS if job.id in matching else unmatched if job.id in new else Job.USUAL
+            self._jobs[job.id] = Job.FOLLOWS if job.id in follows else unmatched if job.id in new else Job.USUAL
 
     def _came_midway(self, visit: Visit) -> bool:
         is_process = self.reader.node(visit.node).kind is Kind.PROCESS
@@ -105,7 +108,7 @@ class ForwardScorer(Scorer):
         score = factors.weigh(factors.TO_READER, flow)
         returns = any(visit.in_service and visit.node == link.node for visit in flow.among.visit.path())
         for step in link.steps[:_MOMENTS]:
-            yield Choice(step, *score, in_service=returns or _is_service(flow.among.node, flow.target, step))
+            yield Choice(step, *score, in_service=returns or _is_service(flow.among.node, flow.target, step, link))
 
     def _to_output(self, flow: Outflow) -> Choice:
         visit, since = flow.among.visit, flow.among.shared_since
@@ -131,7 +134,14 @@ class ForwardScorer(Scorer):
         return -visit.bound.time if through_data else None
 
 
-def _is_service(cause: Node, process: Node, step: Step) -> bool:
+def _odd_ones(jobs: list[Node]) -> set[str]:
+    """Return the one or two jobs that stand out where the others repeat a command, but for its numbers."""
+    shapes = Counter(map(command_shape, jobs))
+    odd = {job.id for job in jobs if shapes[command_shape(job)] == 1}
+    return odd if len(odd) <= _MOST_ODD_JOBS and len(odd) < len(jobs) else set()
+
+
+def _is_service(cause: Node, process: Node, step: Step, link: Neighbour) -> bool:
     """Return whether the story only passes through the process, which was not started for it and takes no orders."""
     if cause.kind is Kind.SOCKET and roles.is_remote(cause):
         return is_daemon(process) or (roles.is_inbound(cause) and not runs(process.facts, Program.SHELL))
@@ -142,7 +152,7 @@ def _is_service(cause: Node, process: Node, step: Step) -> bool:
         return False
     if step.edge.from_command:
         return False  # the process was started for this file, as a job is for its table
-    if step.edge.op == "load":
+    if "load" in link.ops:
         return b".so" in (cause.path or b"")
     settled = bool(process.facts.preexisting) or -step.bound.time - process.first_seen > _SETTLED
     if cause.kind is Kind.PIPE and not process.facts.preexisting:

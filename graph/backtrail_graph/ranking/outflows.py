@@ -175,13 +175,14 @@ def is_usual_output(flow: Outflow) -> bool:
         return False
     earlier = edge.first < since - flow.among.reader.host(flow.target.host).delta
     # A program that a planted library was loaded into still prints to the file that its shell had opened.
-    earlier |= flow.among.visit.op == "load" and flow.target.kind is Kind.FILE and _is_redirection(flow)
+    by_library = flow.among.cause is not None and b".so" in (flow.among.cause.path or b"")
+    earlier |= by_library and flow.target.kind is Kind.FILE and _is_redirection(flow)
     return earlier or roles.looks_shared(flow.target) or roles.is_mentioned_by(flow.among.node, flow.target)
 
 
 def _is_redirection(flow: Outflow) -> bool:
-    parents = flow.among.reader.load(filter(None, [flow.among.node.facts.parent]))
-    return any(roles.is_mentioned_by(parent, flow.target) for parent in parents)
+    launchers = flow.among.reader.load(filter(None, [flow.among.node.facts.parent]))
+    return any(roles.is_mentioned_by(launcher, flow.target) for launcher in launchers)
 
 
 def is_output_of_copy(flow: Outflow) -> bool:

@@ -204,3 +204,13 @@ def test_without_threads_the_request_that_waited_for_the_child_is_its_cause(view
     scene.exit(shell)
     scene.write(server, attack)
     assert view(scene, "backward", shell).is_first_entry(attack)
+
+
+def test_a_program_that_loads_a_planted_library_does_not_make_its_own_output_the_intruders(view):
+    scene = Scene()
+    library = scene.create(intruder := scene.process("/tmp/implant"), "/usr/local/lib/libx.so")
+    job = scene.spawn(scene.process("/bin/sh", "-c", "wc -l /srv/a >/srv/hits"), "/usr/bin/wc", "-l", "/srv/a")
+    scene.read(job, library)
+    scene.flow("load", library, job)
+    scene.write(job, scene.file("/srv/hits"))
+    assert left(view(scene, "forward", intruder)) == {"/usr/local/lib/libx.so"}

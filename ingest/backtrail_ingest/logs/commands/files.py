@@ -104,6 +104,16 @@ def _input_then_output(valued: str, words: Sequence[str]) -> Intent:
     return intent
 
 
+def _split(words: Sequence[str]) -> Intent:
+    """Reads split, whose first piece is named by the prefix. How many follow depends on the file."""
+    arguments, intent = Arguments(words, "a b C l n t bytes lines number suffix-length"), Intent()
+    source, prefix = [*arguments.operands, "x"][:2] if arguments.operands else ("-", "x")
+    first = ("0" if arguments.has("d numeric-suffixes") else "a") * min(arguments.port("a suffix-length") or 2, 16)
+    intent.add(Use.READ, [source])
+    intent.add(Use.WRITE, [prefix + first + (arguments.value("additional-suffix") or "")])
+    return intent
+
+
 def _shred(words: Sequence[str]) -> Intent:
     arguments, intent = Arguments(words, "n s iterations size"), Intent()
     intent.add(Use.WRITE, arguments.operands)
@@ -197,6 +207,13 @@ def _compiler(words: Sequence[str]) -> Intent:
     return intent
 
 
+def _compiler_stage(words: Sequence[str]) -> Intent:
+    """Reads what a compiler starts for each source. Its name is no version of `cc`, and it makes no program."""
+    intent = Intent(writes_output=True)
+    intent.add(Use.READ, [word for word in words if word.endswith((".c", ".cc", ".cpp"))][:1])
+    return intent
+
+
 def openssl_files(words: Sequence[str]) -> Intent:
     """Reads openssl's options, which are whole words after one dash."""
     values, intent = dict(pairwise(words)), Intent()
@@ -259,6 +276,7 @@ PROGRAMS: dict[str, Reader] = {
     "install": _install,
     "rm rmdir unlink": Changer(Use.UNLINK),
     "shred": _shred,
+    "split": _split,
     "truncate": Changer(Use.TRUNCATE, "s r size"),
     "touch": _touch,
     "mkdir mkfifo": Changer(Use.CREATE, "m mode"),
@@ -269,6 +287,7 @@ PROGRAMS: dict[str, Reader] = {
     "setcap": Changer(Use.SETXATTR, "n", skipped=1),
     "setfacl setfattr": Changer(Use.SETXATTR, "m x n v modify"),
     "gcc cc g++ c++ clang clang++ tcc": _compiler,
+    "cc1 cc1plus": _compiler_stage,
     "gpg": _gpg,
     "echo printf id whoami uname hostname ls ps ss netstat ip ifconfig w who last find date df du getent": _printer,
     "sleep true false test [ basename dirname readlink stat which pwd tty dircolors": _printer,

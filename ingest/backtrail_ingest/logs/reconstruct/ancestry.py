@@ -43,6 +43,7 @@ class Ancestry:
         self._sessions: dict[int, _Session] = {}
         self._expected: dict[int, Guess] = {}  # by the pid of an orphan or a subshell
         self._switches: dict[bytes, list[tuple[Process, Call]]] = {}  # the open sessions of su and sudo, by terminal
+        self._strays: dict[bytes, Process] = {}  # the last start of each program that is not installed
 
     def is_reaper(self, pid: int) -> bool:
         process = self.table.get(pid)
@@ -114,7 +115,26 @@ class Ancestry:
         if child.parent and child.parent.actor.ppid:
             return None  # the log says
         exe = child.parent.actor.exe if child.parent else None
-        return self._expected.pop(pid, None) or self._nearest(pid, child, exe) or self.leader(child.actor)
+        guess = self._expected.pop(pid, None) or self._original(pid, child) or self._nearest(pid, child, exe)
+        return guess or self.leader(child.actor)
+
+    def note_stray(self, process: Process) -> None:
+        """Notes the start of a program that the system did not come with."""
+        if process.exe:
+            if len(self._strays) > _MAX_EXPECTED:
+                self._strays.clear()
+            self._strays[process.exe] = process
+
+    def _original(self, pid: int, child: Call) -> Guess | None:
+        """Returns the process of which the child is still a copy, as it is while it tries each folder of its path."""
+        actor = child.actor
+        process = self._strays.get(actor.exe or b"") if child.action is not Action.EXEC else None
+        if not process or process.pid in (pid, actor.pid) or process.ended or process.exe != actor.exe:
+            return None
+        is_alike = process.started_as and _is_alike(process.started_as, actor)
+        return (
+            Guess(process, process.node, "it is a copy of that program, and no fork was logged") if is_alike else None
+        )
 
     def _nearest(self, pid: int, child: Call, exe: bytes | None) -> Guess | None:
         """Returns the likeliest parent of a pid. Pids rise, so that parent or a child of it has one just below."""

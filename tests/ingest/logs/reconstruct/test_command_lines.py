@@ -369,3 +369,12 @@ def test_a_renamed_shell_still_has_its_script_read(graph, log, lines):
     run(log, 210, "/var/tmp/.m", "-c", "config.json")
     graph.load(lines)
     assert stated(graph) == {".b 200 write /etc/sudoers.d/x?"}
+
+
+def test_a_copy_of_an_implant_is_tied_to_it_by_the_exec_that_failed(graph, log, lines):
+    implant = run(log, 200, "/tmp/x", parent=Task(100, session=UNSET))
+    log.time += 60_000
+    log.call(copy := replace(implant, pid=901, ppid=900), "execve", -2, ())
+    log.execute(copy, "/usr/bin/bash")
+    graph.load(lines)
+    assert "x 200" in graph.causes("exe:/usr/bin/bash")
