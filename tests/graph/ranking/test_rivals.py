@@ -214,3 +214,12 @@ def test_a_program_that_loads_a_planted_library_does_not_make_its_own_output_the
     scene.flow("load", library, job)
     scene.write(job, scene.file("/srv/hits"))
     assert left(view(scene, "forward", intruder)) == {"/usr/local/lib/libx.so"}
+
+
+def test_a_proxy_on_the_same_host_is_no_entry_point(view):
+    scene = Scene()
+    proxy, near, far = scene.process("/usr/sbin/nginx"), ("127.0.0.1", 5000), ("127.0.0.1", 8080)
+    scene.write(proxy, scene.connect(proxy, near, far))
+    scene.accept(server := scene.process("/usr/bin/node"), far, near)
+    payload = fetch(scene, shell := scene.spawn(server, "/bin/sh"))
+    assert view(scene, "backward", scene.spawn(shell, "/usr/bin/id")).is_first_entry(payload)
