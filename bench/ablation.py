@@ -1,6 +1,6 @@
 """Usage: python -m bench.ablation [--source SOURCE]...
 
-Leaves out each factor of ranking in turn, and prints what that costs on the tuning half of the stories. For a factor
+Leaves out each factor of ranking in turn, and prints what that costs on the tuning set of the stories. For a factor
 that costs nothing there, it names the first of ranking's scenario tests that fails without it.
 """
 

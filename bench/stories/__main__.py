@@ -42,7 +42,7 @@ def score(
     sources: Sources = None,
     exact: Annotated[bool, typer.Option("--all", help="Score `trace --all`, which shows what the graph has.")] = False,
 ) -> None:
-    """Hold traces against the truth, by default on the tuning half. Of the unseen half only totals are printed."""
+    """Hold traces against the truth, by default on the tuning set. Of the unseen stories only totals are printed."""
     scores = [
         score
         for run, source, evidence, product in _imports(_runs(folder, stories or ["tuning"]), sources)
@@ -53,7 +53,7 @@ def score(
 
 @app.command()
 def detect(folder: Folder = COMMITTED, stories: Stories = None, sources: Sources = None, sigma: Sigma = None) -> None:
-    """Hold incidents against the truth, by default of the tuning half and ordinary work; with --sigma, its own."""
+    """Hold incidents against the truth, by default of the tuning set and ordinary work; with --sigma, its own."""
     with TemporaryDirectory() as prepared:
         if sigma:
             add_sigma(Product(Path(prepared)), sigma, alone=True)
@@ -97,7 +97,7 @@ def _print(
     columns: Sequence[str],
     figures: Callable[[list[Result]], list[str]],
 ) -> None:
-    """Prints each fault and each story's figures, except of the unseen half, and then the totals."""
+    """Prints each fault and each story's figures, except of the unseen stories, and then the totals."""
     seen = [result for result in results if result.run.story not in UNSEEN]
     groups = {result.run.story: [result.run.story] for result in seen} | {name: [*GROUPS[name]] for name in GROUPS}
     rows = []

@@ -1,5 +1,7 @@
 """Which of two explanations wins, and which effects belong to someone else."""
 
+from backtrail_ingest.integrity.hash_lists import Hashed
+from backtrail_ingest.integrity.hash_sets import add_hashes
 from tests.graph.ranking.test_backward import HERE, client, log_in
 from tests.support.scene import Scene
 
@@ -223,3 +225,11 @@ def test_a_proxy_on_the_same_host_is_no_entry_point(view):
     scene.accept(server := scene.process("/usr/bin/node"), far, near)
     payload = fetch(scene, shell := scene.spawn(server, "/bin/sh"))
     assert view(scene, "backward", scene.spawn(shell, "/usr/bin/id")).is_first_entry(payload)
+
+
+def test_a_login_outranks_the_known_malware_that_it_ran(view, store):
+    add_hashes(store.metadata, "miners", [Hashed("cd" * 32, b"")], bad=True)
+    scene = Scene()
+    (intrusion, intruder), _ = two_logins(scene)
+    scene.flow("load", scene.file("/opt/miner", sha256="cd" * 32), miner := scene.spawn(intruder, "/opt/miner"))
+    assert view(scene, "backward", miner).is_first_entry(intrusion)
