@@ -68,7 +68,8 @@ def _heading(incident: IncidentSummary) -> Iterator[Text]:
     ]
     yield Text(escape_controls("  " + ", ".join(filter(None, notes))), "dim")
     for entry in incident.entry_points[:1]:
-        yield Text(escape_controls(f"  Entry point: {entry.name}: {entry.reason}"))
+        name = "" if entry.name in entry.reason else f"{entry.name}: "
+        yield Text(escape_controls(f"  Entry point: {name}{entry.reason}"))
 
 
 def detection_line(view: DetectionView) -> Text:

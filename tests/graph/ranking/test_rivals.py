@@ -1,7 +1,7 @@
 """Which of two explanations wins, and which effects belong to someone else."""
 
-from backtrail_ingest.integrity.hash_lists import Hashed
 from backtrail_ingest.integrity.hash_sets import add_hashes
+from backtrail_ingest.integrity.hash_sources import Hashed
 from tests.graph.ranking.test_backward import HERE, client, log_in
 from tests.support.scene import Scene
 
