@@ -3,17 +3,18 @@
 import re
 import signal
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.request import urlopen
 
-from bench.collector.inside import await_detached, await_page, run
+from bench.collector.inside import COUNTS, await_detached, await_page, run
 
 CONFIG, RECORDING, SOCKET = Path("/etc/collector.yaml"), Path("/var/log/rules.btr"), "/run/monitor.sock"
 SETTINGS = f"listen: 127.0.0.1:8751\nmonitors: {{socket: {SOCKET}}}\n"
-WORKLOADS = {"open": 30_000, "io": 30_000, "create": 5_000, "exec": 200, "nginx": 2_500}
+SETTLING_SECONDS = 3  # after which the work of loading rules is over
 OPERATIONS = {
     "null": 400_000,
     "stat": 30_000,
@@ -31,8 +32,9 @@ Collector = subprocess.Popen[str]
 
 def cost(name: str) -> float:
     """Returns the whole system's nanoseconds of work for one operation, which in counting mode are instructions."""
-    if name in WORKLOADS:
-        return run(name, WORKLOADS[name], 1)[1] / WORKLOADS[name]
+    if name in COUNTS:
+        run(name, COUNTS[name] // 100, 1)
+        return run(name, COUNTS[name], 1)[1] / COUNTS[name]
     command = ["./workloads", "1", "1", "command", "/operations", name, str(OPERATIONS[name])]
     return int(subprocess.check_output(command).split()[1]) / OPERATIONS[name]
 
@@ -62,3 +64,4 @@ def enact(process: Collector, rules: str) -> None:
     assert process.stderr
     said = process.stderr.readline()
     assert "are in force" in said, said
+    time.sleep(SETTLING_SECONDS)

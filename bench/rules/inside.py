@@ -91,9 +91,9 @@ def adaptive(process: Collector) -> Figures:
 
 
 def each_operation() -> Figures:
-    """Measures each operation twice and keeps the lower cost, since one-off work would swamp a short one."""
-    rounds = [{name: cost(name) for name in LMBENCH} for _ in range(2)]
-    return {name: min(each[name] for each in rounds) for name in LMBENCH}
+    figures = {name: cost(name) for name in LMBENCH}
+    print(json.dumps(figures), file=sys.stderr, flush=True)
+    return figures
 
 
 def profiles(process: Collector) -> Figures:

@@ -9,8 +9,10 @@
 #include "record/measure.bpf.c"
 #include "record/memory.bpf.c"
 #include "record/network.bpf.c"
+#include "record/opens.bpf.c"
 #include "record/privileges.bpf.c"
 #include "record/processes.bpf.c"
+#include "record/sign_ins.bpf.c"
 #include "record/splice.bpf.c"
 #include "record/unix.bpf.c"
 

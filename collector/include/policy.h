@@ -34,6 +34,11 @@ enum about {
     ABOUT_CONNECT,
     ABOUT_SIGNAL,
     ABOUT_UNKNOWN_CODE,
+    ABOUT_REFUSED_READ,
+    ABOUT_REFUSED_WRITE,
+    ABOUT_REFUSED_EXEC,
+    ABOUT_SIGN_IN,
+    ABOUT_FAILED_SIGN_IN,
     ABOUTS,
 };
 
@@ -93,6 +98,7 @@ struct policy {
     __u64 then[THENS];
     __u64 about[ABOUTS];
     __u64 deciding;   // rules whose every match is a decision, and not just a choice of what to record
+    __u64 observed;   // those of them that the recording programs apply, after the event
     __u64 enforced;   // deny rules that do more than report
     __u64 everywhere; // rules that match whatever no mark or range speaks of
     __u64 any_port, any_target;

@@ -19,6 +19,7 @@ enum {
     LOOP_STEPS = 16,
     LABEL_LIMIT = 8192,
     LABEL_NAME_SIZE = 256,
+    SIGN_IN_CONNECTIONS = 4,
 };
 
 enum record_type {
@@ -40,6 +41,7 @@ enum record_type {
     RECORD_DECISION,
     RECORD_LOOP,
     RECORD_LABEL,
+    RECORD_SIGN_IN,
     RECORD_TYPES,
 };
 
@@ -76,6 +78,9 @@ enum op {
     OP_LISTEN,
     OP_OPEN,
     OP_EXIT,
+    OP_LOGIN,
+    OP_LOGIN_FAILED,
+    OP_CLOCK,
     OPS,
 };
 
@@ -103,6 +108,8 @@ enum record_flag {
     FLAG_CUT = 1 << 5,       // process: the arguments are incomplete
     FLAG_MEASURE = 1 << 6,   // file: a rule wants its hash
     FLAG_HASH = 1 << 7,      // file: the kernel cannot hash it, so the daemon is to
+    FLAG_SSHD = 1 << 8,      // sign-in: OpenSSH's server sent it
+    FLAG_LOCAL = 1 << 9,     // sign-in: it has no peer, whatever its text says
 };
 
 // A withdrawal is a bare header: the thread and `first` of the tentative flows whose call failed.
@@ -270,19 +277,42 @@ struct label_text {
     char text[LABEL_LIMIT + LABEL_NAME_SIZE];
 };
 
-enum outcome { OUTCOME_DENIED, OUTCOME_WOULD_DENY, OUTCOME_ALERT, OUTCOME_ESCALATED, OUTCOME_RECORDED, OUTCOMES };
+enum audit_message { AUDIT_USER_AUTH = 1100, AUDIT_USER_ACCT = 1101, AUDIT_USER_START = 1105, AUDIT_USER_LOGIN = 1112 };
 
-// What a rule made of an attempt at `op`.
+// A program's message to the audit socket. `op` is OP_LOGIN, OP_LOGIN_FAILED, or OP_NONE for a check that was passed.
+struct sign_in_record {
+    struct record_header header;
+    struct object_key process, parent;
+    __u32 message_type;
+    __u32 connection_count;
+    struct held_connection {
+        struct object_key socket;
+        union address peer;
+    } connections[SIGN_IN_CONNECTIONS]; // the first that the process holds
+    char beginning[768], ending[192];   // of the text
+};
+
+enum outcome {
+    OUTCOME_DENIED,
+    OUTCOME_WOULD_DENY,
+    OUTCOME_ALERT,
+    OUTCOME_ESCALATED,
+    OUTCOME_RECORDED,
+    OUTCOME_REFUSED, // by the kernel; no rule is named
+    OUTCOMES,
+};
+
+// What a rule, or the kernel, made of an attempt at `op`.
 struct decision_record {
     struct record_header header;
     struct object_key process, target;
     union address address;
     __u64 span;  // of an escalation
-    __u32 value; // a mode, a signal or a protocol, as `about` says
+    __u32 value; // a mode, a signal, a protocol or an error number, as `about` says
     __u16 port;
     __u8 outcome, about;
     char rule[RULE_NAME_SIZE];
-    char entry[ACTION_TEXT_SIZE]; // the name that was to be made in the folder `target`
+    char entry[ACTION_TEXT_SIZE]; // the name that was to be made, or reached, in the folder `target`
 };
 
 enum visibility { VISIBILITY_UNCHANGED, GONE_DARK, VISIBLE_AGAIN };

@@ -1,4 +1,4 @@
-"""Turns the decisions of a collector's rules into edges and findings, and what the rules hid into gaps."""
+"""Turns a collector's decisions and refusals into edges and findings, and what the rules hid into gaps."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -46,6 +46,9 @@ def describe_level(change: LevelChange) -> str:
 
 
 def hidden_gap(host: str, hidden: Loss) -> Gap:
+    if hidden.reason == "refusal_rate":
+        message = "a user was refused so often that some refused attempts were only counted"
+        return Gap(host, hidden.reason, hidden.count, hidden.first, hidden.last, message)
     causes = {"level": "a level below full", "budget": "the CPU budget"}
     cause = causes.get(hidden.reason) or hidden.reason.replace("rule:", "the rule ", 1)[:100]
     reason = "cpu_budget" if hidden.reason == "budget" else "rules"

@@ -14,6 +14,7 @@ from backtrail_graph.tracking.find import find
 from backtrail_graph.tracking.reader import Reader
 from backtrail_graph.tracking.selectors import parse_selector
 from backtrail_ingest.builder import build
+from backtrail_ingest.rules.profiles import profiles
 from backtrail_ingest.stream.frames import read_frames
 from tests.support.scene import ask
 
@@ -70,6 +71,8 @@ class Boot:
         shutil.copytree(INSIDE, folder, dirs_exist_ok=True)
         collector, compiler = build_for_arm64() if "-A" in options else build_natively()
         shutil.copy(collector, folder)
+        for profile in profiles().values():
+            (folder / f"{profile.name}.yaml").write_text(profile.text)
         helper = ["-O1", "-static", INSIDE / "helper.c", "-luring", "-o", folder / "helper"]
         subprocess.run([*compiler, *helper], check=True)
         self.folder, self.has_lsm = folder, WITHOUT_LSM[1] not in options

@@ -52,7 +52,13 @@ def test_files_move_with_their_folder(recording, before, after):
 
 def test_a_refused_change_leaves_no_mark(played, recording):
     played.notes("refused_changes")
-    assert changes(recording, "file:/srv/refused_changes/full/file") == [("create", ""), ("write", "")]
+    assert changes(recording, "file:/srv/refused_changes/full/file") == [
+        ("create", ""),
+        ("write", ""),
+        ("refused", "EACCES: unlink"),
+        ("refused", "EPERM: chmod"),
+        ("refused", "EACCES: rename"),
+    ]
     for folder in "full", "empty":
         assert changes(recording, f"file:/srv/refused_changes/{folder}") == [("create", "")]
     assert recording.find("file:/srv/refused_changes/new") == []

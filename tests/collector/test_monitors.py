@@ -95,7 +95,7 @@ def test_bad_requests_and_the_admins_limits(ruled):
     assert [event["event"] for event in answers["through_a_link"]] == ["ready"]
     assert {name: first["message"] for name, (first,) in answers.items() if first["event"] == "error"} == {
         "bad_field": "request:1: there is no field called colour",
-        "deny": "request:1: a monitor's rule takes then: record, and no unknown_code",
+        "deny": "request:1: a monitor's rule takes then: record, and no unknown_code, refused or sign_in",
         "dots": "/root/../etc must not go through ..",
         "long": "a request is one line of at most 8192 bytes",
         "foreign_pid": "user 1000 may not see process 1: it is another user's, privileged or not dumpable",

@@ -15,6 +15,7 @@ pytestmark = pytest.mark.guest
 
 BPFTOOL = next(Path("/usr/lib/linux-tools").glob("*/bpftool"), "/usr/sbin/bpftool")
 ALTERNATIVES = [
+    {"dentry.d_u", "dentry.d_alias"},
     {"inode.i_ctime", "inode.__i_ctime", "inode.i_ctime_sec", "inode.i_ctime_nsec"},
     {"kernfs_node.parent", "kernfs_node.__parent"},
     {"mm_struct.flags", "task_struct.exec_state"},

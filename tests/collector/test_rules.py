@@ -116,6 +116,12 @@ def test_without_enforce_a_rule_only_reports(ruled, judged):
     assert decided(judged, "known-code")[:2] == [("would_deny", "exec", ""), ("denied", "exec", "")]
 
 
+def test_an_unknown_script_is_refused_once_the_kernel_can_hash_it(ruled):
+    notes = ruled.notes("known_scripts")
+    assert notes["first_run"] == (not notes["kernel_waits"])
+    assert notes["ran"] == {name: name.startswith("ok") for name in notes["ran"]}
+
+
 def test_only_a_known_module_loads(judged):
     assert decided(judged, "known-modules") == [("denied", "module", "")] * 2
     assert {edge.detail for edge in judged.edges if edge.op == "module"} & {"crc7", "crc8"} == {"crc7"}
@@ -143,7 +149,7 @@ def test_record_and_ignore(ruled, judged):
     for loss in (loss for batch in judged.batches for loss in batch.envelope.hidden):
         hidden[loss.reason] += loss.count
     assert hidden["rule:probes"] == 3
-    assert set(hidden) == {"level", "budget", "rule:quiet-user", "rule:cache", "rule:probes"}
+    assert set(hidden) == {"level", "budget", "rule:quiet-user", "rule:cache", "rule:probes", "refusal_rate"}
 
 
 def test_a_precursor_raises_its_tree_for_a_time(judged):
@@ -154,8 +160,22 @@ def test_a_precursor_raises_its_tree_for_a_time(judged):
         ("rule:strays", "full", 3600 * SECOND),
         ("rule:reads", "full", 300 * SECOND),
         ("rule:briefly", "full", SECOND),
+        ("rule:peeks", "full", 60 * SECOND),
+        ("rule:guesses", "full", 60 * SECOND),
     }
     assert decided(judged, "shells") == [("alert", "exec", "")]
+
+
+def test_a_flow_that_was_hidden_is_recorded_as_soon_as_the_rules_want_it(ruled, judged):
+    ruled.notes("hidden_no_longer")
+    names = "hidden", "escalated", "other_user", "moved", "linked", "reloaded"
+    assert [name for name in names if not was_read(judged, f"/srv/hidden_no_longer/{name}")] == ["hidden"]
+
+
+def test_alerts_about_changes_are_the_same_with_and_without_hooks_of_their_own(ruled, judged):
+    for pids in ruled.notes("alerting").values():
+        alerted = {name for name, pid in pids.items() if any(edge.op == "alert" for edge in edges_of(judged, pid))}
+        assert alerted == {name for name in pids if not name.startswith("ok")}
 
 
 def test_an_escalation_covers_a_shared_mapping_that_is_older(ruled, judged):

@@ -36,6 +36,7 @@ def story():
     web.wait(7200)
     login = {"session": 7, "login_uid": 1000}
     bash = sign_in(web, sshd, (WEB, 22), (OUTSIDER, 5003), b"ann", 7, ANN)
+    web.decide(bash, web.file("/etc/shadow"), "EACCES", "read", outcome="refused")
     curl = web.spawn(bash, "/usr/bin/curl", **ANN, **login)
     web.connect(curl, (WEB, 40000), ("198.51.100.7", 443))
     dropped, job = web.create(curl, "/tmp/x"), web.file("/etc/cron.d/job")
@@ -77,6 +78,7 @@ def test_the_lists_tell_the_story_and_every_row_opens_a_trace(any_store):
     found = view(any_store, host="web1")
     assert rows(found.logins) == [(f"ann from {OUTSIDER}", "password", 1)]
     assert rows(found.failures) == [(OUTSIDER, "as 3 accounts", 3)]
+    assert rows(found.refusals) == [("/etc/shadow", "read, by /usr/bin/bash: EACCES", 1)]
     assert rows(found.privilege_changes) == [("ann → root", "/usr/bin/sudo", 1)]
     assert rows(found.peers) == [
         ("198.51.100.7:443", "outbound, from /usr/bin/curl", 1),
@@ -94,6 +96,7 @@ def test_the_lists_tell_the_story_and_every_row_opens_a_trace(any_store):
 
     user = view(any_store, user="ann")
     assert rows(user.startup_files) == rows(found.startup_files), "what ann did as root is hers"
+    assert (user.refusals, view(any_store, user="root").refusals) == (found.refusals, [])
     assert (user.hosts[0].count, user.failures[0].count) == (6, 1)
     assert view(any_store, user="1000") == user
 

@@ -18,6 +18,7 @@ from backtrail_query.schemas import Subgraph
 _HEADINGS = {
     "logins": "Logins",
     "failures": "Failed logins",
+    "refusals": "Refused attempts",
     "privilege_changes": "Privilege changes",
     "peers": "Outside peers",
     "new_executables": "New executables",

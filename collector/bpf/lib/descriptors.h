@@ -2,7 +2,7 @@
 // Maps an open file to its node in the graph.
 #pragma once
 
-#include "policy/filter.h"
+#include "policy/observed.h"
 
 // Holds when each pseudo-terminal was created, by its slave's address, since its index and inode number are soon
 // reused.
@@ -86,5 +86,31 @@ static __always_inline bool file_endpoint_at(struct endpoint *endpoint, struct f
 
 static __always_inline bool file_endpoint(struct endpoint *endpoint, struct file *file, enum op op)
 {
+    if (op == OP_WRITE)
+        observe_file_change(OP_WRITE, file);
     return file_endpoint_at(endpoint, file, op, false);
+}
+
+enum { HIDDEN_FLOWS = 1 << 14 };
+
+// Stamps of the flows that the rules hid. They are asked again only once their answer may be another.
+static __u64 hidden_flows[HIDDEN_FLOWS];
+
+// Does what `file_endpoint` does, but first returns false, quickly, for a repeat of a flow that was reported or hidden.
+static __always_inline bool new_flow_endpoint(struct endpoint *endpoint, struct file *file, enum op op)
+{
+    struct report report = {.op = op};
+    if (is_duplicate_inode_flow(&report, file->f_inode))
+        return false;
+    __u64 stamp = 0;
+    if (may_hide(LEVEL_FULL)) {
+        stamp = report.name + match_epoch + address_of(file->f_path.mnt) + address_of(file->f_path.dentry);
+        if (hidden_flows[stamp % HIDDEN_FLOWS] == stamp)
+            return false;
+    }
+    if (file_endpoint(endpoint, file, op))
+        return true;
+    if (stamp)
+        hidden_flows[stamp % HIDDEN_FLOWS] = stamp;
+    return false;
 }

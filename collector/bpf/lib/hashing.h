@@ -13,7 +13,6 @@ enum { HASH_ALGO_SHA256 = 4, NANOSECOND_BITS = 30 };
 
 // clang-format off
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-struct timespec64 { __s64 tv_sec; long tv_nsec; };
 struct inode___6_1 { __s64 i_size; struct timespec64 i_ctime; };
 struct inode___6_6 { struct timespec64 __i_ctime; };
 struct inode___6_11 { __s64 i_ctime_sec; __u32 i_ctime_nsec; };

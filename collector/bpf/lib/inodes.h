@@ -222,14 +222,16 @@ static __always_inline void inode_endpoint(struct endpoint *endpoint, struct ino
 
 // Most reads and writes are repeats, and end here without their node being worked out.
 // An inode that stands for another node, as those of overlayfs and terminals do, never matches.
-static __always_inline bool is_duplicate_inode_flow(struct inode *inode, enum op op)
+static __always_inline bool is_duplicate_inode_flow(struct report *report, struct inode *inode)
 {
-    if (has_loops && loops_of_program())
-        return false;
-    struct report report = {.op = op};
     __u64 number = inode->i_ino;
-    return is_duplicate(&report, inode_id(address_of(inode), number, inode->i_generation), inode_version_slot(number),
-                        flows_in(op) && inode->i_data.i_mmap_writable.counter > 0);
+    __u64 id = inode_id(address_of(inode), number, inode->i_generation);
+    if (has_loops && loops_of_program()) {
+        report->name = flow_id(bpf_get_current_task_btf(), id, report->op);
+        return false;
+    }
+    return is_duplicate(report, id, inode_version_slot(number),
+                        flows_in(report->op) && inode->i_data.i_mmap_writable.counter > 0);
 }
 
 static __always_inline void path_endpoint(struct endpoint *endpoint, const struct path *path)

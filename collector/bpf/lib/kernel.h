@@ -25,6 +25,8 @@ enum {
     FMODE_NOACCOUNT = 1 << 29,
     OPENED_FOR_EXEC = 0x20,
     OPENED_UNNAMED = 020000000,
+    O_ACCMODE = 03,
+    O_CREAT = 0100,
     O_TRUNC = 01000,
     MAY_WRITE = 0x2,
     MAY_READ = 0x4,
@@ -67,6 +69,7 @@ enum {
     IPPROTO_SCTP = 132,
     IPS_NAT_MASK = 0x30,
     NFCT_INFOMASK = 7,
+    ADJ_SETOFFSET = 0x100,
 };
 
 // Packet headers and the first registers of a probe have a fixed layout.
@@ -88,6 +91,7 @@ struct udp_header {
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 typedef struct { int counter; } atomic_t;
+typedef struct { __s64 counter; } atomic64_t;
 typedef struct { __u32 val; } kuid_t;
 typedef struct { __u32 val; } kgid_t;
 typedef struct { __u8 b[16]; } uuid_t;
@@ -105,6 +109,8 @@ struct pt_regs { unsigned long di; };
 #endif
 
 struct list_head { struct list_head *next; };
+struct hlist_node { struct hlist_node *next; };
+struct hlist_head { struct hlist_node *first; };
 struct hlist_bl_node { struct hlist_bl_node **pprev; };
 struct ns_common { unsigned int inum; };
 struct mnt_namespace { struct ns_common ns; struct mount *root; };
@@ -131,17 +137,20 @@ struct inode {
     unsigned long i_ino;
     unsigned int i_nlink;
     __u32 i_rdev, i_generation;
+    struct hlist_head i_dentry;
     atomic_t i_writecount;
     struct address_space i_data;
 };
-struct qstr { __u32 len; __u64 hash_len; const unsigned char *name; };
+struct qstr { __u32 hash, len; __u64 hash_len; const unsigned char *name; };
 struct dentry {
     struct hlist_bl_node d_hash;
     struct dentry *d_parent;
     struct qstr d_name;
     struct inode *d_inode;
     struct super_block *d_sb;
+    union { struct hlist_node d_alias; } d_u;
 };
+struct dentry___7_1 { struct hlist_node d_alias; };
 struct vfsmount { struct dentry *mnt_root; };
 struct mount {
     struct mount *mnt_parent;
@@ -157,6 +166,9 @@ struct backing_file { struct path user_path; };
 struct btrfs_root { struct btrfs_key { __u64 objectid; } root_key; };
 struct btrfs_inode { struct btrfs_root *root; struct inode vfs_inode; };
 struct ovl_inode { struct ovl_entry *oe; };
+struct filename { const char *name; };
+struct nameidata { struct inode *inode; struct filename *name; };
+struct open_flags { int open_flag; };
 struct renamedata { struct dentry *old_dentry; };
 struct kiocb { struct file *ki_filp; };
 struct io_event { __s64 res; };
@@ -175,7 +187,7 @@ struct user_namespace { int level; };
 struct cred {
     kuid_t uid, euid, suid;
     kgid_t gid, egid, sgid;
-    struct { __u64 val; } cap_permitted;
+    struct { __u64 val; } cap_permitted, cap_effective;
     void *security;
     struct user_namespace *user_ns;
 };
@@ -222,6 +234,8 @@ struct task_struct {
     struct css_set *cgroups;
 };
 struct linux_binprm { struct file *file; const char *filename, *interp; char buf[256]; };
+struct timespec64 { __s64 tv_sec; long tv_nsec; };
+struct __kernel_timex { unsigned int modes; struct __kernel_timex_timeval { __s64 tv_sec; } time; };
 struct module { char name[56]; };
 struct bpf_prog_aux { char name[16]; };
 struct bpf_prog { struct bpf_prog_aux *aux; };
@@ -234,6 +248,7 @@ struct sock_common {
     unsigned short skc_family;
     unsigned char skc_state;
     possible_net_t skc_net;
+    atomic64_t skc_cookie;
     struct in6_addr skc_v6_daddr, skc_v6_rcv_saddr;
 };
 struct sock { struct sock_common __sk_common; __u16 sk_type, sk_protocol; };
@@ -278,6 +293,12 @@ static __always_inline long returned(void *ctx)
     __u64 value = 0;
     bpf_get_func_ret(ctx, &value);
     return (long)value;
+}
+
+// For a result that is otherwise a pointer.
+static __always_inline bool is_error(long result)
+{
+    return (unsigned long)result >= (unsigned long)-MAX_ERRNO;
 }
 
 static __always_inline bool succeeded(void *ctx)

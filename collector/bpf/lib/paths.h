@@ -63,6 +63,68 @@ static __always_inline struct path_ref path_ref_via_first_mount(struct dentry *d
     return (struct path_ref){oldest_mount(address_of(dentry)), address_of(dentry)};
 }
 
+struct mount_search {
+    struct mount *mount; // null after the last
+    struct dentry *sought, *above;
+    struct mnt_namespace *namespace;
+    __u64 found;
+};
+
+static __always_inline struct mount *mount_in_list(struct super_block *sb, struct list_head *link)
+{
+    bool ended = (void *)link == (void *)sb + bpf_core_field_offset(struct super_block, s_mounts);
+    return ended ? NULL : (void *)link - bpf_core_field_offset(struct mount, mnt_instance);
+}
+
+// Climbs one folder towards the root of the mount, or else goes on to the file system's next mount.
+static long visit_mount(__u32 step, struct mount_search *search)
+{
+    struct mount *mount = search->mount;
+    struct dentry *above = search->above;
+    struct dentry *sought = search->sought;
+    bool oldest_first = bpf_core_field_exists(struct mount, mnt_instance);
+    if (BPF_CORE_READ(mount, mnt_ns) == search->namespace) {
+        search->above = BPF_CORE_READ(above, d_parent);
+        if (BPF_CORE_READ(mount, mnt.mnt_root) == above) {
+            search->found = (__u64)mount + bpf_core_field_offset(struct mount, mnt);
+            if (oldest_first)
+                return 1;
+        } else if (search->above != above) {
+            return 0;
+        }
+    }
+    search->above = sought;
+    search->mount = oldest_first ? mount_in_list(BPF_CORE_READ(sought, d_sb), BPF_CORE_READ(mount, mnt_instance.next))
+                                 : BPF_CORE_READ(mount, mnt_next_for_sb);
+    return !search->mount;
+}
+
+// Returns the address of the oldest vfsmount that shows the dentry to the current process, or else of the oldest.
+__noinline __u64 own_mount_of(__u64 dentry)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct super_block *sb = BPF_CORE_READ((struct dentry *)dentry, d_sb);
+    struct mount_search search = {NULL, (void *)dentry, (void *)dentry, BPF_CORE_READ(task, nsproxy, mnt_ns),
+                                  unknown_zero};
+    if (bpf_core_field_exists(struct mount, mnt_instance))
+        search.mount = mount_in_list(sb, BPF_CORE_READ(sb, s_mounts.next));
+    else
+        search.mount = BPF_CORE_READ((struct super_block___6_18 *)sb, s_mounts);
+    bpf_loop(MAX_MOUNTS, visit_mount, &search, 0);
+    return search.found ? search.found : oldest_mount(dentry);
+}
+
+// Returns the address of the dentry under which the inode was last looked up anew, or 0 if it has none.
+static __always_inline __u64 first_name_of(struct inode *inode)
+{
+    __u64 link = address_of(inode->i_dentry.first);
+    if (!link)
+        return 0;
+    if (bpf_core_field_exists(struct dentry, d_u))
+        return link - bpf_core_field_offset(struct dentry, d_u.d_alias);
+    return link - bpf_core_field_offset(struct dentry___7_1, d_alias);
+}
+
 static __always_inline bool append_component(struct scratch *scratch, const void *name, __u8 length)
 {
     __u64 at = scratch->size;

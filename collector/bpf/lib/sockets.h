@@ -46,15 +46,20 @@ __noinline int describe_inet_socket(const struct endpoint *endpoint, const struc
 }
 
 // One socket can talk to many peers in turn, and is another node for each.
+static __always_inline struct object_key connection_key(__u64 cookie, const union address *address, __u16 port)
+{
+    return (struct object_key){cookie, (__u32)hash_side(address, port), 0, KIND_SOCKET, 0};
+}
+
 static __always_inline struct object_key inet_key(struct sock *sk, const union address *address, __u16 port)
 {
-    return (struct object_key){bpf_get_socket_cookie(sk), (__u32)hash_side(address, port), 0, KIND_SOCKET, 0};
+    return connection_key(bpf_get_socket_cookie(sk), address, port);
 }
 
 // The first datagram to or from a peer stands for a connection.
 static __always_inline bool is_hidden_datagram(struct sock *sk, const struct tuple *tuple)
 {
-    if (!active_slot[OWNER_HOST])
+    if (!may_hide(LEVEL_FULL))
         return false;
     struct object_key key = inet_key(sk, &tuple->remote, tuple->remote_port);
     return hides_peer(is_described(hash_key(&key)) ? LEVEL_FULL : LEVEL_VITAL, tuple, 0);

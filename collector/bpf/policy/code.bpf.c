@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
 // Rules that need a file's hash: only known code may run, and other files are measured too.
 
-#include "lib/hashing.h"
+#include "lib/scripts.h"
 #include "policy/verdict.h"
 
 // A file that someone can still change, or that could not be hashed, is known to none.
@@ -79,7 +79,56 @@ int BPF_PROG(rule_code_is_module_in_memory, int purpose)
     return verdict(&check);
 }
 
-// A file cannot be read from this hook, which comes before its file system has opened it. So the daemon is asked to.
+// The daemon has the kernel hash the file, which a hook that comes before its file system has opened it cannot do.
+static __noinline void request_measurement(struct file *file)
+{
+    struct inode *inode = file->f_inode;
+    __u64 stamp = stamp_of(inode, inode->i_ino, attributes_of(inode));
+    __u64 request = mix(stamp, bpf_jiffies64() / delta_jiffies);
+    if (*stamp_slot(inode->i_ino) == stamp || is_described(request))
+        return;
+    struct node node = {};
+    struct path_ref where = path_ref_of(&file->f_path);
+    find_node(&node, inode);
+    if (submit_file(&node.identity, &where, OP_NONE, FLAG_MEASURE))
+        mark_described(request);
+}
+
+static __always_inline bool is_opened_as_script(struct file *file)
+{
+    return (file->f_mode & (FMODE_READ | FMODE_WRITE)) == FMODE_READ && is_script(file);
+}
+
+// Since Linux 6.9.
+SEC("lsm.s/file_post_open")
+int BPF_PROG(rule_code_is_script, struct file *file)
+{
+    return is_opened_as_script(file) ? check_code(file, OP_LOAD, true) : 0;
+}
+
+static __noinline bool is_measured(struct file *file)
+{
+    struct node node = {};
+    find_node(&node, file->f_inode);
+    struct measurement *listed = bpf_map_lookup_elem(&measurements, &node.identity.key);
+    return listed && listed->result != MEASURED_NOT_YET && listed->attributes == attributes_of(file->f_inode);
+}
+
+// On older kernels no hook can wait for a script's hash. A script is judged once the hash is there.
+SEC("lsm/file_open")
+int BPF_PROG(rule_code_is_script_again, struct file *file)
+{
+    struct policy_check check;
+    if (!is_opened_as_script(file) || !code_check_begin(&check, file, OP_LOAD))
+        return 0;
+    if (!is_measured(file)) {
+        request_measurement(file);
+        return 0;
+    }
+    check.query.rules &= ~rules_allowing_hash(file, check.query.slot);
+    return verdict(&check);
+}
+
 SEC("lsm/file_open")
 int BPF_PROG(rule_measure_opens, struct file *file)
 {
@@ -89,15 +138,7 @@ int BPF_PROG(rule_measure_opens, struct file *file)
         return 0;
     struct query query = {policy_in(slot)->then[THEN_MEASURE] & current_process_policy(slot).rules, slot};
     struct path_ref where = path_ref_of(&file->f_path);
-    if (!query.rules || !match_path_ref(query, where, id_of_inode(inode)) || is_overlay_internal(file))
-        return 0;
-    __u64 stamp = stamp_of(inode, inode->i_ino, attributes_of(inode));
-    __u64 request = mix(stamp, bpf_jiffies64() / delta_jiffies);
-    if (*stamp_slot(inode->i_ino) == stamp || is_described(request))
-        return 0;
-    struct node node = {};
-    find_node(&node, inode);
-    if (submit_file(&node.identity, &where, OP_NONE, FLAG_MEASURE))
-        mark_described(request);
+    if (query.rules && match_path_ref(query, where, id_of_inode(inode)) && !is_overlay_internal(file))
+        request_measurement(file);
     return 0;
 }

@@ -118,7 +118,7 @@ static __always_inline int check_entry(const struct path *folder, struct dentry 
 }
 
 SEC("lsm/path_mknod")
-int BPF_PROG(rule_write_mknod, const struct path *folder, struct dentry *entry)
+int BPF_PROG(rule_entry_mknod, const struct path *folder, struct dentry *entry)
 {
     return check_path(folder, OP_CREATE, entry);
 }
@@ -136,7 +136,7 @@ int BPF_PROG(rule_write_symlink, const struct path *folder, struct dentry *entry
 }
 
 SEC("lsm/path_unlink")
-int BPF_PROG(rule_write_unlink, const struct path *folder, struct dentry *entry)
+int BPF_PROG(rule_entry_unlink, const struct path *folder, struct dentry *entry)
 {
     return check_entry(folder, entry, OP_UNLINK);
 }
@@ -217,7 +217,8 @@ __noinline int carry_marks(__u64 mount, __u64 dentry, __u64 new_folder)
         return carried & policy->enforced ? ENOSPC : 0;
     }
     __sync_fetch_and_or(&mark->under, carried);
-    __sync_fetch_and_add(&moves, 1);
+    *marked_number(key.number) = true;
+    forget_matches();
     return 0;
 }
 
@@ -227,7 +228,7 @@ static __always_inline int carry_marks_to(struct dentry *moved, const struct pat
 }
 
 SEC("lsm/path_link")
-int BPF_PROG(rule_file_is_linked, struct dentry *existing, const struct path *folder, struct dentry *entry)
+int BPF_PROG(rule_move_link, struct dentry *existing, const struct path *folder, struct dentry *entry)
 {
     int refused = check_entry(folder, existing, OP_LINK);
     if (!refused)
@@ -236,7 +237,7 @@ int BPF_PROG(rule_file_is_linked, struct dentry *existing, const struct path *fo
 }
 
 SEC("lsm/path_rename")
-int BPF_PROG(rule_file_is_renamed, const struct path *old_folder, struct dentry *from, const struct path *new_folder,
+int BPF_PROG(rule_move_rename, const struct path *old_folder, struct dentry *from, const struct path *new_folder,
              struct dentry *to, unsigned int flags)
 {
     int refused = check_entry(old_folder, from, OP_RENAME);
@@ -251,7 +252,7 @@ int BPF_PROG(rule_file_is_renamed, const struct path *old_folder, struct dentry 
 SEC("fexit/vfs_rename")
 int BPF_PROG(rule_paths_change)
 {
-    __sync_fetch_and_add(&moves, 1);
+    forget_matches();
     return 0;
 }
 
@@ -264,6 +265,8 @@ int rule_paths_identify(struct bpf_raw_tracepoint_args *ctx)
 {
     struct task_struct *task = (void *)bpf_get_current_task();
     struct file *file = pointer_at(BPF_CORE_READ(task, files, fdt, fd) + ctx->args[0]);
-    identified[served_owner % OWNERS] = key_of_inode(BPF_CORE_READ(file, f_inode));
+    struct mark_key key = key_of_inode(BPF_CORE_READ(file, f_inode));
+    identified[served_owner % OWNERS] = key;
+    *marked_number(key.number) = true;
     return 0;
 }

@@ -7,6 +7,14 @@
 // How many levels the CPU budget has taken away.
 __u32 levels_lowered;
 
+// From how many levels, counted from the top, the rules or the budget can hide anything.
+__u32 levels_filtered;
+
+static __always_inline bool may_hide(enum level needed)
+{
+    return levels_filtered >= LEVELS - needed;
+}
+
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
     __uint(max_entries, 2); // one for each of the host's slots
@@ -57,11 +65,10 @@ __noinline int hides_file(enum level needed, bool writing, __u64 mount, __u64 de
         return false;
     const struct policy *policy = policy_in(query.slot);
     __u64 matched = query.rules & (writing ? policy->about[ABOUT_WRITE] : policy->about[ABOUT_READ]);
-    if (matched && dentry) {
-        struct inode *inode = BPF_CORE_READ((struct dentry *)dentry, d_inode);
-        __u64 id = BPF_CORE_READ(inode, i_ino) + ((__u64)BPF_CORE_READ(inode, i_generation) << 32);
-        matched = match_path_ref((struct query){matched, query.slot, true}, (struct path_ref){mount, dentry}, id);
-    }
+    // Where all of a process is recorded and nothing is ignored, the path cannot matter.
+    if (matched && dentry && (policy->then[THEN_IGNORE] || !(query.rules & policy->about[ABOUT_ANYTHING])))
+        matched = match_path_ref((struct query){matched, query.slot, true}, (struct path_ref){mount, dentry},
+                                 probe_id_of(dentry));
     return filter_hides(&query, dentry ? matched : 0, needed);
 }
 
@@ -100,18 +107,18 @@ __noinline int hides_peer(enum level needed, const struct tuple *tuple, __u64 sk
 // Without rules, each of these is one test.
 static __always_inline bool is_hidden_at(enum level needed, bool writing, struct path_ref where)
 {
-    return active_slot[OWNER_HOST] && hides_file(needed, writing, where.mount, where.dentry);
+    return may_hide(needed) && hides_file(needed, writing, where.mount, where.dentry);
 }
 
 // For what has neither a path nor an address.
 static __always_inline bool is_hidden(enum level needed)
 {
-    return active_slot[OWNER_HOST] && hides_file(needed, false, 0, 0);
+    return may_hide(needed) && hides_file(needed, false, 0, 0);
 }
 
 static __always_inline bool is_hidden_socket(enum level needed, struct sock *sk)
 {
-    if (!active_slot[OWNER_HOST])
+    if (!may_hide(needed))
         return false;
     unsigned short family = sk->__sk_common.skc_family;
     return family == AF_INET || family == AF_INET6 ? hides_peer(needed, NULL, address_of(sk)) : is_hidden(needed);
@@ -125,10 +132,13 @@ static __always_inline bool has_path(struct inode *inode)
 
 static __always_inline bool is_hidden_file(struct file *file, bool writing)
 {
-    if (!active_slot[OWNER_HOST])
+    if (!may_hide(LEVEL_FULL))
         return false;
     struct inode *inode = file->f_inode;
     bool stored = S_ISREG(inode->i_mode) || S_ISBLK(inode->i_mode);
+    enum level needed = writing && stored ? LEVEL_STANDARD : LEVEL_FULL;
+    if (!may_hide(needed))
+        return false;
     struct path_ref where = has_path(inode) ? path_ref_of(&file->f_path) : (struct path_ref){};
-    return hides_file(writing && stored ? LEVEL_STANDARD : LEVEL_FULL, writing, where.mount, where.dentry);
+    return hides_file(needed, writing, where.mount, where.dentry);
 }

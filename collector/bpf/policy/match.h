@@ -5,10 +5,24 @@
 #include "lib/inodes.h"
 #include "policy/process_state.h"
 
-enum { MATCHES = 1 << 13, MAX_PATH_DEPTH = 1 << 13 };
+enum { MATCHES = 1 << 13, MAX_PATH_DEPTH = 1 << 13, MARKED_NUMBERS = 1 << 16 };
 
-// Raised when a file may have come under another mark. A moved mount is noticed when the daemon next changes the salt.
-__u64 moves;
+// Raised when a file may have come under another mark, or a process under other rules. The daemon raises it twice a
+// second too, which is when a moved mount is noticed.
+__u64 match_epoch;
+
+static __always_inline void forget_matches(void)
+{
+    __sync_fetch_and_add(&match_epoch, 1);
+}
+
+// Set for the inode number of each file that has ever had a mark, and so for a few others.
+static __u8 marked_numbers[MARKED_NUMBERS];
+
+static __always_inline __u8 *marked_number(__u64 number)
+{
+    return &marked_numbers[number % MARKED_NUMBERS];
+}
 
 static struct match {
     __u64 check, rules;
@@ -76,7 +90,7 @@ __noinline int search_folders(struct query *query, __u64 vfsmount, __u64 dentry)
 // `id` tells the file from one that had its dentry before.
 static __always_inline __u64 match_path_ref(struct query query, struct path_ref where, __u64 id)
 {
-    __u64 key = mix(policy_in(query.slot)->salt + moves, query.rules) + query.deepest;
+    __u64 key = mix(policy_in(query.slot)->salt + match_epoch, query.rules) + query.deepest;
     key = mix(mix(key + where.mount, where.dentry << 16), id);
     struct match *cached = &matches[key % MATCHES];
     struct match match = *(volatile struct match *)cached;
@@ -90,6 +104,12 @@ static __always_inline __u64 match_path_ref(struct query query, struct path_ref 
 static __always_inline __u64 id_of_inode(struct inode *inode)
 {
     return inode ? inode->i_ino + ((__u64)inode->i_generation << 32) : 0;
+}
+
+static __always_inline __u64 probe_id_of(__u64 dentry)
+{
+    struct inode *inode = BPF_CORE_READ((struct dentry *)dentry, d_inode);
+    return BPF_CORE_READ(inode, i_ino) + ((__u64)BPF_CORE_READ(inode, i_generation) << 32);
 }
 
 struct peer {

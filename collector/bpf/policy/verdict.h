@@ -12,13 +12,20 @@ static struct recent {
     __u64 fingerprint, jiffies;
 } recent_decisions[RECENT_DECISIONS];
 
+// This is apart so that its stack is free again by the time that the path is walked.
+__noinline int probe_node_named(struct node *node, __u64 dentry)
+{
+    if (node)
+        probe_node(node, BPF_CORE_READ((struct dentry *)dentry, d_inode));
+    return 0;
+}
+
 __noinline int name_target(struct object_key *key, const struct path_ref *where)
 {
     if (!key || !where || !where->dentry)
         return 0;
     struct node node = {};
-    struct dentry *dentry = (void *)where->dentry;
-    probe_node(&node, BPF_CORE_READ(dentry, d_inode));
+    probe_node_named(&node, where->dentry);
     *key = node.identity.key;
     // A copy-up is still to be reported, by the first flow.
     __u64 fingerprint = name_fingerprint(&node, where) + (node.lower != 0);
@@ -103,6 +110,7 @@ __noinline int escalate(__u32 pid, __u64 span)
         __sync_fetch_and_add(&epoch, 1);
     inherited->escalated_until = now + span;
     __sync_fetch_and_add(&escalations, 1);
+    forget_matches();
     return true;
 }
 

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
-// Changes to a file's names and attributes, and mounts.
+// Changes to a file's names and attributes, mounts, and refusals of these.
 //
-// The path_* hooks know the mount, but come before the change can still be refused; the vfs_* functions know the
-// outcome, but by their return the old name is gone. A per-thread note carries the path from the first to the second.
+// The security_path_* functions know the mount, but the change can still be refused after them; the vfs_* functions
+// know the outcome, but by their return the old name is gone. A per-thread note carries the path from the first to the
+// second. An LSM program would not learn that another module has refused.
 
-#include "lib/scripts.h"
-#include "policy/filter.h"
+#include "lib/changes.h"
+#include "lib/measured_files.h"
+#include "lib/refusals.h"
 
 struct name_note {
     struct path_ref where;
@@ -18,33 +20,6 @@ struct name_note {
 };
 
 THREAD_NOTES(name_notes, struct name_note);
-
-static __always_inline bool is_hidden_change(struct path_ref where)
-{
-    return is_hidden_at(LEVEL_STANDARD, true, where);
-}
-
-static __always_inline int changed(struct inode *inode, struct path_ref where, enum op op)
-{
-    if (is_hidden_change(where))
-        return 0;
-    struct node node = {};
-    find_node(&node, inode);
-    return describe_node(&node, &where, op);
-}
-
-// An open that creates nothing is no flow, and costs no more than these tests.
-SEC("lsm/file_open")
-int BPF_PROG(file_opened, struct file *file)
-{
-    if (file->f_mode & FMODE_CREATED)
-        changed(file->f_inode, path_ref_of(&file->f_path), OP_CREATE);
-    else if (file->f_mode & FMODE_WRITE)
-        forget_measurement(file->f_inode);
-    else
-        hash_if_script(file);
-    return 0;
-}
 
 static __always_inline struct name_note *note_name(const struct path *parent, struct dentry *dentry,
                                                    struct inode *victim)
@@ -90,14 +65,22 @@ static __always_inline int end_creation(void *ctx, struct dentry *dentry, enum o
     if (inode && succeeded(ctx))
         changed(inode, note->where, op);
     note->where.dentry = 0;
+    return report_refused_entry(op, (int)returned(ctx), note->where.mount, dentry);
+}
+
+static __always_inline int begin_creation(void *ctx, const struct path *parent, struct dentry *dentry, enum op op)
+{
+    int result = (int)returned(ctx);
+    if (result)
+        return report_refused_entry(op, result, address_of(parent->mnt), dentry);
+    note_name(parent, dentry, NULL);
     return 0;
 }
 
-SEC("lsm/path_mkdir")
+SEC("fexit/security_path_mkdir")
 int BPF_PROG(mkdir_begins, const struct path *parent, struct dentry *dentry)
 {
-    note_name(parent, dentry, NULL);
-    return 0;
+    return begin_creation(ctx, parent, dentry, OP_CREATE);
 }
 
 // Since Linux 6.15, vfs_mkdir returns an error pointer or the new folder's dentry, which may be another than it got.
@@ -115,18 +98,19 @@ int BPF_PROG(mkdir_returns, void *idmap, struct inode *parent, struct dentry *de
     struct path_ref where = {note->where.mount, (__u64)made};
     struct inode *inode = BPF_CORE_READ(made, d_inode);
     note->where.dentry = 0;
-    if (where.dentry >= (__u64)-MAX_ERRNO || !inode || is_hidden_change(where))
+    if (is_error((long)made))
+        return report_refused_entry(OP_CREATE, (int)(long)made, where.mount, dentry);
+    if (!inode || is_hidden_change(where))
         return 0;
     struct node node = {};
     probe_node(&node, inode);
     return describe_node(&node, &where, OP_CREATE);
 }
 
-SEC("lsm/path_symlink")
+SEC("fexit/security_path_symlink")
 int BPF_PROG(symlink_begins, const struct path *parent, struct dentry *dentry)
 {
-    note_name(parent, dentry, NULL);
-    return 0;
+    return begin_creation(ctx, parent, dentry, OP_CREATE);
 }
 
 SEC("fexit/vfs_symlink")
@@ -135,11 +119,10 @@ int BPF_PROG(symlink_returns, void *idmap, struct inode *parent, struct dentry *
     return end_creation(ctx, dentry, OP_CREATE);
 }
 
-SEC("lsm/path_link")
+SEC("fexit/security_path_link")
 int BPF_PROG(link_begins, struct dentry *existing, const struct path *parent, struct dentry *dentry)
 {
-    note_name(parent, dentry, NULL);
-    return 0;
+    return begin_creation(ctx, parent, dentry, OP_LINK);
 }
 
 SEC("fexit/vfs_link")
@@ -153,9 +136,19 @@ SEC("fexit/vfs_mknod")
 int BPF_PROG(mknod_returns, void *idmap, struct inode *parent, struct dentry *dentry)
 {
     struct inode *inode = dentry->d_inode;
-    return inode && succeeded(ctx) && !has_overridden_creds()
-               ? changed(inode, path_ref_via_first_mount(dentry), OP_CREATE)
-               : 0;
+    int result = (int)returned(ctx);
+    if (result)
+        return report_refused_entry(OP_CREATE, result, 0, dentry);
+    if (!inode || has_overridden_creds())
+        return 0;
+    struct path_ref where = path_ref_via_first_mount(dentry);
+    observe_change(OP_CREATE, where.mount, dentry);
+    return changed(inode, where, OP_CREATE);
+}
+
+static __always_inline int report_refused_change(enum op op, int result, __u64 mount, struct dentry *dentry)
+{
+    return report_refusal(op, result, (struct path_ref){mount, address_of(dentry)}, 0);
 }
 
 static __always_inline int end_removal(void *ctx, struct dentry *dentry)
@@ -163,15 +156,19 @@ static __always_inline int end_removal(void *ctx, struct dentry *dentry)
     struct name_note *note = noted_name(dentry);
     if (!note)
         return 0;
-    if (succeeded(ctx) && !note->leaves_hidden)
+    int result = (int)returned(ctx);
+    if (!result && !note->leaves_hidden)
         submit_file(&note->victim, &note->where, OP_UNLINK, FLAG_GONE);
     note->where.dentry = 0;
-    return 0;
+    return result ? report_refused_change(OP_UNLINK, result, note->where.mount, dentry) : 0;
 }
 
-SEC("lsm/path_unlink")
-int BPF_PROG(unlink_begins, const struct path *parent, struct dentry *dentry)
+SEC("fexit/security_path_unlink")
+int BPF_PROG(unlink_begins, const struct path *parent, struct dentry *dentry, int result)
 {
+    if (result)
+        return report_refused_change(OP_UNLINK, result, address_of(parent->mnt), dentry);
+    observe_change(OP_UNLINK, address_of(parent->mnt), dentry);
     note_removal(parent, dentry, dentry->d_inode);
     return 0;
 }
@@ -182,9 +179,11 @@ int BPF_PROG(unlink_returns, void *idmap, struct inode *parent, struct dentry *d
     return end_removal(ctx, dentry);
 }
 
-SEC("lsm/path_rmdir")
-int BPF_PROG(rmdir_begins, const struct path *parent, struct dentry *dentry)
+SEC("fexit/security_path_rmdir")
+int BPF_PROG(rmdir_begins, const struct path *parent, struct dentry *dentry, int result)
 {
+    if (result)
+        return report_refused_change(OP_UNLINK, result, address_of(parent->mnt), dentry);
     note_removal(parent, dentry, dentry->d_inode);
     return 0;
 }
@@ -195,10 +194,12 @@ int BPF_PROG(rmdir_returns, void *idmap, struct inode *parent, struct dentry *de
     return end_removal(ctx, dentry);
 }
 
-SEC("lsm/path_rename")
+SEC("fexit/security_path_rename")
 int BPF_PROG(rename_begins, const struct path *old_parent, struct dentry *from, const struct path *new_parent,
              struct dentry *to, unsigned int flags)
 {
+    if (!succeeded(ctx))
+        return report_refused_change(OP_RENAME, (int)returned(ctx), address_of(old_parent->mnt), from);
     struct inode *victim = to->d_inode;
     // Renaming one link of a file onto another succeeds and does nothing.
     struct name_note *note =
@@ -250,7 +251,7 @@ int BPF_PROG(rename_returns, struct renamedata *rename)
         submit_rename(note, &moved);
     }
     note->where.dentry = 0;
-    return 0;
+    return report_refused_change(OP_RENAME, (int)returned(ctx), note->where.mount, dentry);
 }
 
 // Serves ftruncate and open(O_TRUNC); truncate(2) comes through here too, but without a mount.
@@ -260,16 +261,18 @@ int BPF_PROG(file_truncated, void *idmap, struct dentry *dentry, long length, un
     return file && succeeded(ctx) ? changed(file->f_inode, path_ref_of(&file->f_path), OP_TRUNCATE) : 0;
 }
 
+static __always_inline int attribute_changed(void *ctx, const struct path *path, enum op op)
+{
+    int result = (int)returned(ctx);
+    return result ? report_refusal(op, result, path_ref_of(path), 0)
+                  : changed(path->dentry->d_inode, path_ref_of(path), op);
+}
+
 SEC("fexit/vfs_truncate")
 int BPF_PROG(path_truncated, const struct path *path)
 {
     forget_measurement(path->dentry->d_inode);
-    return succeeded(ctx) ? changed(path->dentry->d_inode, path_ref_of(path), OP_TRUNCATE) : 0;
-}
-
-static __always_inline int attribute_changed(void *ctx, const struct path *path, enum op op)
-{
-    return succeeded(ctx) ? changed(path->dentry->d_inode, path_ref_of(path), op) : 0;
+    return attribute_changed(ctx, path, OP_TRUNCATE);
 }
 
 SEC("fexit/chmod_common")
@@ -286,7 +289,9 @@ int BPF_PROG(owner_changed, const struct path *path)
 
 static __always_inline int xattr_changed(void *ctx, struct dentry *dentry, const char *name, bool removed)
 {
-    if (!succeeded(ctx) || !watched() || has_overridden_creds())
+    if (!succeeded(ctx))
+        return report_refused_change(OP_SETXATTR, (int)returned(ctx), 0, dentry);
+    if (!watched() || has_overridden_creds())
         return 0;
     struct path_ref where = path_ref_via_first_mount(dentry);
     if (is_hidden_change(where))
@@ -309,11 +314,26 @@ int BPF_PROG(xattr_removed, void *idmap, struct dentry *dentry, const char *name
     return xattr_changed(ctx, dentry, name, true);
 }
 
+// Since Linux 6.2, an ACL does not pass the two functions above.
+SEC("fexit/vfs_set_acl")
+int BPF_PROG(acl_set, void *idmap, struct dentry *dentry, const char *name)
+{
+    return xattr_changed(ctx, dentry, name, false);
+}
+
+SEC("fexit/vfs_remove_acl")
+int BPF_PROG(acl_removed, void *idmap, struct dentry *dentry, const char *name)
+{
+    return xattr_changed(ctx, dentry, name, true);
+}
+
 // The edge leads to the mount point, and says what was mounted if the caller did.
 SEC("fexit/path_mount")
 int BPF_PROG(mount_returns, const char *source, struct path *point)
 {
-    if (!succeeded(ctx) || !watched())
+    if (!succeeded(ctx))
+        return report_refusal(OP_MOUNT, (int)returned(ctx), path_ref_of(point), 0);
+    if (!watched())
         return 0;
     struct endpoint folder;
     path_endpoint(&folder, point);

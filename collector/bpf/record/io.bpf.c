@@ -9,7 +9,7 @@
 static __always_inline int read_from(struct file *file)
 {
     struct endpoint endpoint;
-    if (!is_duplicate_inode_flow(file->f_inode, OP_READ) && file_endpoint(&endpoint, file, OP_READ))
+    if (new_flow_endpoint(&endpoint, file, OP_READ))
         record_flow(&endpoint, OP_READ);
     return 0;
 }
@@ -17,7 +17,7 @@ static __always_inline int read_from(struct file *file)
 static __always_inline int begin_write(struct file *file)
 {
     struct endpoint endpoint;
-    if (!is_duplicate_inode_flow(file->f_inode, OP_WRITE) && file_endpoint(&endpoint, file, OP_WRITE))
+    if (new_flow_endpoint(&endpoint, file, OP_WRITE))
         begin_tentative_write(&endpoint, OP_WRITE);
     return 0;
 }

@@ -25,6 +25,8 @@ static __always_inline int mapped(struct file *file, unsigned long vm_flags, boo
     struct endpoint object;
     bool writable = (vm_flags & VM_SHARED) && (vm_flags & VM_WRITE);
     bool shared = vm_flags & VM_MAYSHARE;
+    if (writable)
+        observe_file_change(OP_WRITE, file);
     if (shared && !(vm_flags & VM_EXEC) && is_hidden_at(LEVEL_VITAL, writable, path_ref_of(&file->f_path)))
         return 0;
     if (!file_endpoint_at(&object, file, shared || vm_flags & VM_EXEC ? OP_LOAD : OP_READ, remapped))
@@ -42,12 +44,13 @@ static __always_inline int mapped(struct file *file, unsigned long vm_flags, boo
 SEC("fexit/mmap_region")
 int BPF_PROG(mmap_returns, struct file *file, unsigned long address, unsigned long length, unsigned long vm_flags)
 {
-    if (!file || (unsigned long)returned(ctx) >= (unsigned long)-MAX_ERRNO)
+    if (!file || is_error(returned(ctx)))
         return 0;
     // The load of a program says all that its other segments would.
     if (!(vm_flags & VM_EXEC) && BPF_CORE_READ_BITFIELD(bpf_get_current_task_btf(), in_execve))
         return 0;
-    if (!(vm_flags & (VM_EXEC | VM_MAYSHARE)) && is_duplicate_inode_flow(file->f_inode, OP_READ))
+    if (!(vm_flags & (VM_EXEC | VM_MAYSHARE)) &&
+        is_duplicate_inode_flow(&(struct report){.op = OP_READ}, file->f_inode))
         return 0;
     return mapped(file, vm_flags, false);
 }

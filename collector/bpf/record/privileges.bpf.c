@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-only OR Apache-2.0
-// Control over other processes, changes of identity, and code put into the kernel.
+// Control over other processes, changes of identity, code put into the kernel, and the clock.
 
-#include "lib/inodes.h"
+#include "policy/filter.h"
 
 static __always_inline int acted_on(struct task_struct *target, enum op op, __u64 value)
 {
@@ -58,8 +58,11 @@ SEC("fentry/commit_creds")
 int BPF_PROG(credentials_change, const struct cred *new)
 {
     const struct cred *old = bpf_get_current_task_btf()->real_cred;
-    if (user_ids(new) != user_ids(old) || group_ids(new) != group_ids(old))
+    if (user_ids(new) != user_ids(old) || group_ids(new) != group_ids(old)) {
         report_own_action(OP_SETUID, NULL, user_ids(new), group_ids(new));
+        if (may_hide(LEVEL_FULL))
+            forget_matches();
+    }
     if (permitted(new) != permitted(old))
         report_own_action(OP_CAPABILITIES, NULL, permitted(new), 0);
     if (new->user_ns != old->user_ns)
@@ -125,5 +128,22 @@ int BPF_PROG(bpf_loaded, struct bpf_prog *program, int event)
 {
     if (event == PERF_BPF_EVENT_PROG_LOAD && watched())
         report_own_action(OP_BPF, program->aux->name, 0, 0);
+    return 0;
+}
+
+SEC("fexit/do_settimeofday64")
+int BPF_PROG(clock_set, const struct timespec64 *time)
+{
+    if (succeeded(ctx))
+        report_own_action(OP_CLOCK, NULL, time->tv_sec, 0);
+    return 0;
+}
+
+// Slewing the clock is routine, and only a step is reported. By now the request holds the new time.
+SEC("fexit/do_adjtimex")
+int BPF_PROG(clock_adjusted, struct __kernel_timex *request)
+{
+    if ((int)returned(ctx) >= 0 && request->modes & ADJ_SETOFFSET)
+        report_own_action(OP_CLOCK, NULL, request->time.tv_sec, 0);
     return 0;
 }

@@ -117,6 +117,9 @@ static void count_losses(struct daemon *daemon)
     stream_lose(stream, LOSS_RING_FULL, after.lost_bulk - before.lost_bulk, since, now);
     stream_lose(stream, LOSS_RING_FULL_VITAL, after.lost_vital - before.lost_vital, since, now);
     stream_lose(stream, LOSS_NO_MEMORY, after.lost_no_memory - before.lost_no_memory, since, now);
+    uint64_t refusals = probes_take_dropped_refusals(daemon->probes);
+    if (refusals)
+        stream_hide(stream, "refusal_rate", refusals, since, now);
     daemon->needs_refresh |= after.lost_vital > before.lost_vital || after.lost_no_memory > before.lost_no_memory;
     daemon->counted = after;
 }

@@ -2,9 +2,11 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <linux/netlink.h>
 #include <malloc.h>
 #include <signal.h>
 #include <sys/param.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,7 +16,7 @@
 
 #define HOST_PID_NAMESPACE 0xEFFFFFFCU
 
-enum { RECORDS_AT_A_TIME = 20000, SCAN_STEP = 64, MAX_PROGRAMS = 160 };
+enum { RECORDS_AT_A_TIME = 20000, SCAN_STEP = 64, MAX_PROGRAMS = 192 };
 
 struct probes {
     struct collector *bpf;
@@ -135,6 +137,9 @@ static int open_and_load(struct probes *probes, const struct config *config, con
     set_up_measuring(bpf, &config->measure, types);
     set_up_loops(bpf, &config->loops);
     set_up_labels(bpf, config->security_labels);
+    // Where these are missing, other hooks see the same calls.
+    bpf_program__set_autoload(bpf->progs.acl_set, kernel_has_function(types, "vfs_set_acl"));
+    bpf_program__set_autoload(bpf->progs.acl_removed, kernel_has_function(types, "vfs_remove_acl"));
     choose_programs(probes, types, try_each);
     bpf_map__set_max_entries(bpf->maps.ring, config->ring_size);
     bpf_map__set_max_entries(bpf->maps.scratch_buffers, libbpf_num_possible_cpus() + SPARE_SCRATCH_BUFFERS);
@@ -163,6 +168,15 @@ static bool has_unified_cgroups(void)
     return read_file("/proc/self/cgroup", groups + 1, sizeof groups - 2) <= 0 || strstr(groups, "\n0::");
 }
 
+static bool has_audit_socket(void)
+{
+    int audit = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_AUDIT);
+    if (audit < 0)
+        return errno != EPROTONOSUPPORT;
+    close(audit);
+    return true;
+}
+
 static void name_host_blind_spots(struct probes *probes, const struct config *config)
 {
     const struct collector *bpf = probes->bpf;
@@ -174,6 +188,8 @@ static void name_host_blind_spots(struct probes *probes, const struct config *co
     if (bpf->rodata->has_labels && !run_program(bpf->progs.find_label_tables, 0, 0))
         add_blind_spot(probes, xasprintf("security labels were not recorded, as the collector may not look up the "
                                          "kernel's symbols; that takes CAP_SYSLOG, and kernel.kptr_restrict below 2"));
+    if (!has_audit_socket())
+        add_blind_spot(probes, xasprintf("sign-ins were not recorded, as the kernel has no audit socket (audit=0)"));
     if (!has_unified_cgroups())
         add_blind_spot(probes, xasprintf("containers and pods were not named, as the host has only cgroup v1"));
     if (bpf->bss->daemon_hashes && config->measure.enabled)
@@ -361,6 +377,11 @@ struct counters probes_counters(const struct probes *probes)
     }
     free(each);
     return sum;
+}
+
+uint64_t probes_take_dropped_refusals(struct probes *probes)
+{
+    return __atomic_exchange_n(&probes->bpf->bss->refusals_dropped, 0, __ATOMIC_RELAXED);
 }
 
 uint64_t probes_skipped(const struct probes *probes)

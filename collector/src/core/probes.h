@@ -49,5 +49,8 @@ void probes_watch_nat(struct probes *probes);
 
 struct counters probes_counters(const struct probes *probes);
 
+// Returns how many refusals were beyond their users' allowances since the last call.
+uint64_t probes_take_dropped_refusals(struct probes *probes);
+
 // How often the kernel has skipped a program because it was already running on that CPU.
 uint64_t probes_skipped(const struct probes *probes);

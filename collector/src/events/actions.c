@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <time.h>
 
 #include "events/text.h"
 
@@ -26,6 +27,13 @@ static void format_namespaces(char *detail, uint64_t changed)
             size += snprintf(detail + size, DETAIL_SIZE - size, "%s%s", size ? " " : "", names[kind]);
 }
 
+static void format_clock(char *detail, time_t seconds)
+{
+    struct tm time;
+    if (gmtime_r(&seconds, &time))
+        strftime(detail, DETAIL_SIZE, "to %FT%TZ", &time);
+}
+
 void actions_add(struct batch *batch, const struct action_record *record)
 {
     char detail[DETAIL_SIZE] = "";
@@ -44,6 +52,9 @@ void actions_add(struct batch *batch, const struct action_record *record)
         break;
     case OP_CAPABILITIES:
         snprintf(detail, sizeof detail, "permitted 0x%" PRIx64, value);
+        break;
+    case OP_CLOCK:
+        format_clock(detail, (time_t)value);
         break;
     case OP_SETXATTR:
         escape_text(stpcpy(detail, value ? "removed " : ""), record->text, sizeof record->text);

@@ -6,7 +6,8 @@
 #include "events/text.h"
 #include "policy.h"
 
-static const char *const outcome_names[OUTCOMES] = {"denied", "would_deny", "alert", "escalated", "recorded"};
+static const char *const outcome_names[OUTCOMES] = {"denied",    "would_deny", "alert",
+                                                    "escalated", "recorded",   "refused"};
 
 // A refused socket may never be used, so nothing else would describe it.
 static void describe_socket(struct network *network, struct batch *batch, const struct decision_record *record,
@@ -25,12 +26,21 @@ static void describe_socket(struct network *network, struct batch *batch, const 
     snprintf(detail, DETAIL_SIZE, strchr(address, ':') ? "[%s]:%u" : "%s:%u", address, record->port);
 }
 
+static bool is_about_refusal(const struct decision_record *record)
+{
+    return record->about >= ABOUT_REFUSED_READ && record->about <= ABOUT_REFUSED_EXEC;
+}
+
 bool decisions_add(struct network *network, struct batch *batch, const struct decision_record *record)
 {
     char detail[DETAIL_SIZE];
     char cause[CAUSE_SIZE] = "rule:";
     char *rule = cause + strlen(cause);
-    memcpy(rule, record->rule, RULE_NAME_SIZE - 1);
+    const char *error = is_about_refusal(record) ? strerrorname_np((int)record->value) : NULL;
+    if (record->outcome == OUTCOME_REFUSED && error)
+        snprintf(rule, RULE_NAME_SIZE, "%s", error);
+    else
+        memcpy(rule, record->rule, RULE_NAME_SIZE - 1);
     if (record->outcome >= OUTCOMES || !is_plain_name(rule))
         return false;
     escape_text(detail, record->entry, sizeof record->entry);
@@ -41,6 +51,10 @@ bool decisions_add(struct network *network, struct batch *batch, const struct de
         format_signal(detail, (int)record->value);
     else if (record->about == ABOUT_SET_MODE || record->about == ABOUT_EXEC_SETUID)
         snprintf(detail + size, sizeof detail - size, "%s%04o", size ? " " : "", record->value);
+    else if (error && record->outcome != OUTCOME_REFUSED)
+        snprintf(detail, sizeof detail, "%s", error);
+    else if (error && record->entry[sizeof record->entry - 2])
+        snprintf(detail + size, sizeof detail - size, "...");
     batch_add_decision(batch, record, rule, outcome_names[record->outcome], detail);
     if (record->outcome == OUTCOME_ESCALATED)
         batch_add_level(batch, &record->process, record->header.time, "full", record->span, cause);

@@ -23,6 +23,7 @@ static const size_t record_sizes[RECORD_TYPES] = {
     [RECORD_DECISION] = sizeof(struct decision_record),
     [RECORD_LOOP] = sizeof(struct loop_record),
     [RECORD_LABEL] = sizeof(struct label_record),
+    [RECORD_SIGN_IN] = sizeof(struct sign_in_record),
     [RECORD_ECHO] = sizeof(struct record_header),
 };
 
@@ -134,6 +135,7 @@ static bool dispatch(struct translator *translator, const void *record, struct b
     case RECORD_PROCESS:
         return processes_add(&translator->processes, batch, record, rest);
     case RECORD_EXIT:
+        sign_ins_exit(&translator->sign_ins, batch, record);
         processes_exit(&translator->processes, batch, record);
         return true;
     case RECORD_FILE:
@@ -163,6 +165,8 @@ static bool dispatch(struct translator *translator, const void *record, struct b
         return loop_runs_add(batch, record);
     case RECORD_LABEL:
         return labels_add(&translator->labels, batch, record);
+    case RECORD_SIGN_IN:
+        return sign_ins_add(&translator->sign_ins, batch, &translator->processes.users, record);
     case RECORD_ECHO:
         translator->echoes++;
         return true;
@@ -174,7 +178,7 @@ static bool dispatch(struct translator *translator, const void *record, struct b
 static bool is_vital(const struct record_header *header)
 {
     return header->type == RECORD_PROCESS || header->type == RECORD_EXIT || header->type == RECORD_ECHO ||
-           header->op == OP_MODULE || header->op == OP_BPF;
+           header->type == RECORD_SIGN_IN || header->op == OP_MODULE || header->op == OP_BPF;
 }
 
 static bool take(struct translator *translator, const struct record_header *header, size_t size)

@@ -6,6 +6,7 @@
 #include "events/labels.h"
 #include "events/network.h"
 #include "events/processes.h"
+#include "events/sign_ins.h"
 
 enum { MAX_HELD = 1024 };
 
@@ -16,6 +17,7 @@ struct translator {
     struct network network;
     struct labels labels;
     struct hasher hasher;
+    struct sign_ins sign_ins;
     // Writes are reported as they begin. They wait here a moment, in case the call fails and they are withdrawn.
     struct flow_record held[MAX_HELD];
     uint64_t held_from, held_to;

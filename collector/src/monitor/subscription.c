@@ -142,8 +142,9 @@ static bool read_rules(struct rule_reader *reader, const yaml_node_t *list)
         const yaml_node_t *node = item_of(reader->document, list, i);
         if (!read_rule(reader, node))
             return false;
-        if (!(policy->then[THEN_RECORD] & reader->rule) || policy->about[ABOUT_UNKNOWN_CODE])
-            return refuse(reader->document, node, "a monitor's rule takes then: record, and no unknown_code");
+        if (!(policy->then[THEN_RECORD] & reader->rule) || policy->about[ABOUT_UNKNOWN_CODE] || about_outcomes(policy))
+            return refuse(reader->document, node,
+                          "a monitor's rule takes then: record, and no unknown_code, refused or sign_in");
     }
     return (rules->value_count - values <= SHARE && rules->path_count - paths <= SHARE &&
             policy->range_count - ranges <= SHARE && rules->ancestor_count - ancestors <= 2) ||

@@ -49,6 +49,9 @@ const struct word op_names[OPS] = {
     OP(OP_LISTEN, "listen"),
     OP(OP_OPEN, "open"),
     OP(OP_EXIT, "exit"),
+    OP(OP_LOGIN, "login"),
+    OP(OP_LOGIN_FAILED, "login_failed"),
+    OP(OP_CLOCK, "clock"),
 };
 
 const char *op_name(enum op op)

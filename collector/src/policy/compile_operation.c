@@ -166,29 +166,61 @@ static bool read_signal(struct rule_reader *reader, const yaml_node_t *node)
     return true;
 }
 
-static bool read_op(struct rule_reader *reader, const yaml_node_t *node, const char *text, void *context)
+enum file_op { FILE_READ, FILE_WRITE, FILE_EXEC, FILE_OPS };
+enum file_field { FILE_UNDER, FILE_EXCEPT, FILE_OPERATIONS, FILE_FIELDS };
+
+static const char *const file_fields[] = {"under", "except", "ops", NULL};
+
+static bool read_op(struct rule_reader *reader, const yaml_node_t *node, const char *text, void *by_op)
 {
-    static const char *const names[] = {[ABOUT_READ] = "read", [ABOUT_WRITE] = "write", [ABOUT_EXEC] = "exec"};
-    int about = find_name(names, LENGTH(names), text);
-    if (about < 0)
+    static const char *const names[FILE_OPS] = {"read", "write", "exec"};
+    int op = find_name(names, FILE_OPS, text);
+    if (op < 0)
         return refuse(reader->document, node, "ops takes read, write or exec, not %.80s", text);
-    reader->rules->policy.about[about] |= reader->rule;
+    ((__u64 *)by_op)[op] |= reader->rule;
     return true;
+}
+
+// `reading` is the kind for a read, which those for a write and an exec follow.
+static bool read_file_fields(struct rule_reader *reader, const yaml_node_t *fields[], enum about reading)
+{
+    __u64 *by_op = &reader->rules->policy.about[reading];
+    for (enum file_op op = 0; op < FILE_OPS && !fields[FILE_OPERATIONS]; op++)
+        by_op[op] |= reader->rule;
+    return (!fields[FILE_UNDER] || read_values(reader, fields[FILE_UNDER], "under", read_path, NULL)) &&
+           read_exceptions(reader, fields[FILE_EXCEPT], read_path) &&
+           (!fields[FILE_OPERATIONS] || read_values(reader, fields[FILE_OPERATIONS], "ops", read_op, by_op));
 }
 
 static bool read_file_rule(struct rule_reader *reader, const yaml_node_t *node)
 {
-    enum { UNDER, EXCEPT, OPERATIONS, FIELDS };
-    const yaml_node_t *fields[FIELDS];
-    if (!read_fields(reader, node, "file", (const char *[]){"under", "except", "ops", NULL}, fields))
+    const yaml_node_t *fields[FILE_FIELDS];
+    if (!read_fields(reader, node, "file", file_fields, fields))
         return false;
-    if (!fields[UNDER])
+    if (!fields[FILE_UNDER])
         return refuse(reader->document, node, "file needs under: the files or folders that it is about");
-    for (enum about about = ABOUT_READ; about <= ABOUT_EXEC && !fields[OPERATIONS]; about++)
-        reader->rules->policy.about[about] |= reader->rule;
-    return read_values(reader, fields[UNDER], "under", read_path, NULL) &&
-           read_exceptions(reader, fields[EXCEPT], read_path) &&
-           (!fields[OPERATIONS] || read_values(reader, fields[OPERATIONS], "ops", read_op, NULL));
+    return read_file_fields(reader, fields, ABOUT_READ);
+}
+
+static bool read_refused(struct rule_reader *reader, const yaml_node_t *node)
+{
+    const yaml_node_t *fields[FILE_FIELDS] = {};
+    if (!is_any(node) && !read_fields(reader, node, "refused", file_fields, fields))
+        return false;
+    reader->rules->policy.everywhere |= fields[FILE_UNDER] ? 0 : reader->rule;
+    return read_file_fields(reader, fields, ABOUT_REFUSED_READ);
+}
+
+static bool read_sign_in(struct rule_reader *reader, const yaml_node_t *node)
+{
+    enum { ANY, SUCCEEDED, FAILED, CHOICES };
+    static const char *const names[CHOICES] = {"any", "succeeded", "failed"};
+    int choice = find_name(names, CHOICES, text_of(node) ? text_of(node) : "");
+    if (choice < 0)
+        return refuse(reader->document, node, "sign_in must be any, succeeded or failed");
+    reader->rules->policy.about[ABOUT_SIGN_IN] |= choice == FAILED ? 0 : reader->rule;
+    reader->rules->policy.about[ABOUT_FAILED_SIGN_IN] |= choice == SUCCEEDED ? 0 : reader->rule;
+    return true;
 }
 
 static bool read_list(struct rule_reader *reader, const yaml_node_t *node, const char *text, void *context)
@@ -226,10 +258,11 @@ static bool read_unknown_code(struct rule_reader *reader, const yaml_node_t *nod
 
 bool read_what(struct rule_reader *reader, const yaml_node_t *what)
 {
-    static const char *const names[] = {"set_mode", "exec_setuid",  "listen", "connect",
-                                        "signal",   "unknown_code", "file",   NULL};
+    static const char *const names[] = {"set_mode",     "exec_setuid", "listen",  "connect", "signal",
+                                        "unknown_code", "file",        "refused", "sign_in", NULL};
     static bool (*const readers[])(struct rule_reader *, const yaml_node_t *) = {
-        read_set_mode, read_exec_setuid, read_listen, read_connect, read_signal, read_unknown_code, read_file_rule};
+        read_set_mode,     read_exec_setuid, read_listen,  read_connect, read_signal,
+        read_unknown_code, read_file_rule,   read_refused, read_sign_in};
     const yaml_node_t *values[LENGTH(names)];
     if (!read_fields(reader, what, "what", names, values))
         return false;
@@ -238,8 +271,8 @@ bool read_what(struct rule_reader *reader, const yaml_node_t *what)
     size_t kind = 0;
     while (!values[kind])
         kind++;
-    // They are listed in the order of `enum about`. A file rule says itself what it is about.
-    if (ABOUT_SET_MODE + kind < ABOUTS)
+    // They are listed in the order of `enum about`. The last three say themselves what they are about.
+    if (ABOUT_SET_MODE + kind <= ABOUT_UNKNOWN_CODE)
         reader->rules->policy.about[ABOUT_SET_MODE + kind] |= reader->rule;
     return readers[kind](reader, values[kind]);
 }

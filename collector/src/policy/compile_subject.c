@@ -54,6 +54,7 @@ static bool test_bit(struct rule_reader *reader, const yaml_node_t *node, const 
     if (!*bit)
         *bit = 1ULL << (*count)++;
     test->mask = test->value = *bit;
+    rules->by_ancestry |= program ? 0 : reader->rule;
     return true;
 }
 

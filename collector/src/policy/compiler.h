@@ -28,6 +28,9 @@ bool check_path(struct rule_reader *reader, const yaml_node_t *node, const char 
 // The entry for a path or a pid, made if need be.
 struct mark *mark_for(struct rules *rules, const char *text);
 
+// Returns the rules about what is over by the time that they learn of it: refusals and sign-ins.
+uint64_t about_outcomes(const struct policy *policy);
+
 bool read_rule(struct rule_reader *reader, const yaml_node_t *node);
 
 // `who` may be null, for everyone.

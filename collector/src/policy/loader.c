@@ -15,6 +15,8 @@
 enum group {
     GROUP_PATHS,
     GROUP_FILE,
+    GROUP_MOVE,
+    GROUP_ENTRY,
     GROUP_WRITE,
     GROUP_MODE,
     GROUP_SETUID,
@@ -32,9 +34,9 @@ enum group {
 };
 
 static const char *const prefixes[GROUPS] = {
-    "rule_paths_",  "rule_file_",    "rule_write_",   "rule_mode_",    "rule_setuid_",
-    "rule_listen_", "rule_connect_", "rule_signal_",  "rule_process_", "rule_inherit_",
-    "rule_code_",   "rule_measure_", "rule_monitor_", "rule_data_",    "rule_visibility_",
+    "rule_paths_",  "rule_file_",    "rule_move_",    "rule_entry_",  "rule_write_",      "rule_mode_",
+    "rule_setuid_", "rule_listen_",  "rule_connect_", "rule_signal_", "rule_process_",    "rule_inherit_",
+    "rule_code_",   "rule_measure_", "rule_monitor_", "rule_data_",   "rule_visibility_",
 };
 
 enum { MAX_LINKS = 96, ANCESTOR_BITS = 64 };
@@ -64,14 +66,20 @@ struct loader {
     uint64_t counted_at;
 };
 
+// The recording programs then do the work of the hooks that busy programs pass.
+static bool observes_changes(const struct policy *policy)
+{
+    return policy->observed & policy->about[ABOUT_WRITE];
+}
+
 static unsigned groups_for(const struct rules *rules)
 {
     const struct policy *policy = &rules->policy;
     static const unsigned by_about[ABOUTS] = {
         [ABOUT_ANYTHING] = 1 << GROUP_PROCESS,
-        [ABOUT_READ] = 1 << GROUP_FILE,
-        [ABOUT_WRITE] = 1 << GROUP_FILE | 1 << GROUP_WRITE,
-        [ABOUT_EXEC] = 1 << GROUP_FILE,
+        [ABOUT_READ] = 1 << GROUP_FILE | 1 << GROUP_MOVE,
+        [ABOUT_WRITE] = 1 << GROUP_FILE | 1 << GROUP_MOVE | 1 << GROUP_ENTRY | 1 << GROUP_WRITE,
+        [ABOUT_EXEC] = 1 << GROUP_FILE | 1 << GROUP_MOVE,
         [ABOUT_SET_MODE] = 1 << GROUP_MODE,
         [ABOUT_EXEC_SETUID] = 1 << GROUP_SETUID,
         [ABOUT_LISTEN] = 1 << GROUP_LISTEN,
@@ -79,16 +87,19 @@ static unsigned groups_for(const struct rules *rules)
         [ABOUT_SIGNAL] = 1 << GROUP_SIGNAL,
         [ABOUT_UNKNOWN_CODE] = 1 << GROUP_CODE,
     };
+    // At the full level, with nothing ignored, it does not matter whom a rule for recording flows is about.
+    bool filters = policy->level != LEVEL_FULL || policy->then[THEN_IGNORE];
+    uint64_t idle = filters ? 0 : policy->then[THEN_RECORD] & ~policy->deciding;
     unsigned groups = (rules->named.size ? 1 << GROUP_PATHS : 0) |
                       (policy->then[THEN_MEASURE] ? 1 << GROUP_MEASURE : 0) |
-                      (rules->ancestor_count || policy->then[THEN_ESCALATE] ? 1 << GROUP_INHERIT : 0);
+                      (rules->by_ancestry & ~idle || policy->then[THEN_ESCALATE] ? 1 << GROUP_INHERIT : 0);
     groups |= (policy->by_op[OP_FORK] | policy->by_op[OP_EXIT] ? 1 << GROUP_MONITOR : 0) |
               (policy->with_data ? 1 << GROUP_DATA : 0);
     for (size_t index = 0; index < MAX_MONITORS; index++)
         groups |= policy->monitors[index].rules && !policy->monitors[index].sees_all ? 1 << GROUP_VISIBILITY : 0;
     for (enum about about = 0; about < ABOUTS; about++)
         groups |= policy->about[about] & policy->deciding ? by_about[about] : 0;
-    return groups;
+    return observes_changes(policy) ? groups & ~(1U << GROUP_FILE | 1U << GROUP_ENTRY) : groups;
 }
 
 static bool is_among(const struct bpf_program *program, unsigned groups)
@@ -103,8 +114,9 @@ static bool is_among(const struct bpf_program *program, unsigned groups)
 static bool is_optional(const struct bpf_program *program)
 {
     const char *hook = hook_name(program);
-    return is_listed("file_truncate,inode_set_acl,set_dumpable,task_exec_state_set_dumpable,acct_collect", hook,
-                     strlen(hook));
+    return is_listed(
+        "file_truncate,file_post_open,inode_set_acl,set_dumpable,task_exec_state_set_dumpable,acct_collect", hook,
+        strlen(hook));
 }
 
 // Rules whose hooks the kernel lacks are refused, since they would seem to be in force and not be.
@@ -124,6 +136,8 @@ static bool choose_programs(struct collector *bpf, unsigned groups)
         complete =
             is_optional(program) || log_error("these rules need %s, which this kernel lacks", hook_name(program));
     }
+    if (bpf_program__autoload(bpf->progs.rule_code_is_script))
+        bpf_program__set_autoload(bpf->progs.rule_code_is_script_again, false);
     btf__free(types);
     return complete;
 }
@@ -312,6 +326,22 @@ void loader_free(struct loader *loader)
     free(loader);
 }
 
+static uint32_t levels_filtered_by(const struct policy *policy)
+{
+    return policy->then[THEN_IGNORE] ? LEVELS : LEVEL_FULL - policy->level;
+}
+
+// Tells the recording programs when they need to consult the host's rules at all, and has them ask afresh.
+static void announce_rules(struct loader *loader)
+{
+    struct collector__bss *tables = loader->shared->bss;
+    if (loader->owner == OWNER_HOST) {
+        tables->levels_filtered = MAX(levels_filtered_by(&loader->rules->policy), tables->levels_lowered);
+        tables->observing_changes = observes_changes(&loader->rules->policy);
+    }
+    __atomic_fetch_add(&tables->match_epoch, 1, __ATOMIC_RELEASE);
+}
+
 static bool switch_policy(struct loader *loader, struct rules *rules)
 {
     struct collector__bss *tables = loader->shared->bss;
@@ -328,8 +358,11 @@ static bool switch_policy(struct loader *loader, struct rules *rules)
         close(table);
         return false;
     }
-    if (loader->owner == OWNER_HOST)
+    if (loader->owner == OWNER_HOST) {
         count_hidden(loader);
+        tables->levels_filtered = MAX(tables->levels_filtered, levels_filtered_by(&rules->policy));
+        tables->observing_changes |= observes_changes(&rules->policy);
+    }
     tables->policies[slot] = rules->policy;
     randombytes_buf(&tables->policies[slot].salt, sizeof rules->policy.salt);
     __atomic_store_n(&tables->active_slot[loader->owner], slot + 1, __ATOMIC_RELEASE);
@@ -355,6 +388,7 @@ bool loader_install(struct loader *loader, struct rules *rules)
         loader->shared->bss->active_slot[loader->owner] = 0;
     rules_free(installed ? loader->rules : rules);
     loader->rules = installed ? rules : loader->rules;
+    announce_rules(loader);
     while (loader->owner == OWNER_HOST && loader_detach_unneeded(loader))
         if (loader->started)
             probes_drain(loader->probes);
@@ -382,6 +416,7 @@ void loader_tick(struct loader *loader)
     }
     if (loader->owner != OWNER_HOST)
         return;
+    announce_rules(loader);
     count_hidden(loader);
     if (loader->settled != tables->escalations)
         settle(loader);
@@ -402,6 +437,7 @@ bool loader_escalate(struct loader *loader, uint32_t pid, uint64_t span)
 void loader_lower_level(struct loader *loader, uint32_t steps)
 {
     loader->shared->bss->levels_lowered = steps;
+    announce_rules(loader);
 }
 
 bool loader_is_descendant(const struct loader *loader, uint32_t pid, uint32_t ancestor)

@@ -100,6 +100,22 @@ static uint64_t about_flows(const struct policy *policy)
     return about_files(policy) | policy->about[ABOUT_CONNECT] | policy->about[ABOUT_ANYTHING];
 }
 
+uint64_t about_outcomes(const struct policy *policy)
+{
+    uint64_t rules = 0;
+    for (enum about about = ABOUT_REFUSED_READ; about <= ABOUT_FAILED_SIGN_IN; about++)
+        rules |= policy->about[about];
+    return rules;
+}
+
+// Returns the rules that decide about files if all of them are alerts about changes, and otherwise none.
+static uint64_t mere_alerts_about_changes(const struct policy *policy)
+{
+    uint64_t deciding = about_files(policy) & policy->deciding;
+    uint64_t alerts = policy->then[THEN_ALERT] & ~policy->about[ABOUT_READ] & ~policy->about[ABOUT_EXEC];
+    return deciding & ~alerts ? 0 : deciding;
+}
+
 static bool check_fit(struct rule_reader *reader, const yaml_node_t *values[], enum then then)
 {
     struct document *document = reader->document;
@@ -111,6 +127,8 @@ static bool check_fit(struct rule_reader *reader, const yaml_node_t *values[], e
     }
     if (then == THEN_DENY && !values[FIELD_WHAT])
         return refuse(document, values[FIELD_THEN], "deny needs a what");
+    if (then == THEN_DENY && reader->rule & about_outcomes(policy))
+        return refuse(document, values[FIELD_THEN], "a refusal or a sign-in is over before a rule could deny it");
     if (then == THEN_IGNORE && !(reader->rule & about_flows(policy)))
         return refuse(document, values[FIELD_THEN], "ignore takes file, connect or no what");
     if (then == THEN_MEASURE && !(reader->rule & about_files(policy)))
@@ -235,6 +253,7 @@ void rules_finish(struct rules *rules)
     policy->enforced = rules->enforce ? then[THEN_DENY] & rules->enforceable : 0;
     policy->deciding |=
         then[THEN_DENY] | then[THEN_ALERT] | then[THEN_ESCALATE] | (then[THEN_RECORD] & ~about_flows(policy));
+    policy->observed = about_outcomes(policy) | mere_alerts_about_changes(policy);
     for (size_t index = 0; index < rules->rule_count; index++)
         for (enum then kind = 0; kind < THENS; kind++)
             if (then[kind] >> index & 1)

@@ -45,6 +45,7 @@ struct rules {
 
     // What reading needs to remember.
     size_t rule_count, test_count, value_count, path_count, program_count, ancestor_count;
+    uint64_t by_ancestry; // rules that have a child_of
     uint64_t enforceable; // deny rules that are enforced if the document is
     unsigned keys_given;
 };

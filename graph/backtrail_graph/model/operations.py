@@ -25,7 +25,7 @@ class OperationClass(StrEnum):
     METADATA = "metadata"  # changes a file, and adds nothing to its contents
     CONTROL = "control"  # acts on another process
     STATE = "state"  # changes the process itself or the kernel; the edge is a loop
-    DECISION = "decision"  # a rule matched an attempt; the edge carries nothing
+    DECISION = "decision"  # a rule matched an attempt, or the kernel refused it; the edge carries nothing
 
 
 class Operation(NamedTuple):
@@ -72,7 +72,9 @@ OPERATIONS = {
     "namespace": Operation(Actor.SOURCE, OperationClass.STATE, "changed namespace", "changed namespace"),
     "module": Operation(Actor.SOURCE, OperationClass.STATE, "loaded a kernel module", "loaded a kernel module"),
     "bpf": Operation(Actor.SOURCE, OperationClass.STATE, "loaded a BPF program", "loaded a BPF program"),
+    "clock": Operation(Actor.SOURCE, OperationClass.STATE, "set the clock", "set the clock"),
     "level": Operation(Actor.SOURCE, OperationClass.STATE, "was recorded in full", "was recorded in full"),
+    "refused": Operation(Actor.SOURCE, OperationClass.DECISION, "was refused access to", "tried by"),
     "denied": Operation(Actor.SOURCE, OperationClass.DECISION, "was denied access to", "tried by"),
     "would_deny": Operation(Actor.SOURCE, OperationClass.DECISION, "would be denied access to", "tried by"),
     "alert": Operation(Actor.SOURCE, OperationClass.DECISION, "raised an alert on", "tried by"),

@@ -22,7 +22,7 @@ from backtrail_graph.summary.tallies import HOUR, MOMENT, SEPARATOR, Activity, T
 _NO_LOGIN = 2**32 - 1
 _WRITES = frozenset({"create", "write", "rename", "link"})
 _CHANGES = _WRITES | {"truncate", "unlink", "chmod", "chown"}
-_COUNTED = _CHANGES | SIGN_INS | {"exec", "load", "setuid", "connect", "accept"}
+_COUNTED = _CHANGES | SIGN_INS | {"exec", "load", "setuid", "connect", "accept", "refused"}
 _MOST_AT_ONCE = 2**31  # of a count that a host reports, so that no sum overflows
 _RECENT_CHANGES = 8
 _MODE = re.compile(r"\b[0-7]{3,7}\b")
@@ -145,6 +145,7 @@ class TallyCounter:
             "fork": self._fork,
             "exec": self._exec,
             "setuid": self._setuid,
+            "refused": self._refusal,
         }
 
     def add(self, updates: Sequence[Update], described: Mapping[str, Node]) -> None:
@@ -250,6 +251,11 @@ class TallyCounter:
             self._note(Topic.LOGIN, edge, actor, source, account, peer, _text((facts.auth_method or "").encode()))
         else:
             self._note(Topic.FAILURE, edge, actor, source, peer, times=min(max(edge.count, 1), _MOST_AT_ONCE))
+
+    def _refusal(self, edge: Edge, process: Node, file: Node) -> None:
+        error, _, attempt = _text(edge.detail.encode()).partition(": ")
+        parts = _text(file.path or file.facts.label or b""), error, attempt, _program(process.facts)
+        self._note(Topic.REFUSAL, edge, self._actor(process), process, *parts)
 
     def _note(self, topic: Topic, edge: Edge, actor: _Actor, node: Node, *parts: str, times: int = 1) -> None:
         writer, at = self._update.writer, edge.first + self._update.utc_offset

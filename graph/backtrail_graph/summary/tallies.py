@@ -22,6 +22,7 @@ class Topic(StrEnum):
     MOMENTS = "moments"  # the same, by `MOMENT`; all else is counted by `HOUR`
     LOGIN = "login"  # account, peer, method
     FAILURE = "failure"  # peer
+    REFUSAL = "refusal"  # path, error, what was tried, program
     PRIVILEGE = "privilege"  # old user, new user, program
     OUTBOUND = "outbound"  # peer, its port, program
     INBOUND = "inbound"  # peer, the host's port, program

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from ipaddress import IPv6Network, ip_network
 from signal import Signals
 
+from backtrail_graph.linux.programs import Program, runs
+from backtrail_graph.model.text import basename
 from backtrail_graph.model.types import Kind, Node
 from backtrail_ingest.rules.language import Condition, Rule, What, Who, as_ipv6
 from backtrail_ingest.rules.replay import Operation, Replay
@@ -14,6 +16,7 @@ from backtrail_ingest.rules.replay import Operation, Replay
 CHANGES = frozenset({"write", "create", "unlink", "rename", "link", "truncate", "chmod", "chown", "setxattr"})
 
 _FILE_OPS = {"read": "read", "exec": "exec", "load": "exec"} | dict.fromkeys(CHANGES, "write")
+_SOURCED = (b".sh", b".bash", b"shrc", b"profile")
 _MERGED_USR = re.compile(rb"^/(?=(s?bin|lib|lib32|lib64)(/|$))")
 
 
@@ -59,6 +62,10 @@ class Matcher:
         match what.key:
             case "file":
                 return _FILE_OPS.get(op) in what.ops and self._depth(what.under, what.excepted, operation)
+            case "refused":
+                return _tried(operation) in what.ops and self._depth(what.under or ["/"], what.excepted, operation)
+            case "sign_in":
+                return op in what.ops
             case "set_mode":
                 return op in ("chmod", "create") and bool(self._mode_set(operation) & what.mode_bits)
             case "exec_setuid":
@@ -68,7 +75,9 @@ class Matcher:
                     and self._depth(["/"], what.excepted, operation)
                 )
             case "unknown_code":
-                unknown = op in ("exec", "load") and self._is_unknown(operation, what.hashes)
+                unknown = (op in ("exec", "load") or _reads_script(operation)) and self._is_unknown(
+                    operation, what.hashes
+                )
                 return unknown and (not target.names or self._depth(["/"], what.excepted, operation))
             case "listen":
                 served = op == "accept" and target.facts.local_port
@@ -118,6 +127,24 @@ class Matcher:
 
 def is_collector(process: Node) -> bool:
     return (process.facts.exe or b"").endswith(b"/backtrail-collector")
+
+
+def _tried(operation: Operation) -> str | None:
+    """Returns whether a refused operation was a read, a write or an exec. Its detail is as in `EACCES: chmod`."""
+    if operation.op != "refused":
+        return None
+    return _FILE_OPS.get(operation.edge.detail.partition(": ")[2].partition(" ")[0], "write")
+
+
+def _reads_script(operation: Operation) -> bool:
+    """Says whether an interpreter reads its first operand, or a shell reads a file that is named like a script."""
+    facts, name = operation.process.facts, basename(operation.target.path or b"")
+    if operation.op != "read" or not name:
+        return False
+    operand = next((basename(word) for word in (facts.argv or [])[1:] if not word.startswith(b"-")), None)
+    if runs(facts, Program.SHELL):
+        return name == operand or name.endswith(_SOURCED)
+    return name == operand and runs(facts, Program.INTERPRETER)
 
 
 def _raises_privilege(mode: int) -> bool:

@@ -22,6 +22,7 @@ _MAX_ID, _MAX_PID = 2**32 - 2, 2**22
 _IDS = ("uid", "euid", "gid", "egid")
 _MODES = {"setuid": stat.S_ISUID, "setgid": stat.S_ISGID, "world_writable": stat.S_IWOTH}
 _FILE_OPS = ("read", "write", "exec")
+_SIGN_INS = {"any": ("login", "login_failed"), "succeeded": ("login",), "failed": ("login_failed",)}
 _ALIASES = {"EWOULDBLOCK", "EDEADLOCK", "ENOTSUP", "SIGIOT", "SIGCLD"}  # the collector knows only their usual names
 _ERRORS = {name for name in dir(errno) if name.startswith("E")} - _ALIASES | {"EHWPOISON"}  # which Python lacks
 _UNITS = {"s": 1, "m": 60, "h": 3600}
@@ -67,6 +68,8 @@ class _Parser:
         then = fields["then"].one_of(("record", "ignore", "alert", "escalate", "deny", "measure"))
         if not what and then in ("deny", "measure"):
             raise fields["then"].refused(f"{then} needs what")
+        if what and what.key in ("refused", "sign_in") and then == "deny":
+            raise fields["then"].refused("a refusal or a sign-in is over before a rule could deny it")
         if what and what.key not in _TAKES.get(then, (what.key,)):
             raise fields["then"].refused(f"{then} takes only {' or '.join(_TAKES[then])}")
         for key, action in _ONLY_FOR.items():
@@ -121,6 +124,8 @@ class _Parser:
             "signal": self._signal,
             "file": self._file,
             "unknown_code": self._unknown_code,
+            "refused": self._refused,
+            "sign_in": lambda it: What(it.name, ops=_SIGN_INS[it.one_of(_SIGN_INS)]),
         }
         fields = value.fields(*readers)
         if len(fields) != 1:
@@ -141,8 +146,14 @@ class _Parser:
         fields = value.fields("under", "except", "ops")
         if "under" not in fields:
             raise value.refused("file needs under")
+        return self._about_files(value, fields)
+
+    def _refused(self, value: Value) -> What:
+        return self._about_files(value, {} if value.content == "any" else value.fields("under", "except", "ops"))
+
+    def _about_files(self, value: Value, fields: dict[str, Value]) -> What:
         ops = tuple(it.one_of(_FILE_OPS) for it in fields["ops"].each()) if "ops" in fields else _FILE_OPS
-        return What(value.name, self._paths(fields["under"]), self._paths(fields.get("except")), ops)
+        return What(value.name, self._paths(fields.get("under")), self._paths(fields.get("except")), ops)
 
     def _signal(self, value: Value) -> What:
         fields = {} if value.content == "any" else value.fields("to", "signals")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from backtrail_graph.model.operations import DECISIONS, operation_of, target_acts
+from backtrail_graph.model.operations import DECISIONS, SIGN_INS, operation_of, target_acts
 from backtrail_graph.model.types import Edge, Facts, Kind, Node
 from backtrail_graph.store import Store
 from backtrail_graph.tracking.reader import Reader
@@ -13,7 +13,7 @@ from backtrail_ingest.builder import build, node_id
 from backtrail_ingest.stream.events import Batch, Description, ObjectKind
 
 _KINDS = frozenset(ObjectKind)
-_NOT_OPERATIONS = DECISIONS | {"level"}
+_NOT_OPERATIONS = DECISIONS - {"refused"} | {"level"}
 
 
 class Operation(NamedTuple):
@@ -55,6 +55,8 @@ class Replay:
                 yield Operation(edge, "start", target, target)
             elif op == "load" and edge.first < (target.facts.started or 0) and target.facts.parent:
                 yield Operation(edge, "exec", self.reader.node(target.facts.parent), source)
+            elif op in SIGN_INS:
+                yield Operation(edge, op, target, source)
             elif target_acts(operation_of(op), source.kind):
                 yield Operation(edge, "read" if op == "map" else op, target, source)
             elif source.kind is Kind.PROCESS:

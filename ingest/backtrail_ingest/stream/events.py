@@ -88,12 +88,12 @@ class Notice(Struct, tag=4, array_like=True, gc=False):
 
 
 class Decision(Struct, tag=5, array_like=True, gc=False):
-    """A record that a policy rule matched what a process tried to do."""
+    """A record that a policy rule matched what a process tried to do, or that the kernel refused it."""
 
     process: Natural
     target: Natural
     at: Offset
-    rule: str
+    rule: str  # for a refusal, the name of the error
     outcome: str
     op: str
     detail: str = ""

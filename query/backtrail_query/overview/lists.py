@@ -53,6 +53,14 @@ class Lists:
                 rows.append(self._row(total, "locally", detail, Direction.BACKWARD))
         return rows
 
+    def refusals(self) -> list[OverviewRow]:
+        rows = []
+        for total in self._totals(Topic.REFUSAL, Order.RAREST):
+            path, error, attempt, program = total.parts
+            detail = f"{attempt}, by {program or 'a process'}: {error}"
+            rows.append(self._row(total, path or "an unnamed file", detail, Direction.BACKWARD))
+        return rows
+
     def privilege_changes(self) -> list[OverviewRow]:
         totals = self._totals(Topic.PRIVILEGE, Order.RAREST)
         return [self._row(it, "{} → {}".format(*it.parts), it.parts[2], Direction.FORWARD) for it in totals]

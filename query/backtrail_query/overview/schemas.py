@@ -47,6 +47,7 @@ class Overview(BaseModel):
     activity: ActivityView
     logins: list[OverviewRow]
     failures: list[OverviewRow] = Field(description="Failed sign-ins, by peer")
+    refusals: list[OverviewRow] = Field(description="Opens, execs and changes that a collector's kernel refused")
     privilege_changes: list[OverviewRow] = Field(description="Processes of users other than root that changed user")
     peers: list[OverviewRow] = Field(description="Addresses that are no monitored host's")
     rare_programs: list[OverviewRow]

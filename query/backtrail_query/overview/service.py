@@ -21,7 +21,7 @@ from backtrail_query.overview.sessions import commands_across_hops
 from backtrail_query.params import References, Subject
 from backtrail_query.serializers import node_views
 
-_LISTS = (*LEADS, "rare_pairs", "hosts", "users", "sessions")
+_LISTS = (*LEADS, "refusals", "rare_pairs", "hosts", "users", "sessions")
 _MOST_USERS = 100_000
 _MOST_INCIDENTS = 1_000
 _MOST_BUCKETS = 60
@@ -65,7 +65,8 @@ def _of_user(summary: Summary, scope: Scope, user: str) -> Scope:
     names = {user, *(name for total in own for name in total.parts)}
     scope = replace(scope, users=sorted(names), logins=[login_key(total.host, total.parts[1]) for total in own])
     ever = replace(scope, since=0, until=TIME_MAX)
-    if not own and not any(summary.totals(topic, ever, Order.LATEST, 1) for topic in (Topic.LOGIN, Topic.FAILURE)):
+    attempts = Topic.LOGIN, Topic.FAILURE, Topic.REFUSAL
+    if not own and not any(summary.totals(topic, ever, Order.LATEST, 1) for topic in attempts):
         raise NoMatchError(f"no user called {user!r} has run a program or tried to sign in")
     return scope
 

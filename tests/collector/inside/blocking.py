@@ -13,7 +13,7 @@ import threading
 from pathlib import Path
 
 from ruling import USER, apart, busybox, enact, reload, result, run, tries
-from stagecraft import await_frame, checked, collector_pid, eventually, libc, scene, sh, syscall
+from stagecraft import await_frame, await_tick, checked, collector_pid, eventually, libc, scene, sh, syscall
 
 CLONE_NEWNS, CLONE_NEWUSER, MS_BIND, PTRACE_SEIZE = 0x20000, 0x10000000, 0x1000, 0x4206
 TCP, UDP = socket.SOCK_STREAM, socket.SOCK_DGRAM
@@ -458,3 +458,36 @@ def known_code():
         from_memory=from_memory,
         made_executable=made_executable,
     )
+
+
+@scene
+def known_scripts():
+    """Before Linux 6.9, a script's first run only has it hashed."""
+    sh("""
+        echo ': known' >known.sh; echo ': unknown' >unknown.sh; echo ': plain' >plain; echo data >n.sh.txt
+        echo '. ./known.sh; read x <n.sh.txt; read x <ain' >ok-main; echo '. ./unknown.sh' >bad-main; echo x >ain
+        sha256sum /usr/lib/x86_64-linux-gnu/{libc.so.6,ld-linux-x86-64.so.2} /usr/bin/{dash,cat} known.sh *-main >list
+    """)
+    enact("""
+        enforce: true
+        rules:
+          - {name: scripts, who: {uid: 1000}, what: {unknown_code: {lists: /srv/known_scripts/list}},
+             then: deny, enforce: true}
+    """)
+    commands = {
+        "ok_known": "dash known.sh",
+        "ok_sources_known_and_reads_data": "dash ok-main",
+        "ok_read_as_data": "cat unknown.sh",
+        "given": "dash plain",
+        "after_an_option": "dash -e unknown.sh",
+        "sourced": "dash bad-main",
+    }
+
+    def runs(command):
+        return subprocess.run(command.split(), user=USER, env={"PATH": "/usr/bin"}, capture_output=True).returncode == 0
+
+    first = [runs(command) for command in commands.values()]
+    await_tick()
+    release = tuple(map(int, os.uname().release.split(".")[:2]))
+    ran = {name: runs(command) for name, command in commands.items()}
+    return {"first_run": first[3], "kernel_waits": release >= (6, 9), "ran": ran}

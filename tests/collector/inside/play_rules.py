@@ -3,8 +3,11 @@
 import os
 import sys
 
+import auditing  # noqa: F401
 import blocking  # noqa: F401
 import monitoring  # noqa: F401
+import profiles  # noqa: F401
+import signing_in  # noqa: F401
 import watching  # noqa: F401
 from ruling import MONITOR_SOCKET, enact, result, ruled
 from stagecraft import SCENES, install, play

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 from ruling import apart, busybox, enact, run
-from stagecraft import SECRET, await_tick, eventually, finish, metrics, scene, secret, sh, start
+from stagecraft import SECRET, await_tick, eventually, finish, in_turn, metrics, scene, secret, sh, start
 
 
 def do_a_bit_of_everything():
@@ -108,6 +108,85 @@ def escalated_with_a_mapping():
         memory[:] = secret()
 
     finish(start(work))
+
+
+@scene
+def hidden_no_longer():
+    """Each file is read while that is hidden, and again through the same descriptor right after something changed."""
+    sh("mkdir kept; echo x | tee hidden escalated other_user moved linked reloaded lure >/dev/null; ln linked kept")
+    rules = """
+        level: vital
+        rules:
+          - {name: kept, what: {file: {under: /srv/hidden_no_longer/kept}}, then: record}
+          - {name: loud-user, who: {euid: 8}, then: record}
+          - {name: briefly, what: {file: {under: /srv/hidden_no_longer/lure}}, then: escalate, for: 1s}
+    """
+    enact(rules)
+
+    def read_around(name, change):
+        def work():
+            file = os.open(name, os.O_RDONLY)
+            os.pread(file, 1, 0)
+            change()
+            os.pread(file, 1, 0)
+
+        finish(start(work))
+
+    read_around("hidden", lambda: None)
+    read_around("escalated", Path("lure").read_bytes)
+    read_around("other_user", lambda: os.seteuid(8))
+    read_around("moved", lambda: Path("moved").rename("kept/moved"))
+    read_around("linked", Path("kept/linked").read_bytes)
+    read_around("reloaded", lambda: enact(""))
+
+
+@scene
+def alerting():
+    """Returns the pid behind each change. A rule that denies brings the hooks that the alert otherwise does without."""
+    alert = (
+        "{{name: changes, what: {{file: {{under: [{0}/in, {0}/one], except: {0}/in/free, ops: write}}}}, then: alert}}"
+    )
+    denial = ", {name: other, what: {file: {under: /srv/alerting/secret}}, then: deny}"
+
+    def play_in(folder, more):
+        sh(f"""
+            mkdir -p {folder}/in/{{free,deep}} {folder}/arriving; cd {folder}
+            for f in in/{{a,b,c,d,e,linked,leaving,free/a,deep/a}} arriving/a one outside; do echo x >$f; done
+            ln in/linked link
+        """)
+        os.chdir(folder)
+        older = os.open("in/a", os.O_RDWR)
+        enact(f"rules: [{alert.format(folder)}{more}]")
+
+        def append(name):
+            return lambda: os.write(os.open(name, os.O_WRONLY | os.O_APPEND), b"y")
+
+        changes = {
+            "ok_outside": append("outside"),
+            "ok_excepted": append("in/free/a"),
+            "ok_read": Path("in/a").read_bytes,
+            "ok_before_it_arrives": append("arriving/a"),
+            "arrive": lambda: Path("arriving").rename("in/arrived"),
+            "arrived": append("in/arrived/a"),
+            "single_file": append("one"),
+            "deep": append("in/deep/a"),
+            "older_link": append("link"),
+            "leave": lambda: Path("in/leaving").rename("left"),
+            "left": append("left"),
+            "open": lambda: os.open("in/b", os.O_WRONLY),
+            "older_descriptor": lambda: os.write(older, b"y"),
+            "mapping": lambda: mmap.mmap(older, 1),
+            "sendfile": lambda: os.sendfile(older, os.open("outside", os.O_RDONLY), 0, 1),
+            "create": lambda: os.open("in/new", os.O_CREAT | os.O_RDONLY),
+            "fifo": lambda: os.mkfifo("in/fifo"),
+            "mkdir": Path("in/folder").mkdir,
+            "unlink": Path("in/c").unlink,
+            "chmod": lambda: Path("in/d").chmod(0o600),
+            "truncate": lambda: os.truncate("in/e", 0),
+        }
+        return dict(zip(changes, in_turn(*changes.values()), strict=True))
+
+    return {"alone": play_in("/srv/alerting/alone", ""), "hooked": play_in("/srv/alerting/hooked", denial)}
 
 
 @scene

@@ -36,6 +36,9 @@ ACCEPTED = SAVED_DIFFERENTLY | {
     "a number in quotes": rule('who: {uid: "5"}'),
     "names of users and groups": rule("who: {uid: [www-data, 5], egid: _ssh}"),
     "a who as a signal's target": rule("what: {signal: {to: {exe: /usr/sbin/sshd, not: {uid: 0}}, signals: KILL}}"),
+    "any refusal": rule("what: {refused: any}"),
+    "some refusals": rule("what: {refused: {except: /proc, ops: [read, exec]}}"),
+    "failed sign-ins": rule("what: {sign_in: failed}"),
     "the last errno": denying("EHWPOISON"),
 }
 
@@ -51,6 +54,11 @@ REFUSED = {
     "a space in a user's name": (rule('who: {uid: "www data"}'), 1),
     "a negative user": (rule("who: {uid: -1}"), 1),
     "a user's name that begins with a digit": (rule("who: {uid: 1a}"), 1),
+    "a denied refusal": ("rules:\n- name: a\n  what: {refused: any}\n  then: deny", 4),
+    "a denied sign-in": ("rules:\n- name: a\n  what: {sign_in: any}\n  then: deny", 4),
+    "an ignored sign-in": ("rules:\n- name: a\n  what: {sign_in: any}\n  then: ignore", 4),
+    "a list of outcomes of a sign-in": (rule("what: {sign_in: [failed]}"), 1),
+    "a path for a refusal": (rule("what: {refused: /etc}"), 1),
     "an empty target": (rule("what: {signal: {to: {}}}"), 1),
     "a list of targets": (rule("what: {signal: {to: [collector]}}"), 1),
     "a word for a target": (rule("what: {signal: {to: sshd}}"), 1),

@@ -111,6 +111,33 @@ def test_code_is_known_only_by_a_clean_hash_and_unhashed_code_is_a_caveat(tried)
     assert trial.caveats == ["1 of 5 programs and libraries were not hashed, and are taken as known"]
 
 
+def test_a_script_is_code_for_its_interpreter_and_data_for_others(tried):
+    host, facts = Scene(), {"sha256": "cd" * 32, "measured": "afterwards"}
+    tool, library = host.file("/srv/tool.py", **facts), host.file("/srv/lib.sh", **facts)
+    for command in ("/usr/bin/python3", "tool.py"), ("/usr/bin/bash",), ("/usr/bin/cat", "tool.py"):
+        process = host.process(*command)
+        host.read(process, tool)
+        host.read(process, library)
+    trial = tried(host, f"rules: {{name: a, what: {{unknown_code: {{sha256: {'ab' * 32}}}}}, then: deny}}")
+    assert [(it.operation.process.facts.exe, it.operation.target.path) for it in trial.matches] == [
+        (b"/usr/bin/python3", b"/srv/tool.py"),
+        (b"/usr/bin/bash", b"/srv/lib.sh"),
+    ]
+
+
+def test_refusals_and_sign_ins(tried):
+    host = Scene()
+    shell, sshd = host.process("/bin/sh"), host.process("/usr/sbin/sshd")
+    for path, op in ("/etc/shadow", "read"), ("/etc/passwd", "chmod"), ("/tmp/a", "read"):
+        host.decide(shell, host.file(path), "EACCES", op, outcome="refused")
+    for op in "login_failed", "login":
+        host.flow(op, host.socket(("10.0.0.5", 22), ("192.0.2.7", 4000)), sshd)
+    rules = """rules:
+      - {name: peeks, what: {refused: {under: /etc, ops: read}}, then: alert}
+      - {name: guesses, who: {exe: /usr/sbin/sshd}, what: {sign_in: failed}, then: escalate}"""
+    assert matched(tried(host, rules)) == [("peeks", "alert", "refused"), ("guesses", "escalated", "login_failed")]
+
+
 def test_an_object_of_an_unknown_kind_is_a_caveat(tried):
     host = Intrusion()
     host.describe(Object(300, b"new"), label=b"from a later collector")

@@ -37,6 +37,8 @@ rules:
   - {{name: f, what: {{file: {{under: [/], except: [/var/www], ops: [read, exec]}}}}, then: escalate, for: 90s}}
   - {{name: g, what: {{unknown_code: {{lists: /etc/known, sha256: {"ab" * 32}}}}}, then: record}}
   - {{name: h, what: {{file: {{under: /etc}}}}, then: measure}}
+  - {{name: i, what: {{refused: {{under: /root, ops: write}}}}, then: escalate}}
+  - {{name: j, what: {{sign_in: failed}}, then: alert}}
 """
 WORDS = list(re.finditer(r"[\w/.%]+", EVERYTHING))
 ODD = """0 -1 007 65536 4194305 4294967295 1e3 0% 101% 0s 25h 5M any ~ null '' [] {} [any] [[1]] {any:[]} YES off IO IOT

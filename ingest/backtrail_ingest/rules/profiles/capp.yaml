@@ -3,11 +3,13 @@
 # A starting point for that profile's audit events. It certifies nothing.
 #
 # Covers: the start and end of recording (FAU_GEN.1); reading and changing the audit trail and its settings (FAU_SAR.1,
-#   FAU_SEL.1); creating, writing, renaming and deleting any file (FDP_ACF.1); changes of mode, owner and ACL
-#   (FMT_MSA.1); use of the authentication data (FMT_MTD.1); the user and login of each process (FIA_USB.1).
-# Does not cover: failed sign-ins (FIA_UAU.1) and refused accesses; reads of other files, for which set `level: full`;
-#   message queues and semaphores; changes of the clock (FPT_STM.1).
-level: standard
+#   FAU_SEL.1); every use of a file, allowed or refused (FDP_ACF.1, FAU_SAR.2); changes of mode, owner and ACL
+#   (FMT_MSA.1); use of the authentication data (FMT_MTD.1); sign-ins and failed ones (FIA_UAU.1, FIA_UID.1); the user
+#   and login of each process (FIA_USB.1); changes of the clock (FPT_STM.1).
+# Does not cover: message queues and semaphores; new passwords that were rejected (FIA_SOS.1); self-tests (FPT_AMT.1).
+#
+# The two rules about files keep those files recorded if you lower the level.
+level: full
 rules:
   - name: audit-trail
     what: {file: {under: [/etc/backtrail, /var/lib/backtrail-collector, /etc/audit, /var/log/audit]}}

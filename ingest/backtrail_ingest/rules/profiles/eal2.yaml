@@ -3,9 +3,10 @@
 # An assurance level names no events, so this is a small set in the spirit of the criteria's "minimum" level of audit.
 # It is a starting point, and certifies nothing.
 #
-# Covers: the start and end of recording; every program run, with its user and login; changes of user and capabilities;
-#   connections; changes to accounts, to how users sign in, and to what is recorded.
-# Does not cover: failed sign-ins and refused accesses; other use of files; changes of the clock.
+# Covers: the start and end of recording; sign-ins and failed ones; refused accesses; every program run, with its user
+#   and login; changes of user and capabilities; connections; changes to accounts, to how users sign in, to what is
+#   recorded, and of the clock.
+# Does not cover: other use of files.
 level: vital
 rules:
   - name: authentication

@@ -3,10 +3,11 @@
 # A starting point, which certifies nothing. Put your own folders in the rule cardholder-data.
 #
 # Covers: access to files of cardholder data (10.2.1.1); all that root does (10.2.1.2); access to logs (10.2.1.3);
-#   changes to credentials (10.2.1.5), which raise an alert; the start and end of recording, and changes to its settings
-#   (10.2.1.6); creation and deletion of files, system-level ones among them (10.2.1.7).
-# Does not cover: invalid access attempts (10.2.1.4), so keep the host's authentication log; access to rows inside a
-#   database; administrators of applications; review and retention of the record.
+#   failed sign-ins and refused accesses (10.2.1.4); sign-ins, changes of user, and changes to credentials, which raise
+#   an alert (10.2.1.5); the start and end of recording, and changes to its settings (10.2.1.6); creation and deletion of
+#   files, system-level ones among them (10.2.1.7); changes of the clock (10.6.3).
+# Does not cover: access to rows inside a database; the users and administrators of applications; review and retention
+#   of the record.
 level: standard
 rules:
   - name: cardholder-data

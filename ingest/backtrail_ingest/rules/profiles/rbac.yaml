@@ -5,9 +5,10 @@
 #
 # Covers: all that the capp and lspp profiles do; changes to roles, to who holds them (FMT_SMR.2) and to the labelling
 #   policy, which raise an alert; taking a role, as a change of user, group or capabilities or as a setuid program
-#   (FIA_USB.1); all that a user does as root through such a program, also at a lower level.
-# Does not cover: refused attempts to take a role; roles kept in a directory service; supplementary groups and SELinux
-#   roles of a process; failed sign-ins; changes of the clock.
+#   (FIA_USB.1), and a wrong password given for one; all that a user does as root through such a program, also at a
+#   lower level.
+# Does not cover: a command that sudo's own rules forbid, beyond the run of sudo; roles kept in a directory service;
+#   supplementary groups of a process.
 level: full
 rules:
   - name: role-definitions

@@ -25,6 +25,7 @@ import { RowList } from "./RowList";
 const LISTS = {
   logins: "Logins",
   failures: "Failed logins",
+  refusals: "Refused attempts",
   privilege_changes: "Privilege changes",
   new_executables: "New executables",
   startup_files: "Changed start-up files",
