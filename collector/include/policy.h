@@ -123,6 +123,9 @@ struct mark_key {
     __u64 number, scope;
 };
 
+// Stamps add the epoch of matches to addresses, so its steps must be unlike any distance between two of those.
+#define MATCH_EPOCH_STEP 0x9e3779b97f4a7c15ULL
+
 #define PID_SCOPE (~0ULL)
 
 // What the rules say about one file, pid or hash.

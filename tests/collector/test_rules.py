@@ -168,7 +168,7 @@ def test_a_precursor_raises_its_tree_for_a_time(judged):
 
 def test_a_flow_that_was_hidden_is_recorded_as_soon_as_the_rules_want_it(ruled, judged):
     ruled.notes("hidden_no_longer")
-    names = "hidden", "escalated", "other_user", "moved", "linked", "reloaded"
+    names = "hidden", "escalated", "other_user", "moved", "kept/linked", "reloaded"
     assert [name for name in names if not was_read(judged, f"/srv/hidden_no_longer/{name}")] == ["hidden"]
 
 

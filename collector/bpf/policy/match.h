@@ -13,7 +13,7 @@ __u64 match_epoch;
 
 static __always_inline void forget_matches(void)
 {
-    __sync_fetch_and_add(&match_epoch, 1);
+    __sync_fetch_and_add(&match_epoch, MATCH_EPOCH_STEP);
 }
 
 // Set for the inode number of each file that has ever had a mark, and so for a few others.
@@ -90,7 +90,8 @@ __noinline int search_folders(struct query *query, __u64 vfsmount, __u64 dentry)
 // `id` tells the file from one that had its dentry before.
 static __always_inline __u64 match_path_ref(struct query query, struct path_ref where, __u64 id)
 {
-    __u64 key = mix(policy_in(query.slot)->salt + match_epoch, query.rules) + query.deepest;
+    // The salt is mixed first, or a step of it could make up for a difference in the rules that are asked about.
+    __u64 key = mix(mix(policy_in(query.slot)->salt, match_epoch), query.rules) + query.deepest;
     key = mix(mix(key + where.mount, where.dentry << 16), id);
     struct match *cached = &matches[key % MATCHES];
     struct match match = *(volatile struct match *)cached;

@@ -339,7 +339,7 @@ static void announce_rules(struct loader *loader)
         tables->levels_filtered = MAX(levels_filtered_by(&loader->rules->policy), tables->levels_lowered);
         tables->observing_changes = observes_changes(&loader->rules->policy);
     }
-    __atomic_fetch_add(&tables->match_epoch, 1, __ATOMIC_RELEASE);
+    __atomic_fetch_add(&tables->match_epoch, MATCH_EPOCH_STEP, __ATOMIC_RELEASE);
 }
 
 static bool switch_policy(struct loader *loader, struct rules *rules)
