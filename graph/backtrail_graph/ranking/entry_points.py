@@ -33,7 +33,8 @@ class EntryPoint(NamedTuple):
 def entry_points(found: SearchResult) -> list[EntryPoint]:
     connections = list(_connections(found))
     inbound = sorted((_scored(it) for it in connections if it.way is not Way.DOWNLOAD), key=_rank)
-    entries = _outermost_first(found, inbound[:_MOST_HOPS_COMPARED])
+    logins = {it.visit for it in connections if it.way is Way.REMOTE_LOGIN}
+    entries = _first_login_first(found, _outermost_first(found, inbound[:_MOST_HOPS_COMPARED]), logins)
     entries += _earliest_first(found, [_scored(it) for it in connections if it.way is Way.DOWNLOAD])
     explained = {step.node for entry in inbound if entry.visit.weight >= BELIEVED for step in entry.visit.path()}
     explained |= {login.id for entry in inbound if (login := _login_behind(found, entry.visit))}
@@ -150,6 +151,22 @@ def _outermost_first(found: SearchResult, inbound: list[EntryPoint]) -> list[Ent
         )
         result.append(hop if outer else entry)
     return result
+
+
+def _first_login_first(found: SearchResult, entries: list[EntryPoint], logins: set[Visit]) -> list[EntryPoint]:
+    """Of logins from one address that are about as believable, the later ones are only its return."""
+    by_address: defaultdict[str | None, list[EntryPoint]] = defaultdict(list)
+    for entry in entries:
+        if entry.visit in logins:
+            by_address[found.node(entry.visit.node).facts.remote_ip].append(entry)
+    scores: dict[Visit, float] = {}
+    for own in by_address.values():
+        best = max(entry.score for entry in own)
+        rivals = [entry for entry in own if entry.score >= _RIVAL * best]
+        rivals.sort(key=lambda entry: found.node(entry.visit.node).first_seen)
+        ranked = sorted((entry.score for entry in rivals), reverse=True)
+        scores |= {entry.visit: score for entry, score in zip(rivals, ranked, strict=True)}
+    return [entry._replace(score=scores.get(entry.visit, entry.score)) for entry in entries]
 
 
 def _earliest_first(found: SearchResult, downloads: list[EntryPoint]) -> list[EntryPoint]:

@@ -233,3 +233,13 @@ def test_a_login_outranks_the_known_malware_that_it_ran(view, store):
     (intrusion, intruder), _ = two_logins(scene)
     scene.flow("load", scene.file("/opt/miner", sha256="cd" * 32), miner := scene.spawn(intruder, "/opt/miner"))
     assert view(scene, "backward", miner).is_first_entry(intrusion)
+
+
+def test_the_first_of_an_intruders_logins_is_the_entry_point(view):
+    scene = Scene()
+    sshd = scene.process("/usr/sbin/sshd")
+    first, shell = log_in(scene, sshd, ("10.0.0.1", 22), (ATTACKER[0], 5001), 1)
+    loot = scene.create(scene.spawn(shell, "/usr/bin/tar"), "/tmp/loot")
+    _, shell = log_in(scene, sshd, ("10.0.0.1", 22), (ATTACKER[0], 5002), 2)
+    scene.read(copy := scene.spawn(shell, "/usr/bin/cp", "/tmp/loot", "/tmp/b"), loot)
+    assert view(scene, "backward", scene.create(copy, "/tmp/b")).is_first_entry(first)
