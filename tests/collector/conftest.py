@@ -14,7 +14,7 @@ def recording(played):
     return played.recording("scenes")
 
 
-@pytest.fixture(scope="session", params=kernels("6.1"))
+@pytest.fixture(scope="session", params=[*kernels("6.1"), ARM64])
 def ruled(request, tmp_path_factory):
     """Process 1 stands in for a service manager, and stops the process whose pid the script writes to descriptor 3."""
     manager = "mkfifo /run/stop; {} 3>/run/stop & read -r pid </run/stop && kill -TERM $pid; wait $!"

@@ -124,7 +124,7 @@ def test_an_unknown_script_is_refused_once_the_kernel_can_hash_it(ruled):
 
 def test_only_a_known_module_loads(judged):
     assert decided(judged, "known-modules") == [("denied", "module", "")] * 2
-    assert {edge.detail for edge in judged.edges if edge.op == "module"} & {"crc7", "crc8"} == {"crc7"}
+    assert {edge.detail for edge in judged.edges if edge.op == "module"} & {"ts_bm", "ts_kmp"} == {"ts_bm"}
 
 
 def test_each_level_adds_to_the_one_below(ruled, judged):

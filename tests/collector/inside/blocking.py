@@ -13,9 +13,25 @@ import threading
 from pathlib import Path
 
 from ruling import USER, apart, busybox, enact, reload, result, run, tries
-from stagecraft import await_frame, await_tick, checked, collector_pid, eventually, libc, scene, sh, syscall
+from stagecraft import (
+    LOADER,
+    MACHINE,
+    await_frame,
+    await_tick,
+    checked,
+    collector_pid,
+    eventually,
+    libc,
+    scene,
+    sh,
+    syscall,
+)
 
 CLONE_NEWNS, CLONE_NEWUSER, MS_BIND, PTRACE_SEIZE = 0x20000, 0x10000000, 0x1000, 0x4206
+TGKILL, INIT_MODULE, FINIT_MODULE, MMAP, MPROTECT = {
+    "x86_64": (234, 175, 313, 9, 10),
+    "aarch64": (131, 105, 273, 222, 226),
+}[MACHINE]
 TCP, UDP = socket.SOCK_STREAM, socket.SOCK_DGRAM
 FIVE_RULES = """
 enforce: true
@@ -184,7 +200,7 @@ def signalling():
         kill=lambda: os.kill(pid, signal.SIGKILL),
         term=lambda: os.kill(pid, signal.SIGTERM),
         stop=lambda: os.kill(pid, signal.SIGSTOP),
-        a_thread=lambda: syscall(234, pid, thread, int(signal.SIGKILL)),
+        a_thread=lambda: syscall(TGKILL, pid, thread, int(signal.SIGKILL)),
         pidfd=lambda: signal.pidfd_send_signal(os.pidfd_open(pid), signal.SIGKILL),
         debugger=lambda: checked(libc.ptrace(PTRACE_SEIZE, pid, 0, 0)),
         ok_but_undelivered=lambda: kill_through_io(pid),
@@ -390,22 +406,22 @@ def earlier_module():
 
 
 def load_module(path):
-    finit_module, compressed = 313, 4
-    syscall(finit_module, os.open(path, os.O_RDONLY), b"", compressed * (path.suffix != ".ko"))
+    compressed = 4
+    syscall(FINIT_MODULE, os.open(path, os.O_RDONLY), b"", compressed * (path.suffix != ".ko"))
 
 
 def load_module_from_memory(path):
-    init_module, image = 175, path.read_bytes()
-    syscall(init_module, image, len(image), b"")
+    image = path.read_bytes()
+    syscall(INIT_MODULE, image, len(image), b"")
 
 
 @scene
 def known_code():
-    known_module, unknown_module = sorted(Path("/run/guest/kernel/lib/modules").glob("*/kernel/lib/crc[78].ko*"))
+    known_module, unknown_module = sorted(Path("/run/guest/kernel/lib/modules").glob("*/kernel/lib/ts_[bk]*.ko*"))
     known, changed = busybox("known"), busybox("changed")
     sh(f"chmod 777 .; cp /usr/bin/true unknown; cp /usr/bin/false false; cp {known} busybox-copy")
     sh("mkdir own; cp unknown own")
-    sh("sha256sum /usr/lib/x86_64-linux-gnu/{libc.so.6,ld-linux-x86-64.so.2} false >list")
+    sh(f"sha256sum /usr/lib/{MACHINE}-linux-gnu/libc.so.6 {LOADER} false >list")
     digest = hashlib.sha256(Path(known).read_bytes()).hexdigest()
     rules = f"""
         enforce: true
@@ -439,8 +455,8 @@ def known_code():
         os.execve(file, ["true"], {})
 
     def made_executable():
-        address = syscall(9, 0, 4096, mmap.PROT_READ, mmap.MAP_PRIVATE, os.open("unknown", os.O_RDONLY), 0)
-        syscall(10, address, 4096, mmap.PROT_READ | mmap.PROT_EXEC)
+        address = syscall(MMAP, 0, 4096, mmap.PROT_READ, mmap.MAP_PRIVATE, os.open("unknown", os.O_RDONLY), 0)
+        syscall(MPROTECT, address, 4096, mmap.PROT_READ | mmap.PROT_EXEC)
 
     def succeed(*command):
         if run(*command):
@@ -454,7 +470,7 @@ def known_code():
         ok_excepted=lambda: succeed("own/unknown"),
         unknown=lambda: run("./unknown"),
         changed=lambda: run(changed, "true"),
-        through_the_loader=lambda: succeed("/lib64/ld-linux-x86-64.so.2", "./unknown"),
+        through_the_loader=lambda: succeed(LOADER, "./unknown"),
         from_memory=from_memory,
         made_executable=made_executable,
     )
@@ -466,7 +482,7 @@ def known_scripts():
     sh("""
         echo ': known' >known.sh; echo ': unknown' >unknown.sh; echo ': plain' >plain; echo data >n.sh.txt
         echo '. ./known.sh; read x <n.sh.txt; read x <ain' >ok-main; echo '. ./unknown.sh' >bad-main; echo x >ain
-        sha256sum /usr/lib/x86_64-linux-gnu/{libc.so.6,ld-linux-x86-64.so.2} /usr/bin/{dash,cat} known.sh *-main >list
+        sha256sum /usr/lib/*-linux-gnu/{libc.so.6,ld-linux-*.so.?} /usr/bin/{dash,cat} known.sh *-main >list
     """)
     enact("""
         enforce: true
