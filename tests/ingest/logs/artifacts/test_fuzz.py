@@ -67,7 +67,8 @@ def test_mutations(graph, log, lines, name):
     graph.load(lines, host="web1")
     rng, batches = random.Random(name), []
     for round in range(ROUNDS):
-        content = mutated(ORIGINALS[name].encode("latin-1"), rng)
+        content = ORIGINALS[name].encode("latin-1")
+        content = mutated(content, rng) if round else content  # a file of one line may survive no mutation
         with suppress(BadInputError):
             job = ImportJob([Source(name, stream=BytesIO(content))], Options(host="web1"))
             job.into_stream(lambda batch: batches.append(framed(batch)))
