@@ -115,8 +115,11 @@ class Story:
 
     def on_one_clock(self, time: str, host: str) -> int:
         """Returns a host's time without what its clock is known to be ahead by."""
-        offset = self.contents.clock_offsets().get(host)
-        return parse_time(time) - (round(offset.ahead_seconds * SECOND) if offset else 0)
+        return parse_time(time) - self._clocks_ahead.get(host, 0)
+
+    @cached_property
+    def _clocks_ahead(self) -> dict[str, int]:
+        return {host: round(it.ahead_seconds * SECOND) for host, it in self.contents.clock_offsets().items()}
 
     @cached_property
     def stand_ins(self) -> set[str]:

@@ -49,6 +49,11 @@ def runs_installed(facts: Facts, kind: Program) -> bool:
     return runs(facts, kind) and (facts.exe is None or place_of(facts.exe, Role.LIBRARY) is not None)
 
 
+def first_operand(facts: Facts) -> bytes | None:
+    """Returns the base name of the first argument that is no option, which for an interpreter is its script."""
+    return next((basename(word) for word in (facts.argv or [])[1:] if not word.startswith(b"-")), None)
+
+
 def is_package_manager(facts: Facts) -> bool:
     """Returns whether it manages packages. An interpreter may stand first, and npm rewrites its arguments into one."""
     words = b" ".join((facts.argv or [])[:3]).split()[:3]

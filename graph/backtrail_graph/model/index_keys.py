@@ -78,14 +78,12 @@ def keys_of(node: Node) -> list[int]:
     values: tuple[Value | None, ...]
     content = 0 if facts.sha256 is None else digest(facts.sha256.lower())
     if node.kind == "process":
-        container = facts.container and facts.container[:CONTAINER_PREFIX]
-        values = facts.exe, command_of(facts), facts.pid, facts.parent, session_of(node), container
+        values = facts.exe, command_of(facts), facts.pid, facts.parent, session_of(node), _container_of(facts)
         return [content, *[0 if value is None else digest(value) for value in values], *_NOT_A_SOCKET]
     if node.kind == "socket":
         peer = facts.remote_ip and endpoint(facts.remote_ip, facts.remote_port)
         communities = (flow and flow.community_id() for flow in (own_tuple(facts), nat_tuple(facts)))
-        name = facts.dns and facts.dns.lower().rstrip(".")
-        values = facts.remote_ip, peer, name, *communities, opened(facts, node.first_seen)
+        values = facts.remote_ip, peer, _peer_name_of(facts), *communities, opened(facts, node.first_seen)
         return [content, *_NOT_A_PROCESS, *[0 if value is None else digest(value) for value in values]]
     return [content, *_NOT_A_PROCESS, *_NOT_A_SOCKET]
 
@@ -94,9 +92,16 @@ def counted_keys_of(node: Node) -> tuple[int, int, int, int]:
     """Returns what `keys_of` does for the program, the container, the peer's address and its name."""
     facts = node.facts
     if node.kind == "process":
-        container = facts.container and facts.container[:CONTAINER_PREFIX]
-        return _digest_if_any(facts.exe), _digest_if_any(container), 0, 0
-    return 0, 0, _digest_if_any(facts.remote_ip), _digest_if_any(facts.dns and facts.dns.lower().rstrip("."))
+        return _digest_if_any(facts.exe), _digest_if_any(_container_of(facts)), 0, 0
+    return 0, 0, _digest_if_any(facts.remote_ip), _digest_if_any(_peer_name_of(facts))
+
+
+def _container_of(facts: Facts) -> str | None:
+    return facts.container and facts.container[:CONTAINER_PREFIX]
+
+
+def _peer_name_of(facts: Facts) -> str | None:
+    return facts.dns and facts.dns.lower().rstrip(".")
 
 
 def _digest_if_any(value: Value | None) -> int:

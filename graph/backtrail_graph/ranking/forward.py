@@ -136,8 +136,9 @@ class ForwardScorer(Scorer):
 
 def _odd_ones(jobs: list[Node]) -> set[str]:
     """Return the one or two jobs that stand out where the others repeat a command, but for its numbers."""
-    shapes = Counter(map(command_shape, jobs))
-    odd = {job.id for job in jobs if shapes[command_shape(job)] == 1}
+    shapes = list(map(command_shape, jobs))
+    counts = Counter(shapes)
+    odd = {job.id for job, shape in zip(jobs, shapes, strict=True) if counts[shape] == 1}
     return odd if len(odd) <= _MOST_ODD_JOBS and len(odd) < len(jobs) else set()
 
 
@@ -153,7 +154,7 @@ def _is_service(cause: Node, process: Node, step: Step, link: Neighbour) -> bool
     if step.edge.from_command:
         return False  # the process was started for this file, as a job is for its table
     if "load" in link.ops:
-        return b".so" in (cause.path or b"")
+        return roles.is_shared_object(cause)
     settled = bool(process.facts.preexisting) or -step.bound.time - process.first_seen > _SETTLED
     if cause.kind is Kind.PIPE and not process.facts.preexisting:
         settled &= runs(process.facts, Program.SHELL) or runs(process.facts, Program.INTERPRETER)

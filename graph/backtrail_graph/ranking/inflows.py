@@ -117,9 +117,10 @@ class Inflows:
 
     def _salience(self, link: Neighbour, thread_known: bool) -> float:
         ended = bool(self.open_connections) and link.node not in self.open_connections
-        # A receive that is inferred lasts as long as its connection, so only its beginning says anything.
-        heard = max(step.edge.first if step.edge.inferred else step.bound.time for step in link.steps)
-        heard = heard if link in self.requests else link.time
+        heard = link.time
+        if link in self.requests:
+            # A receive that is inferred lasts as long as its connection, so only its beginning says anything.
+            heard = max(step.edge.first if step.edge.inferred else step.bound.time for step in link.steps)
         age = (max(self._now - heard, 0) + _TICK) * (10 if ended else 1)
         return 1 / (age + (TIME_MAX if thread_known and not link.own_thread else 0))
 

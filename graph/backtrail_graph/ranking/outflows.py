@@ -174,13 +174,15 @@ def is_usual_output(flow: Outflow) -> bool:
     if since is None or edge.op in LINEAGE:
         return False
     earlier = edge.first < since - flow.among.reader.host(flow.target.host).delta
-    # A program that a planted library was loaded into still prints to the file that its shell had opened.
-    by_library = flow.among.cause is not None and b".so" in (flow.among.cause.path or b"")
-    earlier |= by_library and flow.target.kind is Kind.FILE and _is_redirection(flow)
-    return earlier or roles.looks_shared(flow.target) or roles.is_mentioned_by(flow.among.node, flow.target)
+    usual = earlier or roles.looks_shared(flow.target) or roles.is_mentioned_by(flow.among.node, flow.target)
+    return usual or _is_redirected_despite_library(flow)
 
 
-def _is_redirection(flow: Outflow) -> bool:
+def _is_redirected_despite_library(flow: Outflow) -> bool:
+    """A program that a planted library was loaded into still prints to the file that its shell had opened."""
+    cause = flow.among.cause
+    if cause is None or not roles.is_shared_object(cause) or flow.target.kind is not Kind.FILE:
+        return False
     launchers = flow.among.reader.load(filter(None, [flow.among.node.facts.parent]))
     return any(roles.is_mentioned_by(launcher, flow.target) for launcher in launchers)
 

@@ -4,7 +4,7 @@ import ipaddress
 import stat
 
 from backtrail_graph.linux.places import Place, Role, is_keeper, place_of
-from backtrail_graph.linux.programs import Program, runs, runs_installed
+from backtrail_graph.linux.programs import Program, first_operand, runs, runs_installed
 from backtrail_graph.model.text import basename
 from backtrail_graph.model.types import Edge, Kind, Node
 
@@ -52,6 +52,10 @@ def is_device(node: Node) -> bool:
     return stat.S_ISCHR(mode) or place(node, Role.DEVICE) is not None
 
 
+def is_shared_object(node: Node) -> bool:
+    return b".so" in (node.path or b"")
+
+
 def is_terminal(node: Node) -> bool:
     return (node.path or node.facts.label or b"").startswith(_TERMINALS)
 
@@ -69,7 +73,7 @@ def is_kept_by(process: Node, file: Node) -> bool:
 
 def is_named_by(process: Node, file: Node) -> bool:
     """Returns whether the file is the process's program or its first operand."""
-    operand = next((basename(word) for word in (process.facts.argv or [])[1:] if not word.startswith(b"-")), None)
+    operand = first_operand(process.facts)
     return any(name.path == process.facts.exe or basename(name.path) == operand for name in file.names)
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from ipaddress import IPv6Network, ip_network
 from signal import Signals
 
-from backtrail_graph.linux.programs import Program, runs
+from backtrail_graph.linux.programs import Program, first_operand, runs
 from backtrail_graph.model.text import basename
 from backtrail_graph.model.types import Kind, Node
 from backtrail_ingest.rules.language import Condition, Rule, What, Who, as_ipv6
@@ -141,7 +141,7 @@ def _reads_script(operation: Operation) -> bool:
     facts, name = operation.process.facts, basename(operation.target.path or b"")
     if operation.op != "read" or not name:
         return False
-    operand = next((basename(word) for word in (facts.argv or [])[1:] if not word.startswith(b"-")), None)
+    operand = first_operand(facts)
     if runs(facts, Program.SHELL):
         return name == operand or name.endswith(_SOURCED)
     return name == operand and runs(facts, Program.INTERPRETER)

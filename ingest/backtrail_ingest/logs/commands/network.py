@@ -134,13 +134,13 @@ def _downloader(words: Sequence[str]) -> Intent:
     return intent
 
 
-def _session(port: int, port_option: str, words: Sequence[str]) -> Intent:
+def _session(port: int, words: Sequence[str]) -> Intent:
     """Reads sftp and ftp, whose files are named at their own prompt."""
     arguments = Arguments(words, "b B c D F i J l o P R s S")
     destination = (arguments.operands or [""])[0]
     if "://" in destination:
         return Intent(remotes=remote_of_url(destination, sends=True, receives=True), reads_input=True)
-    ends = remote(destination.rpartition("@")[2].partition(":")[0], arguments.port(port_option) or port)
+    ends = remote(destination.rpartition("@")[2].partition(":")[0], arguments.port("P") or port)
     return Intent(remotes=[end._replace(through_ssh=port == SSH_PORT) for end in ends], reads_input=True)
 
 
@@ -324,8 +324,8 @@ PROGRAMS: dict[str, Reader] = {
     "ftpget": partial(_ftp_file, puts=False),
     "ftpput": partial(_ftp_file, puts=True),
     "aria2c axel lwp-download": _downloader,
-    "sftp": partial(_session, SSH_PORT, "P"),
-    "ftp lftp": partial(_session, _PORTS["ftp"], "P"),
+    "sftp": partial(_session, SSH_PORT),
+    "ftp lftp": partial(_session, _PORTS["ftp"]),
     "aws gsutil rclone": _cloud_copy,
     "openssl": _openssl,
     "tcpdump tshark dumpcap": _sniffer,
