@@ -144,7 +144,9 @@ def test_the_graph_is_that_of_an_undisturbed_run(kafka_server, neo4j_server, neo
         eventually(lambda: flows(graph) == flows(store), 600)
         assert all(process.poll() in (None, 3) for process in workers.processes.values())
         ids = {node.id for update in updates for node in update.nodes}
-        assert content(graph, ids) == content(store, ids)
+        # While Neo4j commits, a run can be read before the indexes have the same transaction's nodes and edges.
+        undisturbed = content(store, ids)
+        eventually(lambda: content(graph, ids) == undisturbed)
         assert {len(run.spans) for run in graph.runs()} == {1}
         eventually(lambda: len({letter.origin for letter in DeadLetters(stream.kafka).waiting()}) == ROUNDS)
     print(f"{len(updates):,} batches and {flows(store):,} flows survived {ROUNDS * len(faults)} faults")

@@ -12,6 +12,7 @@ from backtrail_graph.stores import migrations, open_store
 from backtrail_graph.stores.migrations import MIGRATIONS, Migration
 from backtrail_ingest.builder import build
 from tests.support.scene import Scene
+from tools.services.neo4j import Neo4j
 
 NEXT = MIGRATIONS[-1].version + 1
 ADD_ENTRY = Migration(
@@ -64,6 +65,15 @@ def test_several_starts_may_migrate_at_once_and_an_older_version_is_then_refused
                 assert store.metadata.namespace_sizes() == {"test": 2}
     with pytest.raises(BadInputError, match=f"written by a newer Backtrail \\(schema {NEXT};"):
         open_store(tmp_path, url)
+
+
+@pytest.mark.services
+@pytest.mark.long
+def test_many_workers_may_be_the_first_to_open_neo4j(tmp_path):
+    with Neo4j(tmp_path) as server, ThreadPoolExecutor(8) as pool:
+        for store in pool.map(lambda _: open_store(tmp_path, server.url), range(8)):
+            with store:
+                assert store.runs() == []
 
 
 def test_a_statement_that_the_store_rejects_is_a_refusal(tmp_path, url, monkeypatch):

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import random
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -37,6 +38,7 @@ _SIDES = {Direction.BACKWARD: ("target", "first"), Direction.FORWARD: ("source",
 _READ_SECONDS = 60
 _SHORTEST_READ = 0.5  # seconds; to Neo4j, 0 means no limit
 _RETRY_SECONDS = 5
+_DEADLOCK_PAUSE = 1
 _READ_PAUSES = (0, 0.2, 0.4, 0.8, 1, 1)
 _READ_RETRY_SECONDS = 4  # less than a readiness probe waits
 _EDGE_PROPERTIES = ", ".join(f"coalesce(e.{name}, $defaults.{name})" for name in PROPERTIES)
@@ -70,15 +72,18 @@ def _window_rows(windows: Sequence[Window]) -> list[list[int]]:
 
 
 def _run_migration_step(session: Session, statement: str) -> None:
-    try:
-        if "IN TRANSACTIONS" in statement:  # such a statement commits by itself
+    """Runs a statement beside other processes that run the same one. A deadlock always lets one of them go on."""
+    while True:
+        try:
             session.run(statement).consume()
-        else:
-            session.execute_write(lambda tx: tx.run(statement).consume())
-    except Neo4jError as error:
-        # IF NOT EXISTS does not cover a second process that defines the same schema just then.
-        if not (error.code or "").endswith("AlreadyExists"):
-            raise
+        except Neo4jError as error:
+            if (error.code or "").endswith("DeadlockDetected"):
+                time.sleep(random.uniform(0, _DEADLOCK_PAUSE))
+                continue
+            # IF NOT EXISTS does not cover a second process that defines the same schema just then.
+            if not (error.code or "").endswith("AlreadyExists"):
+                raise
+        return
 
 
 class Neo4jStore(Store):
