@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from backtrail_graph.errors import NoMatchError
-from backtrail_graph.model.runs import LIVE, Run
+from backtrail_graph.model.runs import LIVE, Run, undivided
 from backtrail_graph.model.text import decode_escaped
 from backtrail_graph.model.types import TIME_MAX, Writer
 from backtrail_graph.store import Store
@@ -66,7 +66,7 @@ class Host:
 
 def hosts_of(runs: Iterable[Run]) -> dict[str, Host]:
     grouped = defaultdict(list)
-    for run in sorted(runs, key=lambda run: (run.last, run.dataset)):
+    for run in sorted(undivided(runs), key=lambda run: (run.last, run.dataset)):
         grouped[run.writer.host].append(run)
     return {host: Host(own) for host, own in grouped.items()}
 

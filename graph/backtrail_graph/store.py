@@ -174,6 +174,10 @@ class Store(ABC):
         """Removes everything that only this dataset reported. If it ends by `until`, later nodes need not be read."""
 
     @abstractmethod
+    def restore(self, nodes: Sequence[Node], edges: Sequence[Edge]) -> None:
+        """Gives stored nodes and edges exactly these values again, in one transaction. Their datasets stay."""
+
+    @abstractmethod
     def pruner(self) -> Pruner:
         """Returns this store's implementation of the steps of retention."""
 

@@ -13,6 +13,9 @@ from backtrail_graph.model.types import SECOND, Gap, Update, Writer
 LIVE = ""
 """The name of the dataset that holds everything that came through Kafka."""
 
+BUILD_PREFIX = "build of logs "
+"""Begins the name of each dataset that holds a replay of logs. One run may be divided among several of them."""
+
 _CLOCK_STEP = 1_000_000
 _SAME_STRETCH = 10 * SECOND
 _MOST_STRETCHES = 32
@@ -101,3 +104,15 @@ class Run(Struct):
         before = bisect_left(self.offsets, (update.first + 1,))
         if abs(update.utc_offset - (self.offsets[before - 1][1] if before else 0)) >= _CLOCK_STEP:
             insort(self.offsets, (update.first, update.utc_offset))
+
+
+def undivided(runs: Iterable[Run]) -> list[Run]:
+    """Returns the runs, with the pieces of each that is divided among builds put together."""
+    whole: dict[tuple[str, str, str], Run] = {}
+    for run in sorted(runs, key=lambda run: run.spans):
+        key = run.writer.host, run.writer.run, BUILD_PREFIX if run.dataset.startswith(BUILD_PREFIX) else run.dataset
+        before = whole.setdefault(key, run)
+        if before is not run:
+            spans, offsets = joined(before.spans + run.spans), before.offsets + run.offsets
+            whole[key] = replace(run, spans=spans, offsets=offsets, flows=before.flows + run.flows)
+    return list(whole.values())

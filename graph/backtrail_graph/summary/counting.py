@@ -13,6 +13,7 @@ from backtrail_graph.linux.places import Role, place_of
 from backtrail_graph.linux.programs import Program, runs
 from backtrail_graph.model.index_keys import digest, session_of
 from backtrail_graph.model.operations import SIGN_INS
+from backtrail_graph.model.runs import BUILD_PREFIX
 from backtrail_graph.model.text import basename, decode_escaped, escape_controls
 from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Facts, Kind, Node, Update
 from backtrail_graph.store import Store, Window
@@ -167,8 +168,11 @@ class TallyCounter:
             if topic is Topic.MOMENTS:  # adding these up costs less than counting each activity twice
                 hour = found.setdefault((Topic.ACTIVITY, bucket - bucket % HOUR, *rest), replace(seen, times=0))
                 hour.add(seen.times, seen.first, seen.last, seen.node)
+        # A run that is in two datasets counts once, but the pieces of one that is divided among builds add up.
+        name = self._dataset
+        piece = name.removeprefix(BUILD_PREFIX) if name.startswith(BUILD_PREFIX) else ""
         return [
-            Tally._make((topic.value, bucket, host, SEPARATOR.join(parts), *actor, run, self._dataset, *astuple(seen)))
+            Tally._make((topic.value, bucket, host, SEPARATOR.join(parts), *actor, run + piece, name, *astuple(seen)))
             for (topic, bucket, host, parts, actor, run), seen in found.items()
         ]
 

@@ -144,6 +144,26 @@ def test_deleting_a_dataset_keeps_what_another_also_reported(any_store):
     assert any_store.runs() == []
 
 
+def test_nodes_and_edges_are_restored_with_their_indexes(any_store):
+    scene = Scene()
+    process = scene.process("/bin/sh")
+    file = scene.create(process, "/tmp/old")
+    scene.into(any_store, "first")
+    ids = [scene.id(process), scene.id(file)]
+    nodes, edges = any_store.nodes(ids), in_edges(any_store, ids[1])
+    scene.describe(process, exe=b"/bin/dash", exit_code=3, container="c" * 12)
+    scene.rename(process, file, "/tmp/old", "/tmp/new")
+    scene.batcher.flow(edges[0].op, process, file, edges[0].first, scene.now, 5)
+    scene.into(any_store, "second")
+    any_store.delete_dataset("second")
+    any_store.restore(list(nodes.values()), edges)
+    assert (any_store.nodes(ids), in_edges(any_store, ids[1])) == (nodes, edges)
+    assert [len(any_store.lookup(Key.EXE, [exe], 9)) for exe in (b"/bin/sh", b"/bin/dash")] == [1, 0]
+    assert [len(any_store.scan(Scan(text=text), 9)) for text in ("tmp/old", "tmp/new", "dash")] == [1, 0, 0]
+    any_store.delete_dataset("first")
+    assert any_store.nodes(ids) == {}
+
+
 def test_traces_work_while_batches_arrive(any_store):
     scene = Scene()
     process = scene.process("/bin/sh")

@@ -176,6 +176,12 @@ class Neo4jStore(Store):
         with self._session() as session:
             datasets.delete_dataset(session, dataset, until)
 
+    def restore(self, nodes: Sequence[Node], edges: Sequence[Edge]) -> None:
+        with self._session() as session:
+            session.execute_write(write.restore, nodes, edges)
+            for query in counters.RETIME:
+                session.run(query).consume()
+
     def edges(
         self,
         direction: Direction,

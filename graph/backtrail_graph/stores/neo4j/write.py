@@ -78,6 +78,24 @@ MATCH (t) WHERE elementId(t) = {_EDGE["target_element"]}
 CREATE (s)-[:FLOW {{{", ".join(f"{name}: {value}" for name, value in _STORED.items())}, owners: $mark}}]->(t)
 """
 
+_CLEAR_NODES = f"""
+UNWIND $ids AS id MATCH (x:Node {{id: id}}) WITH collect(x) AS doomed
+{counters.subtract(stale=True)}
+UNWIND doomed AS x
+WITH x, x {{.id, .kind, .host, .boot, .owners}} AS kept, [(x)-[:NAMED]->(m) | m] AS names
+SET x = kept FOREACH (name IN names | DETACH DELETE name)
+RETURN collect([x.id, elementId(x)])
+"""
+
+_RESTORE_TIMES = "UNWIND $rows AS row MATCH (n:Node {id: row[0]}) SET n.first_seen = row[1], n.last_seen = row[2]"
+
+_RESTORE_EDGES = f"""
+UNWIND $rows AS row
+MATCH ()-[e:FLOW]->() USING INDEX e:FLOW(target, first)
+WHERE {" AND ".join(f"e.{name} = {_EDGE[name]}" for name in ("target", "first", "source", "op", "thread"))}
+SET {", ".join(f"e.{name} = {_STORED[name]}" for name in PROPERTIES)}
+"""
+
 _ADD_TALLIES = """
 UNWIND $rows AS row MERGE (n:Tally {key: row.key}) ON CREATE SET n = row
 ON MATCH SET n.node = CASE WHEN row.last > n.last THEN row.node ELSE n.node END, n.times = n.times + row.times,
@@ -114,6 +132,17 @@ def apply(tx: ManagedTransaction, store: Store, updates: Sequence[Update], datas
         _write_edges(tx, list(changes.edges.values()), known, elements, mark)
     _write_records(tx, changes, dataset)
     return changes.applied
+
+
+def restore(tx: ManagedTransaction, nodes: Sequence[Node], edges: Sequence[Edge]) -> None:
+    """Leaves the counters that the nodes were in marked as stale."""
+    known = dict(_collected(tx, _CLEAR_NODES, ids=[node.id for node in nodes]))
+    stored = [node for node in nodes if node.id in known]
+    tx.run(_RESTORE_TIMES, rows=[[node.id, node.first_seen, node.last_seen] for node in stored])
+    _write_nodes(tx, stored, known, "")
+    tx.run(counters.ADD, rows=list(map(list, counter_changes(stored, {}))))
+    rows = [[0, "", "", prefix(edge.source), prefix(edge.target), *properties_of(edge)] for edge in edges]
+    tx.run(_RESTORE_EDGES, rows=rows, defaults=DEFAULTS)
 
 
 def _collected(tx: ManagedTransaction, query: str, **parameters: Any) -> list[Any]:

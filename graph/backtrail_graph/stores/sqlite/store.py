@@ -117,6 +117,10 @@ class SqliteStore(Store):
         with self._transaction() as db:
             write.delete_dataset(db, dataset)
 
+    def restore(self, nodes: Sequence[Node], edges: Sequence[Edge]) -> None:
+        with self._transaction() as db:
+            write.restore(db, nodes, edges)
+
     def edges(
         self,
         direction: Direction,

@@ -60,6 +60,19 @@ ON CONFLICT DO UPDATE SET
     count = max(count, excluded.count), attempted = min(attempted, excluded.attempted), {_OWNERS}
 """
 
+_RESTORE_NODE = f"""
+UPDATE nodes SET first_seen = ?, last_seen = ?, {", ".join(f"{key} = nullif(?, 0)" for key in NODE_KEYS)},
+    text = nullif(?, ''), facts = ?
+WHERE n = ?
+"""
+
+_EDGE_VALUES = {name: f"?{place}" for place, name in enumerate(PROPERTIES, 3)}
+_RESTORE_EDGE = f"""
+UPDATE edges SET {", ".join(f"{name} = {value}" for name, value in _EDGE_VALUES.items())}
+WHERE source = (SELECT n FROM nodes WHERE id = ?1) AND target = (SELECT n FROM nodes WHERE id = ?2)
+AND {" AND ".join(f"{name} = {_EDGE_VALUES[name]}" for name in ("first", "op", "thread"))}
+"""
+
 _ADD_TALLY = f"""
 INSERT INTO tallies VALUES ({", ".join("?" * len(Tally._fields))}) ON CONFLICT DO UPDATE SET
     times = times + excluded.times, first = min(first, excluded.first), last = max(last, excluded.last),
@@ -119,6 +132,17 @@ def delete_dataset(db: Connection, dataset: str) -> None:
             db.execute(f"UPDATE {table} SET owners = replace(owners, ?1, '') WHERE instr(owners, ?1)", mark)
     for table in ("runs", "moves", "gaps", "findings", "frames", "measurements", "tallies"):
         db.execute(f"DELETE FROM {table} WHERE dataset = ?", (dataset,))
+
+
+def restore(db: Connection, nodes: Sequence[Node], edges: Sequence[Edge]) -> None:
+    row_of = {row[0]: row[1] for row in db.execute(_FIND_NODES, (as_json([node.id for node in nodes]),))}
+    stored, rows = [(row_of[node.id], node) for node in nodes if node.id in row_of], as_json([*row_of.values()])
+    with text_index.changing(db, rows), counters.deleting(db, f"n {ANY_OF}", rows):
+        db.executemany(_RESTORE_NODE, ((it.first_seen, it.last_seen, *_description(it), n) for n, it in stored))
+        db.execute(f"DELETE FROM names WHERE node {ANY_OF}", (rows,))
+        db.executemany(_UPSERT_NAME, _name_rows(stored))
+        counters.add(db, counter_changes((node for _, node in stored), {}))
+    db.executemany(_RESTORE_EDGE, map(astuple, edges))
 
 
 def _write_nodes(db: Connection, nodes: dict[str, Node], mark: str) -> dict[str, int]:
