@@ -37,9 +37,9 @@ class BackgroundLoader:
         known = {index: named.id for index, named in enumerate(batch.objects) if isinstance(named, KnownObject)}
         self._send(msgspec.msgpack.encode((batch.envelope, batch.objects, batch.events, known)), _MOST_WAITING)
 
-    def begin(self, build: str) -> None:
+    def begin(self, build: str, *, undoable: bool = False) -> None:
         """Waits until the store has every batch so far, and files the next under this name."""
-        self._send(_BEGIN + build.encode(), 0)
+        self._send(_BEGIN + bytes([undoable]) + build.encode(), 0)
         self._await_reply()
 
     def _send(self, message: bytes, most_waiting: int) -> None:
@@ -76,7 +76,7 @@ def _load(pipe: Connection, parents_end: Connection, open_store: Callable[[], St
                 sink = StoreSink(store)
                 while True:
                     if message.startswith(_BEGIN):
-                        sink.begin(message.removeprefix(_BEGIN).decode())
+                        sink.begin(message[2:].decode(), undoable=bool(message[1]))
                         pipe.send(None)
                     else:
                         sink.add(_decode_batch(message))

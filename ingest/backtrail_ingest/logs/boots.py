@@ -51,6 +51,11 @@ class Stamps:
     def boots(self) -> list[range]:
         return _boots(self.runs)
 
+    def first_prompt(self) -> int:
+        """Returns the time of the first call that returned at once, or 0."""
+        firsts = (next((time for time, marked in zip(*run, strict=True) if marked & 1), 0) for run in self.runs)
+        return min(filter(None, firsts), default=0) * MILLISECOND
+
     def outer_serials(self) -> tuple[int, int]:
         """Returns the lowest serial of the first boot, and the highest of the last."""
         first, last = self.boots[0].stop // MILLISECOND, self.boots[-1].start // MILLISECOND

@@ -1,23 +1,25 @@
-"""Replaces the graph of the hosts whose evidence has changed with a replay of all their files."""
+"""Replaces the graph of the hosts whose evidence has changed with a replay of their files, or of the later ones."""
 
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property, partial
-from typing import IO, Protocol
+from typing import IO
 
-from backtrail_graph.model.runs import Run
+from backtrail_graph.model.runs import BUILD_PREFIX, Run, undivided
 from backtrail_graph.model.types import NO_BATCH, TIME_MAX, Gap, Update, Writer
 from backtrail_graph.store import Store
-from backtrail_ingest.logs.evidence.catalog import BUILD_PREFIX, NETWORK, Role, SourceFile, save_files, stored_text
+from backtrail_ingest.logs.evidence.catalog import NETWORK, UNNUMBERED_AUDIT, Role, SourceFile, save_files, stored_text
 from backtrail_ingest.logs.evidence.successors import Predecessors
 from backtrail_ingest.logs.host_names import Log
+from backtrail_ingest.logs.incremental.layers import Layers, new_name
+from backtrail_ingest.logs.incremental.resume import ResumedLog
 from backtrail_ingest.logs.missing_logs import missing_logs
 from backtrail_ingest.logs.parsed_file import ParsedFile, ParsedPart
 from backtrail_ingest.logs.progress import Progress
 from backtrail_ingest.logs.reconstruct.existing_nodes import EarlierImports
-from backtrail_ingest.logs.replay import replay_sensors, service_records
+from backtrail_ingest.logs.replay import LogReplay, SensorLog, sensor_logs, service_records
 from backtrail_ingest.logs.second_sensor import SecondSensor
+from backtrail_ingest.logs.sinks import Sink
 from backtrail_ingest.logs.spool import Spool
 from backtrail_ingest.logs.tally import Tally
 from backtrail_ingest.logs.unwrap.streams import Blocks
@@ -25,15 +27,6 @@ from backtrail_ingest.logs.zones import TimeSettler, first_clock
 from backtrail_ingest.stream.events import Batch
 
 _Caveat = tuple[str, str, int, int, str]  # the reason, the host's name, the span and a sentence
-
-
-class Sink(Protocol):
-    """Takes the batches of one build after another."""
-
-    def begin(self, build: str) -> None:
-        """Waits until all batches so far are stored, and files the next under this name."""
-
-    def add(self, batch: Batch) -> None: ...
 
 
 def groups_of(files: Iterable[SourceFile]) -> list[list[SourceFile]]:
@@ -56,55 +49,68 @@ def groups_of(files: Iterable[SourceFile]) -> list[list[SourceFile]]:
 
 
 class Builder:
-    """Parses files once each, and replays them into a store or, without one, into a stream."""
+    """Parses files at most once each, and replays them into a store or, without one, into a stream."""
 
     def __init__(self, store: Store | None, sink: Sink, tally: Tally, progress: Progress, scratch: IO[bytes]) -> None:
         self._store, self._sink, self._tally, self._progress, self._scratch = store, sink, tally, progress, scratch
         self._spool = Spool(scratch)
-        self._parsed: dict[SourceFile, ParsedFile] = {}
+        self._files: dict[SourceFile, ParsedFile] = {}
         self._replayed: set[str] = set()  # the hosts of which a sensor has been replayed
+        self._resumed: dict[SensorLog, ResumedLog] = {}
 
     @cached_property
-    def _collected(self) -> list[Run]:
-        return [run for run in self._store.runs() if run.writer.source == "collector"] if self._store else []
+    def _others(self) -> list[Run]:
+        """Returns the runs that no rebuild replaces: those of collectors, and of logs that were followed or sent."""
+        return [run for run in self._store.runs() if not run.dataset.startswith(BUILD_PREFIX)] if self._store else []
 
     def parse(self, file: SourceFile, text: Callable[[], Blocks] | None = None, *, strict: bool = False) -> ParsedFile:
         """Returns a file's events. Its text is read from the store unless it is given."""
-        if file not in self._parsed:
-            parsed = ParsedFile(file, text or (lambda: self._text_of(file)), self._spool, self._progress.advance)
-            parsed.parse(first_clock(file), strict=strict)
-            self._parsed[file] = parsed
-        return self._parsed[file]
+        parsed = self._open(file, text)
+        if not parsed.is_parsed:
+            parsed.parse(parsed.clock, strict=strict)
+        return parsed
+
+    def _open(self, file: SourceFile, text: Callable[[], Blocks] | None = None) -> ParsedFile:
+        if file not in self._files:
+            text = text or partial(self._text_of, file)
+            self._files[file] = ParsedFile(file, first_clock(file), text, self._spool, self._progress.advance)
+        return self._files[file]
 
     def parsed_part(self, log: Log) -> ParsedPart:
-        return next(parsed for parsed in self.parse(log.file).parts if parsed.part is log.part)
+        return self._open(log.file).parsed(log.part)
 
     def _text_of(self, file: SourceFile) -> Blocks:
         return (text for _, text in stored_text(self._store.metadata, file.text)) if self._store else iter(())
 
     def rebuild(self, files: list[SourceFile], changed: set[str], renamed: dict[str, str]) -> list[SourceFile]:
-        """Replays the groups that have a changed host or were left unbuilt, and returns their files.
+        """Brings the groups that have a changed host or were left unbuilt up to date. Returns the files replayed.
 
         `files` are all that the store is to hold. `renamed` maps the old names of hosts to their new ones.
         """
         hosts = changed | {NETWORK}  # its logs are joined to every host's connections
         groups = [it for it in groups_of(files) if any(not file.built or file.hosts & hosts for file in it)]
-        builds = {f"{BUILD_PREFIX}{os.urandom(8).hex()}": [self.parse(file) for file in group] for group in groups}
+        builds = {new_name(): [self._open(file) for file in group] for group in groups}
+        for file in (file for group in groups for file in group if _is_always_parsed(file)):
+            self.parse(file)
         caveats = {name: list(_caveats(parsed, files)) for name, parsed in builds.items()}
-        affected = [file for group in groups for file in group]
+        logs = {name: sensor_logs(_distinct(group)) for name, group in builds.items()}
         self._mark(builds, built=False)
-        if not self._store:
-            self._replay(builds, None)
+        if not (store := self._store):
+            self._replay(builds, logs, None)
         else:
-            old_ids, predecessors = self._remove_old(self._store, {file.build for file in files})
-            self._replay(builds, EarlierImports(self._store))
+            layers = Layers(store)
+            self._find_checkpoints(store, layers, [log for own in logs.values() for log in own])
+            untouched = [file for file in files if file.text and file.build not in builds]
+            old_ids, predecessors = self._remove_old(store, layers, untouched)
+            layers.add(builds)
+            self._replay(builds, logs, EarlierImports(store, self._others))
             new_ids = self._tally.host_ids
             moved = {old_ids[old]: new_ids[new] for old, new in renamed.items() if old in old_ids and new in new_ids}
             predecessors.note_successors(moved)
         for name, found in caveats.items():
             self._record(name, found)
         self._mark(builds, built=True)
-        return affected
+        return [parsed.file for group in builds.values() for parsed in group if parsed.is_parsed]
 
     def _mark(self, builds: dict[str, list[ParsedFile]], *, built: bool) -> None:
         for name, group in builds.items():
@@ -113,40 +119,76 @@ class Builder:
         if self._store:
             save_files(self._store.metadata, (parsed.file for group in builds.values() for parsed in group))
 
-    def _remove_old(self, store: Store, current: set[str]) -> tuple[dict[str, str], Predecessors]:
-        """Deletes the builds that no file is part of any more. Returns their hosts' ids by name, and their nodes."""
-        old = [run for run in store.runs() if run.dataset.startswith(BUILD_PREFIX) and run.dataset not in current]
-        ids = {run.writer.name.decode(errors="replace").lower(): run.writer.host for run in old}
-        predecessors = Predecessors(store, {run.writer.host for run in old}, self._scratch)
+    def _find_checkpoints(self, store: Store, layers: Layers, logs: list[SensorLog]) -> None:
+        """Only a log that shares no nodes with an earlier sensor has a replay that follows from its own files."""
+        taken = {_name_of(run) for run in self._others}
+        for log in logs:
+            if log.host not in taken and log.kind != UNNUMBERED_AUDIT:
+                self._resumed[log] = ResumedLog(log, store, layers)
+            taken.add(log.host)
+
+    def _remove_old(
+        self, store: Store, layers: Layers, untouched: list[SourceFile]
+    ) -> tuple[dict[str, str], Predecessors]:
+        """Deletes the builds and segments that no longer hold. Returns their hosts' ids by name, and their nodes."""
+        hosts = {host for file in untouched for host in file.hosts}
+        kept = {file.build for file in untouched} | {layer.name for layer in layers if layer.host in hosts}
+        kept |= {segment.name for log in self._resumed.values() for segment in log.kept}
+        old = [run for run in store.runs() if run.dataset.startswith(BUILD_PREFIX) and run.dataset not in kept]
+        ids = {_name_of(run): run.writer.host for run in old}
+        since = min((run.first for run in old), default=0)
+        predecessors = Predecessors(store, set(ids.values()), since, self._scratch)
         for run in old:
             self._tally.widen(run.writer.host, run.first, run.last)
-        for build in {run.dataset for run in old}:
-            store.delete_dataset(build)
+        layers.remove({*(run.dataset for run in old), *(layer.name for layer in layers)} - kept)
         return ids, predecessors
 
-    def _replay(self, builds: dict[str, list[ParsedFile]], earlier: EarlierImports | None) -> None:
+    def _replay(
+        self, builds: dict[str, list[ParsedFile]], logs: dict[str, list[SensorLog]], earlier: EarlierImports | None
+    ) -> None:
         """Stores all hosts' processes first, since the other logs are joined to what the store holds."""
-        parts = [parsed for group in builds.values() for file in group for parsed in file.parts]
-        self._progress.begin("building", sum(block.count for parsed in parts for block in parsed.blocks))
-        report, tick = self._tally.report, self._progress.advance
+        parts = {part for group in builds.values() for parsed in _distinct(group) for part in parsed.file.parts}
+        done = sum(log.kept[-1].events for log in self._resumed.values() if log.kept)
+        self._progress.begin("building", sum(part.events for part in parts) - done)
+        for name, own in logs.items():
+            self._begin(name, own)
+            for log in own:
+                self._replay_sensor(log, name, own, earlier)
         for name, group in builds.items():
-            self._sink.begin(name)
-            replay_sensors(_distinct(group), partial(self._outlet, name), earlier, report, tick)
-        for name, group in builds.items():
-            if any(parsed.part.role is not Role.SENSOR for file in group for parsed in file.parts):
-                self._sink.begin(name)
-                service_records(_distinct(group), tick).join(self._store, self._emit, report)
+            roles = {part.role for parsed in group for part in parsed.file.parts}
+            if roles - {Role.SENSOR}:
+                self._begin(name, logs[name], of_network=Role.NETWORK in roles)
+                records = service_records(_distinct(group), self._progress.advance)
+                records.join(self._store, self._emit, self._tally.report)
         self._sink.begin(BUILD_PREFIX)
 
-    def _outlet(self, build: str, host: str) -> Callable[[Batch], None]:
+    def _begin(self, build: str, logs: list[SensorLog], *, of_network: bool = False) -> None:
+        on_segments = any(self._resumed[log].kept for log in logs if log in self._resumed)
+        self._sink.begin(build, undoable=on_segments or of_network)
+
+    def _replay_sensor(
+        self, log: SensorLog, build: str, group: list[SensorLog], earlier: EarlierImports | None
+    ) -> None:
+        tick = self._progress.advance
+        if log in self._resumed:
+            self._resumed[log].replay(build, self._sink, self._tally, self._emit, tick)
+        else:
+            replay = LogReplay(log, earlier)
+            replay.emit = self._outlet(log.host, build, group)
+            for stretch in log.stretches:
+                replay.feed(log.events(stretch), tick)
+            replay.close(self._tally.report)
+        self._replayed.add(log.host)
+
+    def _outlet(self, host: str, build: str, group: list[SensorLog]) -> Callable[[Batch], None]:
         """Returns what takes the batches of a host's next sensor, which may have seen the same as an earlier one."""
         if not self._store:
             return self._emit
-        others = [run for run in self._collected if run.writer.name.decode(errors="replace").lower() == host]
+        others = [run for run in self._others if run.writer.source == "collector" and _name_of(run) == host]
         if host in self._replayed:
-            self._sink.begin(build)
-            others += [run for run in self._store.runs([self._tally.host_ids.get(host, "")]) if run.dataset == build]
-        self._replayed.add(host)
+            self._begin(build, group)
+            own = self._store.runs([self._tally.host_ids.get(host, "")])
+            others += undivided(run for run in own if run.dataset.startswith(BUILD_PREFIX))
         return SecondSensor(self._store, others, self._emit).add if others else self._emit
 
     def _emit(self, batch: Batch) -> None:
@@ -165,9 +207,18 @@ class Builder:
             self._store.apply([Update(Writer(gaps[0].host, "", "", b""), NO_BATCH, 0, 0, gaps=gaps)], build)
 
 
+def _name_of(run: Run) -> str:
+    return run.writer.name.decode(errors="replace").lower()
+
+
+def _is_always_parsed(file: SourceFile) -> bool:
+    """Returns whether each rebuild needs the file's events: to join them, or to settle their times."""
+    return any(part.role is not Role.SENSOR or part.lacks_zone or not part.events for part in file.parts)
+
+
 def _caveats(files: list[ParsedFile], catalog: list[SourceFile]) -> Iterable[_Caveat]:
-    for parsed, message in TimeSettler(files, catalog).settle():
-        yield "assumed_time", parsed.part.host, -TIME_MAX, TIME_MAX, message
+    for part, message in TimeSettler(files, catalog).settle():
+        yield "assumed_time", part.host, -TIME_MAX, TIME_MAX, message
     for hole in missing_logs(part for file in files for part in file.file.parts):
         yield "missing_logs", *hole
 

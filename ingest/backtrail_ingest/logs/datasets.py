@@ -6,12 +6,11 @@ from tempfile import TemporaryFile
 
 from backtrail_graph.errors import NoMatchError
 from backtrail_graph.model.imports import UNFINISHED
-from backtrail_graph.model.runs import LIVE, Run
+from backtrail_graph.model.runs import BUILD_PREFIX, LIVE, Run
 from backtrail_graph.model.text import decode_escaped
 from backtrail_graph.store import Store
 from backtrail_ingest.logs.builds import Builder
 from backtrail_ingest.logs.evidence.catalog import (
-    BUILD_PREFIX,
     NETWORK,
     SourceFile,
     imported_files,

@@ -54,7 +54,7 @@ class Follower:
         self._services = services
         self._tally = Tally(Report(files=1))
         self._options, self._emit, self._flush, self._report = options, emit, flush, self._tally.report
-        self._earlier = EarlierImports(store) if store else None
+        self._earlier = EarlierImports(store, store.runs()) if store else None
         self._tracks: dict[tuple[str, str], tuple[SerialOrder | TimeOrder, HostReconstructor]] = {}
 
     def follow(self, path: Path, stop: threading.Event) -> Report:

@@ -37,13 +37,20 @@ class ParsedPart:
 
 
 class ParsedFile:
-    """The events of a file. `text` gives its content, as often as it is called."""
+    """The events of a file, which is parsed when they are first needed. `text` gives its content at each call."""
 
-    def __init__(self, file: SourceFile, text: Callable[[], Blocks], spool: Spool, tick: Callable[[int], None]) -> None:
-        self.file, self._text, self._spool, self._tick = file, text, spool, tick
+    def __init__(
+        self, file: SourceFile, clock: Clock, text: Callable[[], Blocks], spool: Spool, tick: Callable[[int], None]
+    ) -> None:
+        self.file, self.clock, self._text, self._spool, self._tick = file, clock, text, spool, tick
         self.report = Report()
-        self.parts: list[ParsedPart] = []
-        self.clock = Clock()
+        self._parsed: dict[Part, ParsedPart] = {}
+        self.is_parsed = False
+
+    def parsed(self, part: Part) -> ParsedPart:
+        if not self.is_parsed:
+            self.parse(self.clock)
+        return self._parsed.get(part) or ParsedPart(part, self.clock)
 
     def parse(self, clock: Clock, *, strict: bool = False) -> None:
         """Reads the file with this clock. Parts that the catalog already lists keep their hosts."""
@@ -67,17 +74,16 @@ class ParsedFile:
             if len(parts) > MOST_HOSTS:
                 raise BadInputError(f"{file.path} names more than {MOST_HOSTS:,} hosts; import it in parts")
         self._put(waiting)
-        self.parts = list(parts.values())
         known = {(part.format, part.kind, part.named): part for part in file.parts}
-        for parsed in self.parts:
+        for parsed in parts.values():
             found = parsed.part
             parsed.part = known.get((found.format, found.kind, found.named), found)
             parsed.part.first, parsed.part.last = found.first, found.last
             if known and not parsed.part.host:  # a later version may find more in a file than the one that kept it
                 parsed.part.host = file.options.host or found.named or file.parts[0].host
-            parsed.part.lacks_year = parsed.clock.lacks_year
-            parsed.part.serials = parsed.stamps.outer_serials() if found.kind == AUDIT else None
-        file.parts = [parsed.part for parsed in self.parts]
+            _describe(parsed, has_calls=found.has_calls)
+        self._parsed, self.is_parsed = {parsed.part: parsed for parsed in parts.values()}, True
+        file.parts = list(self._parsed)
 
     def start(self) -> bytes:
         """Returns the first lines of the text."""
@@ -92,12 +98,22 @@ class ParsedFile:
         for parsed, events in waiting.items():
             part = parsed.part
             if part.kind == AUDIT:
-                parsed.stamps.add(cast(list[AuditEvent], events))
+                parsed.stamps.add(audit := cast(list[AuditEvent], events))
+                part.has_calls = part.has_calls or any(event.syscall for event in audit)
             elif events[0].time > events[-1].time > 0:
                 events = _oldest_first(events)
             parsed.blocks += self._spool.put(events, BY_SERIAL if part.kind == AUDIT else BY_TIME)
             if times := list(filter(None, map(BY_TIME, events))):
                 part.first, part.last = min(part.first or times[0], min(times)), max(part.last, max(times))
+
+
+def _describe(parsed: ParsedPart, *, has_calls: bool) -> None:
+    """Notes in the catalog what a later rebuild must know without parsing the file."""
+    part = parsed.part
+    part.events, part.has_calls = sum(block.count for block in parsed.blocks), has_calls
+    part.lacks_year, part.lacks_zone = parsed.clock.lacks_year, parsed.clock.lacks_zone
+    if part.kind == AUDIT:
+        part.serials, part.first_prompt = parsed.stamps.outer_serials(), parsed.stamps.first_prompt()
 
 
 def _part(format: str, event: type, host: str | None) -> Part:

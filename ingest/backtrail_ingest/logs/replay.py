@@ -1,17 +1,19 @@
 """Replays the sorted events of a host's logs, which turns them into batches."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, groupby
 from typing import Any
 
 from msgspec.structs import replace
 
+from backtrail_ingest import loading
 from backtrail_ingest.logs.artifacts.join import Artifacts
 from backtrail_ingest.logs.audit.event import AuditEvent
 from backtrail_ingest.logs.audit.ordering import SerialOrder
 from backtrail_ingest.logs.boots import boots_of
-from backtrail_ingest.logs.evidence.catalog import AUDIT, UNNUMBERED_AUDIT, Role
+from backtrail_ingest.logs.evidence.catalog import AUDIT, UNNUMBERED_AUDIT, Part, Role
+from backtrail_ingest.logs.incremental.stretches import stretches_of
 from backtrail_ingest.logs.ordering import TimeOrder
 from backtrail_ingest.logs.parsed_file import ParsedFile, ParsedPart
 from backtrail_ingest.logs.reconstruct.existing_nodes import EarlierImports
@@ -23,54 +25,98 @@ from backtrail_ingest.stream.events import Batch
 _SERIALS = 2**32
 
 
-def replay_sensors(
-    files: list[ParsedFile],
-    outlet_for: Callable[[str], Callable[[Batch], None]],
-    earlier: EarlierImports | None,
-    report: Report,
-    tick: Callable[[int], None],
-) -> None:
-    """Reconstructs the processes of each host from each of its sensors. All forms of an audit log are one log.
+class SensorLog:
+    """All that one sensor logged of one host. All forms of an audit log are one log."""
 
-    `outlet_for` is called with the host's name as each log begins, and returns what takes that log's batches.
-    """
-    logs = _grouped(files, (Role.SENSOR,))
-    for (host, kind), parts in logs.items():
-        given = (ip for file in files if host in file.file.hosts for ip in file.file.options.addresses)
-        part, emit = parts[0].part, outlet_for(host)
-        reconstructor = HostReconstructor(part.host, part.format, emit, earlier, tuple(sorted(set(given))))
-        of_audit = kind in (AUDIT, UNNUMBERED_AUDIT)
-        order = SerialOrder(reconstructor.take, report) if of_audit else TimeOrder(reconstructor.take)
-        add: Callable[[Any], None] = order.add
-        if kind == UNNUMBERED_AUDIT:
-            stretches = _numbered(parts, logs.get((host, AUDIT), []))
-        else:
-            stretches = _by_serial(parts) if of_audit else _by_time(parts)
-        for events in stretches:
-            for event in events:
+    def __init__(self, files: dict[Part, ParsedFile], addresses: tuple[str, ...], numbered: list[Part]) -> None:
+        """`numbered` are the parts of the host's real audit log."""
+        self.files, self.addresses, self._numbered = files, addresses, numbered
+        first = next(iter(files))
+        self.host, self.name, self.kind, self.format = first.host.lower(), first.host, first.kind, first.format
+        self.stretches = [list(files)] if self.kind == UNNUMBERED_AUDIT else list(stretches_of(list(files)))
+        self.is_in_pieces = len({parsed.file.imported for parsed in files.values()}) > 1
+
+    def events(self, stretch: list[Part]) -> Iterator[list[Any]]:
+        parts = [self.files[part].parsed(part) for part in stretch]
+        if self.kind == UNNUMBERED_AUDIT:
+            return _numbered(parts, self._numbered)
+        return _by_serial(parts) if self.kind == AUDIT else _by_time(parts)
+
+
+class LogReplay:
+    """Reconstructs a host's processes from one log. Set `emit` before feeding it; the rest is its state."""
+
+    emit: Callable[[Batch], None]
+
+    def __init__(self, log: SensorLog, earlier: EarlierImports | None) -> None:
+        self._report = Report()
+        self._held: list[Batch] = []
+        self._host = HostReconstructor(log.name, log.format, self._pass_on, earlier, log.addresses)
+        of_audit = log.kind in (AUDIT, UNNUMBERED_AUDIT)
+        self._order = SerialOrder(self._host.take, self._report) if of_audit else TimeOrder(self._host.take)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "emit"}
+
+    def _pass_on(self, batch: Batch) -> None:
+        """Emits whole transactions, so that a checkpoint moves none of their bounds, on which tallies depend."""
+        self._held.append(batch)
+        if sum(len(held.events) + 1 for held in self._held) >= loading.EVENTS_PER_TRANSACTION:
+            self._release()
+
+    def _release(self) -> None:
+        batches, self._held = self._held, []
+        for batch in batches:
+            self.emit(batch)
+
+    @property
+    def calls(self) -> int:
+        return self._host.calls
+
+    def feed(self, events: Iterable[list[Any]], tick: Callable[[int], None]) -> None:
+        add: Callable[[Any], None] = self._order.add
+        for some in events:
+            for event in some:
                 add(event)
-            tick(len(events))
-        order.close()
-        reconstructor.close()
-        report.events += reconstructor.calls
+            tick(len(some))
+
+    def close(self, report: Report) -> None:
+        self._order.close()
+        self._host.close()
+        self._release()
+        report.events += self.calls
+        report.add_skipped(self._report)
+
+
+def sensor_logs(files: list[ParsedFile]) -> list[SensorLog]:
+    grouped = _grouped(files, (Role.SENSOR,))
+    addresses: defaultdict[str, set[str]] = defaultdict(set)
+    for file in (parsed.file for parsed in files if parsed.file.options.addresses):
+        for host in file.hosts:
+            addresses[host].update(file.options.addresses)
+    return [
+        SensorLog(parts, tuple(sorted(addresses[host])), list(grouped.get((host, AUDIT), ())))
+        for (host, _), parts in grouped.items()
+    ]
 
 
 def service_records(files: list[ParsedFile], tick: Callable[[int], None]) -> Artifacts:
     """Gathers the records of services, shells and network sensors, for their join to the processes."""
     artifacts = Artifacts(sorted({proxy for file in files for proxy in file.file.options.proxies}))
     for parts in _grouped(files, (Role.SERVICE, Role.NETWORK)).values():
-        part = parts[0].part
-        records = chain.from_iterable(_ticking(_by_time(parts), tick))
+        first = next(iter(parts))
+        records = chain.from_iterable(_ticking(_by_time([file.parsed(part) for part, file in parts.items()]), tick))
         for record in _without_overlap(records) if len(parts) > 1 else records:
-            artifacts.add(part.host, part.format, record)
+            artifacts.add(first.host, first.format, record)
     return artifacts
 
 
-def _grouped(files: list[ParsedFile], roles: tuple[Role, ...]) -> dict[tuple[str, str], list[ParsedPart]]:
+def _grouped(files: list[ParsedFile], roles: tuple[Role, ...]) -> dict[tuple[str, str], dict[Part, ParsedFile]]:
     """Returns the logs by host and kind, in an order that does not depend on that of the files."""
-    parts = [parsed for file in files for parsed in file.parts if parsed.part.role in roles]
-    parts.sort(key=lambda it: (it.part.host.lower(), it.part.kind, it.part.first, it.part.last, it.part.format))
-    return {key: list(alike) for key, alike in groupby(parts, lambda it: (it.part.host.lower(), it.part.kind))}
+    file_of = {part: file for file in files for part in file.file.parts if part.role in roles}
+    parts = sorted(file_of, key=lambda it: (it.host.lower(), it.kind, it.first, it.last, it.format))
+    grouped = groupby(parts, lambda it: (it.host.lower(), it.kind))
+    return {key: {part: file_of[part] for part in alike} for key, alike in grouped}
 
 
 def _by_time(parts: list[ParsedPart]) -> Iterator[list[Any]]:
@@ -88,9 +134,9 @@ def _by_serial(parts: list[ParsedPart]) -> Iterator[list[Any]]:
             yield from ([it for it in events if it.serial in half] for events in merged(blocks, BY_SERIAL, boot))
 
 
-def _numbered(parts: list[ParsedPart], numbered: list[ParsedPart]) -> Iterator[list[Any]]:
+def _numbered(parts: list[ParsedPart], numbered: list[Part]) -> Iterator[list[Any]]:
     """Gives serials to the events that lack them, and drops those of a time for which a real audit log has calls."""
-    covered = [it.part for it in numbered if any(event.syscall for event in it.events())]
+    covered = [part for part in numbered if part.has_calls]
     events: Iterator[AuditEvent] = _without_overlap(chain.from_iterable(_by_time(parts)))
     needed = (event for event in events if not any(it.first - 10**9 < event.time <= it.last for it in covered))
     for serial, event in enumerate(needed, 1):

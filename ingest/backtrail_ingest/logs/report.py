@@ -51,14 +51,17 @@ class Report:
         """Adds what the reading of one file reported."""
         self.files += 1
         self.lines += other.lines
-        for theirs in other.skipped.values():
-            skipped = self._skipped(theirs.reason)
-            skipped.count += theirs.count
-            skipped.examples = (skipped.examples + theirs.examples)[:_EXAMPLES]
+        self.add_skipped(other)
         for title in other.formats:
             add_once(self.formats, title)
         for message in other.warnings:
             self.warn(message)
+
+    def add_skipped(self, other: "Report") -> None:
+        for theirs in other.skipped.values():
+            skipped = self._skipped(theirs.reason)
+            skipped.count += theirs.count
+            skipped.examples = (skipped.examples + theirs.examples)[:_EXAMPLES]
 
     def _skipped(self, reason: str) -> Skipped:
         if reason not in self.skipped and len(self.skipped) >= _MOST_REASONS:

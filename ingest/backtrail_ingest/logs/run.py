@@ -9,11 +9,11 @@ from typing import IO
 
 from backtrail_graph.errors import BacktrailError, BadInputError
 from backtrail_graph.model.imports import UNFINISHED
+from backtrail_graph.model.runs import BUILD_PREFIX
 from backtrail_graph.store import Store
 from backtrail_ingest.loading import Loader
-from backtrail_ingest.logs.builds import Builder, Sink
+from backtrail_ingest.logs.builds import Builder
 from backtrail_ingest.logs.evidence.catalog import (
-    BUILD_PREFIX,
     Part,
     Role,
     SourceFile,
@@ -29,7 +29,7 @@ from backtrail_ingest.logs.formats.base import Options
 from backtrail_ingest.logs.host_names import HostNamer, is_placeholder
 from backtrail_ingest.logs.progress import Progress
 from backtrail_ingest.logs.report import Report, add_once, save_report
-from backtrail_ingest.logs.sinks import StoreSink, StreamSink
+from backtrail_ingest.logs.sinks import Sink, StoreSink, StreamSink
 from backtrail_ingest.logs.sources import Source, batches_of
 from backtrail_ingest.logs.tally import Spans, Tally
 from backtrail_ingest.logs.unwrap.layouts import parse_zone
@@ -139,8 +139,8 @@ class _Import:
         self.has_written = True
         self._keep(texts, new, replaced, earlier)
         changed = {host for file in (*new, *replaced) for host in file.hosts} | set(renamed.values())
-        rebuilt = self._builder.rebuild(earlier + new, changed, renamed)
-        self._report.earlier_files = len(set(rebuilt) - set(new))
+        replayed = self._builder.rebuild(earlier + new, changed, renamed)
+        self._report.earlier_files = len(set(replayed) - set(new))
         for staged in texts:
             self._report.absorb(self._builder.parse(staged.file).report)
 

@@ -61,6 +61,10 @@ class Graph:
     def effects(self, selector, **question):
         return {label for node in self.trace("forward", selector, **question).nodes for label in labels(node)}
 
+    def edges(self, ids):
+        """The edges into these nodes, with all their values."""
+        return {edge for page in self.store.edges(Direction.BACKWARD, [*map(Window, ids)], 10**6) for edge in page}
+
     def everything(self):
         """The ids of all nodes, and the keys of all edges."""
         nodes, edges = set(), set()

@@ -12,7 +12,7 @@ import msgspec
 import zstandard
 from msgspec import Struct
 
-from backtrail_graph.integrity.metadata_store import MetadataStore
+from backtrail_graph.integrity.metadata_store import Chunk, MetadataStore
 from backtrail_ingest.logs.formats.base import Options
 
 AUDIT = "audit"
@@ -23,8 +23,6 @@ UNNUMBERED_AUDIT = "journald audit"
 
 NETWORK = "network"
 """The host of the logs that concern every host."""
-
-BUILD_PREFIX = "build of logs "
 
 _FILES = "source files"
 _CHUNKS_PER_READ = 16
@@ -46,7 +44,11 @@ class Part(Struct, omit_defaults=True, eq=False):
     named: str | None
     first: int = 0  # 0 if no event has a time
     last: int = 0
+    events: int = 0
     lacks_year: bool = False
+    lacks_zone: bool = False
+    has_calls: bool = False  # of an audit log, like the next two
+    first_prompt: int = 0  # the time of the first call that cannot have blocked
     serials: tuple[int, int] | None = None  # the lowest of the first boot, and the highest of the last
     host: str = ""  # the one that it was put on
 
@@ -115,7 +117,11 @@ def remove_files(metadata: MetadataStore, files: list[SourceFile], others: list[
 
 def stored_text(metadata: MetadataStore, text: str, line: int = 1) -> Iterator[tuple[int, bytes]]:
     """Yields a text in pieces from the one that holds a line, each with the number of its last line."""
+    return ((chunk.line, zstandard.decompress(chunk.packed)) for chunk in stored_chunks(metadata, text, line))
+
+
+def stored_chunks(metadata: MetadataStore, text: str, line: int = 1) -> Iterator[Chunk]:
     limit = 1
     while chunks := metadata.chunks(text, line, limit):
-        yield from ((chunk.line, zstandard.decompress(chunk.packed)) for chunk in chunks)
+        yield from chunks
         line, limit = chunks[-1].line + 1, _CHUNKS_PER_READ

@@ -14,7 +14,7 @@ from backtrail_graph.model.index_keys import Key
 from backtrail_graph.model.types import SECOND, Kind, Node
 from backtrail_graph.store import Scan, Store
 
-_PAGE = 200_000
+_PAGE = 50_000
 _NODES_PER_READ = 2_000
 _MOST_CANDIDATES = 200
 _SAME_MOMENT = 5 * SECOND
@@ -22,16 +22,19 @@ _NODES = msgspec.msgpack.Decoder(list[Node])
 
 
 class Predecessors:
-    """The nodes that some hosts had before a rebuild, kept in `scratch`."""
+    """The nodes that some hosts had before a rebuild and that were active `since` a time, kept in `scratch`."""
 
-    def __init__(self, store: Store, hosts: Collection[str], scratch: IO[bytes]) -> None:
+    def __init__(self, store: Store, hosts: Collection[str], since: int, scratch: IO[bytes]) -> None:
         self._store, self._scratch = store, scratch
         self._pages: list[tuple[int, int]] = []
         after = None
-        while hosts and (matches := store.scan(Scan(), _PAGE, hosts=hosts, after=after)):
+        while hosts and (page := store.scan(Scan(), _PAGE, hosts=hosts, after=after)):
+            matches = [match for match in page if match.last_seen >= since]
             for start in range(0, len(matches), _NODES_PER_READ):
                 nodes = store.nodes([match.id for match in matches[start : start + _NODES_PER_READ]])
                 self._pages.append((scratch.tell(), scratch.write(msgspec.msgpack.encode(list(nodes.values())))))
+            if len(matches) < _PAGE:
+                break
             after = matches[-1]
         scratch.flush()
 

@@ -77,10 +77,10 @@ class ExistingNodes:
 
 
 class EarlierImports:
-    """The runs that the store held when the import began."""
+    """The runs that the store held when the import began, and with which it is to share nodes."""
 
-    def __init__(self, store: Store) -> None:
-        self._store, self._runs = store, store.runs()
+    def __init__(self, store: Store, runs: list[Run]) -> None:
+        self._store, self._runs = store, runs
 
     def existing_nodes(self, host: str, start: int, *, rebooted: bool) -> ExistingNodes | None:
         runs = [run for run in self._runs if run.writer.host == host]
