@@ -6,11 +6,14 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from typing import IO
 
 from pydantic import BaseModel
 
+from backtrail_api.alerts.imported import store_imported
+from backtrail_api.database import Database
 from backtrail_detect.review import review_spans
 from backtrail_graph.errors import BacktrailError, BadInputError, ConflictError, NoMatchError, ServiceError
 from backtrail_graph.model.imports import UNFINISHED
@@ -47,7 +50,7 @@ class _State(BaseModel):
 class Upload:
     """One uploaded file, under a dataset's name that no other file has. It closes the file when it has run."""
 
-    def __init__(self, store: Store, name: str, content: IO[bytes], options: Options) -> None:
+    def __init__(self, store: Store, database: Database, name: str, content: IO[bytes], options: Options) -> None:
         self.cancelled = threading.Event()
         self._store, self._content, self._token = store, content, os.urandom(8).hex()
         size = content.tell()
@@ -55,6 +58,7 @@ class Upload:
         sha256 = hashlib.file_digest(content, "sha256").hexdigest()  # type: ignore[call-overload]
         content.seek(0)
         self._job = ImportJob([Source(name, stream=content, size=size)], options, Progress(self._check), review_spans)
+        self._job.take_alerts = partial(store_imported, database)
         self._is_new = True
         self.dataset = next(candidate for candidate in self._free_names(name, sha256) if self._reserve(candidate))
 

@@ -26,6 +26,7 @@ class ImportView(BaseModel):
     lines: int
     events: int
     flows: int
+    alerts: int
     lost: int
     rejected: int
     first: str | None

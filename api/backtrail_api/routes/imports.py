@@ -73,7 +73,8 @@ async def _receive(request: Request, name: str, options: Options) -> Upload:
                     raise too_large
         except ClientDisconnect:
             raise HTTPException(400, "the upload was broken off") from None
-        upload = await run_in_threadpool(Upload, request.app.state.store, name, content, options)
+        state = request.app.state
+        upload = await run_in_threadpool(Upload, state.store, state.database, name, content, options)
         on_failure.pop_all()
         return upload
 

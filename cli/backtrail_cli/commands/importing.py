@@ -4,9 +4,9 @@ import gc
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from datetime import datetime
+from datetime import datetime, tzinfo
 from functools import partial
 from ipaddress import ip_network
 from pathlib import Path
@@ -24,6 +24,7 @@ from backtrail_graph.stores import open_store
 if TYPE_CHECKING:
     from backtrail_graph.store import Store
     from backtrail_ingest.kafka.import_producer import ImportProducer
+    from backtrail_ingest.logs.artifacts.records import SensorAlert
     from backtrail_ingest.logs.formats.base import Options
     from backtrail_ingest.logs.report import Report
     from backtrail_ingest.logs.run import ImportJob
@@ -98,7 +99,7 @@ def import_files(
     if follow:
         report = _follow(files, options, kafka, opener, name, detect=not no_detect)
     else:
-        report = _import(files, options, kafka, opener, name, detect=not no_detect)
+        report = _import(files, options, kafka, opener, name, data, detect=not no_detect)
     gc.freeze()  # or the interpreter takes the replay's state apart before it exits
     print_report(report, f"Kafka at {kafka}" if kafka else f"dataset {name}")
     if not kafka:
@@ -120,7 +121,14 @@ def _checked(option: str, values: list[str] | None, parse: Callable[[str], str])
 
 
 def _import(
-    files: list[Path], options: "Options", kafka: str | None, opener: "Callable[[], Store]", name: str, *, detect: bool
+    files: list[Path],
+    options: "Options",
+    kafka: str | None,
+    opener: "Callable[[], Store]",
+    name: str,
+    data: Path,
+    *,
+    detect: bool,
 ) -> "Report":
     from backtrail_cli.output.import_report import shown_progress
     from backtrail_ingest.logs.run import ImportJob
@@ -137,7 +145,16 @@ def _import(
             from backtrail_detect.review import review_spans
 
             job.detect = review_spans
+        job.take_alerts = partial(_store_alerts, data)
         return _load(job, opener, name)
+
+
+def _store_alerts(data: Path, alerts: "Iterator[SensorAlert]", zone: tzinfo | None, report: "Report") -> None:
+    from backtrail_api.alerts.imported import store_imported
+    from backtrail_cli.database_context import open_as_operator
+
+    with open_as_operator(data) as database:
+        store_imported(database, alerts, zone, report)
 
 
 def _load(job: "ImportJob", opener: "Callable[[], Store]", dataset: str) -> "Report":

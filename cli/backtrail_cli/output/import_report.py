@@ -54,6 +54,8 @@ def print_report(report: Report, destination: str) -> None:
     if report.earlier_files:
         say(f"  replayed with {_count(report.earlier_files, 'file')} from earlier imports of the same hosts")
     say(f"  {_count(report.events, 'event')} gave {_count(report.flows, 'flow')}, for {destination}")
+    if report.alerts:
+        say(f"  {_count(report.alerts, 'alert')} went to the alert queue, where `backtrail serve` traces them")
     if report.batches and not report.lines:
         say(f"  {report.batches:,} batches, {report.new_batches:,} of them new")
     if report.hosts:

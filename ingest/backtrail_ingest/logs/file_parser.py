@@ -33,6 +33,7 @@ from backtrail_ingest.logs.unwrap.envelopes import (
     without_fluent_prefix,
 )
 from backtrail_ingest.logs.unwrap.lines import LONGEST_LINE, TOO_LONG, LineSplitter
+from backtrail_ingest.logs.unwrap.prefixes import in_english, unquoted, without_prefix
 from backtrail_ingest.logs.unwrap.tables import Table
 
 # A logged command or URL may quote another format's line, so the formats that log them verbatim are tried first.
@@ -59,6 +60,7 @@ _FAULTS = (ValueError, TypeError, KeyError, IndexError, AttributeError, Overflow
 _DECORATIONS = (b"#", b"----", b"time->", b"<no matches>", b"-- ", b"sep=")
 _MAX_UNKNOWN_LINES = 10_000  # before the first known one
 _MAX_USELESS_LINES = 100_000  # in a row, after it
+_MOST_PREFIXES = 4
 _OTHER_PROGRAMS = "other programs' messages"
 _UNKNOWN = "not a record of a known format"
 
@@ -171,7 +173,7 @@ class FileParser:
         if row := table.add(line):
             self._read_document(row, None)
 
-    def _read_text(self, line: bytes, host: str | None, documents: Documents) -> None:
+    def _read_text(self, line: bytes, host: str | None, documents: Documents, prefixes: int = _MOST_PREFIXES) -> None:
         text = line.strip()
         if not text:
             self._useless -= 1
@@ -183,13 +185,18 @@ class FileParser:
             self._read_records(Contents(documents.add(line), host))
         elif text.startswith(_DECORATIONS) and not text.startswith((b"#fields", b"#separator", b"#path")):
             return
+        elif record := unquoted(text):
+            self._read_records(Contents([record], host), wrapped=True)
         elif documents is self._documents and not self._is_service_log and (table := Table.holding(line, self._above)):
             self._table, self._early_faults = table, []
             self._read_row(table, line)
         elif archived := wazuh_archive(line):
             self._read_records(archived)
-        elif not self._try_line(line, host) and not text.startswith(b"#"):
-            self._read_unknown(line, host, outermost=documents is self._documents)
+        elif not self._try_line(line := in_english(line), host) and not text.startswith(b"#"):
+            if prefixes and (bare := without_prefix(line)):
+                self._read_text(bare, host, documents, prefixes - 1)
+            else:
+                self._read_unknown(line, host, outermost=documents is self._documents)
 
     def _read_unknown(self, line: bytes, host: str | None, *, outermost: bool) -> None:
         if host or is_syslog(line):
@@ -234,7 +241,7 @@ class FileParser:
         """Reads the records of one line. Where there are several, a bad one does not cost the rest."""
         for record in contents.records:
             try:
-                if isinstance(record, str) and (wrapped or contents.host):
+                if isinstance(record, str) and (wrapped or contents.host or " " in record):
                     documents = Documents()
                     for line in lines_of(record):
                         self._read_text(line, contents.host, documents)

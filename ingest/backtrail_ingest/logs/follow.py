@@ -10,6 +10,8 @@ from typing import Any
 
 from backtrail_graph.errors import BadInputError
 from backtrail_graph.store import Store
+from backtrail_ingest.logs.artifacts.formats.alerts import NOT_POSTED
+from backtrail_ingest.logs.artifacts.records import SensorAlert
 from backtrail_ingest.logs.audit.event import AuditEvent
 from backtrail_ingest.logs.audit.ordering import SerialOrder
 from backtrail_ingest.logs.calls import Call
@@ -106,6 +108,9 @@ class Follower:
                 add: Callable[[Any], None] = self._order(host, format, kind is AuditEvent).add
                 for entry in alike:
                     add(entry)
+            elif kind is SensorAlert:
+                for entry in alike:
+                    self._report.skip(NOT_POSTED, entry.origin)
             elif self._services and not is_sensors:
                 self._report.events += len(list(alike))
             else:

@@ -5,7 +5,7 @@ from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from backtrail_ingest.logs.artifacts.records import Record
+from backtrail_ingest.logs.artifacts.records import Record, SensorAlert
 from backtrail_ingest.logs.clock import Clock
 from backtrail_ingest.logs.evidence.sent_text import sent_id, sent_label, text_batches
 from backtrail_ingest.logs.file_parser import EventGroup, FileParser
@@ -60,7 +60,9 @@ class FollowedFile:
         self._count += len(lines)
         is_sensors = False
         for format, entries in groups:
-            if isinstance(last := entries[-1], Record):
+            if isinstance(last := entries[-1], SensorAlert):
+                continue
+            if isinstance(last, Record):
                 self.has_new_records = self._has_records = True
             elif format != JournaldAudit.name:
                 self._sensor, is_sensors = (self._options.host or last.host or NO_HOST, format, last.time), True

@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import Any, cast
 
 from backtrail_graph.errors import BadInputError
+from backtrail_ingest.logs.artifacts.records import SensorAlert
 from backtrail_ingest.logs.audit.event import AuditEvent
 from backtrail_ingest.logs.boots import Stamps
 from backtrail_ingest.logs.calls import Call
@@ -46,6 +47,7 @@ class ParsedFile:
         self.report = Report()
         self._parsed: dict[Part, ParsedPart] = {}
         self.is_parsed = False
+        self.alerts: list[Block] = []
 
     def parsed(self, part: Part) -> ParsedPart:
         if not self.is_parsed:
@@ -58,7 +60,7 @@ class ParsedFile:
         parser = FileParser(LogFile(file.path, file.label, clock), replace(file.options, strict=strict), self.report)
         parts: dict[tuple[str, type, str | None], ParsedPart] = {}
         waiting: dict[ParsedPart, list[LogEvent]] = {}
-        count = 0
+        count, self.alerts = 0, []
         for format, entries in parser.read_all(self._ticking(self._text())):
             if count >= _SORTED_TOGETHER:
                 self._put(waiting)
@@ -66,6 +68,9 @@ class ParsedFile:
             count += len(entries)
             for (host, kind), alike in groupby(entries, attrgetter("host", "__class__")):
                 if file.options.services_only and kind in (AuditEvent, Call):
+                    continue
+                if kind is SensorAlert:
+                    self.alerts += self._spool.put(list(alike), BY_TIME)
                     continue
                 key = format, kind if kind in (AuditEvent, Call) else object, host
                 if key not in parts:

@@ -29,6 +29,7 @@ class Report:
     lines: int = 0
     events: int = 0
     flows: int = 0
+    alerts: int = 0  # that were passed on as if a sensor had posted them
     lost: int = 0  # events that the source says, or its serials show, are missing
     batches: int = 0
     new_batches: int = 0

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from datetime import tzinfo
 from itertools import count, islice
 from tempfile import TemporaryFile
 from typing import IO
@@ -12,6 +13,8 @@ from backtrail_graph.model.imports import UNFINISHED
 from backtrail_graph.model.runs import BUILD_PREFIX
 from backtrail_graph.store import Store
 from backtrail_ingest.loading import Loader
+from backtrail_ingest.logs.artifacts.formats.alerts import NOT_POSTED
+from backtrail_ingest.logs.artifacts.records import SensorAlert
 from backtrail_ingest.logs.builds import Builder
 from backtrail_ingest.logs.evidence.catalog import (
     Part,
@@ -38,6 +41,9 @@ from backtrail_ingest.stream.events import Batch, SourceText
 
 Detector = Callable[[Store, Spans], None]
 
+AlertTaker = Callable[[Iterator[SensorAlert], tzinfo | None, Report], None]
+"""Stores a file's alerts, and counts them in the report. It is given the zone of the times that have none."""
+
 _CHUNKS_PER_WRITE = 256
 
 
@@ -56,6 +62,7 @@ class ImportJob:
     options: Options
     progress: Progress = field(default_factory=Progress)
     detect: Detector | None = None
+    take_alerts: AlertTaker | None = None
     supersedes: str | None = None  # the SHA-256 that a file of this dataset had before it grew
 
     def into_store(self, store: Store, dataset: str, sink: Sink | None = None) -> Report:
@@ -142,7 +149,16 @@ class _Import:
         replayed = self._builder.rebuild(earlier + new, changed, renamed)
         self._report.earlier_files = len(set(replayed) - set(new))
         for staged in texts:
-            self._report.absorb(self._builder.parse(staged.file).report)
+            parsed = self._builder.parse(staged.file)
+            self._report.absorb(parsed.report)
+            if parsed.alerts:
+                self._pass_on((alert for block in parsed.alerts for alert in block.load()), parsed.clock.zone)
+
+    def _pass_on(self, alerts: Iterator[SensorAlert], zone: tzinfo | None) -> None:
+        if self._job.take_alerts:
+            self._job.take_alerts(alerts, zone, self._report)
+        for alert in alerts:
+            self._report.skip(NOT_POSTED, alert.origin)
 
     def _is_superseded(self, file: SourceFile) -> bool:
         return (file.dataset, file.sha256) == (self._dataset, self._job.supersedes)

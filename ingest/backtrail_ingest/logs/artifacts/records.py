@@ -165,6 +165,12 @@ class PodExec(Record):
     status: int
 
 
+class SensorAlert(Record):
+    """An alert, as its sensor would post it. It is joined to nothing here."""
+
+    text: bytes
+
+
 AnyRecord = (
     Boot
     | SignIn

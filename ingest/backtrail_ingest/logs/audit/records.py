@@ -21,6 +21,8 @@ _SYSCALL = re.compile(
     rb"a0=(\w+) a1=(\w+) a2=(\w+) a3=(\w+) items=\d+ (.*)"
 )
 _PIDS = re.compile(rb"ppid=(\d{1,9}) pid=(\d{1,9}) ")
+# A syslog daemon escapes or drops the character that stands before the fields that auditd adds.
+_BARE_KEY = re.compile(rb"( key=(?:\(null\)|[0-9A-F]+))(?:#035)?(?=ARCH=)")
 _ITEM = re.compile(
     rb' +item=(\d+) name=("[^"]*"|\(null\)|[0-9A-Fa-f]+(?= ))(?: inode=(\d+) dev="?([\w:]+)"? mode=(\d+) )?'
 )
@@ -131,7 +133,7 @@ def _caller(body: bytes) -> Actor:
 
 @lru_cache(maxsize=4096)
 def _parse_caller(body: bytes) -> Actor:
-    fields = fields_of(body)
+    fields = fields_of(_BARE_KEY.sub(rb"\1 ", body))
     if b"pid" not in fields or not fields.get(b"exe"):
         raise BadLineError("a SYSCALL record is malformed or cut short")
     return actor_of(fields)

@@ -2,6 +2,7 @@
 
 import hashlib
 import posixpath
+import re
 import stat
 import tarfile
 import zipfile
@@ -26,6 +27,7 @@ from backtrail_ingest.logs.unwrap.streams import (
     is_compressed,
     peek,
 )
+from backtrail_ingest.logs.unwrap.unreadable import OFFICE_FILE
 
 MOST_UNPACKED = 64 * 2**30
 MOST_MEMBERS = 200_000
@@ -106,7 +108,7 @@ class Unpacker:
                 yield from self._each(_of_tar(file, blocks), depth)
             elif is_compressed(head):
                 yield from self._open(file, self._counted(file, decompressed(head, blocks)), depth + 1)
-            elif head.startswith((b"PK\3\4", b"PK\5\6")):
+            elif head.startswith((b"PK\3\4", b"PK\5\6")) and not re.match(OFFICE_FILE, head):
                 yield from self._each(self._of_zip(file, blocks), depth)
             else:
                 head, blocks = peek(as_utf8(head, blocks))

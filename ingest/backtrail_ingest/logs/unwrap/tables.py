@@ -9,7 +9,7 @@ from backtrail_ingest.logs.unwrap.envelopes import HOSTS, MESSAGES, nested
 from backtrail_ingest.logs.unwrap.lines import LONGEST_LINE
 
 _KNOWN = {re.sub(r"[\W_]", "", name.lower()): name for name in (*HOSTS, *MESSAGES[:-1], "UtcTime")}
-_RECORDS = {*MESSAGES, "UtcTime", "@timestamp", "_time"}
+_RECORDS = {*MESSAGES, "UtcTime", "@timestamp", "_time", "id.orig_h", "id_orig_h"}
 _QUOTED_RECORD = re.compile(
     rb'(?:(?:"[^"]{0,200}"|[^"=\[,;\t|]{0,200})[,;\t|]){0,40}"[^"]{0,400}(?: msg=audit\(|<Event>)'
 )

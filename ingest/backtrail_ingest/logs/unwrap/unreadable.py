@@ -2,7 +2,10 @@
 
 import re
 
+OFFICE_FILE = rb"(?s)PK\x03\x04.{26}(?:\[Content_Types\]|_rels/|docProps/|xl/|mimetypeapplication/vnd\.oasis)"
+
 _KINDS = [
+    (OFFICE_FILE, "a spreadsheet or a document; save it as CSV or as text"),
     (rb"7z\xbc\xaf\x27\x1c|Rar!\x1a\x07", "a 7-Zip or RAR archive; unpack it and import the folder"),
     (rb"\x04\x22\x4d\x18|\x1f\x9d|LZIP", "compressed with lz4, compress or lzip; decompress it first"),
     (rb"\xd4\xc3\xb2\xa1|\xa1\xb2\xc3\xd4|\x4d\x3c\xb2\xa1", "a packet capture; import the logs of `zeek -r FILE`"),

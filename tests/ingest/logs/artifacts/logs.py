@@ -1,6 +1,8 @@
 """Writes the logs of services on the day of the audit writer's log, which begins at 10:34:00 UTC."""
 
+import sqlite3
 import struct
+from contextlib import closing
 from datetime import UTC, datetime
 from ipaddress import ip_address
 
@@ -44,6 +46,17 @@ def utmp(kind, seconds, pid=0, account="", terminal="", peer="", layout="<h2xi32
     texts = (text.encode() for text in (terminal, terminal[-4:], account, peer))
     packed = ip_address(peer).packed if peer[:1].isdigit() else b""
     return struct.pack(layout, kind, pid, *texts, START + seconds, 250_000, packed)
+
+
+def wtmpdb(*rows, definition="TABLE wtmp(ID INTEGER PRIMARY KEY, Type, Login, Logout, User, TTY, RemoteHost)"):
+    """Takes the type, the seconds of the login and the logout, the account, the terminal and the peer."""
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.executescript(f"PRAGMA page_size = 512; CREATE {definition}")
+        for kind, *times, account, terminal, peer in rows:
+            micros = (None if seconds is None else (START + seconds) * 10**6 + 250_000 for seconds in times)
+            db.execute("INSERT INTO wtmp VALUES (NULL, ?, ?, ?, ?, ?, ?)", (kind, *micros, account, terminal, peer))
+        db.commit()
+        return db.serialize()
 
 
 def zeek(path, fields, *rows):

@@ -57,6 +57,11 @@ ORIGINALS = {
     "rows.json": json.dumps(
         {"fields": ["_raw", "_time"], "rows": [[f"Jan 21 10:34:00 web1 {MESSAGES[0][1]}", logs.START]]}
     ),
+    "wtmp.db": logs.wtmpdb((1, 0, None, "reboot", "~", "6.12"), (3, 1, 9, "ann", "pts/0", PEER)).decode("latin-1"),
+    "sudo.log": "Jan 21 10:34:00 : ann : TTY=pts/0 ; PWD=/ ; USER=root ;\n    COMMAND=/bin/cat\n    /etc/shadow\n" * 2,
+    "relayed.log": "".join(f"7:Jan 21 10:34:09 relay Jan 21 10:34:00 web1 {text}\n" for _, text in MESSAGES),
+    "notice.log": logs.zeek("notice", "note msg", (0, *ENDS, "Scan::Port_Scan", "a scan"))
+    + logs.conn_log((0, *ENDS, 1.5, 10, 20, "SF")),
     "kube-audit.log": "".join(json.dumps(event) + "\n" for event in kubectl_exec(0, "ann", [PEER], "command=id")),
 }
 

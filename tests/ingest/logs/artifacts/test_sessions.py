@@ -37,7 +37,8 @@ def test_a_session_that_has_ended_explains_nothing(graph):
 
 def test_sudo_logs_a_command_in_parts_and_again_at_its_end(graph):
     rest = (0, "sudo: ann : (command continued) b COMMAND=/bin/forged")
-    log = syslog(sudo(0, "ann", "/bin/echo a"), rest, sudo(5, "ann", "/bin/echo a b ; EXIT=0"), sudo(9, "ann", "list"))
+    ended = [sudo(5, "ann", "/bin/echo a"), (5, f"{rest[1]} ; SIGNAL=TERM ; EXIT=143")]
+    log = syslog(sudo(0, "ann", "/bin/echo a"), rest, *ended, sudo(9, "ann", "list"))
     report = graph.load(syslog(accepted(-60, 400, "ann", ADMIN), (-30, f"sshd[9]: {FAILED.format(port=5)}")) + log)
     assert [node.facts.argv for node in graph.find("exe:echo")] == [[b"/bin/echo", b"a", b"b", b"COMMAND=/bin/forged"]]
     assert len(graph.find("cmd:sudo -l")) == 1

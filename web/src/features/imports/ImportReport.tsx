@@ -53,13 +53,14 @@ function merged(limits: string[]): string[] {
 }
 
 function Summary({ report }: { report: ImportView }) {
-  const { formats, hosts, files, earlier_files, lines, events, flows, lost, rejected, first, last } = report;
+  const { formats, hosts, files, earlier_files, lines, events, flows, alerts, lost, rejected, first, last } = report;
   const read = [plural(files, "file"), lines && plural(lines, "line"), plural(events, "event"), plural(flows, "flow")];
   return (
     <Facts
       facts={{
         Read: read.filter(Boolean).join(", "),
         "Read again": earlier_files > 0 && `${plural(earlier_files, "file")} of earlier imports`,
+        Alerts: alerts > 0 && `${plural(alerts, "alert")}, now in the queue`,
         Formats: formats.join(", "),
         Hosts: hosts.join(", "),
         From: first && <Time value={first} />,

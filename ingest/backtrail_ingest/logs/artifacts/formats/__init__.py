@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator
 from io import BufferedReader
 from typing import NamedTuple
 
-from backtrail_ingest.logs.artifacts.formats import journal, journal_file, wtmp
+from backtrail_ingest.logs.artifacts.formats import journal, journal_file, wtmp, wtmpdb
 from backtrail_ingest.logs.artifacts.formats.access_log import AccessLog
+from backtrail_ingest.logs.artifacts.formats.alerts import Alerts
 from backtrail_ingest.logs.artifacts.formats.history import ShellHistory
 from backtrail_ingest.logs.artifacts.formats.kubernetes import KubernetesAudit
-from backtrail_ingest.logs.artifacts.formats.syslog import Dnsmasq, Syslog
+from backtrail_ingest.logs.artifacts.formats.syslog import Dnsmasq, SudoLog, Syslog
 from backtrail_ingest.logs.artifacts.formats.zeek import Zeek
 from backtrail_ingest.logs.formats.base import Format
 
@@ -24,15 +25,18 @@ FORMATS: tuple[type[Format], ...] = (
     ShellHistory,
     Syslog,
     Dnsmasq,
+    SudoLog,
     journal.Journal,
     wtmp.Wtmp,
     Zeek,
     KubernetesAudit,
     AccessLog,
+    Alerts,
 )
 
 CONVERTERS = (
     Converter(journal.is_export, journal.export_lines),
     Converter(wtmp.is_binary, wtmp.dumped_lines),
+    Converter(wtmpdb.is_database, wtmpdb.dumped_lines),
     Converter(journal_file.is_journal_file, journal_file.entry_lines),
 )

@@ -12,7 +12,6 @@ from functools import lru_cache
 
 from backtrail_graph.model.text import decode_escaped
 from backtrail_graph.model.types import SECOND
-from backtrail_ingest.logs.artifacts.formats.syslog import MONTHS
 from backtrail_ingest.logs.artifacts.records import Request
 from backtrail_ingest.logs.formats.base import Format
 from backtrail_ingest.logs.formats.values import (
@@ -25,14 +24,18 @@ from backtrail_ingest.logs.formats.values import (
     iso_time,
 )
 from backtrail_ingest.logs.unwrap.fields import ORIGINALS, field, text_field
+from backtrail_ingest.logs.unwrap.prefixes import ENGLISH_MONTHS, without_colours
 
 _QUOTED = r'"([^"\\]*+(?:\\.[^"\\]*+)*+)"'
-_LINE = re.compile(
-    r"(.{1,2000}?) \[(\d\d/[A-Z][a-z]{2}/\d{4}:\d\d:\d\d:\d\d(?:\.\d+)? [+-]\d{4}|\d{4}-\d\d-\d\dT[\d:.+Z-]+)\]"
-    rf"(?: [^\s\"]+){{0,3}} +{_QUOTED} (\d{{3}}|-) (\d+|-)(?:(?: [\d.-]+){{0,3}} {_QUOTED} {_QUOTED})?(.*)"
-)
+_COMMON_TIME = r"\d\d/[A-Z][a-z]{2}/\d{4}[: ]\d\d:\d\d:\d\d(?:\.\d+)?(?: [+-]\d\d:?\d\d)?"
+_START = rf"(.{{1,2000}}?) \[({_COMMON_TIME}|\d{{4}}-\d\d-\d\dT[\d:.+Z-]+)\]"
+_END = rf"(?:(?: [\d.-]+){{0,3}} {_QUOTED} {_QUOTED}(?!\S))?(.*)"
+_LINE = re.compile(rf"{_START}(?: [^\s\"]+){{0,3}} +{_QUOTED} (\d{{3}}|-) (\d+|-){_END}")
+# Some servers do not escape the quotes in a request, and some formats quote other fields or have no size.
+_LOOSE_LINE = re.compile(rf'{_START} "?([A-Z]+ \S{{1,8192}} HTTP/[\d.]+)"? "?(\d{{3}})"?(?: "?(\d+|-)"?)?{_END}')
 _SYSLOG_TAG = re.compile(r"(?:^| )(?:(\S+) )?(?:nginx|httpd|apache2?)[\w.-]*(?:\[\d+\])?: ")
 _CONTAINER_PREFIX = re.compile(r"^\d{4}-\d\d-\d\dT\S+ (?:std(?:out|err) F )?(?=\S+ \S+ \S+$)")
+_ZONE = re.compile(r"(?:Z|([+-])(\d\d):?(\d\d)?)$")
 _SITE = re.compile(r"([^\s:]+):(\d{1,5})")
 _WITH_PORT = re.compile(r"^(?:([\d.]+)|\[(.+)\]):\d+$")
 _WORD = re.compile(r'[^\s,"]+')
@@ -46,15 +49,18 @@ class AccessLog(Format):
     title = "web access log"
 
     def read_line(self, line: bytes, number: int, host: str | None) -> bool:
-        found = _LINE.fullmatch(decode_escaped(line.strip()))
+        text = decode_escaped((without_colours(line) if b'"\x1b[' in line else line).strip())
+        found = _LINE.fullmatch(text) or (_LOOSE_LINE.fullmatch(text) if " HTTP/" in text else None)
         if not found:
             return False
         lead, stamp, request_line, status, size, _, agent, rest = found.groups()
         if tag := _SYSLOG_TAG.search(lead):
             host, lead = host or tag[1], lead[tag.end() :]
         client, claimed, site, port = _parties(_CONTAINER_PREFIX.sub("", lead))
-        request = Request(_time(stamp), host, f"{self.file}:{number}", client, *_method_and_target(request_line), 0)
-        request.status, request.size = 0 if status == "-" else int(status), 0 if size == "-" else integer(size)
+        request = Request(
+            self._time(stamp), host, f"{self.file}:{number}", client, *_method_and_target(request_line), 0
+        )
+        request.status, request.size = 0 if status == "-" else int(status), 0 if size in ("-", None) else integer(size)
         request.agent = agent[:_LONGEST_TEXT] if agent and agent != "-" else None
         request.forwarded_for = list(claimed or (_forwarded_for(rest) if rest else ()))
         request.site, request.port = site, port
@@ -77,7 +83,7 @@ class AccessLog(Format):
         if not (client and target and (status := text("status http.response.status_code"))):
             return False
         stamp = text("time_iso8601 time_local") or (text("time") if "/" in text("time")[:3] else "")
-        time = _time(stamp) if stamp else self.clock.of_document(document) // SECOND * SECOND
+        time = self._time(stamp) if stamp else self.clock.of_document(document) // SECOND * SECOND
         named = text("host.name host.hostname") or host  # a bare `host` is the site's name
         size = identifier(text("body_bytes_sent bytes_sent http.response.body.bytes")) or 0
         client = next(iter(_addresses([client])), client)
@@ -86,6 +92,10 @@ class AccessLog(Format):
         request.forwarded_for = claimed or _addresses(_words(text("http_x_forwarded_for x_forwarded_for")))
         self.entries.append(request)
         return True
+
+    def _time(self, stamp: str) -> int:
+        time, has_zone = _stamp(stamp)
+        return time if has_zone else self.clock.from_wall(time)
 
 
 def _method_and_target(request_line: str) -> tuple[str, str]:
@@ -98,13 +108,15 @@ def _words(value: object) -> list[str]:
 
 
 @lru_cache(maxsize=4096)
-def _time(stamp: str) -> int:
+def _stamp(stamp: str) -> tuple[int, bool]:
+    """Returns the time and whether it has a zone. One that has none is read as if it were UTC."""
+    zone = _ZONE.search(stamp, len("2026-01-21T10:34:00"))
     if stamp[2] != "/":
-        return iso_time(stamp) // SECOND * SECOND
-    day, month, year = int(stamp[:2]), MONTHS.index(stamp[3:6].encode()) + 1, int(stamp[7:11])
+        return iso_time(stamp) // SECOND * SECOND, zone is not None
+    day, month, year = int(stamp[:2]), ENGLISH_MONTHS.index(stamp[3:6].encode()) + 1, int(stamp[7:11])
     local = timegm((year, month, day, int(stamp[12:14]), int(stamp[15:17]), int(stamp[18:20])))
-    offset = (int(stamp[-4:-2]) * 60 + int(stamp[-2:])) * (60 if stamp[-5] == "+" else -60)
-    return checked_time((local - offset) * SECOND)
+    offset = (int(zone[2]) * 60 + int(zone[3] or 0)) * (60 if zone[1] == "+" else -60) if zone and zone[1] else 0
+    return checked_time((local - offset) * SECOND), zone is not None
 
 
 @lru_cache(maxsize=2**14)

@@ -1,5 +1,7 @@
 """Finds a message of the system log in a document whose shipper has taken the line apart."""
 
+import re
+
 from backtrail_ingest.logs.formats.syslog import is_syslog
 from backtrail_ingest.logs.formats.values import Document, dig
 from backtrail_ingest.logs.unwrap.fields import ORIGINALS, text_field
@@ -13,6 +15,7 @@ PIDS = ("process.pid", "log.syslog.procid", "ProcessID", "pid", "procid", "proce
 HOSTS = ("log.syslog.hostname", "host.hostname", "Computer", "logsource", "hostname", "host", "host.name", "source")
 
 _TEXTS = ("message", "SyslogMessage", "msg")
+_TAGGED = re.compile(r"(?:([\w.-]+) )?([\w./-]+)(?:\[(\d{1,9})\])?: +(.*)", re.DOTALL)
 
 # Elastic's `system.auth` keeps these messages only as fields. Each row is a test and the parts of the message, of which
 # one is left out if its field is missing.
@@ -55,6 +58,18 @@ _AUTH = (
     ),
     ("group.name", (("new group: name={}", "group.name"), (", GID={}", "group.id"))),
 )
+
+
+def with_program(document: Document) -> Document:
+    """Finishes what a shipper began that took only the time, and perhaps the host, off the line."""
+    text = document.get("message")
+    found = (
+        _TAGGED.fullmatch(text) if isinstance(text, str) and not text_field(document, *PROGRAMS, *ORIGINALS) else None
+    )
+    if not found:
+        return document
+    host, program, pid, rest = found.groups()
+    return document | {"program": program, "pid": pid, "message": rest} | ({"logsource": host} if host else {})
 
 
 def message_text(document: Document) -> str | None:

@@ -8,6 +8,7 @@ from backtrail_ingest.logs.artifacts.formats.dnsmasq import Queries
 from backtrail_ingest.logs.artifacts.formats.message import Message
 from backtrail_ingest.logs.artifacts.records import Record, SignIn
 from backtrail_ingest.logs.formats.values import each
+from backtrail_ingest.logs.unwrap.prefixes import without_colours
 
 Parser = Callable[[Message], Record | None]
 
@@ -26,6 +27,7 @@ HOST_PARSERS: dict[bytes, Parser] = {
 }
 FORGED = "a sign-in that an unprivileged process logged, and so may have forged"
 
+_ESCAPED_ENDINGS = (b"#015", b"#012", b"#000")  # as rsyslog shows what a relay left at the end
 _REPEATED = re.compile(rb"message repeated (\d{1,9}) times: \[ ?(.*?) ?\]", re.DOTALL)
 
 
@@ -47,6 +49,10 @@ def may_be_forged(record: Record, sender_uid: str | None) -> bool:
 def read_message(parsers: dict[bytes, Parser], message: Message) -> Record | None:
     """Returns what a known program's message says, or None if that is nothing for the graph."""
     parse = parsers[message.program]
+    if message.text.startswith(b"\x1b["):
+        message = message._replace(text=without_colours(message.text))
+    if message.text.endswith(_ESCAPED_ENDINGS):
+        message = message._replace(text=message.text[:-4])
     repeated = _REPEATED.fullmatch(message.text)
     if not repeated:
         return parse(message)

@@ -5,20 +5,23 @@ import re
 from backtrail_graph.model.text import decode_escaped
 from backtrail_ingest.logs.artifacts.formats.message import Message
 from backtrail_ingest.logs.artifacts.records import Boot, Record, SessionNumber, SignIn, SignOut
-from backtrail_ingest.logs.formats.values import address, identifier
+from backtrail_ingest.logs.formats.values import BadLineError, address, identifier
 
 # A client chooses its user name, and may put " from 192.0.2.1 port 22" in it. The true peer is the last one named
 # before the protocol; only a key's description, which begins with ": ", can follow that.
 _VERDICT = re.compile(
     rb"(?P<verdict>Accepted|Failed) (?P<method>\S+) for (?:(?:invalid|illegal) user )?(?P<account>.{0,300})"
-    rb" from (?P<peer>\S+) port (?P<port>\d{1,5})(?: ssh\d?)?(?:: (?P<key>\S+ \S+).*)?"
+    rb" from (?P<peer>\S+) port (?P<port>\d{1,5})(?: ssh\d?)?(?:: (?:(?P<key>\S+ \S+)|\S+).*| \[preauth\])?"
 )
 _SSHD_REFUSALS = tuple(
     re.compile(pattern)
     for pattern in (
         rb"(?:Invalid|Illegal) user (?P<account>.{0,300}) from (?P<peer>\S+)(?: port (?P<port>\d{1,5}))?",
-        rb"(?:Connection (?:closed|reset) by|Disconnected from|Disconnecting) authenticating user"
+        rb"(?:Connection (?:closed|reset) by|Disconnected from|Disconnecting) (?:authenticating|invalid) user"
         rb" (?P<account>\S+) (?P<peer>\S+) port (?P<port>\d{1,5})(?::.*)? \[preauth\]",
+        rb"error: maximum authentication attempts exceeded for (?:invalid user )?(?P<account>.{0,300})"
+        rb" from (?P<peer>\S+) port (?P<port>\d{1,5}) ssh\d \[preauth\]",
+        rb"(?P<account>)ROOT LOGIN REFUSED FROM (?P<peer>\S+)(?: port (?P<port>\d{1,5}))?(?: \[preauth\])?",
         rb"User (?P<account>\S+) from (?P<peer>\S+) not allowed because .*",
         rb"error: PAM: (?:Authentication failure|User not known to the underlying authentication module) for"
         rb" (?:illegal user )?(?P<account>.{0,300}) from (?P<peer>\S+)",
@@ -57,6 +60,8 @@ def sshd(message: Message) -> Record | None:
     for pattern in _SSHD_REFUSALS:
         if found := pattern.fullmatch(message.text):
             return _sign_in(message, found, failed=True, secondary=True)
+    if re.match(rb"Accepted \S+ for ", message.text):
+        raise BadLineError("sshd's report of a sign-in is cut short or of an unknown form")
     return _pam_session(message)
 
 
@@ -95,6 +100,8 @@ def _sign_in(message: Message, found: re.Match[bytes], *, failed: bool, secondar
     fields = found.groupdict()
     sign_in = SignIn(*message.place, message.program, message.pid, fields["account"] or b"")
     sign_in.failed, sign_in.secondary, sign_in.terminal = failed, secondary, fields.get("terminal")
+    if message.text.startswith(b"ROOT LOGIN REFUSED"):
+        sign_in.account = b"root"
     sign_in.uid = identifier(fields.get("uid"))
     if key := fields.get("key"):
         sign_in.key = decode_escaped(key).rstrip(",")

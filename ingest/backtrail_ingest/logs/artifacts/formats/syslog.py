@@ -13,12 +13,13 @@ from backtrail_ingest.logs.artifacts.formats.programs import (
     read_message,
     resolver_parsers,
 )
+from backtrail_ingest.logs.artifacts.records import UserSwitch
 from backtrail_ingest.logs.formats.base import Format, LogEvent, LogFile, Options
+from backtrail_ingest.logs.formats.syslog import first_sender
 from backtrail_ingest.logs.formats.values import BadLineError, Document, decimal_time, identifier, iso_time
 from backtrail_ingest.logs.report import Report
 from backtrail_ingest.logs.unwrap.fields import text_field
-
-MONTHS = (b"Jan", b"Feb", b"Mar", b"Apr", b"May", b"Jun", b"Jul", b"Aug", b"Sep", b"Oct", b"Nov", b"Dec")
+from backtrail_ingest.logs.unwrap.prefixes import ENGLISH_MONTHS
 
 _STAMP = rb"""(?:
     (?:(?P<year_first>\d{4})\ )?(?P<month>[A-Z][a-z]{2})\ +(?P<day>\d\d?)\ (?:(?P<year>\d{4})\ )?
@@ -38,11 +39,14 @@ _TRADITIONAL = re.compile(
 _RFC_5424 = re.compile(
     rb"(?:<\d{1,3}>)?1\ "
     + _STAMP
-    + rb"""\ (?P<host>\S+)\ (?P<tag>\S+)\ (?:(?P<pid>\d{1,9})|\S+)\ \S+
+    + rb"""\ (?P<host>\S+)\ (?P<tag>[^\s\[]+)(?:\[(?P<tag_pid>\d{1,9})\]:?)?\ (?:(?P<pid>\d{1,9})|\S+)\ \S+
     \ (?:-|(?:\[(?:[^\]\\]|\\.)*+\])++)\ *(?:\xef\xbb\xbf)?(?P<text>.*)""",
     re.VERBOSE | re.DOTALL,
 )
 _REPEATS = re.compile(_STAMP + rb"\ \S+\ (?:\S+:\ )?last\ message\ repeated\ (?P<count>\d{1,9})\ times?", re.VERBOSE)
+_LONGEST_COMMAND = 2**16
+_SINCE_BOOT = re.compile(rb"\[ *\d+\.\d{6}\] \S+ ([^\s:\[]+)(?:\[\d+\])?: ")
+_OWN_FILE_OF_SUDO = re.compile(_STAMP + rb"(?:\ (?P<year_last>\d{4}))?\ :\ (?P<text>.+?\ :\ .*)", re.VERBOSE)
 
 
 class Syslog(Format):
@@ -64,16 +68,19 @@ class Syslog(Format):
             self._add(again._replace(text=text))
             return True
         found = _TRADITIONAL.fullmatch(line) or _RFC_5424.fullmatch(line)
+        if not found and (undated := _SINCE_BOOT.match(line)) and program_name(undated[1]) in self._parsers:
+            raise BadLineError("a message has only the time since the boot; use `journalctl -o short-iso`")
         if not found or (program := program_name(found["tag"])) not in self._parsers:
             return False
-        named = decode_escaped(found["host"]) if found["host"] not in (None, b"-") else host
-        pid = int(found["pid"]) if found["pid"] else None
+        named = decode_escaped(first_sender(found["host"])) if found["host"] not in (None, b"-") else host
+        pid = identifier(found["pid"] or (found["tag_pid"] if found.re is _RFC_5424 else None))
         message = Message(self._time(found), named, f"{self.file}:{number}", program, pid, found["text"])
         self._previous = number, message
         self._add(message)
         return True
 
     def read_document(self, document: Document, number: int, host: str | None) -> bool:
+        document = parsed_syslog.with_program(document)
         program = program_name((text_field(document, *parsed_syslog.PROGRAMS) or "").encode(errors="replace"))
         if program not in self._parsers or (text := parsed_syslog.message_text(document)) is None:
             return False
@@ -101,11 +108,42 @@ class Syslog(Format):
             return iso_time((found["iso"] + (b"Z" if zone.isalpha() else zone)).decode()) + fraction
         if found["iso"]:
             return self.clock.local(*map(int, re.findall(rb"\d+", found["iso"]))) + fraction
-        if found["month"] not in MONTHS:
-            raise BadLineError("the month's name is not English")
-        year = found["year"] or found["year_first"]
-        date = int(year) if year else None, MONTHS.index(found["month"]) + 1, int(found["day"])
+        if found["month"] not in ENGLISH_MONTHS:
+            raise BadLineError("the month's name is of no known language; use `journalctl -o short-iso`")
+        year = found["year"] or found["year_first"] or (found["year_last"] if found.re is _OWN_FILE_OF_SUDO else None)
+        date = int(year) if year else None, ENGLISH_MONTHS.index(found["month"]) + 1, int(found["day"])
         return self.clock.local(*date, *map(int, found["time"].split(b":"))) + fraction
+
+
+class SudoLog(Syslog):
+    """The file that sudo writes itself if `logfile` is set. It wraps long lines, and indents what follows."""
+
+    name = "sudo"
+    title = "sudo's log"
+
+    _added: UserSwitch | None = None
+
+    def read_line(self, line: bytes, number: int, host: str | None) -> bool:
+        if self._previous and self._previous[0] == number - 1 and line.startswith(b"    "):
+            message = self._previous[1]._replace(text=self._previous[1].text + b" " + line.strip())
+        elif found := _OWN_FILE_OF_SUDO.fullmatch(line.rstrip()):
+            message, self._added = (
+                Message(self._time(found), host, f"{self.file}:{number}", b"sudo", None, found["text"]),
+                None,
+            )
+        else:
+            return False
+        self._previous = (number, message) if len(message.text) < _LONGEST_COMMAND else None
+        switch = read_message(self._parsers, message)
+        if isinstance(switch, UserSwitch) and self._added:
+            self._added.command = switch.command
+        elif isinstance(switch, UserSwitch):
+            self.entries.append(switch)
+            self._added = switch
+        return True
+
+    def read_document(self, document: Document, number: int, host: str | None) -> bool:
+        return False
 
 
 class Dnsmasq(Syslog):

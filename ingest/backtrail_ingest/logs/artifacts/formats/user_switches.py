@@ -6,9 +6,8 @@ from backtrail_graph.model.text import decode_escaped
 from backtrail_ingest.logs.artifacts.formats.message import Message
 from backtrail_ingest.logs.artifacts.records import NO_TERMINAL, Record, SignOut, UserSwitch
 
-_SUDO = re.compile(rb"(?P<user>\S+) : (?P<fields>.*?)COMMAND=(?P<command>.*)", re.DOTALL)
-_SUDO_REST = re.compile(rb"(\S+) : \(command continued\) (.*)", re.DOTALL)
-_SUDO_EXIT = re.compile(rb" ; EXIT=\d+$")  # `log_exit_status` logs each command again when it ends
+_SUDO = re.compile(rb"(?P<user>[^:]{1,256}?) : (?P<fields>(?:.*? ; )??)COMMAND=(?P<command>.*)", re.DOTALL)
+_SUDO_REST = re.compile(rb"([^:]{1,256}?) : \(command continued\) (.*)", re.DOTALL)
 _SUDO_FIELD = re.compile(rb"([A-Z]+)=(.*)", re.DOTALL)
 _OCTAL = re.compile(
     rb"#(0[0-3][0-7]|040|177)"
@@ -21,6 +20,8 @@ _SU = tuple(
         rb"(?:\+|(?P<failed>-)) (?P<terminal>\S+) (?P<user>[^\s:]+):(?P<account>\S+)",
         rb"(?:pam_unix\(\S+:session\): )?session opened for user (?P<account>[^\s(]+)\S*"
         rb" by (?P<user>[^\s(]*)\(uid=(?P<uid>\d+)\)",
+        rb"pam_unix\(su\S*:auth\): (?P<failed>authentication failure); logname=\S* uid=(?P<uid>\d+) euid=\d+"
+        rb" tty=(?P<terminal>\S*) ruser=(?P<user>\S*) rhost=\S* +user=(?P<account>\S+)",
     )
 )
 _DOAS = re.compile(rb"(?P<user>\S+) ran command (?P<command>.*) as (?P<account>\S+) from (?P<cwd>.*)")
@@ -38,7 +39,7 @@ def sudo(message: Message) -> Record | None:
             *message.place, b"sudo", message.pid, rest[1], b"", None, None, _unescaped(rest[2]), None, True
         )
     found = _SUDO.fullmatch(message.text)
-    if not found or _SUDO_EXIT.search(message.text):
+    if not found:
         return None
     parts = [part for part in found["fields"].split(b" ; ") if part.strip()]
     fields = {field[1]: field[2] for part in reversed(parts) if (field := _SUDO_FIELD.fullmatch(part))}

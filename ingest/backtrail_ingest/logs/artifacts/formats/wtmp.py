@@ -13,6 +13,7 @@ from backtrail_graph.model.text import decode_escaped
 from backtrail_ingest.logs.artifacts.records import Boot, SignIn, SignOut
 from backtrail_ingest.logs.formats.base import Format
 from backtrail_ingest.logs.formats.values import BadLineError, address, iso_time
+from backtrail_ingest.logs.unwrap.prefixes import ENGLISH_MONTHS
 
 # glibc's `struct utmp`. x86-64 and 32-bit machines have 32-bit times in it, and arm64 and s390x 64-bit ones.
 _LAYOUTS = tuple(
@@ -24,7 +25,8 @@ _EMPTY, _BOOT_TIME, _LOGIN_PROCESS, _USER_PROCESS, _DEAD_PROCESS, _ACCOUNTING = 
 _SAMPLE = 8  # records
 _UNPRINTABLE = re.compile(rb"[^ -~]|[\[\]]")
 _LINE = re.compile(
-    rb"\[(\d)\] \[(\d{1,10})\] \[[^\]]*\] \[([^\]]*)\] \[([^\]]*)\] \[([^\]]*)\] \[([^\]]*)\] \[(\d{4}-[\d:T,.+-]+)\]"
+    rb"\[(\d)\] \[(\d{1,10})\] \[[^\]]*\] \[([^\]]*)\] \[([^\]]*)\] \[([^\]]*)\] \[([^\]]*)\]"
+    rb" \[(\d{4}-[\d:T,.+-]+|[A-Z][a-z]{2} [A-Z][a-z]{2} [ \d]\d [\d:]{8} \d{4}[\w +-]*)\]"
 )
 _MALFORMED = b"[?] a record that is malformed or cut short"
 _DISPLAY = re.compile(r":\d.*|tmux\(.*|login screen|.*:S\.\d+")  # of a terminal that a local program opened
@@ -60,7 +62,7 @@ class Wtmp(Format):
             return False
         kind, pid = int(found[1]), int(found[2]) or None
         account, terminal, peer_name, peer, stamp = (field.strip() for field in found.groups()[2:])
-        place = iso_time(stamp.decode()), host, f"{self.file}:{number}"
+        place = self._time(stamp), host, f"{self.file}:{number}"
         # In wtmp, getty's records have the type of a failure and the account LOGIN.
         failed = "btmp" in self.file or (kind == _LOGIN_PROCESS and account not in (b"LOGIN", b""))
         if kind == _EMPTY and not place[0]:
@@ -73,9 +75,17 @@ class Wtmp(Format):
             sign_in = SignIn(*place, b"sshd" if name else b"login", pid, account, failed=failed, secondary=not failed)
             sign_in.peer = address(name) or (address(peer.decode()) if name and peer != b"0.0.0.0" else None)
             sign_in.peer_name = None if sign_in.peer else name or None
-            sign_in.terminal = None if terminal.startswith(b"ssh:") else terminal or None
+            sign_in.terminal = None if terminal.partition(b":")[0] == b"ssh" else terminal or None
             self.entries.append(sign_in)
         return True
+
+    def _time(self, stamp: bytes) -> int:
+        """Before util-linux 2.28, utmpdump printed local times."""
+        if stamp[:1].isdigit():
+            return iso_time(stamp.decode())
+        _, month, day, time, year, *zone = stamp.decode().split()
+        wall = iso_time(f"{year}-{ENGLISH_MONTHS.index(month.encode()) + 1:02}-{int(day):02}T{time}")
+        return wall if zone in (["UTC"], ["GMT"]) else self.clock.from_wall(wall)
 
 
 def is_binary(head: bytes, path: str) -> bool:
@@ -98,6 +108,22 @@ def _layout_of(head: bytes) -> Struct | None:
         if sample and all(entry.is_sound and entry.type and entry.seconds for entry in sample):
             return layout
     return None
+
+
+def boot_line(micros: int) -> bytes:
+    return _line_at(micros, _BOOT_TIME, b"~", b"reboot", b"")
+
+
+def session_lines(login: int, logout: int | None, terminal: bytes, account: bytes, peer: bytes) -> Iterator[bytes]:
+    """Yields the records that wtmp would have of a session. Its times are in microseconds."""
+    yield _line_at(login, _USER_PROCESS, terminal, account, peer)
+    if logout:
+        yield _line_at(logout, _DEAD_PROCESS, terminal, b"", b"")
+
+
+def _line_at(micros: int, kind: int, terminal: bytes, account: bytes, peer: bytes) -> bytes:
+    entry = _Entry(kind, 0, terminal, b"", account, peer, *divmod(micros, 10**6), bytes(16))
+    return _dumped(entry) if entry.is_sound else _MALFORMED
 
 
 def _dumped(entry: _Entry) -> bytes:

@@ -43,6 +43,7 @@ class Zeek(Format):
     of_network = True
 
     _columns: Sequence[str] | None = None  # until a header names them
+    _is_other_kind = False
 
     def read_line(self, line: bytes, number: int, host: str | None) -> bool:
         if b"\t" not in line:
@@ -50,7 +51,10 @@ class Zeek(Format):
         values = decode_escaped(line).strip().split("\t")
         if values[0] == "#fields":
             self._columns = values[1:] if _is_wanted(dict.fromkeys(values)) else ()
+            self._is_other_kind = not self._columns and values[1:2] == ["ts"] and "note" not in values
             return bool(self._columns)
+        if self._is_other_kind and not values[0].startswith("#"):
+            raise BadLineError("a Zeek log of another kind; conn.log, dns.log and notice.log are read")
         columns = _usual_columns(values) if self._columns is None else self._columns
         if not columns or values[0].startswith("#"):
             return False

@@ -1,5 +1,6 @@
 """Replays what users did on one host: their sign-ins, their uses of sudo and su, and their changes to accounts."""
 
+import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 
@@ -33,6 +34,8 @@ from backtrail_ingest.stream.events import Object
 
 _PROMPT = 300 * SECOND  # sudo logs a command once it has the password, for which it waits this long
 _LISTING = b"list"  # what sudo logs as the command of `sudo -l`
+_EXIT = re.compile(rb"(?: ; SIGNAL=\w+)? ; EXIT=\d+\Z")
+_MOST_RUNNING = 10_000
 _SETTLED = 1_000  # nanoseconds, within which a logged command has all its flows
 _COMMAND = 60 * SECOND  # a command under sudo is taken for the cause of what root does for this long
 
@@ -52,7 +55,7 @@ class Activity:
     def replay(self, records: Iterable[Record], sessions: list[Session], end: int) -> None:
         """Adds the records, which are in the order of time. `end` is the last time of which anything is known."""
         waiting = deque(sorted(sessions, key=lambda session: session.sign_in.time))
-        for record in _merged_switches(_without_copies(records)):
+        for record in _without_exits(_merged_switches(_without_copies(records))):
             while waiting and waiting[0].sign_in.time < record.time + SECOND:
                 self._sign_in(waiting.popleft())
             match record:
@@ -256,3 +259,17 @@ def _merged_switches(records: Iterable[Record]) -> Iterator[Record]:
             switches[key] = record
         held.append(record)
     yield from held
+
+
+def _without_exits(records: Iterable[Record]) -> Iterator[Record]:
+    """Leaves out the line with which sudo may report a command's end. A command's own arguments can look like one."""
+    begun: dict[tuple[bytes | None, bytes], None] = {}
+    for record in records:
+        if isinstance(record, UserSwitch) and record.command:
+            command = _EXIT.sub(b"", record.command)
+            if command != record.command and (record.user, command) in begun:
+                continue
+            begun[record.user, record.command] = None
+            if len(begun) > _MOST_RUNNING:
+                del begun[next(iter(begun))]
+        yield record

@@ -1,5 +1,6 @@
 """Merges what several logs say of each sign-in, and ties it to the connection and the process that a sensor saw."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -64,12 +65,13 @@ def _reported_again(sessions: list[Session], record: SignIn) -> Session | None:
     recent = [it for it in sessions if record.time - it.sign_in.time <= _SETUP and same_peer(it)]
     if same_pid := [it for it in recent if record.pid in it.pids and record.pid is not None]:
         return same_pid[-1]
-    if not (record.secondary and record.terminal):
+    if not record.secondary or not (record.terminal or record.pid is None):
         return None
-    # wtmp has the pid of sshd's child.
+    # wtmp has the pid of sshd's child, and wtmpdb has none.
     is_remote = record.program != b"login"
     waiting = [it for it in recent if not it.terminals and is_remote == (it.sign_in.program != b"login")]
-    earlier = [it for it in waiting if (it.sign_in.pid or 0) <= (record.pid or 0) and it.sign_in.time <= record.time]
+    pid = record.pid or sys.maxsize
+    earlier = [it for it in waiting if (it.sign_in.pid or 0) <= pid and it.sign_in.time <= record.time]
     return next(reversed(earlier or waiting), None)
 
 
