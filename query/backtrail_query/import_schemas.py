@@ -63,9 +63,8 @@ class DatasetList(BaseModel):
 def import_view(dataset: str, report: Report) -> ImportView:
     first, last = (format_time(time) if report.last else None for time in (report.first, report.last))
     skipped = [vars(entry) for entry in report.skipped.values()]
-    return ImportView.model_validate(
-        vars(report) | {"dataset": dataset, "first": first, "last": last, "skipped": skipped}
-    )
+    own = {"dataset": dataset, "first": first, "last": last, "skipped": skipped, "blind": report.blind_spots}
+    return ImportView.model_validate(vars(report) | own)
 
 
 def dataset_list(store: Store) -> DatasetList:

@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 
 from backtrail_graph.hosts import Host, load_hosts
 from backtrail_graph.integrity.reputation import file_reputations
+from backtrail_graph.model.blind_spots import with_sources
 from backtrail_graph.model.five_tuple import own_tuple
 from backtrail_graph.model.text import decode_escaped, short_name
 from backtrail_graph.model.times import format_time
@@ -149,9 +150,9 @@ def _unlogged(host: Host) -> list[Gap]:
     collected = [run for run in host.runs if run.writer.source == "collector"]
     logs = (run for run in host.runs if not any(it.first <= run.first and run.last <= it.last for it in collected))
     return [
-        Gap(host=host.id, reason="not_logged", count=0, first=run.first, last=run.last, message=note)
+        Gap(host=host.id, reason="not_logged", count=0, first=run.first, last=run.last, message=message)
         for run in logs
-        for note in run.blind
+        for message in (with_sources(note, [run.writer.source]) for note in run.blind)
     ]
 
 

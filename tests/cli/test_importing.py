@@ -37,8 +37,8 @@ def test_an_import_says_what_it_read_skipped_and_cannot_show(backtrail, tmp_path
         assert words in said
     assert "\x1b" not in said
     trace = backtrail.json("trace", "backward", "pid:201", "--all")
-    assert "no network calls were logged (audit)" in [
-        o["message"] for o in trace["omitted"] if o["reason"] == "not_logged"
+    assert ("no network calls were logged", "audit") in [
+        (o["message"], o["source"]) for o in trace["omitted"] if o["reason"] == "not_logged"
     ]
     assert "not a record of a known format" in backtrail("import", path, "--strict", status=2).stderr
 

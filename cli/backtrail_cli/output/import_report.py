@@ -2,7 +2,6 @@
 
 import sys
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -70,12 +69,8 @@ def print_report(report: Report, destination: str) -> None:
         say(f"  {skipped.count:,}: {skipped.reason} ({_places(skipped.examples)}{more_places})")
     if report.blind or report.lost:
         say("Cannot show")
-    sources: defaultdict[str, list[str]] = defaultdict(list)
-    for note in report.blind:
-        sentence, bracket, source = note.rpartition(" (")
-        sources[sentence if bracket else note] += [source.removesuffix(")")] if bracket else []
-    for sentence, names in sources.items():
-        say(f"  {sentence} ({', '.join(names)})" if names else f"  {sentence}")
+    for sentence in report.blind_spots:
+        say(f"  {sentence}")
     if report.lost:
         say(f"  the source lost or left out {_count(report.lost, 'event')}")
     for message in report.warnings:

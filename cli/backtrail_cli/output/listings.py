@@ -6,6 +6,7 @@ from itertools import groupby
 from rich.text import Text
 
 from backtrail_cli.output.labels import clock, label
+from backtrail_graph.model.blind_spots import with_sources
 from backtrail_graph.model.text import escape_controls
 from backtrail_query.schemas import HopCounts, NodeList, OmittedView, PrevalenceView, Subgraph
 
@@ -73,4 +74,4 @@ def _origin(it: OmittedView) -> str:
 def _caveat(it: OmittedView, *, dated: bool) -> str:
     count = f" [{it.count:,}]" if it.count else ""
     span = f" ({clock(it.first) or 'the beginning'} to {clock(it.last) or 'now'})" if it.first or it.last else ""
-    return f"{it.message}{count}{span * dated}"
+    return f"{with_sources(it.message, [it.source])}{count}{span * dated}"

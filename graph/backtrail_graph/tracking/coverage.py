@@ -77,7 +77,8 @@ def _not_logged(host: Host, story: Period) -> Iterator[Omission]:
     for (source, note), own in lacking.items():
         period = min(run.first for run in own), max(run.last for run in own)
         alone = source == "collector" or all(len(run.blind) == 1 for run in runs)
-        yield Omission("not_logged", 0, note, host.id, *period, source, minor=not (alone or note.startswith(GRAVE)))
+        said = note.removesuffix(f" ({source})")  # as the last release stored it
+        yield Omission("not_logged", 0, said, host.id, *period, source, minor=not (alone or note.startswith(GRAVE)))
 
 
 def holes(host: Host) -> Iterator[Gap]:

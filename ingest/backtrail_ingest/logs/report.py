@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from backtrail_graph.integrity.metadata_store import MetadataStore
+from backtrail_graph.model.blind_spots import with_sources
 from backtrail_graph.model.types import TIME_MAX
 
 REPORTS = "import reports"
@@ -39,8 +40,12 @@ class Report:
     formats: list[str] = field(default_factory=list)
     hosts: list[str] = field(default_factory=list)
     skipped: dict[str, Skipped] = field(default_factory=dict)
-    blind: list[str] = field(default_factory=list)
+    blind: dict[str, list[str]] = field(default_factory=dict)  # the kinds of log that have each blind spot
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def blind_spots(self) -> list[str]:
+        return [with_sources(note, sources) for note, sources in self.blind.items()]
 
     def skip(self, reason: str, where: str) -> None:
         skipped = self.skipped.get(reason) or self._skipped(reason)

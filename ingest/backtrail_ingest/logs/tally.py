@@ -30,7 +30,7 @@ class Tally:
             report.hosts.append(name)
         self.widen(envelope.host.hex(), envelope.base, envelope.until)
         for note in envelope.blind:
-            add_once(report.blind, note)
+            add_once(report.blind.setdefault(note, []), envelope.source)
         report.lost += sum(loss.count for loss in envelope.lost)
 
     def widen(self, host: str, first: int, last: int) -> None:

@@ -93,7 +93,7 @@ def test_a_limit_that_two_logs_share_is_given_once(backtrail):
         case = api.ok("POST", "cases", {"title": "Two logs", "evidence": {"query": {"select": "file:/tmp/x"}}})
         contents = contents_of_case(api.database, case["id"])
     contents.evidence[0].trace.omitted += [
-        OmittedView(reason="not_logged", count=0, host="web1", message=f"no forks were logged ({source})")
+        OmittedView(reason="not_logged", count=0, host="web1", message="no forks were logged", source=source)
         for source in ("sysmon", "audit")
     ]
     texts = [caveat.text for caveat in caveats(Story(contents))]

@@ -228,7 +228,7 @@ class _Boot:
         self._reducer.forget()
 
     def flush(self, *, blind: bool, final: bool = False) -> None:
-        batcher, source = self.batcher, self.batcher.envelope.source
-        batcher.envelope.blind = [f"{note} ({source})" for note in self._coverage.blind_spots()] if blind else []
+        batcher = self.batcher
+        batcher.envelope.blind = list(self._coverage.blind_spots()) if blind else []
         batcher.envelope.addresses = self._coverage.addresses()
         batcher.flush(final=final)

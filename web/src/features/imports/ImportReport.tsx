@@ -5,7 +5,6 @@ import type { ImportStatus, ImportView } from "@/api/schema";
 import { useQuickChange } from "@/api/useChange";
 import { IncidentTable } from "@/features/incidents/IncidentTable";
 import { useCan } from "@/features/session/session";
-import { groupBy } from "@/lib/groupBy";
 import { label, plural } from "@/lib/text";
 import { Facts } from "@/ui/Facts";
 import { ErrorNotice, Loaded } from "@/ui/states";
@@ -43,15 +42,6 @@ function list(items: string[]) {
   return items.length > 0 && <Prose>{items.join("\n")}</Prose>;
 }
 
-/** Gives each limit once, with all the sources that have it: "no forks were logged (audit, sysmon)". */
-function merged(limits: string[]): string[] {
-  const parts = limits.map((limit) => /^(.*) \(([\w-]+)\)$/s.exec(limit)?.slice(1) ?? [limit]);
-  return [...groupBy(parts, ([text = ""]) => text)].map(([text, alike]) => {
-    const sources = alike.flatMap(([, source]) => source ?? []);
-    return sources.length ? `${text} (${sources.join(", ")})` : text;
-  });
-}
-
 function Summary({ report }: { report: ImportView }) {
   const { formats, hosts, files, earlier_files, lines, events, flows, alerts, lost, rejected, first, last } = report;
   const read = [plural(files, "file"), lines && plural(lines, "line"), plural(events, "event"), plural(flows, "flow")];
@@ -75,7 +65,7 @@ function Summary({ report }: { report: ImportView }) {
               <span className="mono muted">{list(examples)}</span>
             </div>
           )),
-        "Cannot show": list(merged(report.blind)),
+        "Cannot show": list(report.blind),
         Warnings: list(report.warnings),
       }}
     />

@@ -27,14 +27,14 @@ export function Omissions({ omitted }: { omitted: OmittedView[] }) {
     >
       {omitted
         .toSorted((a, b) => Number(a.minor ?? 0) - Number(b.minor ?? 0))
-        .map(({ reason, count, message, host, first, last, minor }, index) => (
+        .map(({ reason, count, message, host, first, last, minor, source }, index) => (
           <tr key={index}>
             <td>
               <Badge tone={minor ? "neutral" : toneOf(reason)}>{nameOf(reason)}</Badge>
             </td>
             <td>{count > 0 && count.toLocaleString("en-US")}</td>
             <td>
-              <Text>{message}</Text>
+              <Text>{source && source !== "collector" ? `${message} (${source})` : message}</Text>
             </td>
             <td>
               <Text>{host}</Text>
