@@ -1,6 +1,6 @@
 """Times `backtrail import` against `ausearch -i` on the same raw audit logs.
 
-Usage: python -m bench.logs [--megabytes 60] [--runs 3] [--rules NAME] [--bundle] [LOG...]
+Usage: python -m bench.logs [--megabytes 60] [--runs 3] [--rules NAME] [--bundle | --pieces] [LOG...]
 """
 
 import argparse
@@ -18,34 +18,40 @@ from typing import NamedTuple
 
 from bench.logs.workload import RULES, write_log
 
+_PIECES = 8
+
 
 class Cost(NamedTuple):
     seconds: float
     cpu: float
     own_cpu: float  # without its children's
-    megabytes: float  # the peaks of the process and its children, added up
+    megabytes: float  # the most that the process and its children held together
 
 
-def _watch_memory(pid: int, peaks: dict[int, int]) -> None:
-    with suppress(OSError, IndexError):
-        while True:
-            for member in [pid, *map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]:
-                peaks[member] = int(Path(f"/proc/{member}/status").read_text().split("VmHWM:")[1].split()[0])
-            time.sleep(0.1)
+def _watch_memory(pid: int, totals: list[int]) -> None:
+    """Adds up the kernel's high-water marks of the processes that live at one time, so that no peak is missed."""
+    while Path(f"/proc/{pid}").exists():
+        with suppress(OSError, IndexError):
+            members = [pid, *map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]
+            marks = (Path(f"/proc/{member}/status").read_text().split("VmHWM:")[1].split()[0] for member in members)
+            totals.append(sum(map(int, marks)))
+        time.sleep(0.1)
 
 
 def cost_of(*command: str | Path) -> Cost:
     started = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    peaks: dict[int, int] = {}
-    threading.Thread(target=_watch_memory, args=(process.pid, peaks), daemon=True).start()
+    totals: list[int] = []
+    threading.Thread(target=_watch_memory, args=(process.pid, totals), daemon=True).start()
     os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
     ticks = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{command[0]} failed")
     own = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
-    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, own, sum(peaks.values()) * 1024 / 1e6)
+    return Cost(
+        time.perf_counter() - started, usage.ru_utime + usage.ru_stime, own, max(totals, default=0) * 1024 / 1e6
+    )
 
 
 def compare(title: str, log: Path, data: Path, runs: int) -> None:
@@ -64,15 +70,25 @@ def compare(title: str, log: Path, data: Path, runs: int) -> None:
     )
 
 
-def bundle(megabytes: float, scratch: Path) -> None:
-    """Reports the memory that a tarball of one large log takes."""
+def bundle(rules: str, megabytes: float, scratch: Path) -> None:
+    """Reports the memory that a tarball of one large log takes, with detections."""
     log, packed = scratch / "audit.log", scratch / "var-log.tar.gz"
-    write_log(log, RULES["all calls"], megabytes)
+    write_log(log, RULES[rules], megabytes)
     with tarfile.open(packed, "w:gz", compresslevel=1) as archive:
         archive.add(log, "var/log/audit/audit.log")
     log.unlink()
-    cost = cost_of(sys.executable, "-m", "backtrail_cli", "import", "--no-detect", packed, "--data", scratch / "data")
-    print(f"a bundle of {megabytes:.0f} MB: {cost.seconds:.0f} s (CPU {cost.cpu:.0f}), memory {cost.megabytes:.0f} MB")
+    cost = cost_of(sys.executable, "-m", "backtrail_cli", "import", packed, "--data", scratch / rules)
+    print(f"{rules}, {megabytes:.0f} MB: {cost.seconds:.0f} s (CPU {cost.cpu:.0f}), memory {cost.megabytes:.0f} MB")
+
+
+def pieces(rules: str, megabytes: float, scratch: Path) -> None:
+    """Reports what each file of a log costs, when they are imported one by one from the oldest."""
+    write_log(log := scratch / "whole", RULES[rules], megabytes)
+    subprocess.run(["split", "--number", f"l/{_PIECES}", log, scratch / f"{rules} "], check=True)
+    command = sys.executable, "-m", "backtrail_cli", "import", "--no-detect", "--host", "web1"
+    costs = [cost_of(*command, piece, "--data", scratch / rules).cpu for piece in sorted(scratch.glob(f"{rules} *"))]
+    whole = cost_of(*command, log, "--data", scratch / f"{rules}, whole").cpu
+    print(f"{rules}, seconds of CPU: {', '.join(f'{it:.1f}' for it in costs)}; the whole log at once {whole:.1f}")
 
 
 def main() -> None:
@@ -82,10 +98,12 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--rules", choices=RULES, action="append")
     parser.add_argument("--bundle", action="store_true", help="import one tarball of that size, for its memory")
+    parser.add_argument("--pieces", action="store_true", help=f"import {_PIECES} files of that size in all, one by one")
     arguments = parser.parse_args()
     with TemporaryDirectory() as scratch:
-        if arguments.bundle:
-            bundle(arguments.megabytes, Path(scratch))
+        if arguments.bundle or arguments.pieces:
+            for rules in arguments.rules or RULES:
+                (bundle if arguments.bundle else pieces)(rules, arguments.megabytes, Path(scratch))
             return
         data, generated = Path(scratch, "data"), Path(scratch, "audit.log")
         for log in arguments.logs:

@@ -5,7 +5,7 @@ It reads the graph and not the batches, so its result does not depend on the ord
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import chain
+from itertools import chain, islice
 
 from backtrail_detect import storage
 from backtrail_detect.events.event import INFLOWS, START, Event, events_of
@@ -18,10 +18,10 @@ from backtrail_detect.rules.conditions import Rule
 from backtrail_detect.rules.matcher import Matcher
 from backtrail_graph.hosts import load_hosts
 from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Kind, Node
-from backtrail_graph.store import Match, Scan, Store, Window
+from backtrail_graph.store import Scan, Store, Window
 from backtrail_graph.tracking.reader import Reader
 
-_PROCESSES_IN_A_SCAN = 500_000
+_PROCESSES_IN_A_SCAN = 100_000
 _PROCESSES_IN_A_ROUND = 2_000
 _PLENTIFUL = frozenset({"read", "receive", "send"})  # most of a graph's edges, which rules want of few processes
 
@@ -72,8 +72,8 @@ def _examine(store: Store, matcher: Matcher, recorder: Recorder, host: str, sinc
 def _rounds(store: Store, kinds: frozenset[str], wanted: _Wanted, host: str, since: int) -> Iterator[Iterator[Event]]:
     """Yields the events of some processes at a time, each round with caches of its own, which bounds the memory."""
     ids = _processes(store, host, since)
-    for start in range(0, len(ids), _PROCESSES_IN_A_ROUND):
-        processes, own = Processes(Reader(store)), ids[start : start + _PROCESSES_IN_A_ROUND]
+    while own := list(islice(ids, _PROCESSES_IN_A_ROUND)):
+        processes = Processes(Reader(store))
         processes.load(set(own))
         nodes = processes.reader.load(own)
         starts = [node for node in nodes if node.first_seen >= since and START in kinds]
@@ -91,15 +91,15 @@ def _any(_process: Process, _op: str) -> bool:
     return True
 
 
-def _processes(store: Store, host: str, since: int) -> list[str]:
-    """Returns the ids of the host's processes that were active since then, those that ended first coming first."""
-    found: list[Match] = []
-    while len(found) % _PROCESSES_IN_A_SCAN == 0 and (not found or found[-1].last_seen >= since):
-        page = store.scan(Scan(Kind.PROCESS), _PROCESSES_IN_A_SCAN, hosts=[host], after=found[-1] if found else None)
-        if not page:
+def _processes(store: Store, host: str, since: int) -> Iterator[str]:
+    """Yields the ids of the host's processes that were active since then, those that ended first coming first."""
+    pages, last = [], None
+    while page := store.scan(Scan(Kind.PROCESS), _PROCESSES_IN_A_SCAN, hosts=[host], after=last):
+        pages.append(" ".join(match.id for match in reversed(page) if match.last_seen >= since))  # a seventh the size
+        last = page[-1]
+        if len(page) < _PROCESSES_IN_A_SCAN or last.last_seen < since:
             break
-        found += page
-    return [match.id for match in reversed(found) if match.last_seen >= since]
+    return chain.from_iterable(map(str.split, reversed(pages)))
 
 
 def _edges(reader: Reader, nodes: list[Node], ops: frozenset[str], since: int) -> list[Edge]:

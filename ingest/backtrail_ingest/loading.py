@@ -24,6 +24,12 @@ def collect_garbage_rarely() -> None:
     gc.set_threshold(100_000, 50, 100)
 
 
+def collect_garbage_again() -> None:
+    """Ends a long load: a replay's state is full of cycles, and so is all that detections read."""
+    gc.collect()
+    gc.set_threshold(20_000, 2, 2)
+
+
 class Loader:
     """Gathers small batches into transactions. Call `flush` at the end."""
 

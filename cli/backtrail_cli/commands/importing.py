@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack
 from datetime import datetime, tzinfo
 from functools import partial
 from ipaddress import ip_network
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from backtrail_ingest.logs.formats.base import Options
     from backtrail_ingest.logs.report import Report
     from backtrail_ingest.logs.run import ImportJob
+    from backtrail_ingest.logs.tally import Spans
 
 _LONG_IMPORT = 2**18  # bytes, perhaps compressed, from which a second process pays
 
@@ -141,12 +142,8 @@ def _import(
             report = job.into_stream(producer.add)
             producer.flush()
             return report
-        if detect:
-            from backtrail_detect.review import review_spans
-
-            job.detect = review_spans
         job.take_alerts = partial(_store_alerts, data)
-        return _load(job, opener, name)
+        return _load(job, opener, name, detect=detect)
 
 
 def _store_alerts(data: Path, alerts: "Iterator[SensorAlert]", zone: tzinfo | None, report: "Report") -> None:
@@ -157,12 +154,23 @@ def _store_alerts(data: Path, alerts: "Iterator[SensorAlert]", zone: tzinfo | No
         store_imported(database, alerts, zone, report)
 
 
-def _load(job: "ImportJob", opener: "Callable[[], Store]", dataset: str) -> "Report":
+def _load(job: "ImportJob", opener: "Callable[[], Store]", dataset: str, *, detect: bool) -> "Report":
+    from backtrail_ingest.loading import collect_garbage_again
     from backtrail_ingest.logs.background import BackgroundLoader
 
+    def review(store: "Store", spans: "Spans") -> None:
+        from backtrail_detect.review import review_spans
+
+        writing.close()  # which frees the second process's memory
+        collect_garbage_again()
+        review_spans(store, spans)
+
+    job.detect = review if detect else None
     size = sum(source.size if source.path and source.path.is_file() else _LONG_IMPORT for source in job.sources)
-    with BackgroundLoader(opener) if size >= _LONG_IMPORT else nullcontext() as background, opener() as store:
-        return job.into_store(store, dataset, background)
+    with ExitStack() as writing:
+        background = writing.enter_context(BackgroundLoader(opener)) if size >= _LONG_IMPORT else None
+        with opener() as store:
+            return job.into_store(store, dataset, background)
 
 
 def _follow(

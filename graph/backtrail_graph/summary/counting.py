@@ -2,7 +2,7 @@
 
 import re
 import stat
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -137,17 +137,6 @@ class TallyCounter:
         self._actors: dict[str, _Actor] = {}
         self._once: set[tuple[Topic, str]] = set()
         self._seen: dict[tuple[Any, ...], _Seen] = {}  # by topic, bucket, host, subject, actor and run
-        self._handlers = {
-            **dict.fromkeys(_CHANGES, self._change),
-            **dict.fromkeys(SIGN_INS, self._sign_in),
-            **dict.fromkeys(("connect", "send"), self._outbound),
-            **dict.fromkeys(("load", "read"), self._run),
-            "accept": self._inbound,
-            "fork": self._fork,
-            "exec": self._exec,
-            "setuid": self._setuid,
-            "refused": self._refusal,
-        }
 
     def add(self, updates: Sequence[Update], described: Mapping[str, Node]) -> None:
         """Counts the updates' flows. `described` holds what the updates say of their nodes."""
@@ -160,7 +149,7 @@ class TallyCounter:
         for update, some in zip(updates, counted, strict=True):
             self._update = update
             for edge in some:
-                self._handlers[edge.op](edge, nodes[edge.source], nodes[edge.target])
+                _HANDLERS[edge.op](self, edge, nodes[edge.source], nodes[edge.target])
 
     def tallies(self) -> list[Tally]:
         found = dict(self._seen)
@@ -283,3 +272,17 @@ class TallyCounter:
         before = len(self._once)
         self._once.add((topic, about if isinstance(about, str) else about.id))
         return len(self._once) > before
+
+
+# Bound methods would make a cycle, and keep each transaction's nodes until the next collection of garbage.
+_HANDLERS: dict[str, Callable[[TallyCounter, Edge, Node, Node], None]] = {
+    **dict.fromkeys(_CHANGES, TallyCounter._change),
+    **dict.fromkeys(SIGN_INS, TallyCounter._sign_in),
+    **dict.fromkeys(("connect", "send"), TallyCounter._outbound),
+    **dict.fromkeys(("load", "read"), TallyCounter._run),
+    "accept": TallyCounter._inbound,
+    "fork": TallyCounter._fork,
+    "exec": TallyCounter._exec,
+    "setuid": TallyCounter._setuid,
+    "refused": TallyCounter._refusal,
+}

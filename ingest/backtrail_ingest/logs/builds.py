@@ -53,7 +53,7 @@ class Builder:
 
     def __init__(self, store: Store | None, sink: Sink, tally: Tally, progress: Progress, scratch: IO[bytes]) -> None:
         self._store, self._sink, self._tally, self._progress, self._scratch = store, sink, tally, progress, scratch
-        self._spool = Spool(scratch)
+        self.spool = Spool(scratch)
         self._files: dict[SourceFile, ParsedFile] = {}
         self._replayed: set[str] = set()  # the hosts of which a sensor has been replayed
         self._resumed: dict[SensorLog, ResumedLog] = {}
@@ -73,7 +73,7 @@ class Builder:
     def _open(self, file: SourceFile, text: Callable[[], Blocks] | None = None) -> ParsedFile:
         if file not in self._files:
             text = text or partial(self._text_of, file)
-            self._files[file] = ParsedFile(file, first_clock(file), text, self._spool, self._progress.advance)
+            self._files[file] = ParsedFile(file, first_clock(file), text, self.spool, self._progress.advance)
         return self._files[file]
 
     def parsed_part(self, log: Log) -> ParsedPart:

@@ -22,7 +22,7 @@ from backtrail_ingest.logs.unwrap.streams import Blocks
 
 MOST_HOSTS = 10_000
 
-_SORTED_TOGETHER = 50_000  # events
+_SORTED_TOGETHER = 20_000  # events
 
 
 @dataclass(eq=False)

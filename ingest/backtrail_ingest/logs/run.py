@@ -150,6 +150,8 @@ class _Import:
         self._report.earlier_files = len(set(replayed) - set(new))
         for staged in texts:
             parsed = self._builder.parse(staged.file)
+            if staged.file.path.endswith(".tailed"):
+                self._report.warn(f"sos kept only the end of {staged.file.label}; `sos report --all-logs` keeps all")
             self._report.absorb(parsed.report)
             if parsed.alerts:
                 self._pass_on((alert for block in parsed.alerts for alert in block.load()), parsed.clock.zone)
@@ -168,6 +170,7 @@ class _Import:
         staging, logs = self._staging, []
         labels = {file.label: file.text for file in known if not self._is_superseded(file)}
         self._progress.begin("parsing", staging.text_size)
+        self._builder.spool.expect(staging.text_size)
         for staged in staging.texts:
             file = staged.file
             names = _labels(file.path) if self._store else iter([sent_label(file.path, sent_id(file.text))])

@@ -15,6 +15,7 @@ BY_SERIAL: Callable[[Any], int] = attrgetter("serial")
 EVENTS_IN_MEMORY = 50_000
 
 _BLOCK = 1024  # events
+_MUCH_TEXT = 2**27
 _VERY_MANY = 4  # times as many as are held
 
 
@@ -53,6 +54,11 @@ class Spool:
         self._scratch = scratch
         self._room = EVENTS_IN_MEMORY
         self._held: list[_Events] = []
+
+    def expect(self, text_size: int) -> None:
+        """Holds nothing if this much text is to come, since memory that was once used is seldom given back."""
+        if text_size > _MUCH_TEXT:
+            self._room = 0
 
     def put(self, events: list[LogEvent], key: Callable[[Any], int]) -> Iterator[Block]:
         events.sort(key=key)

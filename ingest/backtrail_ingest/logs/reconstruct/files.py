@@ -5,6 +5,7 @@ import re
 import stat
 from collections.abc import Iterator
 from itertools import islice
+from typing import TypeVar
 
 from backtrail_graph.model.types import SECOND, Facts
 from backtrail_ingest.logs.calls import AT_FDCWD, O_CREAT, O_EXCL, O_TRUNC, Action, Call, FileRef
@@ -20,9 +21,10 @@ _OWN_PROC = re.compile(rb"^/proc/(?:self|thread-self)(?=/)")
 _UNUSUAL = re.compile(rb"/(?:[./]|\Z|proc/)")
 _VOLATILE = (b"/proc/", b"/sys/", b"/dev/", b"/run/", b"/var/run/")
 _MERGED = (b"/bin/", b"/sbin/", b"/lib", b"/usr/bin/", b"/usr/sbin/", b"/usr/lib")
-_MAX_FILES = 150_000
+_MAX_FILES = 80_000
 _SAME_COMMAND = 10 * SECOND
 
+Name = TypeVar("Name")
 ScopedPath = tuple[object, bytes]  # a path, with the container or, if it is relative, the process in which it holds
 
 
@@ -261,7 +263,7 @@ class Files:
 
     def remove_as_stated(self, process: Process, file: File, path: bytes, at: int) -> None:
         self.remove(process, file, path, at)
-        if len(self._said_removed) > _MAX_FILES:
+        if len(self._said_removed) > _MAX_FILES // 8:
             self._said_removed.clear()
         if file.inode:
             self._said_removed[_scoped(process, path)] = file
@@ -282,12 +284,20 @@ class Files:
             self._list_in_folders(moved)
 
     def _forget_oldest(self) -> None:
-        self._by_path = dict(islice(self._by_path.items(), len(self._by_path) // 4, None))
-        self._by_inode = dict(islice(self._by_inode.items(), len(self._by_inode) // 4, None))
+        self._by_path, self._by_inode = _thinned(self._by_path), _thinned(self._by_inode)
         self._coverage.evicted = True
         self._folders = {}
         for _, path in self._by_path:
             self._list_in_folders(path)
+
+
+def _thinned(files: dict[Name, File]) -> dict[Name, File]:
+    """Drops an old quarter of a full table. Files that the log never changed go first, since no path is lost there."""
+    if len(files) < _MAX_FILES * 3 // 4:
+        return files
+    older = sorted(islice(files, len(files) * 3 // 4), key=lambda it: bool(files[it].changed or files[it].has_origin))
+    dropped = set(older[: len(files) // 4])
+    return {name: file for name, file in files.items() if name not in dropped}
 
 
 def _scoped(process: Process, path: bytes) -> ScopedPath:

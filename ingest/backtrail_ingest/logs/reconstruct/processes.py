@@ -2,6 +2,7 @@
 
 from copy import copy
 from itertools import islice
+from operator import attrgetter
 
 from backtrail_graph.model.types import SECOND, Facts
 from backtrail_ingest.logs.calls import Action, Actor, Call
@@ -17,7 +18,7 @@ from backtrail_ingest.reduction import Reducer
 from backtrail_ingest.stream.events import Object
 
 _CALLS_BEFORE_EXEC = 100
-_MAX_PROCESSES = 50_000
+_MAX_PROCESSES = 30_000
 
 
 class Processes:
@@ -316,10 +317,9 @@ class Processes:
             self._describe(process.node, process.last, Facts(ended=process.last))
 
     def _forget_idle(self) -> None:
-        """Evicts half of the table: ended processes first, then those without children."""
-        least_needed_first = sorted(
-            self._table.values(), key=lambda p: (not p.ended, p.children > 0 and not p.ended, p.last)
-        )
-        for process in least_needed_first[: _MAX_PROCESSES // 2]:
+        """Evicts half of the table: ended processes first, then those that neither have children nor may start any."""
+        idle = sorted(self._table.values(), key=attrgetter("last"))[: -_MAX_PROCESSES // 10]
+        idle.sort(key=lambda it: 0 if it.ended else 3 if it.children else 1 + it.may_launch)
+        for process in idle[: _MAX_PROCESSES // 2]:
             self._retire(self._table.pop(process.pid))
         self._ancestry.forget_evicted()

@@ -2,6 +2,7 @@
 
 import posixpath
 import stat
+from collections import deque
 from collections.abc import Sequence
 from functools import partial
 from itertools import islice
@@ -42,6 +43,7 @@ _NO_FOLDER = -1
 _MAX_PATH = 4096
 _MAX_BELOW = 1000
 _MAX_UNCONFIRMED = 10
+_MAX_AWAITED = 10_000
 _MAX_UNPACKED = 1000
 _USED_SOON_AFTER = 3600 * SECOND
 
@@ -55,6 +57,7 @@ class StatedFiles:
         self._describe, self._coverage, self._files, self._agenda = reducer.batcher.describe, coverage, files, agenda
         self._users = users
         self._unpacked: dict[tuple[str | None, bytes], Claim] = {}  # by container and folder
+        self._awaited: deque[tuple[File, Claim]] = deque()
 
     def known(self, claim: Claim, text: str) -> File | None:
         """Returns the file that a command's path names now."""
@@ -117,13 +120,13 @@ class StatedFiles:
             claim.flow(use.value, claim.node, file.sink, note=effect.detail, certain=certain)
             file.stated, file.changed, file.has_origin = claim.until, claim.until, True
             if not claim.confirmed and (file.unconfirmed or (is_new and not is_installed(path))):
-                _await_run(file, claim)
+                self._await_run(file, claim)
         else:
             if use is Use.CHMOD:
                 self._explain(claim.process, file, claim.call.time)
             claim.flow(use.value, claim.node, file.sink, at=claim.until, note=effect.detail)
             if file.unconfirmed:
-                _await_run(file, claim)
+                self._await_run(file, claim)
             if use is Use.UNLINK:
                 self._agenda.add(claim.until, partial(self._files.remove_as_stated, process, file, path, claim.until))
 
@@ -159,7 +162,7 @@ class StatedFiles:
             claim.flow(effect.use.value, claim.node, file.sink, at=claim.until)
             file.stated = claim.until
             if not claim.confirmed and (file.unconfirmed or not is_installed(new)):
-                _await_run(file, claim)
+                self._await_run(file, claim)
             kept = None if effect.use is Use.LINK else old
             file.links += kept is None
             self._agenda.add(claim.until, partial(self._files.move, process, file, kept, new, claim.until))
@@ -171,6 +174,15 @@ class StatedFiles:
         for claim in file.unconfirmed:
             claim.confirm()
         file.unconfirmed = ()
+
+    def _await_run(self, file: File, claim: Claim) -> None:
+        """Lets a run of the file confirm the claim. The oldest claims are given up, and stay attempted."""
+        file.unconfirmed = (*file.unconfirmed[-_MAX_UNCONFIRMED:], claim)
+        self._awaited.append((file, claim))
+        if len(self._awaited) > _MAX_AWAITED:
+            old_file, old = self._awaited.popleft()
+            old_file.unconfirmed = tuple(it for it in old_file.unconfirmed if it is not old)
+            old.sources = []
 
     def _note_unpacking(self, claim: Claim, folder: bytes) -> None:
         if not is_installed(folder + b"/") and not self._coverage.paths.logs_every_open(claim.call.actor):
@@ -186,7 +198,7 @@ class StatedFiles:
             if claim and claim.call.time <= file.since and at - claim.until < _USED_SOON_AFTER:
                 claim.flow("write", claim.node, file.sink, note="it lies where this unpacked files")
                 file.has_origin = True
-                _await_run(file, claim)
+                self._await_run(file, claim)
                 return
 
     def _is_unlogged(self, claim: Claim, use: Use, path: bytes) -> bool:
@@ -241,7 +253,3 @@ class StatedFiles:
         if path.startswith(b"~/"):
             return posixpath.normpath((home or b"~") + path[1:])
         return self._files.path_of(claim.process, FileRef(path))
-
-
-def _await_run(file: File, claim: Claim) -> None:
-    file.unconfirmed = (*file.unconfirmed[-_MAX_UNCONFIRMED:], claim)

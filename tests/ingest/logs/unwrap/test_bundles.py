@@ -21,6 +21,7 @@ from backtrail_ingest.logs.run import ImportJob
 from backtrail_ingest.logs.sources import Source
 from backtrail_ingest.logs.unwrap import archives, arrays
 from backtrail_ingest.logs.unwrap.layouts import parse_zone
+from bench.logs.writer import Task
 from tests.ingest.logs.examples import EXAMPLES, sysmon_xml
 from tests.ingest.logs.packing import CONTAINERS, ENVELOPES, STAMP, packed, tar, with_node, zipped
 from tests.ingest.logs.test_fuzz import ROUNDS, mutated
@@ -212,4 +213,12 @@ def test_every_line_of_a_damaged_log_can_be_shown(graph):
 def test_odd_names_of_members_and_hosts_are_only_names(graph):
     assert graph.load(zipped({ZipInfo("\0"): packed(RECORDS, "Splunk's CSV").replace(b"web1", b"web\xff")})).hosts == [
         "web\ufffd"
+    ]
+
+
+def test_a_log_that_sos_cut_is_named(graph, log, lines):
+    log.spawn(Task(100), 200, "/usr/bin/id")
+    report = graph.load(tar({"sosreport/sos_strings/auditd/var.log.audit.audit.log.tailed": "".join(lines)}), host="a")
+    assert [warning.partition(";")[0] for warning in report.warnings] == [
+        "sos kept only the end of var.log.audit.audit.log.tailed"
     ]
