@@ -11,9 +11,10 @@ from backtrail_ingest.logs.unwrap.lines import LineSplitter, joined, lines_in
 from backtrail_ingest.logs.unwrap.streams import peek
 
 # A port after the colon makes it an access log's virtual host, and two slashes a URL. A path with spaces,
-# or from Windows, must end in a log's name.
+# or from Windows, must end in a log's name. What ends in digits alone is a date.
 _MATCH = re.compile(
-    rb"""((?: [^\s:"'{<=]{0,500}/[^\s:"'{<=]{1,255} | [a-z][\w-]*[._][\w.-]+ | messages | secure | syslog | cron
+    rb"""((?: [^\s:"'{<=]{0,500}/(?![\d.-]+:)[^\s:"'{<=/]{1,255}
+    | [a-z][\w-]*[._][\w.-]+ | messages | secure | syslog | cron
     | (?:[A-Z]:)?[^\t:"{<=\[]{0,500}[/\\][\w.-]{0,100}(?:log|messages|secure)[\w.-]{0,100} ))
     :(?!\d{1,5}\ |//)(?:\d{1,12}:(?!\d\d:|[0-9a-f]*:))?""",
     re.VERBOSE,

@@ -118,7 +118,7 @@ def test_the_text_of_an_old_utmpdump():
 
 @pytest.mark.parametrize("separator", ",\t")
 def test_zeeks_columns_under_a_plain_header(separator):
-    table = f"ts,id.orig_h,id.orig_p,id.resp_h,id.resp_p,proto,conn_state\n{START}.5,10.0.0.5,4,192.0.2.7,80,tcp,SF"
+    table = f"ts,id.orig_h,id.orig_p,id.resp_h,id.resp_p,proto,conn_state\n{START}500,10.0.0.5,4,192.0.2.7,80,TCP,SF"
     (record,) = records(table.replace(",", separator))
     assert (record.time, record.server) == (START * SECOND + SECOND // 2, ("192.0.2.7", 80))
 
@@ -149,6 +149,17 @@ def test_a_view_in_a_database_is_not_run(graph):
 def test_what_is_not_read_has_a_cure(graph, content, cure):
     with pytest.raises(BadInputError, match=cure):
         graph.load(content)
+
+
+def test_the_journals_export_as_windows_saves_it(graph):
+    entry = "".join(f"{name}={value}\r\n" for name, value in (ENTRY | {"MESSAGE": ACCEPTED}).items())
+    report = graph.load(f"{entry}\r\n{entry.replace('412', '413')}\r\n")
+    assert (report.hosts, report.events) == (["web1"], 2)
+
+
+def test_a_date_with_slashes_is_no_name_that_grep_printed(graph):
+    alert = "[**] [1:1:1] A beacon [**] [Classification: None] [Priority: 3] {TCP} 10.0.0.5:5000 -> 192.0.2.7:443"
+    assert graph.load(f"01/21/2026-10:34:00.000000  {alert}\n").formats == ["alerts of Zeek, Suricata and Falco"]
 
 
 def test_a_sign_in_that_is_cut_short_is_reported(graph):

@@ -222,3 +222,17 @@ def test_a_log_that_sos_cut_is_named(graph, log, lines):
     assert [warning.partition(";")[0] for warning in report.warnings] == [
         "sos kept only the end of var.log.audit.audit.log.tailed"
     ]
+
+
+def test_one_pid_on_two_hosts_of_an_export_joins_nothing(graph, log, lines):
+    """Only web1's own command line may tell of a file of that name there."""
+    curl = log.spawn(Task(200), 201, "/usr/bin/curl", "-o", "/tmp/x.sh", "http://192.0.2.7/x")
+    log.connect(curl, 3, "192.0.2.7", 80)
+    cut = len(lines)
+    log.open(curl, "/tmp/x.sh", 4, 0x241)
+    hosts = ["web1"] * cut + ["db1"]
+    graph.load([{"host": {"name": host}, "message": event} for host, event in zip(hosts, lines, strict=True)])
+    (recorded,) = (node for node in graph.find("file:/tmp/x.sh") if node.facts.inode)
+    assert {node.host for node in graph.trace("backward", f"id:{recorded.id}").nodes} == {recorded.host}
+    (stated,) = (node for node in graph.find("file:/tmp/x.sh") if node.host != recorded.host)
+    assert {edge.attempted for edge in graph.edges([stated.id])} == {True}

@@ -43,7 +43,7 @@ class Journal(Format):
         micros = _value(document, "_SOURCE_REALTIME_TIMESTAMP") or _value(document, "__REALTIME_TIMESTAMP")
         message = Message(
             checked_time(integer(micros) * 1000),
-            decode_escaped(_value(document, "_HOSTNAME")) or host,
+            decode_escaped(_value(document, "_HOSTNAME").strip()) or host,
             f"{self.file}:{number}",
             program,
             identifier(_value(document, "SYSLOG_PID") or _value(document, "_PID")),
@@ -74,9 +74,10 @@ def is_export(head: bytes, path: str) -> bool:
 def export_lines(stream: BufferedReader) -> Iterator[bytes]:
     """Yields each entry of the export format as a line of the JSON format."""
     fields: list[tuple[bytes, bytes]] = []
-    size = 0
+    size, ending = 0, b""
     while line := stream.readline(_LONGEST_ENTRY):
-        name, equals, value = line.removesuffix(b"\n").partition(b"=")
+        ending = ending or (b"\r\n" if line.endswith(b"\r\n") else b"\n")  # as Windows may have saved it
+        name, equals, value = line.removesuffix(ending).removesuffix(b"\n").partition(b"=")
         if name and not equals:
             value = _binary_value(stream)
         if name and len(value) <= _LONGEST_FIELD:

@@ -14,7 +14,7 @@ PROGRAMS = (
 PIDS = ("process.pid", "log.syslog.procid", "ProcessID", "pid", "procid", "process_id")
 HOSTS = ("log.syslog.hostname", "host.hostname", "Computer", "logsource", "hostname", "host", "host.name", "source")
 
-_TEXTS = ("message", "SyslogMessage", "msg")
+_TEXTS = ("message", "MESSAGE", "SyslogMessage", "msg")
 _TAGGED = re.compile(r"(?:([\w.-]+) )?([\w./-]+)(?:\[(\d{1,9})\])?: +(.*)", re.DOTALL)
 
 # Elastic's `system.auth` keeps these messages only as fields. Each row is a test and the parts of the message, of which

@@ -89,22 +89,22 @@ class Zeek(Format):
     def _read(self, row: Document, number: int, host: str | None, *, is_lookup: bool) -> None:
         place = _time(row["ts"]), host, f"{self.file}:{number}"
         client, server = address(row["id.orig_h"], row["id.orig_p"]), address(row["id.resp_h"], row["id.resp_p"])
-        if not (client and server):
-            raise BadLineError("an address is malformed")
+        if not (client and server) or None in (client.port, server.port):
+            raise BadLineError("an address or a port is malformed")
         if is_lookup and row.get("query"):
             answers = row.get("answers") or []
             found = [address(it) for it in (re.split(", ?", answers) if isinstance(answers, str) else answers)]
             self.entries.append(
                 Lookup(*place, client.ip, _text(row["query"]), [it.ip for it in found if it], server.ip)
             )
-        elif not is_lookup and row["proto"] in tuple(Transport):
+        elif not is_lookup and (transport := row["proto"].lower()) in tuple(Transport):
             sizes = [
                 None if row.get(key) is None else max(integer(row[key]), 0) for key in ("orig_bytes", "resp_bytes")
             ]
             duration = checked_time(round(float(row.get("duration") or 0) * SECOND))
             checked_time(place[0] + duration)
             answered = row.get("conn_state") not in _UNANSWERED
-            protocol = Transport(row["proto"])
+            protocol = Transport(transport)
             self.entries.append(Connection(*place, protocol, client, server, duration, sizes[0], sizes[1], answered))
 
 
@@ -128,6 +128,8 @@ def _text(value: str) -> str:
 
 
 def _time(stamp: Any) -> int:
+    if isinstance(stamp, str) and stamp.isdigit():
+        stamp = integer(stamp)
     if isinstance(stamp, str):
         return iso_time(stamp) if "T" in stamp else decimal_time(stamp)
     return decimal_time(f"{stamp / 1000 if stamp > _MILLISECONDS_FROM else stamp:.6f}")
