@@ -20,7 +20,7 @@ from backtrail_ingest.logs.reconstruct.existing_nodes import EarlierImports
 from backtrail_ingest.logs.replay import LogReplay, SensorLog, sensor_logs, service_records
 from backtrail_ingest.logs.second_sensor import SecondSensor
 from backtrail_ingest.logs.sinks import Sink
-from backtrail_ingest.logs.spool import Spool
+from backtrail_ingest.logs.spool import EVENTS_IN_MEMORY, Spool
 from backtrail_ingest.logs.tally import Tally
 from backtrail_ingest.logs.unwrap.streams import Blocks
 from backtrail_ingest.logs.zones import TimeSettler, first_clock
@@ -149,7 +149,9 @@ class Builder:
         """Stores all hosts' processes first, since the other logs are joined to what the store holds."""
         parts = {part for group in builds.values() for parsed in _distinct(group) for part in parsed.file.parts}
         done = sum(log.kept[-1].events for log in self._resumed.values() if log.kept)
-        self._progress.begin("building", sum(part.events for part in parts) - done)
+        self._progress.begin("building", events := sum(part.events for part in parts) - done)
+        if events > EVENTS_IN_MEMORY:
+            self.spool.hold_nothing()
         for name, own in logs.items():
             self._begin(name, own)
             for log in own:

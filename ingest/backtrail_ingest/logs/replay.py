@@ -3,12 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, groupby
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
 from backtrail_ingest import loading
-from backtrail_ingest.logs.artifacts.join import Artifacts
 from backtrail_ingest.logs.audit.event import AuditEvent
 from backtrail_ingest.logs.audit.ordering import SerialOrder
 from backtrail_ingest.logs.boots import boots_of
@@ -21,6 +20,9 @@ from backtrail_ingest.logs.reconstruct.host import HostReconstructor
 from backtrail_ingest.logs.report import Report
 from backtrail_ingest.logs.spool import BY_SERIAL, BY_TIME, merged
 from backtrail_ingest.stream.events import Batch
+
+if TYPE_CHECKING:
+    from backtrail_ingest.logs.artifacts.join import Artifacts
 
 _SERIALS = 2**32
 
@@ -51,6 +53,7 @@ class LogReplay:
     def __init__(self, log: SensorLog, earlier: EarlierImports | None) -> None:
         self._report = Report()
         self._held: list[Batch] = []
+        self.expects_checkpoint = False
         self._host = HostReconstructor(log.name, log.format, self._pass_on, earlier, log.addresses)
         of_audit = log.kind in (AUDIT, UNNUMBERED_AUDIT)
         self._order = SerialOrder(self._host.take, self._report) if of_audit else TimeOrder(self._host.take)
@@ -59,9 +62,10 @@ class LogReplay:
         return {name: value for name, value in vars(self).items() if name != "emit"}
 
     def _pass_on(self, batch: Batch) -> None:
-        """Emits whole transactions, so that a checkpoint moves none of their bounds, on which tallies depend."""
+        """Emits whole transactions before a checkpoint, which must not move their bounds, or tallies would vary."""
         self._held.append(batch)
-        if sum(len(held.events) + 1 for held in self._held) >= loading.EVENTS_PER_TRANSACTION:
+        is_whole = sum(len(held.events) + 1 for held in self._held) >= loading.EVENTS_PER_TRANSACTION
+        if is_whole or not self.expects_checkpoint:
             self._release()
 
     def _release(self) -> None:
@@ -100,8 +104,10 @@ def sensor_logs(files: list[ParsedFile]) -> list[SensorLog]:
     ]
 
 
-def service_records(files: list[ParsedFile], tick: Callable[[int], None]) -> Artifacts:
+def service_records(files: list[ParsedFile], tick: Callable[[int], None]) -> "Artifacts":
     """Gathers the records of services, shells and network sensors, for their join to the processes."""
+    from backtrail_ingest.logs.artifacts.join import Artifacts  # which a sensor's log alone need not load
+
     artifacts = Artifacts(sorted({proxy for file in files for proxy in file.file.options.proxies}))
     for parts in _grouped(files, (Role.SERVICE, Role.NETWORK)).values():
         first = next(iter(parts))

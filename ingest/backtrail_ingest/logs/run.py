@@ -34,6 +34,7 @@ from backtrail_ingest.logs.progress import Progress
 from backtrail_ingest.logs.report import Report, add_once, save_report
 from backtrail_ingest.logs.sinks import Sink, StoreSink, StreamSink
 from backtrail_ingest.logs.sources import Source, batches_of
+from backtrail_ingest.logs.spool import MUCH_TEXT
 from backtrail_ingest.logs.tally import Spans, Tally
 from backtrail_ingest.logs.unwrap.layouts import parse_zone
 from backtrail_ingest.logs.unwrap.streams import Blocks
@@ -170,7 +171,8 @@ class _Import:
         staging, logs = self._staging, []
         labels = {file.label: file.text for file in known if not self._is_superseded(file)}
         self._progress.begin("parsing", staging.text_size)
-        self._builder.spool.expect(staging.text_size)
+        if staging.text_size > MUCH_TEXT:
+            self._builder.spool.hold_nothing()
         for staged in staging.texts:
             file = staged.file
             names = _labels(file.path) if self._store else iter([sent_label(file.path, sent_id(file.text))])

@@ -12,11 +12,10 @@ from backtrail_ingest.logs.formats.base import LogEvent
 BY_TIME: Callable[[Any], int] = attrgetter("time")
 BY_SERIAL: Callable[[Any], int] = attrgetter("serial")
 
-EVENTS_IN_MEMORY = 50_000
+EVENTS_IN_MEMORY = 150_000
+MUCH_TEXT = 2**26
 
 _BLOCK = 1024  # events
-_MUCH_TEXT = 2**27
-_VERY_MANY = 4  # times as many as are held
 
 
 class Block(NamedTuple):
@@ -45,9 +44,9 @@ class _Events:
 
 
 class Spool:
-    """Holds the first events that it is given in memory, and the rest in `scratch`, which nobody else can open.
+    """Holds the events of a small import in memory, and those of a large one in `scratch`, which nobody else can open.
 
-    A replay of very many events needs the memory for its own state, so the first then go to `scratch` too.
+    A replay of many events needs the memory for its own state.
     """
 
     def __init__(self, scratch: IO[bytes]) -> None:
@@ -55,10 +54,11 @@ class Spool:
         self._room = EVENTS_IN_MEMORY
         self._held: list[_Events] = []
 
-    def expect(self, text_size: int) -> None:
-        """Holds nothing if this much text is to come, since memory that was once used is seldom given back."""
-        if text_size > _MUCH_TEXT:
-            self._room = 0
+    def hold_nothing(self) -> None:
+        """Says that many events are to come. It is best said early, since memory once used is seldom given back."""
+        self._room = 0
+        while self._held:
+            self._held.pop().spill(self._scratch)
 
     def put(self, events: list[LogEvent], key: Callable[[Any], int]) -> Iterator[Block]:
         events.sort(key=key)
@@ -70,12 +70,9 @@ class Spool:
     def _keep(self, block: list[LogEvent]) -> Callable[[], list[Any]]:
         self._room -= len(block)
         events = _Events(block)
-        if self._room >= 0:
-            self._held.append(events)
-        else:
-            events.spill(self._scratch)
-        while self._held and self._room < -_VERY_MANY * EVENTS_IN_MEMORY:
-            self._held.pop().spill(self._scratch)
+        self._held.append(events)
+        if self._room < 0:
+            self.hold_nothing()
         return events.load
 
 

@@ -46,7 +46,7 @@ class ResumedLog:
         replay.emit = emit
         for segment in self.kept:
             tally.flows_by_label.update(segment.flows)
-        done, before = self._done, replay.calls
+        done, before, replay.expects_checkpoint = self._done, replay.calls, True
         for end, events in self._checkpoints():
             (segment,) = self._layers.add([new_name()], log.host)
             sink.begin(segment.name, undoable=bool(self.kept))
@@ -60,6 +60,7 @@ class ResumedLog:
             self._layers.save([segment])
             self._layers.thin_out(log.host)
             self.kept.append(segment)
+        replay.expects_checkpoint = False
         if sum(part.events for part in log.files) >= SHORT_REPLAY:
             sink.begin(build, undoable=bool(self.kept))
         for stretch in log.stretches[done:]:
