@@ -1,13 +1,15 @@
 """Replaces the graph of the hosts whose evidence has changed with a replay of their files, or of the later ones."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property, partial
+from hashlib import blake2b
 from typing import IO
 
 from backtrail_graph.model.runs import BUILD_PREFIX, Run, undivided
 from backtrail_graph.model.types import NO_BATCH, TIME_MAX, Gap, Update, Writer
 from backtrail_graph.store import Store
+from backtrail_ingest.logs.artifacts.formats.access_log import AccessLog
 from backtrail_ingest.logs.evidence.catalog import NETWORK, UNNUMBERED_AUDIT, Role, SourceFile, save_files, stored_text
 from backtrail_ingest.logs.evidence.successors import Predecessors
 from backtrail_ingest.logs.host_names import Log
@@ -18,6 +20,7 @@ from backtrail_ingest.logs.parsed_file import ParsedFile, ParsedPart
 from backtrail_ingest.logs.progress import Progress
 from backtrail_ingest.logs.reconstruct.existing_nodes import EarlierImports
 from backtrail_ingest.logs.replay import LogReplay, SensorLog, sensor_logs, service_records
+from backtrail_ingest.logs.report import Report
 from backtrail_ingest.logs.second_sensor import SecondSensor
 from backtrail_ingest.logs.sinks import Sink
 from backtrail_ingest.logs.spool import EVENTS_IN_MEMORY, Spool
@@ -110,7 +113,25 @@ class Builder:
         for name, found in caveats.items():
             self._record(name, found)
         self._mark(builds, built=True)
+        self._rejoin_requests(files, builds)
         return [parsed.file for group in builds.values() for parsed in group if parsed.is_parsed]
+
+    def _rejoin_requests(self, files: list[SourceFile], builds: Collection[str]) -> None:
+        """Rebuilds the other hosts whose access logs were joined while other addresses were monitored."""
+        logs = [file for file in files if any(part.format == AccessLog.name for part in file.parts)]
+        if not (logs and self._store):
+            return
+        addresses = sorted({address for run in self._store.runs() for address in run.writer.addresses})
+        digest = blake2b(" ".join(addresses).encode(), digest_size=8).hexdigest()
+        stale = [file for file in logs if file.monitored != digest and file.build not in builds]
+        for file in logs:
+            file.monitored, file.built = digest, file not in stale
+        save_files(self._store.metadata, logs)
+        if stale:
+            tally = Tally(Report())
+            Builder(self._store, self._sink, tally, self._progress, self._scratch).rebuild(files, set(), {})
+            for host, span in tally.spans.items():
+                self._tally.widen(host, *span)
 
     def _mark(self, builds: dict[str, list[ParsedFile]], *, built: bool) -> None:
         for name, group in builds.items():
@@ -166,7 +187,7 @@ class Builder:
 
     def _begin(self, build: str, logs: list[SensorLog], *, of_network: bool = False) -> None:
         on_segments = any(self._resumed[log].kept for log in logs if log in self._resumed)
-        self._sink.begin(build, undoable=on_segments or of_network)
+        self._sink.begin(build, undoable=on_segments or of_network or bool(self._others))
 
     def _replay_sensor(
         self, log: SensorLog, build: str, group: list[SensorLog], earlier: EarlierImports | None
@@ -187,8 +208,9 @@ class Builder:
         if not self._store:
             return self._emit
         others = [run for run in self._others if run.writer.source == "collector" and _name_of(run) == host]
-        if host in self._replayed:
+        if others or host in self._replayed:
             self._begin(build, group)
+        if host in self._replayed:
             own = self._store.runs([self._tally.host_ids.get(host, "")])
             others += undivided(run for run in own if run.dataset.startswith(BUILD_PREFIX))
         return SecondSensor(self._store, others, self._emit).add if others else self._emit

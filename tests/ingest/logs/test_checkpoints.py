@@ -29,6 +29,7 @@ from bench.logs.workload import RULES, Workload
 from bench.logs.writer import AuditWriter, Task
 from tests.ingest.logs.artifacts.logs import START, accepted, conn_log, dns_log, request, syslog
 from tests.ingest.logs.conftest import Graph
+from tests.support.scene import Scene
 
 
 @pytest.fixture(autouse=True)
@@ -185,3 +186,18 @@ def test_a_state_that_is_not_a_replays_is_not_run(graph, new_graph, days, tmp_pa
     (whole := new_graph()).load(*days[:4])
     assert answers(graph) == answers(whole)
     assert not (tmp_path / "made").exists()
+
+
+def test_what_logs_said_of_a_recordings_nodes_goes_with_them(graph):
+    scene = Scene("web1")
+    sshd = scene.process("/usr/sbin/sshd", pid=200)
+    ids = [scene.id(scene.accept(sshd, ("10.0.0.5", 22), ("203.0.113.5", 40000)))]
+    scene.into(graph.store, "recording")
+    (before,) = graph.store.nodes(ids).values()
+    graph.load(conn_log((0, "203.0.113.5", 40000, "10.0.0.5", 22, "tcp", 1, 100, 2000, "SF")), dataset="zeek")
+    graph.load(syslog(accepted(0, 200, "ann", "203.0.113.5")), dataset="auth")
+    facts = graph.store.nodes(ids)[ids[0]].facts
+    assert (facts.account, facts.bytes_sent, facts.basis.count("has this connection")) == (b"ann", 2000, 1)
+    for name in ("zeek", "auth"):
+        delete_dataset(graph.store, name)
+    assert graph.store.nodes(ids)[ids[0]].facts == before.facts

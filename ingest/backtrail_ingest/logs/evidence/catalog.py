@@ -73,6 +73,7 @@ class SourceFile(Struct, omit_defaults=True, eq=False):
     flows: int = 0
     build: str = ""
     built: bool = False
+    monitored: str = ""  # of an access log: a digest of the addresses that were believed as proxies in its build
     sent: bool = False  # its lines came in batches, as it grew, and are not replayed
 
     @property

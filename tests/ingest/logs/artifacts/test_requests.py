@@ -9,6 +9,7 @@ from backtrail_graph.model.types import Kind
 from backtrail_graph.store import Scan
 from backtrail_graph.tracking.find import search
 from backtrail_graph.tracking.reader import Reader
+from backtrail_ingest.logs.datasets import delete_dataset
 from bench.logs.writer import UNSET, Task
 from tests.ingest.logs.artifacts.logs import entry_point, flows, request, sudo, syslog
 from tests.support.scene import ask
@@ -164,3 +165,17 @@ def test_a_request_is_searched_but_not_for_its_secrets(graph):
     graph.load([request(0, ATTACKER, "POST /login.php?password=hunter2")], host="web1")
     reader = Reader(graph.store, masked=True)
     assert [len(list(search(reader, text))) for text in ("login.php", "hunter2")] == [1, 0]
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_a_monitored_proxy_is_believed_whenever_it_is_imported(graph, log, lines, order):
+    run_shell(log, 300, "whoami")
+    web = [list(lines), request(0, "10.0.0.2", "GET /x.php?c=whoami", rest=f' "{ATTACKER}"')]
+    lines.clear()
+    log.spawn(Task(100), 200, "/usr/sbin/haproxy")
+    imports = [(web, {"host": "web1"}), ([lines], {"host": "proxy", "addresses": ("10.0.0.2",)})]
+    for contents, options in map(imports.__getitem__, order):
+        graph.load(*contents, dataset=options["host"], **options)
+    assert entry_point(graph, "exe:/usr/bin/whoami") == ATTACKER
+    delete_dataset(graph.store, "proxy")
+    assert entry_point(graph, "exe:/usr/bin/whoami") == "10.0.0.2"

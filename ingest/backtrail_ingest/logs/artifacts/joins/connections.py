@@ -1,5 +1,6 @@
 """Gives a host's sockets what a network sensor saw of them, and adds the connections that no host recorded."""
 
+import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -21,6 +22,7 @@ _PAUSE = 86_400 * SECOND
 _MOST_OPEN = 100_000
 _MOST_BYTES = 2**63 - 1
 _PORTS_PER_PAIR = 20  # a port scan's other ports share a node
+_OWN_BASIS = re.compile(r" has (?:this connection|the name), joined by ")  # an earlier join may have left one
 _INSIDE = tuple(map(ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7")))
 
 
@@ -91,7 +93,8 @@ class HostSockets:
             bases.append(f"{answer.origin} has the name, joined by address and time")
         if bases:
             facts.dns, facts.request, facts.forwarded_for = facts.dns or old.dns, old.request, old.forwarded_for
-            facts.basis = "; ".join(filter(None, (old.basis, *bases)))
+            others = (it for it in (old.basis or "").split("; ") if it and not _OWN_BASIS.search(it))
+            facts.basis = "; ".join((*others, *bases))
             self._graph.describe(known(socket), socket.first_seen, facts)
 
 
