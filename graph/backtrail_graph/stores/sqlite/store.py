@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from queue import Empty, SimpleQueue
+from queue import Empty, LifoQueue
 from typing import Any, TypeVar
 
 import msgspec
@@ -48,7 +48,8 @@ class SqliteStore(Store):
         self._path = path
         self.metadata = SqliteMetadata(self._rows, self._transaction)
         self.summary = SqliteSummary(self._rows, self._transaction)
-        self._idle: SimpleQueue[sqlite3.Connection] = SimpleQueue()
+        # The last one used is used next, since a commit empties the cache of every other connection.
+        self._idle: LifoQueue[sqlite3.Connection] = LifoQueue()
         create_private(path)
         self._migrate()
 
