@@ -9,6 +9,7 @@ from backtrail_graph.model.imports import unfinished_imports
 from backtrail_graph.model.index_keys import Key
 from bench.logs.workload import write_log
 from bench.logs.writer import AuditWriter, Task
+from tests.ingest.logs.artifacts.logs import accepted, syslog
 from tests.ingest.logs.examples import EXAMPLES
 from tests.support.commands import eventually
 
@@ -91,7 +92,7 @@ def test_a_live_log_is_followed_across_rotation(backtrail, store, tmp_path, requ
         return store.lookup(Key.EXE, [exe], 1)
 
     log = AuditWriter(append)
-    sudo = log.spawn(Task(100), 200, "/usr/bin/sudo")
+    sudo = log.spawn(Task(100, exe="/usr/sbin/sshd"), 200, "/usr/bin/sudo")
     with ExitStack() as stack:
         options = []
         if through_kafka:
@@ -105,8 +106,12 @@ def test_a_live_log_is_followed_across_rotation(backtrail, store, tmp_path, requ
         path.rename(tmp_path / "audit.log.1")
         log.spawn(shell, 202, "/usr/bin/id")
         eventually(lambda: has(b"/usr/bin/id"))
+        (auth := tmp_path / "auth.log").write_text(syslog(accepted(0, 100, "ann", "203.0.113.5")))
+        with backtrail.running("import", "--follow", auth, *options):
+            eventually(lambda: store.lookup(Key.IP, ["203.0.113.5"], 1))
         follower.send_signal(signal.SIGINT)
         assert follower.wait() == 0
+    assert "203.0.113.5" in backtrail("trace", "backward", "pid:202", "--all").stdout
     assert {"/usr/bin/sudo", "/usr/bin/dash"} < programs(backtrail, "backward", "pid:202")
     assert 'a0="dash"' in backtrail("source", "exe:/usr/bin/sudo").stdout
     eventually(lambda: 'a0="id"' in backtrail("source", "exe:/usr/bin/id").stdout)

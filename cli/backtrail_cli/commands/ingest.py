@@ -1,5 +1,6 @@
 """`backtrail ingest`, and the commands that manage its Kafka topics: `topics`, `dead-letters` and `pods`."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -27,14 +28,20 @@ def ingest(
 ) -> None:
     """Add what collectors send through Kafka to the graph, until stopped."""
     from backtrail_detect.live import LiveDetector
+    from backtrail_detect.review import review_spans
     from backtrail_ingest.kafka.consumer import consume
     from backtrail_ingest.kafka.settings import KafkaSettings
     from backtrail_ingest.loading import collect_garbage_rarely
+    from backtrail_ingest.logs.sent_services import SentServices
 
     collect_garbage_rarely()
     settings = KafkaSettings(kafka)
-    with until_stopped(listen) as (stop, status), open_store(data, neo4j) as store:
-        consume(settings, store, stop, status, silent_after, LiveDetector(store))
+    with (
+        until_stopped(listen) as (stop, status),
+        open_store(data, neo4j) as store,
+        closing(SentServices(store, review_spans)) as services,
+    ):
+        consume(settings, store, stop, status, silent_after, LiveDetector(store), services.wake)
 
 
 def topics(

@@ -64,14 +64,16 @@ def retention(
 def remove_older(store: Store, horizon: int, restored_before: int | None = None) -> None:
     from backtrail_ingest.archive.restoring import expire_restored
     from backtrail_ingest.logs.evidence.sent_text import expire_texts
+    from backtrail_ingest.logs.sent_services import expire_sent_services
 
     if restored_before is None:
         restored_before = time.time_ns() - parse_age(_KEEP_RESTORED)
     for dataset in expire_restored(store, restored_before):
         say(f"removed what was {dataset}")
+    expire_texts(store.metadata, horizon)
+    expire_sent_services(store)
     removed = expire(store.pruner(), store.runs(), horizon)
     store.metadata.expire(horizon)
-    expire_texts(store.metadata, horizon)
     expire_series(store, horizon)
     counts = f"{removed.flows:,} flows, {removed.processes:,} processes and {removed.objects:,} other nodes"
     say(f"removed {counts}" + (f" from before {format_time(horizon)}" if horizon else ""))

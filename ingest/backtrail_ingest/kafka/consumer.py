@@ -7,6 +7,7 @@ the store.
 
 import threading
 import time
+from collections.abc import Callable
 from contextlib import closing, suppress
 
 from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
@@ -33,13 +34,19 @@ _RETRY_SECONDS = 1
 
 
 def consume(
-    kafka: KafkaSettings, store: Store, stop: threading.Event, status: Status, silent_after: float, detector: Detector
+    kafka: KafkaSettings,
+    store: Store,
+    stop: threading.Event,
+    status: Status,
+    silent_after: float,
+    detector: Detector,
+    on_service_lines: Callable[[], None] = lambda: None,
 ) -> None:
     """Stores the events topic's batches until `stop` is set."""
     create_topics(kafka)
     backlog, progress = Backlog(BACKLOG_BYTES), ConsumerProgress()
     with closing(FollowedPods(kafka, store)) as pods, closing(_EventsConsumer(kafka, backlog, progress)) as events:
-        writer = StoreWriter(store, backlog, pods, DeadLetters(kafka), detector)
+        writer = StoreWriter(store, backlog, pods, DeadLetters(kafka), detector, on_service_lines)
         liveness = LivenessMonitor(store, backlog, progress, silent_after)
         while not stop.is_set():
             events.read()

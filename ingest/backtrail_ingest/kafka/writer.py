@@ -1,6 +1,7 @@
 """Moves frames from the backlog into the store, and tells a bad frame from a failing store."""
 
 import time
+from collections.abc import Callable
 
 from backtrail_graph.errors import RefusedError, UnreachableError
 from backtrail_graph.model.runs import LIVE
@@ -10,6 +11,7 @@ from backtrail_ingest.kafka.backlog import Backlog, PendingFrame
 from backtrail_ingest.kafka.dead_letters import DeadLetters
 from backtrail_ingest.kafka.pods import Pods
 from backtrail_ingest.loading import EVENTS_PER_TRANSACTION, Detector, Loader
+from backtrail_ingest.logs.evidence.sent_text import OPTIONS_LINE
 from backtrail_ingest.stream.events import Batch
 from backtrail_ingest.stream.frames import decode_frame
 
@@ -20,8 +22,15 @@ DecodedFrames = list[tuple[PendingFrame, Batch]]
 
 class StoreWriter:
     def __init__(
-        self, store: Store, backlog: Backlog, pods: Pods, dead_letters: DeadLetters, detector: Detector
+        self,
+        store: Store,
+        backlog: Backlog,
+        pods: Pods,
+        dead_letters: DeadLetters,
+        detector: Detector,
+        on_service_lines: Callable[[], None] = lambda: None,
     ) -> None:
+        self._on_service_lines = on_service_lines
         self._store = store
         self._backlog = backlog
         self._pods = pods
@@ -67,6 +76,8 @@ class StoreWriter:
         metrics.FRAMES.labels("repeat").inc(loader.batches - loader.new_batches)
         metrics.FRAMES.labels("forged").inc(loader.rejected.total())
         metrics.EVENTS.inc(loader.events)
+        if any(batch.envelope.text and batch.envelope.text.line == OPTIONS_LINE for _, batch in frames):
+            self._on_service_lines()
         for frame, _ in frames:
             metrics.DELAY.observe(time.time() - frame.produced)
             self._backlog.remove(frame)

@@ -178,12 +178,18 @@ class Builder:
             for log in own:
                 self._replay_sensor(log, name, own, earlier)
         for name, group in builds.items():
-            roles = {part.role for parsed in group for part in parsed.file.parts}
-            if roles - {Role.SENSOR}:
-                self._begin(name, logs[name], of_network=Role.NETWORK in roles)
-                records = service_records(_distinct(group), self._progress.advance)
-                records.join(self._store, self._emit, self._tally.report)
+            self._join_services(name, _distinct(group), logs[name])
         self._sink.begin(BUILD_PREFIX)
+
+    def _join_services(self, build: str, files: list[ParsedFile], logs: list[SensorLog]) -> None:
+        """Lines that anyone may have sent add nothing to a collector's nodes, which its seals vouch for."""
+        sealed = {NETWORK, *(_name_of(run) for run in self._others if run.writer.source == "collector")}
+        parts = {part: it.file for it in files for part in it.file.parts if part.role is not Role.SENSOR}
+        apart = {part for part, file in parts.items() if file.options.unsealed and part.host.lower() in sealed}
+        for wanted, store in ((parts.keys() - apart, self._store), (apart, None)):
+            if wanted:
+                self._begin(build, logs, of_network=any(part.role is Role.NETWORK for part in parts))
+                service_records(files, wanted, self._progress.advance).join(store, self._emit, self._tally.report)
 
     def _begin(self, build: str, logs: list[SensorLog], *, of_network: bool = False) -> None:
         on_segments = any(self._resumed[log].kept for log in logs if log in self._resumed)

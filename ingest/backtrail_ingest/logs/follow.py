@@ -42,7 +42,7 @@ _TEXT_LINES = 2_000
 class Follower:
     """Passes batches to `emit`, and calls `flush` whenever the log pauses. `store` has earlier imports.
 
-    Without `services`, the records of services are skipped.
+    Without `services`, the records of services travel as lines, for ingest to join.
     """
 
     def __init__(
@@ -61,7 +61,7 @@ class Follower:
 
     def follow(self, path: Path, stop: threading.Event) -> Report:
         """Imports the file from its start, and then what is added to it or to its successors, until `stop` is set."""
-        file = FollowedFile(path, self._options, self._report)
+        file = self._open(path)
         started = settled = sent = time.monotonic()
         fresh, patience = False, 0.0 if self._earlier else _TEXT_SECONDS
         for data, start, at_end in tail(path, BLOCK, stop):
@@ -69,7 +69,7 @@ class Follower:
                 for group in file.read_rest():
                     self._take(group)
                 self._finish(file)
-                file = FollowedFile(path, self._options, self._report)
+                file = self._open(path)
             for group in file.read(data):
                 self._take(group)
                 fresh = True
@@ -88,6 +88,9 @@ class Follower:
             self._report.events += reconstructor.calls
         self._finish(file)
         return self._report
+
+    def _open(self, path: Path) -> FollowedFile:
+        return FollowedFile(path, self._options, self._report, sends_services=not self._services)
 
     def _finish(self, file: FollowedFile) -> None:
         self._send_text(file)
@@ -111,12 +114,11 @@ class Follower:
             elif kind is SensorAlert:
                 for entry in alike:
                     self._report.skip(NOT_POSTED, entry.origin)
-            elif self._services and not is_sensors:
+            elif not is_sensors:
                 self._report.events += len(list(alike))
             else:
-                cure = "an import without --follow reads" if is_sensors else "--follow reads only without --kafka"
                 for entry in alike:
-                    self._report.skip(f"{format} records, which {cure}", entry.origin)
+                    self._report.skip(f"{format} records, which an import without --follow reads", entry.origin)
 
     def _order(self, named: str | None, format: str, of_audit: bool) -> SerialOrder | TimeOrder:
         host = self._options.host or named or NO_HOST

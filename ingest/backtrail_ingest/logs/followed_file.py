@@ -1,13 +1,16 @@
 """One generation of a followed log, from its first line until it is rotated away."""
 
+import os
 import time
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryFile
 
+from backtrail_graph.errors import BadInputError
 from backtrail_ingest.logs.artifacts.records import Record, SensorAlert
 from backtrail_ingest.logs.clock import Clock
-from backtrail_ingest.logs.evidence.sent_text import sent_id, sent_label, text_batches
+from backtrail_ingest.logs.evidence.sent_text import options_batch, sent_id, sent_label, text_batches
 from backtrail_ingest.logs.file_parser import EventGroup, FileParser
 from backtrail_ingest.logs.formats.base import LogFile, Options
 from backtrail_ingest.logs.formats.journald import JournaldAudit
@@ -25,10 +28,11 @@ class FollowedFile:
     """Parses the file's lines, and holds them until they are sent or imported.
 
     A sensor's events are replayed as they come. The records of services need all that went before them, so the lines
-    around those are copied, to be imported again as the file grows.
+    around those are copied, to be imported again as the file grows. With `sends_services`, ingest does that.
     """
 
-    def __init__(self, path: Path, options: Options, report: Report) -> None:
+    def __init__(self, path: Path, options: Options, report: Report, *, sends_services: bool) -> None:
+        self._sends_services = sends_services
         self.has_new_records = False  # of services
         self.imported: str | None = None  # the SHA-256 of the copy when it was last imported
         self._path, self._options, self._report = str(path), options, report
@@ -64,11 +68,14 @@ class FollowedFile:
                 continue
             if isinstance(last, Record):
                 self.has_new_records = self._has_records = True
+                if self._sends_services:
+                    self._sensor = self._sensor or (self._options.host or last.host or NO_HOST, format, last.time)
             elif format != JournaldAudit.name:
                 self._sensor, is_sensors = (self._options.host or last.host or NO_HOST, format, last.time), True
         self._unsent = [*self._unsent, *lines] if self._sensor else lines or self._unsent
-        self._copy.seek(0, 2)
-        self._copy.write(b"\n" * len(lines) if is_sensors and not self._has_records else b"\n".join([*lines, b""]))
+        if not self._sends_services:
+            self._copy.seek(0, 2)
+            self._copy.write(b"\n" * len(lines) if is_sensors and not self._has_records else b"\n".join([*lines, b""]))
         return groups
 
     def _begin(self) -> FileParser | None:
@@ -85,12 +92,16 @@ class FollowedFile:
         return len(self._unsent) if self._sensor else 0
 
     def text(self) -> list[Batch]:
-        """Returns the batches that carry a sensor's lines since the last call."""
+        """Returns the batches that carry the lines since the last call, once any of them is to be sent."""
         if not self._sensor:
             return []
         lines, self._unsent = self._unsent, []
         file = SourceText(self._id, self._path, self._digest.hexdigest(), self._size, self._count, b"")
-        return text_batches(file, *self._sensor, lines)
+        batches = text_batches(file, *self._sensor, lines)
+        if batches and self._sends_services and self._has_records:
+            options = replace(self._options, timezone=self._options.timezone or _own_zone(), services_only=True)
+            batches.append(options_batch(file, *self._sensor, options))
+        return batches
 
     def copy(self) -> Source | None:
         """Returns what has been read so far, if that holds records of services."""
@@ -100,3 +111,13 @@ class FollowedFile:
 
     def close(self) -> None:
         self._copy.close()
+
+
+def _own_zone() -> str | None:
+    """Returns the name of this machine's zone, in which the logs that it follows are written."""
+    name = os.environ.get("TZ", "").removeprefix(":") or os.path.realpath("/etc/localtime")
+    try:
+        parse_zone(name := name.rpartition("zoneinfo/")[2])
+    except BadInputError:
+        return None
+    return name

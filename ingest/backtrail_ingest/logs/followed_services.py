@@ -14,6 +14,11 @@ _IMPORT_SECONDS = 5.0  # between two imports of a service's log, at least
 _IMPORT_SHARE = 0.1  # of the time, at most
 
 
+def pause_after(seconds: float) -> float:
+    """Returns how long to wait after an import that took this long."""
+    return max(_IMPORT_SECONDS, seconds / _IMPORT_SHARE)
+
+
 class ServiceImports:
     """Imports a followed file's records of services again as it grows, each time in place of the last."""
 
@@ -39,4 +44,4 @@ class ServiceImports:
         for message in job.into_store(self._store, self._dataset).warnings:
             report.warn(message)
         file.imported, file.has_new_records, ended = sha256, False, time.monotonic()
-        self._due = ended + max(_IMPORT_SECONDS, (ended - began) / _IMPORT_SHARE)
+        self._due = ended + pause_after(ended - began)

@@ -1,7 +1,7 @@
 """Replays the sorted events of a host's logs, which turns them into batches."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import chain, groupby
 from typing import TYPE_CHECKING, Any
 
@@ -93,7 +93,7 @@ class LogReplay:
 
 
 def sensor_logs(files: list[ParsedFile]) -> list[SensorLog]:
-    grouped = _grouped(files, (Role.SENSOR,))
+    grouped = _grouped(files, lambda part: part.role is Role.SENSOR)
     addresses: defaultdict[str, set[str]] = defaultdict(set)
     for file in (parsed.file for parsed in files if parsed.file.options.addresses):
         for host in file.hosts:
@@ -104,12 +104,12 @@ def sensor_logs(files: list[ParsedFile]) -> list[SensorLog]:
     ]
 
 
-def service_records(files: list[ParsedFile], tick: Callable[[int], None]) -> "Artifacts":
+def service_records(files: list[ParsedFile], wanted: Collection[Part], tick: Callable[[int], None]) -> "Artifacts":
     """Gathers the records of services, shells and network sensors, for their join to the processes."""
     from backtrail_ingest.logs.artifacts.join import Artifacts  # which a sensor's log alone need not load
 
     artifacts = Artifacts(sorted({proxy for file in files for proxy in file.file.options.proxies}))
-    for parts in _grouped(files, (Role.SERVICE, Role.NETWORK)).values():
+    for parts in _grouped(files, wanted.__contains__).values():
         first = next(iter(parts))
         records = chain.from_iterable(_ticking(_by_time([file.parsed(part) for part, file in parts.items()]), tick))
         for record in _without_overlap(records) if len(parts) > 1 else records:
@@ -117,9 +117,9 @@ def service_records(files: list[ParsedFile], tick: Callable[[int], None]) -> "Ar
     return artifacts
 
 
-def _grouped(files: list[ParsedFile], roles: tuple[Role, ...]) -> dict[tuple[str, str], dict[Part, ParsedFile]]:
+def _grouped(files: list[ParsedFile], wanted: Callable[[Part], bool]) -> dict[tuple[str, str], dict[Part, ParsedFile]]:
     """Returns the logs by host and kind, in an order that does not depend on that of the files."""
-    file_of = {part: file for file in files for part in file.file.parts if part.role in roles}
+    file_of = {part: file for file in files for part in file.file.parts if wanted(part)}
     parts = sorted(file_of, key=lambda it: (it.host.lower(), it.kind, it.first, it.last, it.format))
     grouped = groupby(parts, lambda it: (it.host.lower(), it.kind))
     return {key: {part: file_of[part] for part in alike} for key, alike in grouped}

@@ -65,6 +65,7 @@ class ImportJob:
     detect: Detector | None = None
     take_alerts: AlertTaker | None = None
     supersedes: str | None = None  # the SHA-256 that a file of this dataset had before it grew
+    replaces: bool = False  # all that the dataset held
 
     def into_store(self, store: Store, dataset: str, sink: Sink | None = None) -> Report:
         """Imports into a dataset. `sink`, if given, stores the batches that are made from logs."""
@@ -164,7 +165,7 @@ class _Import:
             self._report.skip(NOT_POSTED, alert.origin)
 
     def _is_superseded(self, file: SourceFile) -> bool:
-        return (file.dataset, file.sha256) == (self._dataset, self._job.supersedes)
+        return file.dataset == self._dataset and (self._job.replaces or file.sha256 == self._job.supersedes)
 
     def _recognise(self, known: list[SourceFile]) -> list[StagedFile]:
         """Parses the staged text, and returns the files that are logs."""

@@ -1,7 +1,7 @@
 """A log that is followed or sent keeps its lines, and a followed service's log gives what an import gives."""
 
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 import zstandard
@@ -11,12 +11,13 @@ from backtrail_graph.model.types import TIME_MAX
 from backtrail_ingest.loading import Loader
 from backtrail_ingest.logs import followed_services
 from backtrail_ingest.logs.datasets import datasets, delete_dataset
-from backtrail_ingest.logs.evidence.catalog import source_files
+from backtrail_ingest.logs.evidence.catalog import imported_files, source_files
 from backtrail_ingest.logs.evidence.sent_text import expire_texts
 from backtrail_ingest.logs.evidence.source_lines import SourceReader
 from backtrail_ingest.logs.follow import Follower
 from backtrail_ingest.logs.formats.base import Options
 from backtrail_ingest.logs.run import ImportJob
+from backtrail_ingest.logs.sent_services import SentServices, expire_sent_services
 from backtrail_ingest.logs.sources import sources_of
 from backtrail_ingest.stream.frames import FrameError
 from bench.logs.writer import Task
@@ -25,6 +26,7 @@ from tests.ingest.logs.conftest import Graph
 from tests.ingest.logs.test_fuzz import framed
 from tests.ingest.logs.test_order_and_split import whole_graph
 from tests.support.commands import eventually
+from tests.support.scene import Scene
 
 
 @contextmanager
@@ -93,6 +95,58 @@ def test_a_syslog_with_a_sensors_events_gives_each_once(graph, log, lines):
         eventually(lambda: graph.find("ip:203.0.113.5"))
     assert len(graph.find("exe:/usr/bin/dash")) == 1
     assert [run.dataset for run in graph.store.runs() if run.writer.source == "audit"] == ["live log"]
+
+
+def follow_into_frames(path, **options):
+    """Follows a file to its end as with --kafka, and returns the batches."""
+    batches, stop = [], threading.Event()
+    Follower(Options(**options), batches.append, stop.set).follow(path, stop)
+    return [framed(batch) for batch in batches]
+
+
+def store_live(store, batches):
+    loader = Loader(store, LIVE)
+    for batch in batches:
+        loader.add(batch)
+    loader.flush()
+
+
+@contextmanager
+def joining(store, monkeypatch):
+    monkeypatch.setattr(followed_services, "_IMPORT_SECONDS", 0)
+    monkeypatch.setattr(followed_services, "_IMPORT_SHARE", 100)
+    with closing(SentServices(store, None)) as services:
+        yield services
+
+
+def test_ingest_joins_a_sent_log_of_services_until_it_expires(graph, log, lines, monkeypatch):
+    log.spawn(log.spawn(Task(100), 400, "/usr/sbin/sshd"), 401, "/usr/bin/id")
+    store_live(graph.store, sent(graph, lines))
+    before = graph.everything()
+    local = "Jan 21 16:19:0{} web1 {}\n".format  # the tests' own zone is 5:45 ahead
+    path = graph.write(local(0, accepted(0, 400, "ann", "203.0.113.5")[1]), "auth.log")
+    with joining(graph.store, monkeypatch) as services:
+        for selector in ("ip:203.0.113.5", "exe:/usr/bin/who"):
+            store_live(graph.store, follow_into_frames(path))
+            services.wake()
+            eventually(lambda: graph.find(selector) and all(it.complete for it in datasets(graph.store)))  # noqa: B023
+            append(path, local(5, sudo(5, "ann", "/usr/bin/who")[1]))
+    assert "203.0.113.5:40000" in graph.causes("pid:401")
+    assert [file.lines for file in imported_files(graph.store.metadata)] == [2]
+    expire_texts(graph.store.metadata, TIME_MAX)
+    expire_sent_services(graph.store)
+    assert (datasets(graph.store), graph.everything()) == ([], before)
+
+
+def test_sent_lines_add_nothing_to_a_collectors_nodes(graph, monkeypatch):
+    scene = Scene("web1")
+    sshd = scene.process("/usr/sbin/sshd", pid=400)
+    scene.into(graph.store)
+    before = graph.store.nodes([scene.id(sshd)])
+    store_live(graph.store, follow_into_frames(graph.write(syslog(accepted(0, 400, "ann", "203.0.113.5")))))
+    with joining(graph.store, monkeypatch):
+        eventually(lambda: graph.find("ip:203.0.113.5"))
+    assert (graph.store.nodes([*before]), graph.edges(before)) == (before, set())
 
 
 def sent(graph, content):

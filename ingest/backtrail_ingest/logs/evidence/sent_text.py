@@ -1,6 +1,7 @@
 """Sends a log's lines along with its batches, and keeps them where the batches are stored.
 
-A followed log, and one that goes through Kafka, is never replayed. Its lines are kept only to be shown.
+A followed log, and one that goes through Kafka, is never replayed. Its lines are kept to be shown, and so that
+ingest can join the records of services among them.
 """
 
 import os
@@ -8,8 +9,11 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from hashlib import blake2b
+from ipaddress import ip_network
 
+import msgspec
 import zstandard
+from msgspec.structs import replace
 
 from backtrail_graph.integrity.metadata_store import Chunk, MetadataStore
 from backtrail_graph.model.runs import LIVE
@@ -26,6 +30,9 @@ from backtrail_ingest.logs.evidence.source_lines import clipped
 from backtrail_ingest.logs.formats.base import Options
 from backtrail_ingest.stream.events import Batch, Envelope, SourceText, named_id
 from backtrail_ingest.stream.frames import FrameError
+
+OPTIONS_LINE = 0
+"""A frame with this number carries an import's options in place of lines."""
 
 _CHUNK = 2**19  # bytes of lines, so that even incompressible ones fit in a frame
 _ID_BYTES = 6
@@ -47,11 +54,20 @@ def text_batches(file: SourceText, host: str, format: str, at: int, lines: Seque
         held.append(line + b"\n")
         size += len(line) + 1
         if size >= _CHUNK or number == file.line:
-            text = SourceText(file.id, file.path, file.sha256, file.size, number, zstandard.compress(b"".join(held)))
-            ids = named_id(f"host {host.lower()}"), bytes(16), os.urandom(16)
-            batches.append(Batch(Envelope(*ids, 0, at, at, host.encode(), source=format, final=True, text=text)))
+            batches.append(_batch(replace(file, line=number), b"".join(held), host, format, at))
             held, size = [], 0
     return batches
+
+
+def options_batch(file: SourceText, host: str, format: str, at: int, options: Options) -> Batch:
+    """Returns the batch that asks ingest to read the records of services in the lines so far."""
+    return _batch(replace(file, line=OPTIONS_LINE), msgspec.json.encode(options), host, format, at)
+
+
+def _batch(file: SourceText, content: bytes, host: str, format: str, at: int) -> Batch:
+    ids = named_id(f"host {host.lower()}"), bytes(16), os.urandom(16)
+    text = replace(file, packed=zstandard.compress(content))
+    return Batch(Envelope(*ids, 0, at, at, host.encode(), source=format, final=True, text=text))
 
 
 def check_text(text: SourceText) -> None:
@@ -60,8 +76,17 @@ def check_text(text: SourceText) -> None:
         if not 0 < zstandard.frame_content_size(text.packed) <= 2 * _CHUNK:
             raise FrameError("the lines in a frame are past the limit of their size")
         zstandard.decompress(text.packed)
-    except zstandard.ZstdError as error:
+        if text.line == OPTIONS_LINE:
+            _options_of(text)
+    except (zstandard.ZstdError, ValueError, msgspec.DecodeError) as error:
         raise FrameError(f"the lines in a frame are malformed: {error}") from error
+
+
+def _options_of(text: SourceText) -> Options:
+    options = msgspec.json.decode(zstandard.decompress(text.packed), type=Options)
+    for proxy in options.proxies:
+        ip_network(proxy, strict=False)
+    return options
 
 
 def keep_texts(metadata: MetadataStore, envelopes: Sequence[Envelope], dataset: str) -> None:
@@ -78,9 +103,15 @@ def keep_texts(metadata: MetadataStore, envelopes: Sequence[Envelope], dataset: 
         file.label, file.lines, file.sent, file.built = sent_label(text.path, text_id), text.line, True, True
         file.parts = [Part(envelope.source, envelope.source, Role.SENSOR, None, host=host)]
         known = file_with_key(metadata, file.key)
-        if new := [Chunk(it.line, it.packed) for _, it in sent if not known or it.line > known.lines]:
+        options = [_options_of(it) for _, it in sent if it.line == OPTIONS_LINE]
+        if new := [Chunk(it.line, it.packed) for _, it in sent if it.line > (known.lines if known else OPTIONS_LINE)]:
             metadata.put_chunks(file.text, new)
-            files.append(file)
+        elif known and options:
+            file = known
+        else:
+            continue
+        file.options = options[-1] if options else known.options if known else file.options
+        files.append(file)
     if files:
         save_files(metadata, files)
 

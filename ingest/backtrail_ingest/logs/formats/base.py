@@ -27,6 +27,7 @@ class Options:
     timezone: str | None = None  # of times that have none
     default_host: str | None = None  # for logs that name none; `host` replaces a name too
     services_only: bool = False  # the file is followed, and the events of sensors in it are stored as they come
+    unsealed: bool = False  # it came through Kafka, where any host may have written it
 
 
 @dataclass(frozen=True)
