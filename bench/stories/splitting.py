@@ -20,6 +20,7 @@ from backtrail_ingest.stream.events import (
     LevelChange,
     Object,
     ObjectKind,
+    RelayedSend,
 )
 from bench.stories.guest.machine import HOSTS
 
@@ -77,6 +78,8 @@ def _seen_by(batches: list[Batch], host: str) -> set[Object]:
 def _named_by(event: Event) -> set[int]:
     if isinstance(event, Flow):
         return {event.source, event.target}
+    if isinstance(event, RelayedSend):
+        return {event.process, event.upstream, event.upstream if event.client is None else event.client}
     assert not isinstance(event, Decision | LevelChange), "the stories are recorded without rules"
     return set() if isinstance(event, DirectoryMove) else {event.object}
 
@@ -84,6 +87,9 @@ def _named_by(event: Event) -> set[int]:
 def _moved(event: Event, places: dict[int, int], shift: int) -> Event:
     if isinstance(event, Flow):
         return replace(event, source=places[event.source], target=places[event.target])
+    if isinstance(event, RelayedSend):
+        client = None if event.client is None else places[event.client]
+        return replace(event, process=places[event.process], upstream=places[event.upstream], client=client)
     if isinstance(event, DirectoryMove | Decision | LevelChange):
         return event
     if isinstance(event, Description):

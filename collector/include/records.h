@@ -42,6 +42,8 @@ enum record_type {
     RECORD_LOOP,
     RECORD_LABEL,
     RECORD_SIGN_IN,
+    RECORD_WAKE,
+    RECORD_VOLUME,
     RECORD_TYPES,
 };
 
@@ -100,16 +102,19 @@ struct object_key {
 };
 
 enum record_flag {
-    FLAG_TENTATIVE = 1 << 0, // flow: reported as its call began, so a withdrawal may follow
-    FLAG_WRITABLE = 1 << 1,  // mapping
-    FLAG_GONE = 1 << 2,      // file: the path no longer names it
-    FLAG_EXCHANGE = 1 << 3,  // rename
-    FLAG_REPLACES = 1 << 4,  // rename: the new path named another file
-    FLAG_CUT = 1 << 5,       // process: the arguments are incomplete
-    FLAG_MEASURE = 1 << 6,   // file: a rule wants its hash
-    FLAG_HASH = 1 << 7,      // file: the kernel cannot hash it, so the daemon is to
-    FLAG_SSHD = 1 << 8,      // sign-in: OpenSSH's server sent it
-    FLAG_LOCAL = 1 << 9,     // sign-in: it has no peer, whatever its text says
+    FLAG_TENTATIVE = 1 << 0,  // flow: reported as its call began, so a withdrawal may follow
+    FLAG_WRITABLE = 1 << 1,   // mapping
+    FLAG_GONE = 1 << 2,       // file: the path no longer names it
+    FLAG_EXCHANGE = 1 << 3,   // rename
+    FLAG_REPLACES = 1 << 4,   // rename: the new path named another file
+    FLAG_CUT = 1 << 5,        // process: the arguments are incomplete
+    FLAG_MEASURE = 1 << 6,    // file: a rule wants its hash
+    FLAG_HASH = 1 << 7,       // file: the kernel cannot hash it, so the daemon is to
+    FLAG_SSHD = 1 << 8,       // sign-in: OpenSSH's server sent it
+    FLAG_LOCAL = 1 << 9,      // sign-in: it has no peer, whatever its text says
+    FLAG_STREAM = 1 << 10,    // flow: its socket is a connection
+    FLAG_SERVED = 1 << 11,    // flow: the connection was accepted
+    FLAG_UNREDUCED = 1 << 12, // flow: a loop's template needs it singly
 };
 
 // A withdrawal is a bare header: the thread and `first` of the tentative flows whose call failed.
@@ -126,7 +131,14 @@ struct flow_record {
     struct object_key source;
     struct object_key target;
     __u64 first;
-    __u64 count;
+    __u32 count;
+    __u32 position; // TCP's sequence number of the first byte sent, or of the byte after those received; or 0
+};
+
+// The thread has woken or started another of its process.
+struct wake_record {
+    struct record_header header;
+    __u64 woken;
 };
 
 enum namespace_kind {
@@ -231,6 +243,13 @@ struct inet_socket_record {
     struct object_key socket;
     struct tuple tuple;
     __u64 network_namespace;
+};
+
+// How much a TCP connection had carried when it was closed.
+struct volume_record {
+    struct record_header header;
+    struct object_key socket;
+    __u64 sent, received;
 };
 
 struct unix_socket_record {

@@ -29,7 +29,7 @@ class Pruner(Protocol):
         """Counts the removable edges that ended in each `BUCKET`, by the bucket's number."""
 
     def note(self, gaps: list[Gap], horizon: int) -> None:
-        """Replaces the live gaps before the horizon with these, and removes the live findings and tallies before it."""
+        """Replaces the live gaps before the horizon with these, and removes the live records before it."""
 
     def flows(self, horizon: int) -> Iterator[int]: ...
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol, Self
 from backtrail_graph.errors import OutOfTimeError
 from backtrail_graph.integrity.metadata_store import MetadataStore
 from backtrail_graph.model.index_keys import Key, Value
+from backtrail_graph.model.relays import RelayPack
 from backtrail_graph.model.runs import LIVE, Run
 from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Finding, Gap, Integer, Kind, Move, Node, Update
 from backtrail_graph.retention import Pruner
@@ -107,6 +108,14 @@ class Store(ABC):
 
         With `ops`, only the edges of those operations count.
         """
+
+    @abstractmethod
+    def caused(self, process: str, causes: Collection[int], limit: int) -> list[Edge]:
+        """Returns up to `limit` of the edges out of a process that have one of these causes."""
+
+    @abstractmethod
+    def relays(self, process: str, low: int, high: int, limit: int) -> list[RelayPack]:
+        """Returns up to `limit` of a process's packs of relays that begin within the span, latest first."""
 
     @abstractmethod
     def degrees(self, direction: Direction, windows: Sequence[Window], cap: int) -> list[int]:

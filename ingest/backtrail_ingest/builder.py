@@ -18,6 +18,7 @@ from backtrail_graph.model.types import (
     Move,
     Name,
     Node,
+    Relay,
     Update,
     Writer,
 )
@@ -29,12 +30,14 @@ from backtrail_ingest.stream.events import (
     DirectoryMove,
     Envelope,
     Flow,
+    Interval,
     KnownObject,
     LevelChange,
     Naming,
     Notice,
     Object,
     ObjectKind,
+    RelayedSend,
 )
 
 _KINDS = {int(kind): Kind[kind.name] for kind in ObjectKind}
@@ -115,6 +118,8 @@ class _Builder:
                         self._add_flow(event)
                     case Description():
                         self._describe(event)
+                    case RelayedSend():
+                        self._add_relay(event)
                     case Naming():
                         at = self._base + event.at
                         seen, gone = (0, at) if event.gone else (at, 0)
@@ -160,7 +165,7 @@ class _Builder:
                 node.last_seen = reported
         if flow.op in LINEAGE:
             target.facts.parent = source.id
-        last = TIME_MAX if flow.span is None else reported
+        last = TIME_MAX if flow.span is None or flow.interval is Interval.OPEN else reported
         detail, origin = flow.detail or "", flow.origin or self._origin
         self.update.edges.append(
             Edge(
@@ -176,8 +181,21 @@ class _Builder:
                 origin,
                 flow.from_command,
                 flow.attempted,
+                flow.interval is not Interval.NONE,
+                flow.position,
+                0 if flow.cause is None else self._base + flow.cause,
+                flow.cause_guessed,
             )
         )
+
+    def _add_relay(self, send: RelayedSend) -> None:
+        at, nodes = self._base + send.at, self._nodes
+        if at < send.wait:
+            raise ValueError("the relay's cause lies before the first time that a store can hold")
+        sent = nodes[send.process].id, at, nodes[send.upstream].id, send.thread, send.position
+        client = "" if send.client is None else nodes[send.client].id
+        heard = client, at - send.wait, send.heard_thread, send.heard_position
+        self.update.relays.append(Relay(*sent, *heard, send.guessed))
 
     def _describe(self, description: Description) -> None:
         facts = description.facts

@@ -40,6 +40,12 @@ def test_both_ends_know_their_tuple_beyond_nat(recording, protocol, port):
     assert client.netns != server.netns
 
 
+def test_a_connection_that_carried_much_says_how_much(played, recording):
+    played.notes("tcp_upload")
+    facts = recording.node("ip:127.0.0.9").facts
+    assert (facts.role, facts.bytes_sent, facts.bytes_received) == ("client", 100_000, 0)
+
+
 def test_an_interrupted_accept_and_a_refused_connect_leave_no_edge(played, recording):
     (process,) = recording.images(played.notes("nobody_connects"))
     assert {edge.op for edge in recording.edges_into(process) + recording.edges_from(process)} <= {"fork", "map"}

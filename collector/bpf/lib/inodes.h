@@ -198,7 +198,8 @@ __noinline int name_node(struct node *node, const struct path_ref *where, enum o
     }
 
     struct dentry *dentry = (void *)where->dentry;
-    bool unlinked = op == OP_NONE && !BPF_CORE_READ(dentry, d_hash.pprev) && BPF_CORE_READ(dentry, d_parent) != dentry;
+    bool unlinked = (op == OP_NONE || op == OP_CHMOD) && !BPF_CORE_READ(dentry, d_hash.pprev) &&
+                    BPF_CORE_READ(dentry, d_parent) != dentry;
     if (submit_file(&node->identity, where, op, unlinked ? FLAG_GONE : 0))
         mark_described(fingerprint);
     return 0;
@@ -214,7 +215,7 @@ static __always_inline void inode_endpoint(struct endpoint *endpoint, struct ino
     struct node node;
     find_node(&node, inode);
     __u64 version_slot = inode_version_slot(node.identity.key.number);
-    __u64 flags = node.mapped_writable ? ENDPOINT_LASTING_INFLOW : 0;
+    __u32 flags = node.mapped_writable ? ENDPOINT_LASTING_INFLOW : 0;
     *endpoint = (struct endpoint){node.identity.key, node_id(&node), version_slot, version_slot, 0, flags};
     if (endpoint->key.kind != KIND_PIPE && !is_described(name_fingerprint(&node, &where)))
         describe_node(&node, &where, OP_NONE);

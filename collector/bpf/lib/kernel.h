@@ -63,6 +63,7 @@ enum {
     SOCK_SEQPACKET = 5,
     MSG_FASTOPEN = 0x20000000,
     TCP_ESTABLISHED = 1,
+    TCP_CLOSE_WAIT = 8,
     TCP_LISTEN = 10,
     IPPROTO_TCP = 6,
     IPPROTO_UDP = 17,
@@ -199,6 +200,7 @@ struct fs_struct { int umask; struct path pwd; };
 struct fdtable { struct file **fd; };
 struct files_struct { struct fdtable *fdt; };
 struct signal_struct { atomic_t live; int group_exit_code; };
+struct futex_q { struct task_struct *task; };
 struct upid { int nr; };
 struct pid { unsigned int level; struct upid numbers[1]; };
 struct nsproxy {
@@ -251,10 +253,14 @@ struct sock_common {
     atomic64_t skc_cookie;
     struct in6_addr skc_v6_daddr, skc_v6_rcv_saddr;
 };
-struct sock { struct sock_common __sk_common; __u16 sk_type, sk_protocol; };
+struct sock { struct sock_common __sk_common; __u32 sk_max_ack_backlog; __u16 sk_type, sk_protocol; };
 struct msghdr { void *msg_name; int msg_namelen; unsigned int msg_flags; };
 struct inet_sock { __be16 inet_sport; };
-struct tcp_sock { struct tcp_fastopen_request *fastopen_req; };
+struct tcp_sock {
+    struct tcp_fastopen_request *fastopen_req;
+    __u32 copied_seq, write_seq, snd_nxt;
+    __u64 bytes_sent, bytes_retrans, bytes_received;
+};
 struct socket { struct sock *sk; };
 struct sockaddr_un { char sun_path[108]; };
 struct unix_address { int len; struct sockaddr_un name[1]; };

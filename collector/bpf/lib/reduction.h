@@ -6,7 +6,7 @@
 // or flows that evict each other, only cause extra reports.
 #pragma once
 
-#include "lib/tasks.h"
+#include "lib/turns.h"
 
 const volatile __u64 delta_jiffies;
 
@@ -51,6 +51,8 @@ bool translating;
 enum endpoint_flag {
     ENDPOINT_LASTING_INFLOW = 1 << 0, // someone has it mapped for writing
     ENDPOINT_IP = 1 << 1,
+    ENDPOINT_STREAM = FLAG_STREAM,
+    ENDPOINT_SERVED = FLAG_SERVED,
 };
 
 // An object that a process reads or writes, with what reduction needs to know about it.
@@ -60,7 +62,8 @@ struct endpoint {
     __u64 read_slot;  // selects the version that a read depends on
     __u64 write_slot; // selects the version that a write raises: for a socket, the other end's inbox
     __u64 peer;       // the cookie of a Unix socket's other end
-    __u64 flags;
+    __u32 flags;
+    __u32 position; // as in a flow's record
 };
 
 // Neighbouring pids get separate cache lines.
@@ -198,19 +201,21 @@ __noinline int report_flow(const struct endpoint *endpoint, const struct report 
             raise_target(task, endpoint);
     }
 
+    record.header.flags = endpoint->flags & (ENDPOINT_STREAM | ENDPOINT_SERVED);
+    record.position = endpoint->position;
     if (report->tentative && !continues)
-        record.header.flags = FLAG_TENTATIVE;
+        record.header.flags |= FLAG_TENTATIVE;
     if (!submit_flow(&record, endpoint))
         return 0;
     *run = (struct run){report->name + report->version, bpf_jiffies64(), record.first, record.count};
-    if (record.header.flags)
+    if (record.header.flags & FLAG_TENTATIVE)
         tentative_writes[record.header.thread % TENTATIVE_WRITES] =
             (struct tentative_write){record.header.thread, report->name % RUNS, record.first};
     return 0;
 }
 
 // Fills in `report`, and returns whether the flow is a repeat that need not be reported yet.
-static __always_inline bool is_duplicate(struct report *report, __u64 id, __u64 read_slot, bool lasting_inflow)
+static __always_inline bool is_duplicate(struct report *report, __u64 id, __u64 read_slot, bool is_new_inflow)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     __u32 pid = task->tgid;
@@ -219,7 +224,7 @@ static __always_inline bool is_duplicate(struct report *report, __u64 id, __u64 
     report->name = flow_id(task, id, report->op);
     struct run *run = &runs[report->name % RUNS];
     report->repeats = run->stamp == report->name + report->version && report->version < FILLING &&
-                      !(inward ? lasting_inflow : process_flags_of(pid) & PROCESS_LASTING_INFLOW);
+                      !(inward ? is_new_inflow : process_flags_of(pid) & PROCESS_LASTING_INFLOW);
     if (!report->repeats || bpf_jiffies64() - run->reported >= delta_jiffies)
         return false;
     run->count++;
@@ -247,8 +252,12 @@ static __always_inline void record_flow_since(const struct endpoint *endpoint, e
         report_deviation();
         return;
     }
+    // A receive after a turn is a new request, however soon it follows the last.
+    bool is_news = endpoint->flags & ENDPOINT_LASTING_INFLOW;
+    if ((op == OP_SEND || op == OP_RECEIVE) && endpoint->flags & ENDPOINT_STREAM)
+        is_news = take_turn(endpoint->id, op, endpoint->flags & ENDPOINT_SERVED);
     struct report report = {.since = since, .op = op, .tentative = tentative};
-    if (!is_duplicate(&report, endpoint->id, endpoint->read_slot, endpoint->flags & ENDPOINT_LASTING_INFLOW))
+    if (!is_duplicate(&report, endpoint->id, endpoint->read_slot, is_news))
         report_flow(endpoint, &report);
 }
 

@@ -72,9 +72,11 @@ static __always_inline void tuple_endpoint(struct endpoint *endpoint, struct soc
     set_endpoint(endpoint, inet_key(sk, &tuple->remote, tuple->remote_port));
     endpoint->read_slot = hash_inbound(tuple);
     endpoint->write_slot = outbound;
-    endpoint->flags = ENDPOINT_IP;
+    // An accepted socket inherits its listener's backlog, so even one that is older than the collector has its role.
+    bool served = sk->sk_max_ack_backlog;
+    endpoint->flags = ENDPOINT_IP | (sk->sk_type == SOCK_STREAM ? ENDPOINT_STREAM : 0) | (served ? ENDPOINT_SERVED : 0);
     if (role != OP_NONE || (!is_described(endpoint->id) && watched()))
-        describe_inet_socket(endpoint, tuple, sk->__sk_common.skc_net.net->ns.inum, role);
+        describe_inet_socket(endpoint, tuple, sk->__sk_common.skc_net.net->ns.inum, served ? OP_ACCEPT : role);
 }
 
 static __always_inline bool connected_endpoint(struct endpoint *endpoint, struct sock *sk, enum op role)
@@ -118,6 +120,7 @@ static __always_inline void unix_endpoint(struct endpoint *endpoint, struct sock
     set_endpoint(endpoint, unix_key(cookie, peer_cookie, datagram));
     endpoint->write_slot = hash_key(&other_end);
     endpoint->peer = peer_cookie;
+    endpoint->flags = datagram ? 0 : ENDPOINT_STREAM;
     if (role != OP_NONE || !is_described(endpoint->id))
         describe_unix_socket(endpoint, address_of(sk), address_of(peer), role);
 }
@@ -128,6 +131,9 @@ static __always_inline bool paired_endpoint(struct endpoint *endpoint, struct so
     if (!paired)
         return false;
     unix_endpoint(endpoint, sk, paired->peer, role);
+    // An accepted socket has its listener's address, and a client seldom binds one.
+    if (endpoint->flags && address_of(paired->addr))
+        endpoint->flags |= ENDPOINT_SERVED;
     return true;
 }
 

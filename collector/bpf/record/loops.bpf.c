@@ -62,6 +62,7 @@ __noinline int report_unreduced(const struct endpoint *endpoint, enum op op)
         return 0;
     struct flow_record record = {header_now(RECORD_FLOW, op), current_process(), endpoint->key, 0, 1};
     record.first = record.header.time;
+    record.header.flags = FLAG_UNREDUCED;
     if (flows_in(op)) {
         record.target = record.source;
         record.source = endpoint->key;

@@ -44,8 +44,11 @@ int BPF_PROG(connected, struct sock *sk)
     struct endpoint socket;
     if (!pending || !connected_endpoint(&socket, sk, OP_CONNECT))
         return 0;
-    struct flow_record connect = {
-        {RECORD_FLOW, OP_CONNECT, 0, pending->thread, pending->time}, pending->process, socket.key, pending->time, 1};
+    struct flow_record connect = {{RECORD_FLOW, OP_CONNECT, FLAG_STREAM, pending->thread, pending->time},
+                                  pending->process,
+                                  socket.key,
+                                  pending->time,
+                                  1};
     submit(&connect, sizeof connect, BULK);
     bpf_map_delete_elem(&pending_connects, &cookie);
     return 0;
@@ -64,9 +67,12 @@ int BPF_PROG(accepted, struct sock *sk)
 static __always_inline int begin_stream_send(struct sock *sk)
 {
     struct endpoint socket;
-    if (sk && sk->sk_type == SOCK_STREAM && !is_hidden_socket(LEVEL_FULL, sk) &&
-        connected_endpoint(&socket, sk, OP_NONE))
-        begin_tentative_write(&socket, OP_SEND);
+    if (!sk || sk->sk_type != SOCK_STREAM || is_hidden_socket(LEVEL_FULL, sk) ||
+        !connected_endpoint(&socket, sk, OP_NONE))
+        return 0;
+    struct tcp_sock *tcp = bpf_skc_to_tcp_sock(sk);
+    socket.position = tcp ? tcp->write_seq : 0;
+    begin_tentative_write(&socket, OP_SEND);
     return 0;
 }
 
@@ -79,9 +85,12 @@ static __always_inline int end_send(bool moved_data)
 static __always_inline int stream_received(void *ctx, struct sock *sk)
 {
     struct endpoint socket;
-    if ((int)returned(ctx) > 0 && sk && sk->sk_type == SOCK_STREAM && !is_hidden_socket(LEVEL_FULL, sk) &&
-        connected_endpoint(&socket, sk, OP_NONE))
-        record_flow(&socket, OP_RECEIVE);
+    if ((int)returned(ctx) <= 0 || !sk || sk->sk_type != SOCK_STREAM || is_hidden_socket(LEVEL_FULL, sk) ||
+        !connected_endpoint(&socket, sk, OP_NONE))
+        return 0;
+    struct tcp_sock *tcp = bpf_skc_to_tcp_sock(sk);
+    socket.position = tcp ? tcp->copied_seq : 0;
+    record_flow(&socket, OP_RECEIVE);
     return 0;
 }
 
@@ -120,6 +129,27 @@ SEC("fexit/inet6_recvmsg")
 int BPF_PROG(receive6_returns, struct socket *socket)
 {
     return stream_received(ctx, socket->sk);
+}
+
+enum { NOTABLE_UPLOAD = 1 << 10, NOTABLE_VOLUME = 1 << 16 };
+
+// Most connections carry little, and a record for each would cost a busy server more than it tells.
+SEC("fentry/tcp_close")
+int BPF_PROG(connection_closes, struct sock *sk)
+{
+    struct tcp_sock *tcp = bpf_skc_to_tcp_sock(sk);
+    if (!tcp)
+        return 0;
+    __u64 sent = tcp->bytes_sent - tcp->bytes_retrans + (tcp->write_seq - tcp->snd_nxt);
+    __u64 received = tcp->bytes_received - (sk->__sk_common.skc_state == TCP_CLOSE_WAIT); // which counts a FIN
+    if (sent < (sk->sk_max_ack_backlog ? NOTABLE_VOLUME : NOTABLE_UPLOAD) && received < NOTABLE_VOLUME)
+        return 0;
+    struct endpoint socket;
+    if (!watched() || is_hidden_socket(LEVEL_VITAL, sk) || !connected_endpoint(&socket, sk, OP_NONE))
+        return 0;
+    struct volume_record volume = {header_now(RECORD_VOLUME, OP_NONE), socket.key, sent, received};
+    submit(&volume, sizeof volume, BULK);
+    return 0;
 }
 
 static __always_inline int begin_datagram(struct sock *sk, struct tuple *tuple, const union flowi_uli *ports)

@@ -99,13 +99,25 @@ SEC("tp_btf/sched_process_fork")
 int BPF_PROG(forked, struct task_struct *parent, struct task_struct *child)
 {
     __u32 pid = child->tgid;
-    if (pid == (__u32)parent->tgid)
+    if (pid == (__u32)parent->tgid) {
+        report_wake(child, true);
         return 0;
+    }
     clear_process_flags(pid);
     if (child->flags & PF_KTHREAD)
         return 0;
     add_process_flags(pid, process_flags_of(parent->tgid) & ~PROCESS_UNWATCHED);
     report_process(child, OP_FORK, process_key(parent));
+    return 0;
+}
+
+// Condition variables, semaphores and the queues of thread pools all wake their waiters here.
+SEC("fentry/futex_wake_mark")
+int BPF_PROG(thread_woken, void *wake_queue, struct futex_q *waiter)
+{
+    struct task_struct *woken = waiter->task;
+    if (woken)
+        report_wake(woken, false);
     return 0;
 }
 

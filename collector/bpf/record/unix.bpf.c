@@ -14,6 +14,7 @@ int BPF_PROG(unix_connected, struct sock *client, struct sock *listener, struct 
     set_endpoint(&socket, unix_key(bpf_get_socket_cookie(client), 0, false));
     socket.write_slot = hash_key(&other_end);
     socket.peer = server_cookie;
+    socket.flags = ENDPOINT_STREAM;
     // The server's end has no address yet.
     describe_unix_socket(&socket, address_of(listener), 0, OP_CONNECT);
     record_flow(&socket, OP_CONNECT);

@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <sys/epoll.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
@@ -52,6 +53,7 @@ struct daemon {
     bool needs_refresh; // descriptions may have been lost
 
     pid_t command;
+    bool lacked_huge_pages; // before the collector turned them off for itself
     int exit_status;
 };
 
@@ -121,6 +123,8 @@ static void count_losses(struct daemon *daemon)
     if (refusals)
         stream_hide(stream, "refusal_rate", refusals, since, now);
     daemon->needs_refresh |= after.lost_vital > before.lost_vital || after.lost_no_memory > before.lost_no_memory;
+    if (after.lost_bulk > before.lost_bulk)
+        causes_forget(&daemon->translator->flows.causes, now);
     daemon->counted = after;
 }
 
@@ -142,6 +146,7 @@ static void refresh(struct daemon *daemon, uint64_t now)
         return;
     daemon->refreshed_at = now;
     probes_reset_reduction(daemon->probes);
+    intervals_close_all(&daemon->translator->flows.intervals, daemon->stream);
     processes_describe_all(&daemon->translator->processes, daemon->stream, now);
     if (daemon->needs_refresh)
         probes_scan_processes(daemon->probes);
@@ -163,7 +168,7 @@ static void follow_clock(struct daemon *daemon)
 {
     struct stream *stream = daemon->stream;
     if (boottime_to_utc() > (int64_t)(stream->batch.clock_offset + CLOCK_LEAP)) {
-        translator_release(daemon->translator, UINT64_MAX);
+        flows_settle(&daemon->translator->flows, stream, now_ns());
         stream_cut(stream, now_ns(), false);
         stream->batch.clock_offset = state_clock_offset(daemon->config->state_dir, &daemon->writer);
     }
@@ -213,6 +218,7 @@ static void tick(struct daemon *daemon)
     if (now - daemon->skipped_at >= HEARTBEAT_INTERVAL)
         count_skipped_hooks(daemon);
     refresh(daemon, now);
+    intervals_review(&daemon->translator->flows.intervals, stream, now);
     loop_manager_install(daemon->loop_manager, daemon->probes);
     loop_manager_report(daemon->loop_manager, daemon->probes, &stream->batch, daemon->writer.delta);
     measurements_request(daemon->config->measure.also);
@@ -250,7 +256,7 @@ static bool work(struct daemon *daemon)
     watch_disk(daemon);
     // Withdrawals may still be in a ring that is not empty.
     if (drained)
-        translator_release(translator, now - WITHDRAWAL_WINDOW);
+        flows_release(&translator->flows, daemon->stream, now - WITHDRAWAL_WINDOW);
     if (translator->module_loaded)
         probes_watch_nat(daemon->probes);
     translator->module_loaded = false;
@@ -271,7 +277,9 @@ static bool spawn(struct daemon *daemon, char *const command[])
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+    prctl(PR_SET_THP_DISABLE, daemon->lacked_huge_pages, 0, 0, 0);
     int error = posix_spawnp(&daemon->command, command[0], NULL, &attributes, command, environ);
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     posix_spawnattr_destroy(&attributes);
     if (error)
         daemon->exit_status = error == ENOENT ? EXIT_NOT_FOUND : EXIT_NOT_EXECUTABLE;
@@ -355,7 +363,7 @@ static void finish(struct daemon *daemon)
     // Enough for a full ring; on a host that never pauses, what comes after that is after our end.
     for (uint64_t turns = (daemon->config->ring_size / MIB) + 1; turns && !probes_drain(daemon->probes);)
         turns--;
-    translator_release(daemon->translator, UINT64_MAX);
+    flows_settle(&daemon->translator->flows, stream, now_ns());
     hasher_finish(&daemon->translator->hasher, &stream->batch);
     loop_manager_report(daemon->loop_manager, daemon->probes, &stream->batch, 0);
     pods_resolve(&daemon->translator->processes.pods, stream, now_ns());
@@ -414,6 +422,9 @@ static int record_to_outputs(struct daemon *daemon, int signals, char *const com
 int record(struct config *config, char *const command[])
 {
     struct daemon daemon = {.config = config};
+    // Huge pages would fill the heap's free stretches and untouched tables, which doubles its memory.
+    daemon.lacked_huge_pages = prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) > 0;
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     int signals = catch_signals();
     describe_writer(&daemon);
     if (!state_identify(config->state_dir, &daemon.writer))

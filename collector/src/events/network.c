@@ -104,6 +104,13 @@ void network_add_nat(struct network *network, struct batch *batch, const struct 
         put_translation(network, batch_describe(batch, &sender->socket, record->header.time), initiator);
 }
 
+void network_add_volume(struct batch *batch, const struct volume_record *record)
+{
+    struct map facts = batch_describe(batch, &record->socket, record->header.time);
+    pack_uint64(put(facts, "bytes_sent"), record->sent & INT64_MAX);
+    pack_uint64(put(facts, "bytes_received"), record->received & INT64_MAX);
+}
+
 bool network_add_unix_socket(struct batch *batch, const struct unix_socket_record *record)
 {
     size_t size = record->address_size;

@@ -27,6 +27,7 @@ struct network {
 };
 
 void network_add_socket(struct network *network, struct batch *batch, const struct inet_socket_record *record);
+void network_add_volume(struct batch *batch, const struct volume_record *record);
 void network_add_nat(struct network *network, struct batch *batch, const struct nat_record *record);
 bool network_add_unix_socket(struct batch *batch, const struct unix_socket_record *record);
 

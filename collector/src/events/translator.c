@@ -24,6 +24,8 @@ static const size_t record_sizes[RECORD_TYPES] = {
     [RECORD_LOOP] = sizeof(struct loop_record),
     [RECORD_LABEL] = sizeof(struct label_record),
     [RECORD_SIGN_IN] = sizeof(struct sign_in_record),
+    [RECORD_WAKE] = sizeof(struct wake_record),
+    [RECORD_VOLUME] = sizeof(struct volume_record),
     [RECORD_ECHO] = sizeof(struct record_header),
 };
 
@@ -43,62 +45,37 @@ void translator_free(struct translator *translator)
     hasher_finish(&translator->hasher, &translator->stream->batch);
     processes_free(&translator->processes);
     files_free(&translator->files);
+    intervals_free(&translator->flows.intervals);
     labels_free(&translator->labels);
     free(translator);
 }
 
-static void add_flow(struct translator *translator, const struct flow_record *record)
+static inline void explain(struct translator *translator, const struct record_header *header,
+                           const struct object_key *actor, const struct object_key *target)
 {
-    const struct record_header *header = &record->header;
-    struct flow flow = {header->op,   &record->source, &record->target,         record->first,
-                        header->time, record->count,   .thread = header->thread};
-    batch_add_flow(&translator->stream->batch, &flow);
+    struct batch *batch = &translator->stream->batch;
+    if (causes_may_know(&translator->flows.causes, header->thread) && header->op != OP_NONE)
+        batch->cause = causes_explain(&translator->flows.causes, batch, header, actor, target);
 }
 
-static void release_oldest(struct translator *translator)
+static bool take_process(struct translator *translator, const struct process_record *record, struct bytes rest)
 {
-    const struct flow_record *oldest = &translator->held[translator->held_from++ % MAX_HELD];
-    if (oldest->header.op == OP_NONE)
-        return;
-    add_flow(translator, oldest);
-    if (!translator->stream->waiting_since)
-        translator->stream->waiting_since = oldest->header.time;
+    explain(translator, &record->header, &record->parent, &record->process);
+    return processes_add(&translator->processes, &translator->stream->batch, record, rest);
 }
 
-void translator_release(struct translator *translator, uint64_t before)
+static bool take_rename(struct translator *translator, const struct rename_record *record, struct bytes rest)
 {
-    while (translator->held_from < translator->held_to &&
-           translator->held[translator->held_from % MAX_HELD].first < before)
-        release_oldest(translator);
-    stream_cut_if_full(translator->stream);
-}
-
-static void take_flow(struct translator *translator, const struct flow_record *record)
-{
-    if (!(record->header.flags & FLAG_TENTATIVE)) {
-        add_flow(translator, record);
-        return;
-    }
-    if (translator->held_to - translator->held_from == MAX_HELD)
-        release_oldest(translator);
-    translator->held[translator->held_to++ % MAX_HELD] = *record;
-}
-
-// A write that fails only after a long wait has gone out by now, and stays in the graph.
-static void withdraw(struct translator *translator, const struct record_header *withdrawal)
-{
-    for (uint64_t at = translator->held_to; at > translator->held_from; at--) {
-        struct flow_record *held = &translator->held[(at - 1) % MAX_HELD];
-        if (held->header.thread != withdrawal->thread)
-            continue;
-        if (held->first != withdrawal->time)
-            return;
-        held->header.op = OP_NONE;
-    }
+    explain(translator, &record->header, &record->actor, &record->moved.key);
+    return files_rename(&translator->files, &translator->stream->batch, record, rest);
 }
 
 static void take_action(struct translator *translator, const struct action_record *record)
 {
+    if (record->header.op == OP_SIGNAL &&
+        intervals_absorb_signal(&translator->flows.intervals, &translator->stream->batch, record))
+        return;
+    explain(translator, &record->header, &record->source, &record->target);
     actions_add(&translator->stream->batch, record);
     if (record->header.op == OP_SETUID)
         processes_change_user(&translator->processes, &translator->stream->batch, record);
@@ -107,6 +84,10 @@ static void take_action(struct translator *translator, const struct action_recor
 
 static bool take_file(struct translator *translator, const struct file_record *record, struct bytes rest)
 {
+    if (record->header.op == OP_CHMOD &&
+        intervals_absorb_chmod(&translator->flows.intervals, &translator->stream->batch, record))
+        return true;
+    explain(translator, &record->header, &record->actor, &record->file.key);
     if (!files_add(&translator->files, &translator->stream->batch, record, rest))
         return false;
     if (record->header.flags & FLAG_MEASURE && !record->path.flags)
@@ -121,10 +102,13 @@ static bool dispatch(struct translator *translator, const void *record, struct b
     struct batch *batch = &translator->stream->batch;
     switch (((const struct record_header *)record)->type) {
     case RECORD_FLOW:
-        take_flow(translator, record);
+        flows_take(&translator->flows, translator->stream, record);
         return true;
     case RECORD_WITHDRAWAL:
-        withdraw(translator, record);
+        flows_withdraw(&translator->flows, record);
+        return true;
+    case RECORD_WAKE:
+        causes_take_wake(&translator->flows.causes, record);
         return true;
     case RECORD_ACTION:
         take_action(translator, record);
@@ -133,7 +117,7 @@ static bool dispatch(struct translator *translator, const void *record, struct b
         processes_map(&translator->processes, batch, record);
         return true;
     case RECORD_PROCESS:
-        return processes_add(&translator->processes, batch, record, rest);
+        return take_process(translator, record, rest);
     case RECORD_EXIT:
         sign_ins_exit(&translator->sign_ins, batch, record);
         processes_exit(&translator->processes, batch, record);
@@ -141,7 +125,7 @@ static bool dispatch(struct translator *translator, const void *record, struct b
     case RECORD_FILE:
         return take_file(translator, record, rest);
     case RECORD_RENAME:
-        return files_rename(&translator->files, batch, record, rest);
+        return take_rename(translator, record, rest);
     case RECORD_TERMINAL:
         files_add_terminal(batch, record);
         return true;
@@ -150,6 +134,9 @@ static bool dispatch(struct translator *translator, const void *record, struct b
         return true;
     case RECORD_UNIX_SOCKET:
         return network_add_unix_socket(batch, record);
+    case RECORD_VOLUME:
+        network_add_volume(batch, record);
+        return true;
     case RECORD_NAT:
         network_add_nat(&translator->network, batch, record);
         return true;
@@ -192,6 +179,7 @@ static bool take(struct translator *translator, const struct record_header *head
     size_t fixed = record_sizes[header->type];
     struct stream *stream = translator->stream;
     bool good = dispatch(translator, header, (struct bytes){(const uint8_t *)header + fixed, size - fixed});
+    stream->batch.cause = (struct cause){};
     // A loop's record has the time at which its run began, unless it deviated.
     if (!stream->waiting_since && stream->batch.event_count && (header->type != RECORD_LOOP || stream->urgent))
         stream->waiting_since = header->time;

@@ -13,6 +13,7 @@ enum event_type {
     EVENT_DECISION,
     EVENT_LEVEL,
     EVENT_SOCKET,
+    EVENT_RELAY,
 };
 
 #define OP(constant, text) [constant] = WORD(text)
@@ -66,6 +67,7 @@ void batch_begin(struct batch *batch, uint64_t now)
     batch->began = batch->earliest = now;
     batch->objects.size = batch->events.size = 0;
     batch->object_count = batch->event_count = 0;
+    batch->has_intervals = false;
 }
 
 void batch_free(struct batch *batch)
@@ -166,14 +168,30 @@ static inline __attribute__((always_inline)) struct buffer *begin_event_about(st
     return out;
 }
 
-void batch_add_flow(struct batch *batch, const struct flow *flow)
+// These follow the fields that only importers fill.
+static inline __attribute__((always_inline)) void pack_causality(struct batch *batch, const struct flow *flow)
+{
+    struct buffer tail = buffer_tail(&batch->events, TAIL_SIZE);
+    pack_nil(&tail);
+    pack_false(&tail);
+    pack_false(&tail);
+    pack_uint8(&tail, flow->interval);
+    pack_uint32(&tail, flow->position);
+    flow->cause.at ? pack_offset(&tail, (int64_t)(flow->cause.at - batch->began)) : (void)pack_nil(&tail);
+    flow->cause.guessed ? pack_true(&tail) : pack_false(&tail);
+    batch->events.size += tail.size;
+    batch->has_intervals |= flow->interval != NO_INTERVAL;
+}
+
+static inline __attribute__((always_inline)) void add_flow(struct batch *batch, const struct flow *flow)
 {
     if (flow->last < batch->earliest && !flow->inferred)
         batch->earliest = flow->last;
-    bool remarks = flow->inferred || flow->detail;
+    bool causality = flow->interval || flow->position || flow->cause.at;
+    bool remarks = flow->inferred || flow->detail || causality;
     uint32_t source = index_of(batch, flow->source);
     uint32_t target = index_of(batch, flow->target);
-    struct buffer *out = begin_event(batch, EVENT_FLOW, remarks ? 9 : 7);
+    struct buffer *out = begin_event(batch, EVENT_FLOW, 7 + (2 * remarks) + (7 * causality));
     struct buffer tail = buffer_tail(out, TAIL_SIZE);
     pack_word(&tail, &op_names[flow->op]);
     pack_uint32(&tail, source);
@@ -190,13 +208,45 @@ void batch_add_flow(struct batch *batch, const struct flow *flow)
         flow->inferred ? pack_true(out) : pack_false(out);
         flow->detail ? pack_text(out, flow->detail) : (void)pack_nil(out);
     }
+    if (causality)
+        pack_causality(batch, flow);
+}
+
+void batch_add_flow(struct batch *batch, const struct flow *flow)
+{
+    add_flow(batch, flow);
+}
+
+void batch_add_single(struct batch *batch, const struct flow_record *record, uint32_t position, struct cause cause)
+{
+    const struct record_header *header = &record->header;
+    struct flow flow = {header->op,    &record->source, &record->target,      record->first, header->time,
+                        record->count, header->thread,  .position = position, .cause = cause};
+    add_flow(batch, &flow);
+}
+
+void batch_add_relay(struct batch *batch, const struct flow *sent, const struct object_key *client,
+                     uint32_t receiving_thread, uint32_t received_position)
+{
+    struct buffer *out = begin_event_about(batch, EVENT_RELAY, sent->cause.at ? 10 : 5, sent->source, sent->first);
+    pack_uint32(out, index_of(batch, sent->target));
+    pack_uint32(out, sent->thread);
+    pack_uint32(out, sent->position);
+    if (!sent->cause.at)
+        return;
+    pack_uint32(out, index_of(batch, client));
+    pack_uint64(out, sent->first > sent->cause.at ? sent->first - sent->cause.at : 0);
+    pack_uint32(out, receiving_thread);
+    pack_uint32(out, received_position);
+    sent->cause.guessed ? pack_true(out) : pack_false(out);
 }
 
 void batch_add_edge(struct batch *batch, const struct record_header *header, enum op op,
                     const struct object_key *source, const struct object_key *target, const char *detail)
 {
-    struct flow flow = {op, source, target, header->time, header->time, 1, header->thread, false, false, detail};
-    batch_add_flow(batch, &flow);
+    struct flow flow = {op, source,         target,           header->time,         header->time,
+                        1,  header->thread, .detail = detail, .cause = batch->cause};
+    add_flow(batch, &flow);
 }
 
 struct map batch_describe(struct batch *batch, const struct object_key *object, uint64_t at)

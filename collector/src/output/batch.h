@@ -7,16 +7,26 @@
 
 enum { BATCH_OBJECT_SLOTS = 1 << 15, CAUSE_SIZE = sizeof "rule:" + RULE_NAME_SIZE };
 
+// When the flow into a process began that made it do something; 0 for none.
+struct cause {
+    uint64_t at;
+    bool guessed;
+};
+
 struct batch {
     uint64_t began;
     uint64_t earliest;     // of its flows, which may have waited in the ring
     uint64_t clock_offset; // turns a time into stream time
+    struct cause cause;    // of the record that is being translated
+    bool has_intervals;
     struct buffer objects, events;
     uint32_t object_count, event_count;
     uint32_t latest[2]; // indexes of the last object that was no process, and of the last process
     struct object_key keys[BATCH_OBJECT_SLOTS];
     uint16_t slots[BATCH_OBJECT_SLOTS]; // an index into `keys`, plus one
 };
+
+enum interval_state { NO_INTERVAL, INTERVAL_OPEN, INTERVAL_CLOSED };
 
 struct flow {
     enum op op;
@@ -27,6 +37,9 @@ struct flow {
     bool lasting; // it has no `last` yet
     bool inferred;
     const char *detail;
+    enum interval_state interval;
+    struct cause cause;
+    uint32_t position;
 };
 
 static inline bool same_object(const struct object_key *one, const struct object_key *other)
@@ -46,7 +59,14 @@ bool batch_names(const struct batch *batch, const struct object_key *object);
 
 void batch_add_flow(struct batch *batch, const struct flow *flow);
 
-// A flow that happened once, at the time and in the thread that `header` gives.
+// A flow as the kernel reported it.
+void batch_add_single(struct batch *batch, const struct flow_record *record, uint32_t position, struct cause cause);
+
+// A send within an interval, with the receive that caused it, if any.
+void batch_add_relay(struct batch *batch, const struct flow *sent, const struct object_key *client,
+                     uint32_t receiving_thread, uint32_t received_position);
+
+// A flow that happened once, at the time and in the thread that `header` gives, and with the batch's current cause.
 void batch_add_edge(struct batch *batch, const struct record_header *header, enum op op,
                     const struct object_key *source, const struct object_key *target, const char *detail);
 

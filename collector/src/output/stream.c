@@ -7,7 +7,9 @@
 
 #include "seal/seal.h"
 
-enum { FORMAT_VERSION = 1, THOROUGH_COMPRESSION = 1, QUICK_COMPRESSION = -60, COMPRESSION_SHARE = 300 };
+// A reader of the first version would take an open interval for a flow that has ended.
+enum { PLAIN_VERSION = 1, INTERVALS_VERSION = 2 };
+enum { THOROUGH_COMPRESSION = 1, QUICK_COMPRESSION = -60, COMPRESSION_SHARE = 300 };
 
 #define SMALL_BODY (16 * KIB)
 
@@ -220,7 +222,8 @@ static void build_frame(struct stream *stream, uint64_t now, bool final)
 {
     struct buffer *frame = &stream->frame;
     struct seal *seal = stream->writer->seal;
-    struct frame_header header = {.version = FORMAT_VERSION, .seal_size = seal ? SEAL_SIZE : 0};
+    struct frame_header header = {.version = stream->batch.has_intervals ? INTERVALS_VERSION : PLAIN_VERSION,
+                                  .seal_size = seal ? SEAL_SIZE : 0};
     memcpy(header.magic, frame_magic, sizeof frame_magic);
     frame->size = 0;
     buffer_append(frame, &header, sizeof header);

@@ -155,6 +155,10 @@ class Edge(Struct, frozen=True, order=True, gc=False):
     origin: str = ""
     from_command: bool = False  # it is inferred from a command line
     attempted: bool = False  # and no record confirms that it took effect
+    interval: bool = False  # it stands for routine flows at any times within its span
+    position: int = 0  # TCP's sequence number of the first byte sent, or of the byte after those received
+    cause: int = 0  # the `first` of the flow into the source that made it do this
+    cause_guessed: bool = False  # the thread had other business too
 
     @property
     def key(self) -> tuple[str, str, str, int, int]:
@@ -167,6 +171,21 @@ class Edge(Struct, frozen=True, order=True, gc=False):
     def far(self, direction: Direction) -> str:
         """Returns the end that a trace in this direction reaches through the edge."""
         return self.source if direction is Direction.BACKWARD else self.target
+
+
+class Relay(Struct, frozen=True, gc=False):
+    """One send within an interval, and the receive from a client that caused it. With no client, nothing did."""
+
+    process: str
+    at: int
+    upstream: str
+    thread: int
+    position: int
+    client: str
+    heard: int
+    heard_thread: int = 0
+    heard_position: int = 0
+    guessed: bool = False
 
 
 class Move(Struct, frozen=True):
@@ -260,6 +279,7 @@ class Update(Struct):
     blind: list[str] = []
     nodes: list[Node] = []
     edges: list[Edge] = []
+    relays: list[Relay] = []
     moves: list[Move] = []
     gaps: list[Gap] = []
     hidden: list[Gap] = []  # what was left unrecorded on purpose; its run keeps these, merged

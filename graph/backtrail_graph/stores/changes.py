@@ -10,6 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from backtrail_graph.model.origins import batch_origin
+from backtrail_graph.model.relays import RelayPack, pack_relays
 from backtrail_graph.model.runs import LIVE, Run, run_key
 from backtrail_graph.model.types import NO_BATCH, TIME_MAX, Edge, Finding, Gap, Measurement, Move, Node, Update
 
@@ -38,6 +39,7 @@ class Changes:
     runs: dict[str, Run] = field(default_factory=dict)
     nodes: dict[str, Node] = field(default_factory=dict)
     edges: dict[tuple[str, str, str, int, int], Edge] = field(default_factory=dict)
+    relays: list[RelayPack] = field(default_factory=list)
     moves: list[Move] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -62,6 +64,7 @@ class Changes:
 
     def _add(self, update: Update) -> None:
         self.applied += 1
+        self.relays += pack_relays(update.relays)
         self.moves += update.moves
         self.gaps += update.gaps
         self.findings += update.findings

@@ -130,6 +130,23 @@ MIGRATIONS = [
             ),
         ),
     ),
+    # Edges can be intervals and have causes, and a process's relays are kept beside them.
+    Migration(
+        9,
+        sqlite=(
+            *(
+                f"ALTER TABLE edges ADD COLUMN {column} INTEGER NOT NULL DEFAULT 0"
+                for column in ("interval", "position", "cause", "cause_guessed")
+            ),
+            "CREATE INDEX by_cause ON edges (source, cause) WHERE cause != 0",
+            "CREATE TABLE relays (dataset TEXT, process TEXT, first INTEGER, last INTEGER, packed BLOB)",
+            "CREATE INDEX relays_by_time ON relays (process, first)",
+        ),
+        neo4j=(
+            "CREATE INDEX by_cause IF NOT EXISTS FOR ()-[e:FLOW]-() ON (e.source, e.cause)",
+            "CREATE INDEX relays_by_time IF NOT EXISTS FOR (n:Relays) ON (n.process, n.first)",
+        ),
+    ),
 ]
 
 

@@ -42,6 +42,14 @@ class KnownObject(Object, frozen=True, cache_hash=True):
     id: str = ""
 
 
+class Interval(IntEnum):
+    """Whether a flow stands for routine flows at any times within its span, and whether more may follow."""
+
+    NONE = 0
+    OPEN = 1
+    CLOSED = 2
+
+
 class Flow(Struct, tag=0, array_like=True, gc=False):
     op: str
     source: Natural
@@ -55,6 +63,10 @@ class Flow(Struct, tag=0, array_like=True, gc=False):
     origin: str | None = None
     from_command: bool = False
     attempted: bool = False
+    interval: Interval = Interval.NONE
+    position: Natural = 0
+    cause: Offset | None = None
+    cause_guessed: bool = False
 
 
 class Description(Struct, tag=1, array_like=True, gc=False):
@@ -110,7 +122,22 @@ class LevelChange(Struct, tag=6, array_like=True, gc=False):
     cause: str
 
 
-Event = Flow | Description | Naming | DirectoryMove | Notice | Decision | LevelChange
+class RelayedSend(Struct, tag=8, array_like=True, gc=False):
+    """One send within an interval, and the receive from `client`, `wait` earlier, that caused it."""
+
+    process: Natural
+    at: Offset
+    upstream: Natural
+    thread: Integer
+    position: Natural
+    client: Natural | None = None
+    wait: Time = 0
+    heard_thread: Integer = 0
+    heard_position: Natural = 0
+    guessed: bool = False
+
+
+Event = Flow | Description | Naming | DirectoryMove | Notice | Decision | LevelChange | RelayedSend
 
 
 class SocketDescription(Struct, tag=7, array_like=True, gc=False):

@@ -9,10 +9,12 @@ import msgspec
 import zstandard
 
 from backtrail_graph.errors import BadInputError
-from backtrail_ingest.stream.events import Batch, Envelope, Event, Object, SocketDescription
+from backtrail_ingest.stream.events import Batch, Envelope, Event, Flow, Object, SocketDescription
 
 MAGIC = b"\x89BTR"
-VERSION = 1
+VERSION = 2
+"""A frame has this version only if it holds an interval, which a reader of version 1 would take to have ended."""
+
 MAX_FRAME = 1_000_000
 MAX_BODY = 16 * 2**20
 NO_FRAME = "no frame starts here"
@@ -51,7 +53,8 @@ def encode_frame(batch: Batch) -> bytes:
     body = zstandard.compress(packed) if batch.events else b""
     if len(packed) > MAX_BODY or _HEADER_SIZE + len(envelope) + len(body) > MAX_FRAME:
         raise FrameError(f"a batch of {len(batch.events)} events does not fit in a frame")
-    lengths = _LENGTHS.pack(MAGIC, VERSION, 0, len(envelope), len(body))
+    has_intervals = any(type(event) is Flow and event.interval for event in batch.events)
+    lengths = _LENGTHS.pack(MAGIC, VERSION if has_intervals else 1, 0, len(envelope), len(body))
     return lengths + struct.pack("<I", google_crc32c.value(lengths + envelope + body)) + envelope + body
 
 

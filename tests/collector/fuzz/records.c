@@ -16,7 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         translate(harness.translator, record, length);
         free(record);
     }
-    translator_release(harness.translator, UINT64_MAX);
+    flows_release(&harness.translator->flows, harness.stream, UINT64_MAX);
     processes_describe_all(&harness.translator->processes, harness.stream, SECOND);
     stream_cut(harness.stream, SECOND, true);
     harness_close(&harness);

@@ -58,6 +58,15 @@ def tcp4():
 
 
 @scene
+def tcp_upload():
+    listener = listen("127.0.0.9")
+    with socket.create_connection(listener.getsockname()) as client, listener.accept()[0] as server:
+        for _ in range(100):
+            client.sendall(bytes(1000))
+            server.recv(1000, socket.MSG_WAITALL)
+
+
+@scene
 def tcp6():
     return leak_over_tcp("::1", "::1")
 

@@ -34,9 +34,9 @@ static void a_withdrawal_takes_back_only_its_own_write(void **state)
     attempt(2, 20);
     withdraw(1, 20);
     withdraw(2, 15);
-    translator_release(harness.translator, 20);
+    flows_release(&harness.translator->flows, harness.stream, 20);
     assert_int_equal(harness.stream->batch.event_count, 1);
-    translator_release(harness.translator, UINT64_MAX);
+    flows_release(&harness.translator->flows, harness.stream, UINT64_MAX);
     assert_int_equal(harness.stream->batch.event_count, 2);
 }
 
@@ -45,7 +45,7 @@ static void a_flood_is_cut_into_frames_that_fit(void **state)
     const uint64_t writes = 50000;
     for (uint64_t at = 1; at <= writes; at++)
         attempt(1, at * 0x9e3779b97f4a7c15 >> 2);
-    translator_release(harness.translator, UINT64_MAX);
+    flows_release(&harness.translator->flows, harness.stream, UINT64_MAX);
     stream_cut(harness.stream, SECOND, true);
     assert_int_equal(harness.stream->events, writes);
 
@@ -75,7 +75,7 @@ static void a_refused_frame_is_counted_in_the_next(void **state)
 {
     stream_lose(harness.stream, LOSS_RING_FULL, 3, 1, 2);
     attempt(1, 10);
-    translator_release(harness.translator, UINT64_MAX);
+    flows_release(&harness.translator->flows, harness.stream, UINT64_MAX);
     harness.delivery = NOT_DELIVERED;
     stream_cut(harness.stream, 2 * SECOND, false);
     const struct loss *refused = &harness.stream->unreported[LOSS_DISK_FULL];

@@ -61,7 +61,7 @@ def test_frames_are_found_behind_megabytes_of_noise():
     [
         (b"", "is empty"),
         (b"hello\n" * 100, "is not a Backtrail recording"),
-        (frame_around(b"", version=2), "needs a newer Backtrail"),
+        (frame_around(b"", version=3), "needs a newer Backtrail"),
         (frame_around(zstandard.compress(bytes(MAX_BODY + 1))), "past the limit of 16,777,216"),
         (frame_around(zstandard.compress(b"\x91" * 100_000)), "malformed"),
     ],

@@ -50,6 +50,7 @@ _NOTE = """
 CALL () { MATCH (g:Gap {dataset: $live}) WHERE g.last < $horizon DELETE g }
 CALL () { MATCH (f:Finding) WHERE f.noted < $horizon AND f.dataset = $live DELETE f }
 CALL () { MATCH (t:Tally) WHERE t.last < $horizon AND t.dataset = $live DELETE t }
+CALL () { MATCH (r:Relays) WHERE r.last < $horizon AND r.dataset = $live DELETE r }
 CALL () { UNWIND $rows AS row CREATE (g:Gap) SET g = row } RETURN 0
 """
 

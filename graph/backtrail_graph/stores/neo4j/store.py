@@ -17,6 +17,7 @@ from neo4j.exceptions import AuthError, ConfigurationError, DriverError, Neo4jEr
 
 from backtrail_graph.errors import BadInputError, OutOfTimeError, RefusedError, UnreachableError
 from backtrail_graph.model.index_keys import Key, Value, digest
+from backtrail_graph.model.relays import RelayPack
 from backtrail_graph.model.runs import LIVE, Run
 from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Facts, Finding, Gap, Kind, Move, Name, Node, Update
 from backtrail_graph.store import Match, Occurrences, Prevalence, Scan, Store, TimeLimit, Window
@@ -206,6 +207,24 @@ class Neo4jStore(Store):
             defaults=DEFAULTS,
         )
         return [list(map(edge_of, page)) for page in pages]
+
+    def caused(self, process: str, causes: Collection[int], limit: int) -> list[Edge]:
+        rows = self._list(
+            f"""MATCH (source)-[e:FLOW]->(target) USING INDEX e:FLOW(source, cause)
+            WHERE e.source = $process AND e.cause IN $causes WITH source, e, target LIMIT $limit
+            RETURN collect([source.id, target.id, {_EDGE_PROPERTIES}])""",
+            process=prefix(process),
+            causes=list(causes),
+            limit=limit,
+            defaults=DEFAULTS,
+        )
+        return list(map(edge_of, rows))
+
+    def relays(self, process: str, low: int, high: int, limit: int) -> list[RelayPack]:
+        query = """MATCH (n:Relays) WHERE n.process = $process AND n.first >= $low AND n.first <= $high
+            WITH n ORDER BY n.process DESC, n.first DESC LIMIT $limit RETURN collect([n.first, n.last, n.packed])"""
+        rows = self._list(query, process=process, low=low, high=high, limit=limit)
+        return [RelayPack(process, first, last, bytes(packed)) for first, last, packed in rows]
 
     def degrees(self, direction: Direction, windows: Sequence[Window], cap: int) -> list[int]:
         return self._list(

@@ -19,7 +19,7 @@ from backtrail_graph.stores.prevalence import counter_changes
 from backtrail_graph.summary.counting import count
 from backtrail_graph.summary.tallies import IDENTITY, Tally
 
-RECORD_LABELS = ("Run", "Move", "Gap", "Finding", "Frame", "Measurement", "Tally")
+RECORD_LABELS = ("Run", "Move", "Gap", "Finding", "Frame", "Measurement", "Tally", "Relays")
 
 # Setting a property takes the run's lock, so a consumer that has lost its partition cannot write beside the new one.
 _LOCK_RUNS = "UNWIND $keys AS key MERGE (r:Run {key: key}) SET r.dataset = $dataset RETURN key, r.body"
@@ -226,3 +226,6 @@ def _write_records(tx: ManagedTransaction, changes: Changes, dataset: str) -> No
     write("Frame", frames)
     measured = [{"node": m.node, "at": m.at, "digest": digest(m.sha256), "body": m} for m in changes.measurements]
     write("Measurement", measured)
+    if changes.relays:
+        rows = [pack._asdict() | {"dataset": dataset} for pack in changes.relays]
+        tx.run("UNWIND $rows AS row CREATE (n:Relays) SET n = row", rows=rows)

@@ -54,6 +54,7 @@ class SqlitePruner:
     def note(self, gaps: list[Gap], horizon: int) -> None:
         with self._transaction() as db:
             db.execute("DELETE FROM gaps WHERE dataset = ? AND last < ?", (LIVE, horizon))
+            db.execute("DELETE FROM relays WHERE dataset = ? AND last < ?", (LIVE, horizon))
             db.execute("DELETE FROM tallies WHERE dataset = ? AND last < ?", (LIVE, horizon))
             db.execute("DELETE FROM findings WHERE dataset = ? AND noted < ?", (LIVE, horizon))
             db.executemany(

@@ -12,6 +12,7 @@ import msgspec
 
 from backtrail_graph.errors import OutOfTimeError, RefusedError, UnreachableError
 from backtrail_graph.model.index_keys import Key, Value, digest
+from backtrail_graph.model.relays import RelayPack
 from backtrail_graph.model.runs import LIVE, Run
 from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Facts, Finding, Gap, Kind, Move, Name, Node, Update
 from backtrail_graph.store import Match, Occurrences, Prevalence, Scan, Store, TimeLimit, Window
@@ -32,6 +33,7 @@ Record = TypeVar("Record")
 
 _FACTS = msgspec.json.Decoder(Facts)
 _SIDES = {Direction.BACKWARD: ("target", "source", "first"), Direction.FORWARD: ("source", "target", "last")}
+_EDGE_COLUMNS = ", ".join(f"edges.{name}" for name in PROPERTIES)
 _BUSY_SECONDS = 120
 _STEPS_PER_CHECK = 200_000  # of SQLite's virtual machine; some milliseconds
 _REFUSALS = {sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_FULL, sqlite3.SQLITE_TOOBIG}
@@ -134,13 +136,23 @@ class SqliteStore(Store):
         _, far, time = _SIDES[direction]
         backward = direction is Direction.BACKWARD
         query = f"""
-            SELECT {"nodes.id, ?1" if backward else "?1, nodes.id"}, {", ".join(f"edges.{name}" for name in PROPERTIES)}
+            SELECT {"nodes.id, ?1" if backward else "?1, nodes.id"}, {_EDGE_COLUMNS}
             FROM edges CROSS JOIN nodes ON n = {far} WHERE {_in_window(direction)}
             AND (?5 IS NULL OR instr(?5, ' ' || op || ' '))
             ORDER BY {time} {"DESC" if backward != farthest else "ASC"} LIMIT ?4"""
         wanted = None if ops is None else f" {' '.join(ops)} "
         with self._connection() as db:
             return [list(map(edge_of, db.execute(query, (*window, limit, wanted)))) for window in windows]
+
+    def caused(self, process: str, causes: Collection[int], limit: int) -> list[Edge]:
+        query = f"""SELECT ?1, nodes.id, {_EDGE_COLUMNS} FROM edges INDEXED BY by_cause CROSS JOIN nodes ON n = target
+            WHERE source = (SELECT n FROM nodes WHERE id = ?1) AND cause != 0 AND cause {ANY_OF} LIMIT ?"""
+        return list(map(edge_of, self._rows(query, process, as_json(list(causes)), limit)))
+
+    def relays(self, process: str, low: int, high: int, limit: int) -> list[RelayPack]:
+        query = """SELECT process, first, last, packed FROM relays WHERE process = ? AND first BETWEEN ? AND ?
+            ORDER BY first DESC LIMIT ?"""
+        return [RelayPack(*row) for row in self._rows(query, process, low, high, limit)]
 
     def degrees(self, direction: Direction, windows: Sequence[Window], cap: int) -> list[int]:
         query = f"SELECT count(*) FROM (SELECT 1 FROM edges WHERE {_in_window(direction)} LIMIT ?4)"

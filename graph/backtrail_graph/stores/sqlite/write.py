@@ -99,6 +99,7 @@ def apply(db: Connection, store: Store, updates: Sequence[Update], dataset: str)
         "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?)",
         ((key, dataset, run.writer.host, as_json(run)) for key, run in changes.runs.items()),
     )
+    db.executemany("INSERT INTO relays VALUES (?, ?, ?, ?, ?)", ((dataset, *pack) for pack in changes.relays))
     db.executemany(
         "INSERT OR IGNORE INTO moves VALUES (?, ?, ?, ?, ?, ?)",
         ((record_key(m, dataset), dataset, digest(m.old), digest(m.new), m.at, as_json(m)) for m in changes.moves),
@@ -130,7 +131,7 @@ def delete_dataset(db: Connection, dataset: str) -> None:
         for table in ("edges", "nodes"):
             db.execute(f"DELETE FROM {table} WHERE owners = ?", mark)
             db.execute(f"UPDATE {table} SET owners = replace(owners, ?1, '') WHERE instr(owners, ?1)", mark)
-    for table in ("runs", "moves", "gaps", "findings", "frames", "measurements", "tallies"):
+    for table in ("runs", "relays", "moves", "gaps", "findings", "frames", "measurements", "tallies"):
         db.execute(f"DELETE FROM {table} WHERE dataset = ?", (dataset,))
 
 

@@ -1,0 +1,31 @@
+// Flow records become events: singly with their causes, or as part of an interval.
+#pragma once
+
+#include "events/causes.h"
+#include "events/intervals.h"
+
+enum { MAX_HELD = 1024 };
+
+struct outflow {
+    struct flow_record record;
+    struct inflow cause;
+    bool must_tell; // its cause
+    bool is_news;   // it gets an event of its own, even within an interval
+};
+
+struct flows {
+    struct intervals intervals;
+    struct causes causes;
+    // Writes are reported as they begin. They wait here a moment, in case the call fails and they are withdrawn.
+    struct outflow held[MAX_HELD];
+    uint64_t held_from, held_to;
+};
+
+void flows_take(struct flows *flows, struct stream *stream, const struct flow_record *record);
+void flows_withdraw(struct flows *flows, const struct record_header *withdrawal);
+
+// Adds the held writes that began before `before` to the batch.
+void flows_release(struct flows *flows, struct stream *stream, uint64_t before);
+
+// Adds all that is held, closes every interval and forgets every cause, as before a stop or a change of the clock.
+void flows_settle(struct flows *flows, struct stream *stream, uint64_t now);
