@@ -110,6 +110,7 @@ class EdgeView(BaseModel):
     inferred: bool | None = absent("Deduced, not seen")
     from_command: bool | None = absent("Deduced from a command line")
     attempted: bool | None = absent("Nothing confirms that it succeeded")
+    interval: bool | None = absent("It stands for routine flows at any times within its span, so a path may be false")
     likely: bool | None = absent("The best of several possible causes")
     then_exec: bool | None = absent("This `fork` also stands for the exec that followed it")
     detail: str | None = absent("A mode, a signal, the basis of a join, or a rule and what was tried")

@@ -95,6 +95,7 @@ def edge_view(reader: Reader, edge: Edge, *, likely: bool = False, host_id: str 
         inferred=edge.inferred or None,
         from_command=edge.from_command or None,
         attempted=edge.attempted or None,
+        interval=edge.interval or None,
         likely=likely or None,
         detail=edge.detail or None,
         origin=edge.origin or None,

@@ -60,7 +60,7 @@ def _flow(edge: EdgeView, source: NodeView, target: NodeView, marks: set[str | N
     inward = target_acts(operation, source.member_kind or source.kind)
     actor, acted_on = (target, source) if inward else (source, target)
     action = operation.active if actor is acted_on else f"{operation.active} {description(acted_on)}"
-    doubt = " (likely)" if edge.likely else " (inferred)" if edge.inferred else ""
+    doubt = " (likely)" if edge.likely else " (inferred)" if edge.inferred else " (routinely)" * bool(edge.interval)
     rule = f" ({edge.detail})" if edge.op in DECISIONS and edge.detail else ""
     message = f"{actor.name}{f' [{actor.pid}]' if actor.pid else ''} {action}{rule}{doubt}"
     mark = next((mark for mark in ("malicious", "benign") if mark in marks), "")

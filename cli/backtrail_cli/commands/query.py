@@ -80,7 +80,7 @@ def path(
     filters = Filters.parse(since, until, depth, exclude)
     with asking(data, neo4j, target, at, host) as (reader, effect):
         cause = replace(effect, select=source, at=None, host=None)
-        show(service.path_between(reader, cause, effect, filters), as_json, listings.flow_lines)
+        show(service.path_between(reader, cause, effect, filters), as_json, listings.path_lines)
 
 
 def ancestry(

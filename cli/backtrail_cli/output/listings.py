@@ -37,6 +37,15 @@ def flow_lines(graph: Subgraph, caveats: bool = True) -> Iterator[Text]:
     yield from omitted_lines(graph.omitted, every=caveats)
 
 
+def path_lines(path: Subgraph) -> Iterator[Text]:
+    """Shows a flow that lasted at the time when the path can have taken it, and not when it began."""
+    edges, reached = [], ""
+    for edge in path.edges:
+        reached = max(edge.first, min(reached, edge.last or reached))
+        edges.append(edge.model_copy(update={"first": reached}))
+    return flow_lines(path.model_copy(update={"edges": edges}))
+
+
 def count_lines(hop: HopCounts) -> Iterator[Text]:
     yield label(hop.node, with_host=True)
     for row in hop.counts:

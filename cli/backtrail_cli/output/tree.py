@@ -49,6 +49,7 @@ def _link(trace: TraceView, source: NodeView, edges: list[EdgeView], dated: bool
         "likely ": any(edge.likely for edge in edges),
         "attempted: ": all(edge.attempted for edge in edges),
         "inferred: ": all(edge.inferred for edge in edges),
+        "routinely ": all(edge.interval for edge in edges),
     }
     doubt = next((word for word, holds in doubts.items() if holds), "")
     time = clock(edges[0].first)

@@ -88,17 +88,19 @@ _SECRETS = [
     ),
 ]
 
+_AT_COUNTER = "/var/spool/{cron/atjobs,at}/.SEQ"
 _SIGN_IN = "sshd* login sudo su runuser cron* systemd* dash run-parts"
 
 _STATE = [
     (".viminfo{,.tmp} .*.sw{p,o,x} .selected_editor .nano/ nano/search_history", "vi* nano select-editor"),
     (".lesshst{,Q}", "less"),
     (".wget-hsts", "wget"),
+    (_AT_COUNTER, "at"),
     (".ssh/known_hosts{,.*}", "ssh"),
     ("__pycache__{,/}", "python*"),
     ("/etc/{passwd,shadow,group,gshadow,subuid,subgid}{-,.lock} /etc/.pwd.lock", "user* group* *passwd chage chfn"),
     (".sudo_as_admin_successful motd.legal-displayed /run/{sudo,motd.*,faillock}{,/} /var/lib/sudo/", _SIGN_IN),
-    ("/run/systemd/{sessions,users,units,transient}/ /var/lib/systemd/", "systemd*"),
+    ("/run/systemd/{sessions,users,units,transient}{,/} /var/lib/systemd/", "systemd*"),
     (
         "/var/lib/dpkg/{status*,available*,lock*,info/format*} /var/lib/dpkg/{updates,triggers}/ /etc/ld.so.cache* "
         "/var/lib/{apt,rpm,dnf,yum}/ /var/cache/apt/*.bin* /var/cache/{ldconfig,debconf,man}/",
@@ -150,7 +152,7 @@ PLACES = [
 ]
 
 _EXCEPTIONS = {
-    Role.PERSISTENCE: "/usr/share/doc/ /usr/src/",
+    Role.PERSISTENCE: f"/usr/share/doc/ /usr/src/ {_AT_COUNTER}",
     Role.SECRET: "*.{pub,h,c,py,pyc,js,ts,go,rs,java,class,so,html,css,md,mo} /usr/{share,include,lib,lib64,bin,sbin}/ "
     "{site,dist}-packages/ node_modules/ /etc/pam.d/ /proc/sys/",
     Role.CONFIGURATION: "/{,var/}run/{secrets,shm,lock,user}/",

@@ -5,20 +5,26 @@ from collections.abc import Iterator, Sequence
 from backtrail_graph.model.operations import ATTEMPTS
 from backtrail_graph.model.types import Direction, Edge, Kind, Node
 from backtrail_graph.ranking import factors, roles
+from backtrail_graph.ranking.causes.backward import BackwardCauses
 from backtrail_graph.ranking.inflows import BELIEVED_RIVALS, MOVES_NO_DATA, Inflow, Inflows, carriers
 from backtrail_graph.ranking.scorer import Expansion, Scorer
-from backtrail_graph.ranking.visits import Choice, Neighbour
+from backtrail_graph.ranking.visits import Choice, Neighbour, Visit
 from backtrail_graph.store import Window
-from backtrail_graph.tracking.reader import Reader
+from backtrail_graph.tracking.steps import Stepper
 
 _CROWD = 8  # from this many inputs on, it pays to look at who wrote each
 _MOMENTS = 3  # a writer's last writes may each have had another cause
 
 
 class BackwardScorer(Scorer):
-    def __init__(self, reader: Reader, starts: list[Node]) -> None:
-        super().__init__(reader, starts)
+    def __init__(self, stepper: Stepper, starts: list[Node]) -> None:
+        super().__init__(stepper, starts)
+        self._causes = BackwardCauses(self.reader)
         self._last_writers: dict[str, bytes | None] = {}
+
+    def sharpen(self, samples: dict[Visit, list[Edge]]) -> None:
+        self._causes.sharpen(samples)
+        self.servers.update(visit.node for visit in samples if visit in self._causes.of)
 
     def prepare(self, expansions: Sequence[Expansion]) -> list[Edge]:
         node = self.reader.node
@@ -51,7 +57,9 @@ class BackwardScorer(Scorer):
     def choose(self, expansion: Expansion) -> Iterator[Choice]:
         visit, links = expansion
         node = self.reader.node(visit.node)
-        among = Inflows(self.reader, self.rarity, self._last_writers, visit, node, links, self.starts == [node])
+        among = Inflows(
+            self.reader, self.rarity, self._causes, self._last_writers, visit, node, links, self.starts == [node]
+        )
         if among.serves or len(among.downloads) > BELIEVED_RIVALS:
             self.servers.add(visit.node)
         for link in links:
@@ -61,7 +69,7 @@ class BackwardScorer(Scorer):
             elif among.node.kind is not Kind.PROCESS:
                 yield from _from_writer(flow)
             elif link.on_wire:
-                likely = among.current.get(link.node, (None,))[0] is link
+                likely = among.current.get(link.node, (None,))[0] is link and link is not among.sure_cause
                 yield Choice(flow.step, *factors.weigh(factors.FROM_CONNECTION, flow), likely=likely)
             else:
                 likely = len(among.data) > BELIEVED_RIVALS and link.node == next(iter(among.data))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from backtrail_graph.linux.programs import Program, runs
@@ -17,6 +18,8 @@ from backtrail_graph.store import Window
 from backtrail_graph.tracking.lineage import NO_LOGIN
 
 _MOST_ENTRIES = 20
+_DOUBTS = " (the likeliest of its connections)", " (the likeliest of several ways in)"
+_GOES_ON = "; the trace goes on beyond it"
 _MOST_PER_PEER = 3
 _MOST_HOPS_COMPARED = 200
 _FIRST_PERSON = 1000  # lower user ids are those of services
@@ -39,6 +42,9 @@ def entry_points(found: SearchResult) -> list[EntryPoint]:
     explained = {step.node for entry in inbound if entry.visit.weight >= BELIEVED for step in entry.visit.path()}
     explained |= {login.id for entry in inbound if (login := _login_behind(found, entry.visit))}
     entries += [_scored(it) for it in _local(found) if it.visit.node not in explained]
+    entries = _behind_a_likelier(
+        found, entries, {it.visit for it in connections if it.way is Way.INBOUND and it.visit.parent}
+    )
     listed: defaultdict[str, dict[str, EntryPoint]] = defaultdict(dict)
     for entry in sorted(entries, key=_rank):
         facts = found.node(entry.visit.node).facts
@@ -142,15 +148,34 @@ def _outermost_first(found: SearchResult, inbound: list[EntryPoint]) -> list[Ent
         outer = [
             other.score
             for other in inbound
-            if other.visit.node in behind
+            if (other.visit.node in behind or _was_passed_on(other.visit, entry.visit))
             and other.score >= _BELIEVABLE_BEYOND * entry.score
             and any(step.op == "transfer" for step in other.visit.path())
         ]
-        hop = entry._replace(
-            score=_RIVAL * min(outer, default=0), reason=f"{entry.reason}; the trace goes on beyond it"
-        )
+        hop = entry._replace(score=_RIVAL * min(outer, default=0), reason=entry.reason + _GOES_ON)
         result.append(hop if outer else entry)
     return result
+
+
+def _was_passed_on(request: Visit, hop: Visit) -> bool:
+    """Returns whether a server recorded that it sent into the hop's connection because of this request."""
+    beyond = list(takewhile(lambda step: step.node != hop.node, request.path()))
+    return len(beyond) <= request.depth and any(step.op == "send" and step.edge and step.edge.cause for step in beyond)
+
+
+def _behind_a_likelier(found: SearchResult, entries: list[EntryPoint], clients: set[Visit]) -> list[EntryPoint]:
+    """Says of each client that lost to another address that it is less likely, so that no bystander reads as guilty."""
+    best = min(entries, key=_rank, default=None)
+    address = best and found.node(best.visit.node).facts.remote_ip
+
+    def marked(entry: EntryPoint) -> EntryPoint:
+        lost = entry.visit in clients and found.node(entry.visit.node).facts.remote_ip != address
+        if not (address and lost) or entry.reason.endswith(_GOES_ON):
+            return entry
+        reason = entry.reason.removesuffix(_DOUBTS[0]).removesuffix(_DOUBTS[1])
+        return entry._replace(reason=f"{reason} (a less likely way in)")
+
+    return list(map(marked, entries))
 
 
 def _first_login_first(found: SearchResult, entries: list[EntryPoint], logins: set[Visit]) -> list[EntryPoint]:
@@ -229,9 +254,17 @@ def _inbound_reason(it: Candidate) -> str:
         reason += f" ({visit.edge.detail.removeprefix(f'{facts.request}; ')})"
     elif action and visit.parent.parent and action.first >= visit.bound.time:
         target = short_name(it.found.node(visit.parent.parent.node))
-        deed = "started a process" if action.op in LINEAGE else f"acted on {target}"
+        verb = "passed it on to" if action.op == "send" and action.cause else "acted on"
+        deed = "started a process" if action.op in LINEAGE else f"{verb} {target}"
         reason += f", which {deed} {format_duration(action.first - visit.bound.time)} later"
-    return reason + (" (the likeliest of its connections)" if visit.likely else "")
+    return reason + _doubt(visit)
+
+
+def _doubt(visit: Visit) -> str:
+    """Returns a word of doubt if, at any server on the way, another connection could be the one."""
+    if visit.likely:
+        return _DOUBTS[0]
+    return _DOUBTS[1] * any(step.likely for step in visit.path() if step.location.on_wire)
 
 
 def _download_reason(it: Candidate) -> str:

@@ -64,6 +64,8 @@ FROM_INPUT = [
     Factor(inflows.commonness, 0.5, "many processes read it"),
     Factor(inflows.feeds_no_data, 0.4, "to rename a file or change its mode passes on no data"),
     Factor(inflows.is_stale_pipe, 0.15, "the process read this pipe long before"),
+    Factor(inflows.is_beside_request, 0.15, "the collector recorded a request as the cause"),
+    Factor(inflows.is_inherited_mapping, 0.15, "the process only inherited it, and then ran another program"),
     Factor(inflows.is_own_screen, 0.1, "it holds what the process's own commands printed"),
     Factor(inflows.is_upgraded_library, 0.3, "it is installed code that many processes load"),
     Factor(inflows.is_signal, 0.2, "it only sent a signal"),
@@ -87,6 +89,7 @@ TO_READER = [
 ]
 TO_OUTPUT = [
     Factor(outflows.served_another, 0.05, "the server had turned to another connection"),
+    Factor(outflows.is_routine_work, 0.1, "the server does this all the time, for every client"),
     Factor(outflows.came_late, 0.2, "the server had heard from another connection meanwhile"),
     Factor(outflows.relays_screen, 0.1, "the process only relays what commands print"),
     Factor(outflows.prints_greeting, 0.15, "every login runs it to print the message of the day"),

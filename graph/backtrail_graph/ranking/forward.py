@@ -10,14 +10,14 @@ from backtrail_graph.linux.programs import Program, runs
 from backtrail_graph.model.operations import LINEAGE
 from backtrail_graph.model.types import SECOND, Edge, Kind, Node
 from backtrail_graph.ranking import factors, roles
+from backtrail_graph.ranking.causes.forward import ForwardCauses
 from backtrail_graph.ranking.folding import command_shape
 from backtrail_graph.ranking.inflows import is_daemon
 from backtrail_graph.ranking.outflows import Job, Outflow, Outflows, command
 from backtrail_graph.ranking.requests import Request, Timing, find_requests
 from backtrail_graph.ranking.scorer import Expansion, Scorer
 from backtrail_graph.ranking.visits import BELIEVED, Choice, Neighbour, Visit, main_step
-from backtrail_graph.tracking.reader import Reader
-from backtrail_graph.tracking.steps import Step
+from backtrail_graph.tracking.steps import Step, Stepper
 
 _MOMENTS = 6  # reads by one process that may each have had other effects
 _MOST_ODD_JOBS = 2
@@ -27,13 +27,25 @@ _TAKES_OVER = LINEAGE | {"load", "ptrace"}
 
 
 class ForwardScorer(Scorer):
-    def __init__(self, reader: Reader, starts: list[Node]) -> None:
-        super().__init__(reader, starts)
+    def __init__(self, stepper: Stepper, starts: list[Node]) -> None:
+        super().__init__(stepper, starts)
+        self._causes = ForwardCauses(stepper)
+        self._serving_many: set[str] = set()
+        self._decisive: dict[tuple[str, str], Visit] = {}  # the first visit to a process by each channel
         self._requests: dict[Visit, Request] = {}
         self._changed: set[bytes] = set()  # paths that the story has surely touched
         self._commands: set[bytes] = set()  # the story's own command lines
         self._peers = {start.facts.remote_ip for start in starts if start.facts.remote_ip}
         self._jobs: dict[str, Job] = {}
+
+    def sharpen(self, samples: dict[Visit, list[Edge]]) -> None:
+        self._causes.sharpen(samples)
+        self.servers.update(visit.node for visit in samples if self._causes.deeds_after(visit))
+
+    def is_decisive(self, visit: Visit) -> bool:
+        if not (visit.edge and visit.weight >= BELIEVED and self._causes.deeds_after(visit)):
+            return False
+        return self._decisive.setdefault((visit.edge.source, visit.node), visit) is visit
 
     def prepare(self, expansions: Sequence[Expansion]) -> list[Edge]:
         node = self.reader.node
@@ -107,14 +119,20 @@ class ForwardScorer(Scorer):
     def _to_reader(self, flow: Outflow, link: Neighbour) -> Iterator[Choice]:
         score = factors.weigh(factors.TO_READER, flow)
         returns = any(visit.in_service and visit.node == link.node for visit in flow.among.visit.path())
+        serves = returns or flow.among.node.id in self._causes.shared
         for step in link.steps[:_MOMENTS]:
-            yield Choice(step, *score, in_service=returns or _is_service(flow.among.node, flow.target, step, link))
+            yield Choice(step, *score, in_service=serves or _is_service(flow.among.node, flow.target, step, link))
 
     def _to_output(self, flow: Outflow) -> Choice:
         visit, since = flow.among.visit, flow.among.shared_since
         likely = since is not None and self._jobs.get(flow.link.node) is Job.FOLLOWS
-        if request := self._requests.get(visit):
-            step, timing = request.timing_of(flow.link)
+        request = self._requests.get(visit)
+        link, recorded = self._by_cause(visit, flow.link, request)
+        if recorded:
+            flow = flow._replace(step=main_step(link.steps), timing=recorded)
+            likely, since = recorded is Timing.DURING and flow.step.edge.cause_guessed, None
+        elif request:
+            step, timing = request.timing_of(link)
             flow, likely = flow._replace(step=step, timing=timing), timing is Timing.DURING
             since = request.since if timing is Timing.LATE else None
         forks = flow.step.edge.op == "fork" and not roles.starts_program(flow.among.node, flow.target, flow.step.edge)
@@ -125,6 +143,23 @@ class ForwardScorer(Scorer):
             shared_since=since if forks else None,
             in_service=(forks and visit.in_service) or flow.step.edge.op == "signal",
         )
+
+    def _by_cause(self, visit: Visit, link: Neighbour, request: Request | None) -> tuple[Neighbour, Timing | None]:
+        """Returns the steps to a neighbour that can be the story's, and their timing if recorded causes settle it."""
+        if not (visit.edge and visit.in_service) or link.node == visit.edge.source:
+            return link, None
+        covered, heard = self._causes.covers(visit), self._causes.heard[visit.node]
+        if covered and (own := [step for step in link.steps if step.edge.cause in heard]):
+            return link._replace(steps=own), Timing.DURING
+        if request or visit.edge.source in self._causes.shared:
+            self._serving_many.add(visit.node)
+        if visit.node not in self._serving_many or (request and not covered and link.node == request.connection):
+            return link, None
+        single = [step for step in link.steps if not step.edge.interval]
+        unsettled = [step for step in single if not (covered and step.edge.cause)]
+        if unsettled and (request or not covered):
+            return link._replace(steps=unsettled), None
+        return link, Timing.ANOTHER_REQUEST if single else Timing.ROUTINE
 
     def _shared_since(self, visit: Visit) -> int | None:
         """Return when the story reached a process with other business, through a file or a pipe that it took in."""

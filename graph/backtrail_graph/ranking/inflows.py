@@ -11,6 +11,7 @@ from backtrail_graph.linux.programs import Program, runs, runs_installed
 from backtrail_graph.model.operations import LINEAGE, METADATA
 from backtrail_graph.model.types import SECOND, TIME_MAX, Kind, Node
 from backtrail_graph.ranking import roles
+from backtrail_graph.ranking.causes.backward import BackwardCauses
 from backtrail_graph.ranking.rarity import Rarity
 from backtrail_graph.ranking.visits import Neighbour, Visit, shares
 from backtrail_graph.tracking.reader import Reader
@@ -39,11 +40,22 @@ class Inflows:
 
     reader: Reader
     rarity: Rarity
+    causes: BackwardCauses
     last_writers: Mapping[str, bytes | None]  # the program that last wrote each file, where there are many files
     visit: Visit
     node: Node
     links: list[Neighbour]
     is_sole_start: bool
+
+    @cached_property
+    def cause(self) -> Neighbour | None:
+        """Returns the connection or pipe that the collector recorded as the cause."""
+        edge = self.causes.of.get(self.visit)
+        return next((link for link in self.links if edge and link.node == edge.source), None)
+
+    @cached_property
+    def sure_cause(self) -> Neighbour | None:
+        return None if self.visit.edge and self.visit.edge.cause_guessed else self.cause
 
     @cached_property
     def requests(self) -> list[Neighbour]:
@@ -88,13 +100,14 @@ class Inflows:
         for rivals, room in ((self.requests, 1), (self.downloads, BELIEVED_RIVALS)):
             if len(rivals) > room:
                 saliences = [self._salience(link, rivals[0].own_thread) for link in rivals]
-                best = rivals[saliences.index(max(saliences))]
-                found |= {link.node: (best, it / max(saliences)) for link, it in zip(rivals, saliences, strict=True)}
+                best = self.cause if self.cause in rivals else rivals[saliences.index(max(saliences))]
+                most = TIME_MAX if best is self.sure_cause else saliences[rivals.index(best)]
+                found |= {link.node: (best, min(it / most, 1)) for link, it in zip(rivals, saliences, strict=True)}
         return found
 
     @cached_property
     def request_began(self) -> int:
-        first = self.requests[0]
+        first = self.cause or self.requests[0]
         return self.current.get(first.node, (first,))[0].steps[0].edge.first
 
     @cached_property
@@ -117,10 +130,7 @@ class Inflows:
 
     def _salience(self, link: Neighbour, thread_known: bool) -> float:
         ended = bool(self.open_connections) and link.node not in self.open_connections
-        heard = link.time
-        if link in self.requests:
-            # A receive that is inferred lasts as long as its connection, so only its beginning says anything.
-            heard = max(step.edge.first if step.edge.inferred else step.bound.time for step in link.steps)
+        heard = link.heard if link in self.requests else link.time
         age = (max(self._now - heard, 0) + _TICK) * (10 if ended else 1)
         return 1 / (age + (TIME_MAX if thread_known and not link.own_thread else 0))
 
@@ -181,7 +191,8 @@ def _is_routine(writer: Neighbour) -> bool:
 
 
 def is_reply(flow: Inflow) -> bool:
-    return flow.among.node.facts.role == "client"
+    among = flow.among
+    return among.node.facts.role == "client" and not among.causes.was_prompted(among.visit, flow.step)
 
 
 def rival_writers(flow: Inflow) -> float:
@@ -247,6 +258,20 @@ def precedes_request(flow: Inflow) -> bool:
     among, edge = flow.among, flow.step.edge
     is_input = edge.op not in LINEAGE and edge.op != "load" and flow.link not in among.requests
     return among.serves and is_input and edge.last < among.request_began
+
+
+def is_beside_request(flow: Inflow) -> bool:
+    """A server shares memory with its other workers and wakes itself through pipes, whichever request it handles."""
+    among, kind = flow.among, flow.source.kind
+    if among.cause not in among.requests:
+        return False
+    return flow.link.ops == {"map"} or (kind is Kind.PIPE and flow.step.edge.first < among.request_began)
+
+
+def is_inherited_mapping(flow: Inflow) -> bool:
+    among = flow.among
+    forks = (step.edge.first for link in among.links for step in link.steps if step.edge.op == "fork")
+    return among.visit.op == "exec" and flow.link.ops == {"map"} and flow.step.edge.first in forks
 
 
 def rival_inputs(flow: Inflow) -> float:

@@ -136,6 +136,10 @@ def served_another(flow: Outflow) -> bool:
     return flow.timing is Timing.ANOTHER_REQUEST
 
 
+def is_routine_work(flow: Outflow) -> bool:
+    return flow.timing is Timing.ROUTINE or (flow.among.visit.in_service and flow.link.ops == {"map"})
+
+
 def came_late(flow: Outflow) -> bool:
     return flow.timing is Timing.LATE and flow.step.edge.op != "fork"
 

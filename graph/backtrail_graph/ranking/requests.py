@@ -23,6 +23,7 @@ class Timing(Enum):
     DURING = auto()
     LATE = auto()  # the thread had heard from another connection, but this one was still open
     ANOTHER_REQUEST = auto()
+    ROUTINE = auto()  # only an interval holds it
 
 
 class Request(NamedTuple):

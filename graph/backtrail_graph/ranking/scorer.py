@@ -7,7 +7,7 @@ from typing import NamedTuple
 from backtrail_graph.model.types import Edge, Node
 from backtrail_graph.ranking.rarity import Rarity
 from backtrail_graph.ranking.visits import Choice, Neighbour, Visit
-from backtrail_graph.tracking.reader import Reader
+from backtrail_graph.tracking.steps import Stepper
 
 
 class Expansion(NamedTuple):
@@ -18,11 +18,19 @@ class Expansion(NamedTuple):
 
 
 class Scorer(ABC):
-    def __init__(self, reader: Reader, starts: list[Node]) -> None:
-        self.reader = reader
+    def __init__(self, stepper: Stepper, starts: list[Node]) -> None:
+        self.reader = reader = stepper.reader
         self.starts = starts
         self.rarity = Rarity(reader.store)
         self.servers: set[str] = set()  # processes whose answer depends on the moment and the thread
+
+    @abstractmethod
+    def sharpen(self, samples: dict[Visit, list[Edge]]) -> None:
+        """Changes each visit's edges by what the recorded causes say."""
+
+    def is_decisive(self, visit: Visit) -> bool:
+        """Returns whether recorded causes lead on from this visit, so that no budget of visits may drop it."""
+        return False
 
     @abstractmethod
     def prepare(self, expansions: Sequence[Expansion]) -> list[Edge]:

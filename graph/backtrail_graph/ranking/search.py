@@ -41,7 +41,7 @@ class _Search:
         self._reader = stepper.reader
         self._filters = filters
         self._forward = stepper.direction is Direction.FORWARD
-        self._scorer = (ForwardScorer if self._forward else BackwardScorer)(self._reader, starts)
+        self._scorer = (ForwardScorer if self._forward else BackwardScorer)(stepper, starts)
         self._sampler = Sampler(self._reader.store, stepper.direction, effects)
         self._found = SearchResult(stepper, self._scorer.rarity, starts)
         self._waiting: list[tuple[bool, float, int, Visit]] = []
@@ -72,7 +72,8 @@ class _Search:
         arrivals = self._expand(visits)
         if self._forward and len(self._found.starts) > 1:
             heard = [visit for visit in arrivals if visit.op in _HEARING]
-            self._pinned.update(telling := telling_moments(self._reader.store, heard))
+            decisive = [visit for visit in heard if self._scorer.is_decisive(visit)]
+            self._pinned.update(telling := list(dict.fromkeys(decisive + telling_moments(self._reader.store, heard))))
             arrivals = [visit for visit in arrivals if visit.op not in _HEARING] + telling
         for visit in arrivals:
             self._enqueue(visit)
@@ -123,12 +124,12 @@ class _Search:
         samples = self._sampler.complete([window for visit, window in pairs if self._is_own(visit)])
         samples |= self._sampler.study([it for visit, it in pairs if visit.weight >= BELIEVED and it not in samples])
         samples |= self._sampler.glance([it for it in windows if it not in samples], farthest=not self._forward)
-        expansions = []
         for visit, window in pairs:
-            sample = samples[window]
-            if not sample.whole and not visit.location.on_wire:
+            if not samples[window].whole and not visit.location.on_wire:
                 found.sampled.setdefault(visit.node, window)
-            expansions.append(Expansion(visit, self._links(visit, sample.edges)))
+        edges = {visit: samples[window].edges for visit, window in pairs}
+        self._scorer.sharpen(edges)
+        expansions = [Expansion(visit, self._links(visit, edges[visit])) for visit in visits]
         self._reader.load(link.node for _, links in expansions for link in links)
         expansions = [Expansion(visit, self._admitted(links)) for visit, links in expansions]
         for edge in self._scorer.prepare(expansions):
@@ -152,6 +153,9 @@ class _Search:
         links = neighbours_of(steps, visit.thread)
         if self._forward or self._filters.exclude:
             return links
+        if any(edge.interval or edge.cause for edge in (*edges, *filter(None, [visit.edge]))):
+            cause = visit.edge and visit.edge.cause
+            links.sort(key=lambda it: (it.steps[0].edge.first == cause, it.own_thread, it.heard), reverse=True)
         connections = count(1)
         return [link for link in links if not link.on_wire or next(connections) <= _CONNECTIONS_WEIGHED]
 
@@ -190,4 +194,6 @@ class _Search:
     def _enqueue(self, visit: Visit) -> None:
         unchanged = self._found.rarity.was_there(self._found.node(visit.node), visit.bound.time)
         if visit.weight >= MIN_PATH_WEIGHT and not unchanged:
+            if self._scorer.is_decisive(visit):
+                self._pinned.add(visit)
             heapq.heappush(self._waiting, (not self._is_own(visit), -visit.weight, next(self._order), visit))

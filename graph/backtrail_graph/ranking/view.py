@@ -88,8 +88,12 @@ def _merge(story: Story, edges: list[Edge]) -> None:
     parallel = defaultdict(list)
     for edge in edges:
         parallel[edge.source, edge.target, edge.op].append(edge)
+    taken = {visit.edge for visit in (*found.best.values(), *found.wires.values(), *found.believed.values())}
     for run in parallel.values():
-        story.edges.append(_merged(run))
+        # On a connection that others share, only the story's own flow is drawn.
+        causes = {edge.cause for edge in run}
+        deciding = [edge for edge in run if edge.op == "send" and edge.cause and len(causes) > 1 and edge in taken]
+        story.edges.append(_merged(deciding or run))
         if not found.likely.isdisjoint(run):
             story.likely.add(story.edges[-1])
     for group in story.groups:
@@ -114,6 +118,7 @@ def _merged(edges: Iterable[Edge]) -> Edge:
         inferred=all(edge.inferred for edge in run),
         from_command=all(edge.from_command for edge in run),
         attempted=all(edge.attempted for edge in run),
+        interval=any(edge.interval for edge in run),
     )
 
 

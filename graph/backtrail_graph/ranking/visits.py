@@ -70,6 +70,11 @@ class Neighbour(NamedTuple):
         return self.steps[0].bound.time
 
     @property
+    def heard(self) -> int:
+        """Backward, the last time at which data surely came. An interval or a guess only shows when it began."""
+        return max(it.edge.first if it.edge.inferred or it.edge.interval else it.bound.time for it in self.steps)
+
+    @property
     def ops(self) -> set[str]:
         return {step.edge.op for step in self.steps}
 

@@ -1,6 +1,6 @@
 """The impact over the network: what the story sent, and what it only fetched."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from backtrail_graph.linux.programs import Program, is_package_manager, runs
@@ -18,6 +18,7 @@ def connection_impact(footprint: Footprint) -> Iterator[Impact]:
         if "write" in deed.ops and not roles.is_device(deed.target) and not roles.is_kept_by(deed.actor, deed.target):
             written[deed.actor.id].append(deed)
     peers: dict[str, Deed] = {}
+    volumes = _volumes(footprint)
     for deed in filter(_leaves_the_process, footprint.deeds(Kind.SOCKET)):
         actor, socket = deed.actor, deed.target
         if _is_routine(footprint, deed):
@@ -29,7 +30,8 @@ def connection_impact(footprint: Footprint) -> Iterator[Impact]:
                 socket, Category.DOWNLOADED, f"{short_name(actor)} fetched from this peer", actor.id, deed.surest
             )
         else:
-            action = "sent data" if "send" in deed.ops else "connected"
+            volume = f"at least {sent:,} bytes" if (sent := volumes[_peer(socket)]) else "data"
+            action = f"sent {volume}" if "send" in deed.ops else "connected"
             reason = f"{short_name(actor)} {action} to this peer, {_where(footprint, socket)}"
             files = [it for it in _data_read(footprint, deed) if it.kind is Kind.FILE and not deed.in_service]
             if named := [file for file in files if roles.is_mentioned_by(actor, file)]:
@@ -45,6 +47,21 @@ def connection_impact(footprint: Footprint) -> Iterator[Impact]:
                 yield Impact(deed.target, Category.DOWNLOADED, reason, deed.actor.id, deed.surest)
 
 
+def _peer(socket: Node) -> tuple[str, str | None]:
+    return socket.host, socket.facts.remote_ip if roles.is_inbound(socket) else short_name(socket)
+
+
+def _volumes(footprint: Footprint) -> Counter[tuple[str, str | None]]:
+    """Adds up what was sent to each peer. A connection that a service opened may have carried others' data too."""
+    deeds = footprint.deeds(Kind.SOCKET)
+    volumes: Counter[tuple[str, str | None]] = Counter()
+    for socket in {
+        it.target.id: it.target for it in deeds if not it.in_service or roles.is_inbound(it.target)
+    }.values():
+        volumes[_peer(socket)] += socket.facts.bytes_sent or 0
+    return volumes
+
+
 def _leaves_the_process(deed: Deed) -> bool:
     """A resolver also connects a datagram socket to each address of a name, only to learn the route."""
     facts = deed.target.facts
@@ -53,13 +70,14 @@ def _leaves_the_process(deed: Deed) -> bool:
 
 
 def _is_routine(footprint: Footprint, deed: Deed) -> bool:
-    """Return whether a service passed a request on, or may have answered someone else, as far as a log can tell."""
+    """Return whether a service passed a request on, or answered someone else because of it or beside it."""
     socket, found = deed.target, footprint.found
     if not deed.in_service or runs(deed.actor.facts, Program.LOGIN_SERVER):
         return False
     if not roles.is_inbound(socket):
         return bool(found.stepper.joiner.joins(socket)) or roles.is_loopback(socket)
-    return deed.surest.inferred and socket.facts.remote_ip not in footprint.start_addresses
+    prompted = any(edge.cause for edge in deed.edges)
+    return (prompted or deed.surest.inferred) and socket.facts.remote_ip not in footprint.start_addresses
 
 
 def _only_fetched(footprint: Footprint, deed: Deed, wrote_files: bool) -> bool:

@@ -33,6 +33,11 @@ function Flow({ workbench, edge }: { workbench: Workbench; edge: EdgeView }) {
           <Badge tone="warning">Inferred</Badge> {edge.from_command ? "Read from a command line" : "Deduced"}, not seen.
         </p>
       )}
+      {edge.interval && (
+        <p className="small">
+          <Badge>Routine</Badge> It went on throughout this span, so a path through it may be out of order.
+        </p>
+      )}
       {edge.attempted && (
         <p className="small">
           <Badge tone="warning">Attempted</Badge> Nothing confirms that it succeeded.

@@ -1,0 +1,57 @@
+"""Opens a process's packed relays where a trace passes, and gives them as edges."""
+
+from collections.abc import Iterator
+
+from backtrail_graph.model.relays import RelayPack
+from backtrail_graph.model.types import Edge, Kind, Relay
+from backtrail_graph.tracking.reader import Reader
+
+SENDS = ("send", "write")
+RECEIVES = ("receive", "read")
+
+_MOST_PACKS = 2_000  # a busy process fills two in a second
+_SEQUENCE_NUMBERS = 2**32
+_MOST_BYTES_APART = 2**24
+
+
+def bytes_between(earlier: int, later: int) -> int | None:
+    """Returns how far one position on a connection lies beyond another, or None if the two cannot be compared."""
+    distance = (later - earlier) % _SEQUENCE_NUMBERS
+    return distance if earlier and later and distance <= _MOST_BYTES_APART else None
+
+
+class Relays:
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self._unpacked: dict[RelayPack, list[Relay]] = {}
+
+    def packs(self, process: str, low: int, high: int) -> list[RelayPack]:
+        """Returns the packs that begin within the span, earliest first."""
+        return self._reader.store.relays(process, low, high, _MOST_PACKS)[::-1]
+
+    def of(self, pack: RelayPack) -> list[Relay]:
+        if pack not in self._unpacked:
+            self._unpacked[pack] = sorted(pack.relays(), key=lambda relay: relay.at)
+        return self._unpacked[pack]
+
+    def into(self, channel: str, packs: list[RelayPack]) -> Iterator[Relay]:
+        """Yields the relays into a socket or pipe. A pack is opened only once it is reached."""
+        return (it for pack in packs if pack.names(channel) for it in self.of(pack) if it.upstream == channel)
+
+    def send(self, relay: Relay) -> Edge:
+        op = SENDS[self._reader.node(relay.upstream).kind is not Kind.SOCKET]
+        cause = relay.heard if relay.client else 0
+        times = relay.at, relay.at
+        ends = relay.process, relay.upstream
+        return Edge(
+            *ends, op, *times, thread=relay.thread, position=relay.position, cause=cause, cause_guessed=relay.guessed
+        )
+
+    def receive(self, relay: Relay) -> Edge | None:
+        """Returns the receive that caused the send, unless there was none or the graph has lost its client."""
+        if not (relay.client and self._reader.load([relay.client])):
+            return None
+        times = relay.heard, relay.heard
+        return Edge(
+            relay.client, relay.process, "receive", *times, thread=relay.heard_thread, position=relay.heard_position
+        )
