@@ -23,7 +23,8 @@ from backtrail_ingest.kafka.settings import KafkaSettings
 from backtrail_ingest.kafka.topics import EVENTS, create_topics, send
 from backtrail_ingest.stream.events import Batch, Description, Envelope, Object, ObjectKind
 from backtrail_ingest.stream.frames import encode_frame
-from bench.fleet.hosts import CUT, DEMO, ReplayedHost, Tape
+from bench.fleet.hosts import ReplayedHost
+from bench.fleet.tapes import CUT, DEMO, EvenTape, Tape
 from tools.services.kafka import Kafka
 from tools.services.neo4j import Neo4j
 
@@ -76,7 +77,7 @@ def main() -> None:
         create_topics(kafka := KafkaSettings(broker.address))
         command = [sys.executable, "-m", "backtrail_cli", "ingest", "--kafka", broker.address, "--data", str(folder)]
         stack.callback(stack.enter_context(subprocess.Popen([*command, *(["--neo4j", url] if url else [])])).terminate)
-        found = delays(kafka, store, Tape([DEMO], given.rate), given.hosts, given.seconds)
+        found = delays(kafka, store, EvenTape(DEMO, given.rate), given.hosts, given.seconds)
     print(f"{len(found)} events: median {median(found):.1f} s, 95th percentile {quantiles(found, n=20)[-1]:.1f} s")
 
 

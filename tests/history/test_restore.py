@@ -33,7 +33,7 @@ from backtrail_ingest.loading import Loader
 from backtrail_ingest.stream.events import Batch, SourceText
 from backtrail_ingest.stream.frames import encode_frame, read_frames
 from backtrail_query.history.restore import restore
-from bench.fleet.hosts import DEMO
+from bench.fleet.tapes import DEMO
 from tests.support.fleet import content
 from tests.support.month import BREAK_IN, CLEAN_UP, DROP, INTRUDER, NEW_HASH, SCRIPT, Month
 from tests.support.scene import Scene, ask, reached

@@ -78,7 +78,7 @@ def set_up() -> None:
         put(f"/etc/{name}", content)
     for key in KEY, "/etc/ssh/ssh_host_ed25519_key":
         sh(f"ssh-keygen -q -t ed25519 -N '' -f {key}")
-    _wire_network()
+    wire_network()
 
 
 def _write_accounts() -> None:
@@ -95,7 +95,7 @@ def _write_accounts() -> None:
     Path("/etc/shadow").chmod(0o600)
 
 
-def _wire_network() -> None:
+def wire_network() -> None:
     Path("/proc/sys/net/ipv4/ip_forward").write_text("1")
     _ip(
         f"address add {ROUTER}/32 dev lo",

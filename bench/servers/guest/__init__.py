@@ -1,0 +1,1 @@
+"""The part that runs in the guest, on the standard library alone."""
