@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 COMMITTED = Path(__file__).with_name("recording")
-"""Every story, with one try of each kind."""
+"""Every story, with two tries of each kind."""
 
 _ROOT = Path(__file__).parents[2]
 _IN_GUEST = 'cp -r opt / && cd /opt && exec /usr/bin/python3 -m bench.servers.guest "$OLDPWD" "$@"'

@@ -68,8 +68,9 @@ static void push(struct causes *causes, struct thread *thread, const struct infl
            !same_object(&recent[leaving].source, &request->source))
         leaving++;
     if (leaving == RECENT_REQUESTS) {
-        while (--leaving && state_of(causes, &recent[leaving]) == PENDING && is_recent(&recent[leaving], request->at))
-            ;
+        leaving--;
+        while (leaving && state_of(causes, &recent[leaving]) == PENDING && is_recent(&recent[leaving], request->at))
+            leaving--;
         leaving = leaving ? leaving : RECENT_REQUESTS - 1;
     }
     memmove(recent + 1, recent, leaving * sizeof *recent);

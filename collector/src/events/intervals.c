@@ -60,7 +60,7 @@ static inline struct streak *streak_of(struct intervals *intervals, uint64_t has
 {
     uint32_t fingerprint = hash >> 32;
     struct streak *one = &intervals->streaks[hash % STREAK_SLOTS];
-    struct streak *other = &intervals->streaks[hash % STREAK_SLOTS ^ 1];
+    struct streak *other = &intervals->streaks[(hash % STREAK_SLOTS) ^ 1];
     if (other->fingerprint == fingerprint)
         return other;
     if (one->fingerprint == fingerprint || !one->interval)

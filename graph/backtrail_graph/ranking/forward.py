@@ -151,7 +151,7 @@ class ForwardScorer(Scorer):
         covered, heard = self._causes.covers(visit), self._causes.heard[visit.node]
         if covered and (own := [step for step in link.steps if step.edge.cause in heard]):
             return link._replace(steps=own), Timing.DURING
-        if request or visit.edge.source in self._causes.shared:
+        if request or visit.edge.source in self._causes.shared or self._causes.is_routine_reply(visit):
             self._serving_many.add(visit.node)
         if visit.node not in self._serving_many or (request and not covered and link.node == request.connection):
             return link, None

@@ -3,7 +3,8 @@
 #include "unit.h"
 
 enum { MAIN = 7, WORKER, OTHER_WORKER };
-enum { ALICE = 1, BOB, CAROL, UPSTREAM = 100, QUEUE };
+enum { ALICE = 1, BOB, CAROL };
+enum { UPSTREAM = 100, QUEUE }; // from here on, the server opened the connection
 
 static const struct object_key server = {1, .kind = KIND_PROCESS};
 static struct harness harness;

@@ -75,16 +75,26 @@ class ForwardCauses:
             return visit.edge is not None
         returns = visit.parent is not None and any(step.node == visit.node for step in visit.parent.path())
         by_file = self._reader.node(visit.edge.source).kind is Kind.FILE
-        return returns and visit.node in self._recording and not by_file
+        return (returns and visit.node in self._recording and not by_file) or self.is_routine_reply(visit)
+
+    def is_routine_reply(self, visit: Visit) -> bool:
+        """Returns whether the visit came by a service's answer on a connection that carries such answers all day."""
+        if not (visit.edge and visit.edge.interval and visit.parent) or visit.edge.source in self._followed:
+            return False
+        is_reply = self._reader.node(visit.edge.source).facts.role == "client"
+        return is_reply and self._was_sent_by_service(visit.parent)
+
+    def _was_sent_by_service(self, channel: Visit) -> bool:
+        sender = next((step for step in channel.path() if self._reader.node(step.node).kind is Kind.PROCESS), None)
+        return bool(sender and sender.in_service)
 
     def _is_the_storys(self, visit: Visit) -> bool:
         node = self._reader.node(visit.node)
         if node.kind is not Kind.SOCKET or node.facts.protocol == "udp" or node.id in self.shared:
             return False
-        sender = next((step for step in visit.path() if self._reader.node(step.node).kind is Kind.PROCESS), None)
         recorded = self._reader.host(node.host).writer.source == "collector"
         believed = visit.weight >= BELIEVED and not visit.location.on_wire
-        return recorded and believed and not (sender and sender.in_service)
+        return recorded and believed and not self._was_sent_by_service(visit)
 
     def _follow_whole(self, channels: set[str]) -> None:
         self._followed |= channels
