@@ -12,9 +12,12 @@ from typing import Any
 _LEFT_OUT_OF_SLIM_IMAGES = ("doc", "info", "locale", "man")
 
 
-def write_image(archive: Path, root: Path, config: dict[str, Any], tag: str) -> None:
+def own_architecture() -> str:
+    return subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip()
+
+
+def write_image(archive: Path, root: Path, config: dict[str, Any], tag: str, architecture: str) -> None:
     """`config` has the keys of the OCI image configuration, such as Entrypoint and Env."""
-    architecture = subprocess.check_output(["dpkg", "--print-architecture"], text=True).strip()
     unwanted = ["--exclude=./dev/*", *(f"--exclude=./usr/share/{name}" for name in _LEFT_OUT_OF_SLIM_IMAGES)]
     with NamedTemporaryFile() as layer, tarfile.open(archive, "w") as tar:
         subprocess.run(["tar", "--create", "--numeric-owner", *unwanted, "-f", layer.name, "-C", root, "."], check=True)

@@ -1,11 +1,13 @@
 """Runs the Dockerfiles' steps in a bootstrapped Debian, with no container engine, and then tries each result.
 
-Usage, as root: python -m bench.fleet.images [server|collector]...
+Usage, as root: python -m bench.fleet.images [--architecture amd64|arm64] [server|collector]...
 
-Each image is left in build/images/NAME.tar. It needs mmdebstrap and bubblewrap.
+Each image is left in build/images/NAME-ARCHITECTURE.tar. It needs mmdebstrap and bubblewrap, and for another
+architecture arch-test, and qemu-user-static registered with binfmt_misc.
 The steps use this machine's network, certificates and package mirrors.
 """
 
+import argparse
 import json
 import os
 import shutil
@@ -17,7 +19,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bench.fleet.image_archive import write_image
+from bench.fleet.image_archive import own_architecture, write_image
 
 _CHECKOUT = Path(__file__).parents[2]
 _NETWORK = ("/etc/resolv.conf", "/etc/hosts", "/etc/pip.conf", "/etc/npmrc")
@@ -58,9 +60,10 @@ class Stage:
         user = f"setpriv --reuid={self.user} --regid={self.user} --clear-groups"
         _bubblewrap([*options, "--cap-add", "ALL"], self.environment | {"TRIAL": script}, f'{user} sh -c "$TRIAL"')
 
-    def save(self, archive: Path, tag: str) -> None:
+    def save(self, archive: Path, tag: str, architecture: str) -> None:
         variables = [f"{name}={value}" for name, value in self.environment.items()]
-        write_image(archive, self.root, {"Entrypoint": self.entrypoint, "Env": variables, "User": str(self.user)}, tag)
+        config = {"Entrypoint": self.entrypoint, "Env": variables, "User": str(self.user)}
+        write_image(archive, self.root, config, tag, architecture)
 
     def copy(self, origin: Path, sources: list[str], target: str) -> None:
         destination = self.root / target.lstrip("/")
@@ -77,22 +80,23 @@ def _bubblewrap(options: list[str], environment: dict[str, str], script: str) ->
     subprocess.run(command, env=environment, check=True)
 
 
-def bootstrapped(suite: str, folder: Path) -> Path:
+def bootstrapped(suite: str, architecture: str, folder: Path) -> Path:
     """Returns a base root file system of that suite, and makes it the first time."""
     if not (base := folder / suite).exists():
         mirror = os.environ.get("DEBIAN_MIRROR", "http://deb.debian.org")
-        subprocess.run(["mmdebstrap", "--quiet", "--variant=minbase", suite, base, f"{mirror}/debian"], check=True)
+        options = ["--quiet", "--variant=minbase", f"--architectures={architecture}"]
+        subprocess.run(["mmdebstrap", *options, suite, base, f"{mirror}/debian"], check=True)
     return base
 
 
-def build(dockerfile: Path, context: Path, folder: Path) -> Stage:
+def build(dockerfile: Path, context: Path, folder: Path, architecture: str) -> Stage:
     stages: dict[str, Stage] = {}
     for line in dockerfile.read_text().replace("\\\n", " ").splitlines():
         instruction, _, rest = line.partition(" ")
         print(line, flush=True)
         match instruction, rest.split():
             case "FROM", [image, *name] if image.startswith("debian:"):
-                base = bootstrapped(_SUITES[image.removeprefix("debian:").partition(".")[0]], folder)
+                base = bootstrapped(_SUITES[image.removeprefix("debian:").partition(".")[0]], architecture, folder)
                 stage = stages[name[-1] if name else ""] = Stage(base, folder / f"{dockerfile.stem}-{len(stages)}")
             case "RUN", _:
                 stage.run(rest)
@@ -123,22 +127,27 @@ def materials() -> Iterator[tuple[Path, Path]]:
         yield context, Path(name)
 
 
-def build_image(name: str) -> Path:
+def build_image(name: str, architecture: str) -> Path:
     """Returns the archive of an image, which is tagged as the manifests name it."""
-    archive = _CHECKOUT / f"build/images/{name}.tar"
+    archive = _CHECKOUT / f"build/images/{name}-{architecture}.tar"
     archive.parent.mkdir(parents=True, exist_ok=True)
     with materials() as (context, folder):
         version = tomllib.loads((context / "pyproject.toml").read_text())["project"]["version"]
-        image = build(context / f"docker/{name}.Dockerfile", context, folder)
+        image = build(context / f"docker/{name}.Dockerfile", context, folder, architecture)
         image.trial(_TRIALS[name])
-        image.save(archive, f"registry.example.com/{_REPOSITORIES[name]}:{version}")
+        image.save(archive, f"registry.example.com/{_REPOSITORIES[name]}:{version}", architecture)
     return archive
 
 
-def main(*names: str) -> None:
-    for name in names or _TRIALS:
-        print(f"The steps of {name}.Dockerfile ran, and the result works. It is in {build_image(name)}.")
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--architecture", choices=["amd64", "arm64"], default=own_architecture())
+    parser.add_argument("names", nargs="*", default=list(_TRIALS))
+    options = parser.parse_args()
+    for name in options.names:
+        archive = build_image(name, options.architecture)
+        print(f"The steps of {name}.Dockerfile ran, and the result works. It is in {archive}.")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

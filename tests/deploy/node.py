@@ -61,8 +61,8 @@ def write_workload_images(folder):
         (root / target).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(source, root / target)
     (root / "app/prices").write_text("tea: 3\n")
-    write_image(folder / "shop.tar", root, {"Env": ["PATH=/bin", "LD_LIBRARY_PATH=/app/lib"]}, SHOP_IMAGE)
-    write_image(folder / "pause.tar", root, {"Entrypoint": ["/bin/busybox", "sleep", "1d"]}, PAUSE_IMAGE)
+    write_image(folder / "shop.tar", root, {"Env": ["PATH=/bin", "LD_LIBRARY_PATH=/app/lib"]}, SHOP_IMAGE, "amd64")
+    write_image(folder / "pause.tar", root, {"Entrypoint": ["/bin/busybox", "sleep", "1d"]}, PAUSE_IMAGE, "amd64")
 
 
 def lay_out(folder, cluster, kubelet_port):

@@ -131,7 +131,7 @@ def play(cluster, broker, backtrail, folder, wait):
 
 @pytest.fixture(scope="module")
 def node(tmp_path_factory):
-    image = os.environ.get("COLLECTOR_IMAGE") or build_image("collector")
+    image = os.environ.get("COLLECTOR_IMAGE") or build_image("collector", "amd64")
     folder, began = tmp_path_factory.mktemp("cluster"), time.monotonic()
     (folder / "node").mkdir()
     with control_plane(folder) as cluster, scheduling(cluster), scram_broker(folder) as broker, ExitStack() as stack:
