@@ -62,10 +62,20 @@ int BPF_PROG(rule_code_is_remapped, struct vm_area_struct *area, unsigned long r
     return protection & ~area->vm_flags & PROT_EXEC && !is_null(file) ? check_code(file, OP_LOAD, false) : 0;
 }
 
+enum kernel_read_file_id { READING_MODULE_COMPRESSED };
+
+// Newer kernels give a compressed module a purpose of its own.
+static __always_inline bool is_for_module(int purpose)
+{
+    return purpose == READING_MODULE ||
+           (bpf_core_enum_value_exists(enum kernel_read_file_id, READING_MODULE_COMPRESSED) &&
+            purpose == (int)bpf_core_enum_value(enum kernel_read_file_id, READING_MODULE_COMPRESSED));
+}
+
 SEC("lsm.s/kernel_read_file")
 int BPF_PROG(rule_code_is_module, struct file *file, int purpose)
 {
-    return purpose == READING_MODULE && !is_null(file) ? check_code(file, OP_MODULE, true) : 0;
+    return is_for_module(purpose) && !is_null(file) ? check_code(file, OP_MODULE, true) : 0;
 }
 
 // A module from memory has no file to hash.
