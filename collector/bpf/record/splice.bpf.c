@@ -80,9 +80,14 @@ static __always_inline int end_copy(struct file *in, struct file *out, long move
     return 0;
 }
 
+// The daemon makes a call of its own, to learn whether the system call comes this way.
+bool own_splice_seen;
+
 SEC("fentry/do_splice")
 int BPF_PROG(splice_begins, struct file *in, void *in_offset, struct file *out)
 {
+    if (process_flags_of(bpf_get_current_task_btf()->tgid) & PROCESS_COLLECTOR)
+        own_splice_seen = true;
     return begin_copy(out);
 }
 
