@@ -154,19 +154,31 @@ static __always_inline void read_mount(struct mount_fields *fields, struct mount
                                         BPF_CORE_READ(mount, mnt.mnt_root)};
 }
 
-struct dentry_fields {
-    struct dentry *parent;
-    __u32 hash, length;
-    const unsigned char *name;
-};
-
-static __always_inline void read_dentry(struct dentry_fields *fields, struct dentry *dentry)
+// Returns whether the dentry's name came with its fields.
+static __always_inline bool read_dentry(struct dentry_fields *fields, struct dentry *dentry)
 {
-    if (FOLLOWS(struct dentry, d_parent, d_name))
-        bpf_core_read(fields, sizeof *fields, &dentry->d_parent);
-    else
+    if (!FOLLOWS(struct dentry, d_parent, d_name)) {
         *fields = (struct dentry_fields){BPF_CORE_READ(dentry, d_parent), 0, BPF_CORE_READ(dentry, d_name.len),
                                          BPF_CORE_READ(dentry, d_name.name)};
+        return false;
+    }
+    const unsigned char *start = (void *)dentry + bpf_core_field_offset(struct dentry, d_parent);
+    bpf_probe_read_kernel(fields, sizeof *fields, start);
+    return fields->name == start + offsetof(struct dentry_fields, short_name) &&
+           fields->length <= sizeof fields->short_name;
+}
+
+static __always_inline bool append_short_name(struct scratch *scratch, __u8 length)
+{
+    __u64 at = scratch->size;
+    barrier_var(at);
+    if (at > SCRATCH_TEXT_LIMIT)
+        return false;
+    scratch->bytes[at] = length;
+    for (int word = 0; word < SHORT_NAME_WORDS; word++)
+        ((volatile __u64 *)&scratch->bytes[at + 1])[word] = scratch->dentry.short_name[word];
+    scratch->size = at + 1 + length;
+    return true;
 }
 
 struct walk {
@@ -196,16 +208,16 @@ static long walk_path_step(__u32 step, struct walk *walk)
         return 0;
     }
 
-    struct dentry_fields dentry;
-    read_dentry(&dentry, walk->dentry);
-    __u8 length = dentry.length;
-    bool top = dentry.parent == walk->dentry;
-    if ((top && step > 0) || walk->scratch->size + length >= walk->limit ||
-        !append_component(walk->scratch, dentry.name, length))
+    struct scratch *scratch = walk->scratch;
+    bool has_name = read_dentry(&scratch->dentry, walk->dentry);
+    __u8 length = scratch->dentry.length;
+    bool top = scratch->dentry.parent == walk->dentry;
+    if ((top && step > 0) || scratch->size + length >= walk->limit ||
+        !(has_name ? append_short_name(scratch, length) : append_component(scratch, scratch->dentry.name, length)))
         return 1;
     if (top)
         walk->flags = PATH_UNROOTED;
-    walk->dentry = dentry.parent;
+    walk->dentry = scratch->dentry.parent;
     return top;
 }
 
@@ -262,11 +274,57 @@ static long walk_cgroup_step(__u32 step, struct cgroup_walk *walk)
     return 0;
 }
 
+enum { CACHED_CGROUPS = 1 << 8, CGROUP_WORDS = 32 };
+
+// A group cannot be renamed or moved, so its path is kept by its id. The cache takes no lock. `check` covers the id and
+// the other words, so a torn entry is only a miss.
+static struct cached_cgroup {
+    __u64 check, size;
+    __u64 words[CGROUP_WORDS];
+} cached_cgroups[CACHED_CGROUPS];
+
+// Returns the check of what it has copied.
+static __always_inline __u64 copy_cgroup_path(__u64 *to, const volatile __u64 *from, __u64 size, __u64 id)
+{
+    __u64 check = mix(id, size << 32);
+    for (__u64 index = 0; index < CGROUP_WORDS && index * sizeof *to < size; index++) {
+        __u64 word = from[index];
+        to[index] = word;
+        check = mix(check, word);
+    }
+    return check;
+}
+
+__noinline int append_cgroup_path(struct scratch *scratch, __u64 node, __u64 id)
+{
+    if (!scratch)
+        return 0;
+    __u64 start = scratch->size;
+    barrier_var(start);
+    if (start > SCRATCH_TEXT_LIMIT)
+        return 0;
+    struct cached_cgroup *cached = &cached_cgroups[id % CACHED_CGROUPS];
+    __u64 *path = (__u64 *)&scratch->bytes[start];
+    __u64 size = *(volatile __u64 *)&cached->size;
+    if (copy_cgroup_path(path, cached->words, size, id) == cached->check) {
+        scratch->size = start + size;
+        return 0;
+    }
+    struct cgroup_walk walk = {scratch, (void *)node, start + PATH_LIMIT};
+    bpf_loop(PATH_LIMIT, walk_cgroup_step, &walk, 0);
+    size = scratch->size - start;
+    if (size <= sizeof cached->words) {
+        cached->size = size;
+        cached->check = copy_cgroup_path(cached->words, path, size, id);
+    }
+    return 0;
+}
+
 // Read here, and not from cgroupfs later, because a short-lived container's group is gone by then.
 static __always_inline void append_cgroup(struct scratch *scratch, struct path_info *info, struct task_struct *task)
 {
     __u32 start = scratch->size;
-    struct cgroup_walk walk = {scratch, (void *)address_of(task->cgroups->dfl_cgrp->kn), start + PATH_LIMIT};
-    bpf_loop(PATH_LIMIT, walk_cgroup_step, &walk, 0);
+    struct kernfs_node *node = task->cgroups->dfl_cgrp->kn;
+    append_cgroup_path(scratch, address_of(node), node->id);
     *info = (struct path_info){.size = scratch->size - start};
 }
