@@ -13,7 +13,7 @@ from backtrail_ingest.loading import Detector, Loader
 from backtrail_ingest.stream.segments import RecordingFollower
 
 _BOOKMARKS = "followed recordings"
-_POLL_SECONDS = 0.2
+_POLL_SECONDS = 0.05
 _FRAMES_PER_ROUND = 200
 _RETENTION_SECONDS = 3_600
 

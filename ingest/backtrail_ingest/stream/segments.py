@@ -1,6 +1,8 @@
 """Reads a recording while the collector writes it, as one file or as a folder of segments."""
 
+import fnmatch
 import io
+import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -12,9 +14,13 @@ _SEGMENT_NAME = "[0-9]" * 12 + ".btr"
 _BYTES_PER_READ = 2 * MAX_FRAME
 
 
-def segment_files(folder: Path) -> list[Path]:
-    """Returns a folder's segments, oldest first."""
-    return sorted(folder.glob(_SEGMENT_NAME))
+def segment_files(folder: Path, first: str = "") -> list[Path]:
+    """Returns a folder's segments, oldest first. If `first` is among them, it leaves out the older ones."""
+    try:
+        names = sorted(fnmatch.filter(os.listdir(folder), _SEGMENT_NAME))  # noqa: PTH208  A follower asks often.
+    except OSError as error:
+        raise BadInputError(f"cannot read {folder}: {error.strerror}") from error
+    return [folder / name for name in names[names.index(first) if first in names else 0 :]]
 
 
 def is_recording(path: Path) -> bool:
@@ -43,12 +49,10 @@ class RecordingFollower:
 
     def read(self) -> Iterator[Batch]:
         """Yields the batches that have been written since the last call."""
-        files = segment_files(self._path) if self._path.is_dir() else [self._path]
+        files = segment_files(self._path, self.segment) if self._path.is_dir() else [self._path]
         if self._file not in files:  # It has aged out, or the folder was emptied and its numbers begin again.
             self._file = None
         for file in files:
-            if self._file and file < self._file:
-                continue
             if file != self._file:
                 self._file, self._offset = file, 0
             while chunk := self._next_chunk(file):

@@ -10,10 +10,11 @@ from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
-from stagecraft import SHARED, eventually, fetch, install, metrics, outcome, play, scene, sh
+from stagecraft import SHARED, Cue, eventually, fetch, install, metrics, outcome, play, scene, secret, sh, start
 
 LINK = Path("/run/backtrail-server.link")
 UNITS = "backtrail-server", "backtrail-import", "backtrail-collector"
+COPIES = "first", *(f"copy{number}" for number in range(9))
 
 
 def get(path, token=""):
@@ -23,10 +24,23 @@ def get(path, token=""):
         return answer.read().decode()
 
 
-def seconds_until_traced(name, token):
-    """From the write of a copy of the secret until the API's trace of that copy shows the secret."""
-    Path(name).write_bytes(Path("secret").read_bytes())
+def start_copier():
+    """Returns its cue. If the process that asks the server made the copies, their traces would take in the server."""
+    cue = Cue()
+
+    def copy():
+        for name in COPIES:
+            cue.wait()
+            Path(name).write_bytes(secret())
+
+    start(copy, seconds=1400)
+    return cue
+
+
+def seconds_until_traced(name, cue, token):
+    """From just before the secret is copied until the API's trace of that copy shows the secret."""
     began, question = time.monotonic(), f"/api/v1/trace/backward?select=file:{Path(name).absolute()}"
+    cue.give()
     eventually(lambda: "/srv/one_server/secret" in (get(question, token) or ""), 200, pause=0.25)
     return round(time.monotonic() - began, 2)
 
@@ -60,9 +74,10 @@ def one_server():
     sh("systemctl enable --now backtrail-server")
 
     eventually(lambda: fetch("/readyz")[0] == 200, 400, pause=2)
+    cue = start_copier()
     token = eventually(lambda: re.search(r"#token=(\S+)", LINK.read_text()), 400, pause=1)[1]
-    notes = {"page": eventually(lambda: get("/"), pause=1), "first": seconds_until_traced("first", token)}
-    notes["seconds"] = [seconds_until_traced(f"copy{number}", token) for number in range(9)]
+    notes = {"page": eventually(lambda: get("/"), pause=1)}
+    notes["first"], *notes["seconds"] = (seconds_until_traced(name, cue, token) for name in COPIES)
     print(notes["first"], notes["seconds"], flush=True)
 
     time.sleep(3)
