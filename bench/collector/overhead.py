@@ -21,11 +21,14 @@ HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 RESULTS = ROOT / "build/overhead"
 LOADER = "/lib64/ld-linux-x86-64.so.2"
+WITHOUT_LSM = "-a", "lsm=lockdown,capability,landlock,yama,apparmor,tomoyo"
 SETUPS = {
     "6.1-instructions": ["-k", "6.1", "-i"],
     "6.12-instructions": ["-k", "6.12", "-i"],
     "newest-instructions": ["-k", "newest", "-i"],
-    "6.1-without-lsm-instructions": ["-k", "6.1", "-i", "-a", "lsm=lockdown,capability,landlock,yama,apparmor,tomoyo"],
+    "6.1-without-lsm-instructions": ["-k", "6.1", "-i", *WITHOUT_LSM],
+    "6.12-without-lsm-instructions": ["-k", "6.12", "-i", *WITHOUT_LSM],
+    "newest-without-lsm-instructions": ["-k", "newest", "-i", *WITHOUT_LSM],
     "6.1-1cpu": ["-k", "6.1", "-c", "1"],
     "6.1-2cpus": ["-k", "6.1", "-c", "2", "-p"],
 }
