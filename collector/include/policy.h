@@ -90,6 +90,7 @@ struct monitored_process {
 
 struct monitor_counters {
     __u64 lost, refused, paused;
+    __u64 skipped; // the daemon counts these
 };
 
 struct policy {

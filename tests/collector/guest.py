@@ -21,7 +21,7 @@ from tests.support.scene import ask
 ROOT = Path(__file__).parents[2]
 INSIDE = Path(__file__).with_name("inside")
 COLLECTOR = ROOT / "build/backtrail-collector"
-WITHOUT_LSM = "-a", "lsm=yama"
+WITHOUT_LSM = "-a", "lsm=landlock,yama"
 KERNELS = {
     "6.1": ("-k", "6.1"),
     "6.12": ("-k", "6.12"),
@@ -136,6 +136,11 @@ class Recording:
 
     def lost(self):
         return [loss for batch in self.batches for loss in batch.envelope.lost]
+
+    def avoidably_lost(self):
+        """From Linux 7.0 on, the kernel can always preempt a task within a hook, and then skips that hook."""
+        preempts = int(self.batches[0].envelope.kernel.partition(".")[0]) >= 7
+        return [loss for loss in self.lost() if not (preempts and loss.reason == "hook_skipped")]
 
 
 def paths_in(trace):

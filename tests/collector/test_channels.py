@@ -99,18 +99,12 @@ def test_the_secret_is_not_traced_where_it_did_not_go(played, recording, scene):
 
 
 def test_nothing_is_lost_or_unseen(played, recording):
-    # From Linux 7.0 on, the kernel can always preempt a task within a hook.
-    preempts = int(recording.batches[0].envelope.kernel.partition(".")[0]) >= 7
-    losses = recording.lost()
-    assert [loss for loss in losses if not (preempts and loss.reason == "hook_skipped")] == []
-    blind = list(recording.batches[-1].envelope.blind)
-    if recording.batches[0].envelope.kernel.endswith("arm64"):  # the scenes show that do_splice sees these calls
-        blind.remove("calls through __do_splice were not recorded, as this kernel lacks it")
-    muted, *others = blind
+    assert recording.avoidably_lost() == []
+    muted, *others = recording.batches[-1].envelope.blind
     assert muted == "what processes in the cgroup /muted/jobs did was not recorded"
     assert [spot.rpartition(", as ")[2] for spot in others] == ([] if played.has_lsm else ["BPF-LSM is off"])
     assert [batch.envelope.seq for batch in recording.batches] == list(range(len(recording.batches)))
-    assert losses or not any(update.gaps for update in recording.updates)
+    assert recording.lost() or not any(update.gaps for update in recording.updates)
 
 
 def test_flows_name_their_threads(played, recording):

@@ -21,6 +21,12 @@ def assert_refused(endings, error):
     assert endings == {name: "ok" if name.startswith("ok") else error for name in endings}
 
 
+def skip_without_lsm(boot):
+    if not boot.has_lsm:
+        assert "unknown_code needs BPF-LSM" in boot.log
+        pytest.skip("rules about unknown code are refused without BPF-LSM")
+
+
 def decided(recording, rule):
     return [(event.outcome, event.op, event.detail) for event in recording.events(Decision) if event.rule == rule]
 
@@ -50,6 +56,8 @@ def was_read(recording, path):
     ],
 )
 def test_there_is_no_way_around(ruled, scene, error):
+    if scene == "known_code":
+        skip_without_lsm(ruled)
     assert_refused(ruled.notes(scene), error)
 
 
@@ -92,7 +100,7 @@ def test_a_refusal_leads_to_its_target_and_is_no_flow(judged):
     ops = Counter(edge.op for edge in judged.edges_into(judged.node("file:/srv/modes/own")))
     assert (ops["denied"], ops["chmod"]) == (3, 1)
     assert not [edge for edge in judged.edges if edge.op == "signal" and edge.detail == "SIGSTOP"]
-    assert judged.lost() == []
+    assert judged.avoidably_lost() == []
 
 
 def test_a_reload_leaves_no_gap_and_a_bad_file_changes_nothing(ruled, judged):
@@ -113,16 +121,19 @@ def test_the_service_manager_can_stop_a_protected_collector(judged):
 def test_without_enforce_a_rule_only_reports(ruled, judged):
     assert ruled.notes("reloading")["reported"] == "ok"
     assert decided(judged, "reports") == [("would_deny", "chmod", "4600")]
-    assert decided(judged, "known-code")[:2] == [("would_deny", "exec", ""), ("denied", "exec", "")]
+    code = [("would_deny", "exec", ""), ("denied", "exec", "")]
+    assert decided(judged, "known-code")[:2] == (code if ruled.has_lsm else [])
 
 
 def test_an_unknown_script_is_refused_once_the_kernel_can_hash_it(ruled):
+    skip_without_lsm(ruled)
     notes = ruled.notes("known_scripts")
     assert notes["first_run"] == (not notes["kernel_waits"])
     assert notes["ran"] == {name: name.startswith("ok") for name in notes["ran"]}
 
 
-def test_only_a_known_module_loads(judged):
+def test_only_a_known_module_loads(ruled, judged):
+    skip_without_lsm(ruled)
     assert decided(judged, "known-modules") == [("denied", "module", "")] * 2
     assert {edge.detail for edge in judged.edges if edge.op == "module"} & {"ts_bm", "ts_kmp"} == {"ts_bm"}
 

@@ -133,7 +133,7 @@ static void count_skipped_hooks(struct daemon *daemon)
 {
     uint64_t since = daemon->skipped_at;
     daemon->skipped_at = now_ns();
-    uint64_t skipped = probes_skipped(daemon->probes);
+    uint64_t skipped = probes_skipped(daemon->probes) + policy_manager_skipped(daemon->policy_manager);
     stream_lose(daemon->stream, LOSS_HOOK_SKIPPED, skipped - daemon->skipped, since, now_ns());
     daemon->skipped = skipped;
 }

@@ -110,6 +110,16 @@ bool hook_is_refused(const struct bpf_program *program, const struct btf *types)
     return trial == -ENOENT || trial == -EINVAL;
 }
 
+uint64_t hook_skips(const struct bpf_program *program)
+{
+    struct bpf_prog_info info = {};
+    uint32_t size = sizeof info;
+    // The kernel never skips an LSM program.
+    if (is_hook(program) && bpf_program__type(program) != BPF_PROG_TYPE_LSM)
+        bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size);
+    return info.recursion_misses;
+}
+
 // Closing a link waits for an RCU grace period, about a tenth of a second for each. When a pin holds its last
 // reference, a kernel thread does that waiting. So the links are pinned in a file system that goes away with them.
 void hooks_detach(struct bpf_link *links[], size_t count)

@@ -26,5 +26,8 @@ bool hook_fit(struct bpf_program *program, const struct btf *types, bool without
 // a specialised copy of it.
 bool hook_is_refused(const struct bpf_program *program, const struct btf *types);
 
+// Returns how often the kernel has skipped the program because it was already running on that CPU.
+uint64_t hook_skips(const struct bpf_program *program);
+
 // Destroys the links, and leaves the kernel to detach their programs in the background.
 void hooks_detach(struct bpf_link *links[], size_t count);

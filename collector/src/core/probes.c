@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/netlink.h>
 #include <malloc.h>
 #include <signal.h>
@@ -140,6 +141,8 @@ static int open_and_load(struct probes *probes, const struct config *config, con
     // Where these are missing, other hooks see the same calls.
     bpf_program__set_autoload(bpf->progs.acl_set, kernel_has_function(types, "vfs_set_acl"));
     bpf_program__set_autoload(bpf->progs.acl_removed, kernel_has_function(types, "vfs_remove_acl"));
+    bpf_program__set_autoload(bpf->progs.splice_call_begins, kernel_has_function(types, "__do_splice"));
+    bpf_program__set_autoload(bpf->progs.splice_call_returns, kernel_has_function(types, "__do_splice"));
     choose_programs(probes, types, try_each);
     bpf_map__set_max_entries(bpf->maps.ring, config->ring_size);
     bpf_map__set_max_entries(bpf->maps.scratch_buffers, libbpf_num_possible_cpus() + SPARE_SCRATCH_BUFFERS);
@@ -307,6 +310,19 @@ static bool attach_hooks(struct probes *probes, bool at_returns, struct buffer *
     return true;
 }
 
+// Where __do_splice is inlined into the system call, do_splice may be too, and only a trial shows that.
+static void check_splice(struct probes *probes)
+{
+    int ends[2];
+    if (bpf_program__autoload(probes->bpf->progs.splice_call_begins) || pipe2(ends, O_CLOEXEC) != 0)
+        return;
+    splice(ends[0], NULL, ends[1], NULL, 1, SPLICE_F_NONBLOCK);
+    close(ends[0]);
+    close(ends[1]);
+    if (!probes->bpf->bss->own_splice_seen)
+        name_blind_hook(probes, probes->bpf->progs.splice_call_begins, "this kernel lacks it");
+}
+
 bool probes_start(struct probes *probes, struct translator *translator)
 {
     probes->translator = translator;
@@ -321,6 +337,7 @@ bool probes_start(struct probes *probes, struct translator *translator)
     buffer_free(&failed);
     if (!attached)
         return false;
+    check_splice(probes);
     probes_watch_nat(probes);
     probes_scan_processes(probes);
     probes_send_echo();
@@ -388,11 +405,7 @@ uint64_t probes_skipped(const struct probes *probes)
 {
     uint64_t skipped = 0;
     struct bpf_program *program = NULL;
-    bpf_object__for_each_program (program, probes->bpf->obj) {
-        struct bpf_prog_info info = {};
-        uint32_t size = sizeof info;
-        if (is_hook(program) && bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
-            skipped += info.recursion_misses;
-    }
+    bpf_object__for_each_program (program, probes->bpf->obj)
+        skipped += hook_skips(program);
     return skipped;
 }

@@ -203,6 +203,7 @@ enum pumped monitor_stream_pump(struct monitor_stream *stream, const struct moni
         emptied = ring_buffer__consume(stream->ring) != -EAGAIN;
         send_count(stream, "lost", &stream->reported.lost, &counters->lost);
         send_count(stream, "refused", &stream->reported.refused, &counters->refused);
+        send_count(stream, "skipped", &stream->reported.skipped, &counters->skipped);
         error = flush(stream);
     }
     if (error)

@@ -289,6 +289,25 @@ static void count_hidden(struct loader *loader)
     free(each);
 }
 
+uint64_t loader_skipped(const struct loader *loader)
+{
+    uint64_t skipped = 0;
+    for (enum group group = 0; group < GROUPS; group++) {
+        struct bpf_program *program = NULL;
+        while (loader->loaded[group] && (program = bpf_object__next_program(loader->loaded[group]->obj, program)))
+            skipped += is_hook(program) && is_among(program, 1U << group) ? hook_skips(program) : 0;
+    }
+    return skipped;
+}
+
+// The kernel does not say for which process it skipped a program, so every monitor is told.
+static void count_monitors_skips(struct loader *loader)
+{
+    uint64_t skipped = loader_skipped(loader);
+    for (size_t index = 0; index < MAX_MONITORS; index++)
+        loader->shared->bss->monitor_counters[index].skipped = skipped;
+}
+
 struct loader *loader_open(struct probes *probes, enum owner owner, struct stream *stream)
 {
     struct loader *loader = check_alloc(calloc(1, sizeof *loader));
@@ -393,6 +412,8 @@ bool loader_install(struct loader *loader, struct rules *rules)
         if (loader->started)
             probes_drain(loader->probes);
     settle(loader);
+    if (loader->owner == OWNER_MONITORS)
+        count_monitors_skips(loader);
     return installed;
 }
 
@@ -414,8 +435,10 @@ void loader_tick(struct loader *loader)
         // A new salt empties both caches.
         __atomic_fetch_add(&tables->policies[loader->slot].salt, 1, __ATOMIC_RELEASE);
     }
-    if (loader->owner != OWNER_HOST)
+    if (loader->owner == OWNER_MONITORS) {
+        count_monitors_skips(loader);
         return;
+    }
     announce_rules(loader);
     count_hidden(loader);
     if (loader->settled != tables->escalations)

@@ -23,6 +23,9 @@ bool loader_start(struct loader *loader);
 // Follows the rules' paths to new files, and tells the stream what has been hidden.
 void loader_tick(struct loader *loader);
 
+// Returns how often the kernel has skipped one of the rules' programs.
+uint64_t loader_skipped(const struct loader *loader);
+
 // Raises a process and all below it to the full level.
 bool loader_escalate(struct loader *loader, uint32_t pid, uint64_t span);
 

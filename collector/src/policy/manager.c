@@ -184,6 +184,11 @@ bool policy_manager_start(struct policy_manager *manager)
     return loader_start(manager->loader);
 }
 
+uint64_t policy_manager_skipped(const struct policy_manager *manager)
+{
+    return loader_skipped(manager->loader);
+}
+
 void policy_manager_tick(struct policy_manager *manager)
 {
     loader_tick(manager->loader);

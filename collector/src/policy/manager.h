@@ -19,3 +19,6 @@ void policy_manager_reload(struct policy_manager *manager);
 void policy_manager_poll(struct policy_manager *manager);
 
 void policy_manager_tick(struct policy_manager *manager);
+
+// Returns how often the kernel has skipped one of the rules' programs.
+uint64_t policy_manager_skipped(const struct policy_manager *manager);

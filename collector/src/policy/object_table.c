@@ -31,12 +31,13 @@ static bool take_key(int file, struct identifier identifier, struct mark_key *ke
 }
 
 // A user's path follows no link, or it could tell them where one leads that they may not read.
-void object_table_refresh(int table, const struct rules *rules, struct identifier identifier)
+void object_table_refresh(int table, struct rules *rules, struct identifier identifier)
 {
     EACH (struct named, named, &rules->named) {
         struct mark_key key = {strtoul(named->text, NULL, 10), PID_SCOPE};
-        if (named->text[0] != '/' || take_key(open_path(named->text, !rules->untrusted), identifier, &key))
-            add_mark(table, key, &named->mark);
+        bool found = named->text[0] != '/' || take_key(open_path(named->text, !rules->untrusted), identifier, &key);
+        if (found && memcmp(&key, &named->marked, sizeof key) != 0 && add_mark(table, key, &named->mark))
+            named->marked = key;
     }
 }
 
@@ -129,7 +130,7 @@ static int make_table(const struct buffer *hashes)
     return -1;
 }
 
-int object_table_create(const struct rules *rules, struct identifier identifier)
+int object_table_create(struct rules *rules, struct identifier identifier)
 {
     struct buffer hashes = {};
     bool good = true;

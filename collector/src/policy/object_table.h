@@ -10,7 +10,7 @@ struct identifier {
 };
 
 // Returns the new table, or -1 once it has said what is wrong.
-int object_table_create(const struct rules *rules, struct identifier identifier);
+int object_table_create(struct rules *rules, struct identifier identifier);
 
 // Marks the files that the paths lead to now, as after an upgrade. Those that they led to before stay marked.
-void object_table_refresh(int table, const struct rules *rules, struct identifier identifier);
+void object_table_refresh(int table, struct rules *rules, struct identifier identifier);

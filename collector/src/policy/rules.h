@@ -11,10 +11,11 @@ enum { VERSION_DIGITS = 12, MAX_RULES_SIZE = 900000, MAX_PATHS = 1024, MAX_ANCES
 
 #define MAX_ESCALATION (24 * (3600 * SECOND))
 
-// A path, or a pid, that is still to be looked up.
+// A path, or a pid, that the rules name.
 struct named {
     char *text;
     struct mark mark;
+    struct mark_key marked; // what it stood for when it was last looked up
 };
 
 // A sha256sum list that is still to be read.

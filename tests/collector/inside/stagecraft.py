@@ -260,6 +260,19 @@ def play(name, *arguments, seconds=200):
     return start(action, seconds)
 
 
+def preempt_seldom():
+    """From Linux 7.0 on, a task can be preempted within a hook, which the kernel then skips for other tasks.
+
+    That takes a system call which lasts until the next tick, as many do on an emulated CPU and few on a real one.
+    """
+    if int(os.uname().release.partition(".")[0]) >= 7:
+        sh("""
+            mount -t debugfs none /sys/kernel/debug; cd /sys/kernel/debug/sched
+            echo NO_WAKEUP_PREEMPTION >features; echo 100000000 >base_slice_ns
+        """)
+
+
 def install():
+    preempt_seldom()
     (SHARED / "notes").mkdir()
     sh(f"cp {SHARED}/backtrail-collector {SHARED}/helper /opt")
