@@ -74,7 +74,7 @@ def _pgbench(*options: str) -> str:
 
 
 def _transactions() -> int:
-    report = _pgbench("--no-vacuum", "--client=10", "--rate=100", f"--time={_LOAD_SECONDS}")
+    report = _pgbench("--no-vacuum", "--client=10", "--rate=400", f"--time={_LOAD_SECONDS}")
     return int(report.partition("actually processed: ")[2].split()[0])
 
 
