@@ -69,6 +69,8 @@ class Watcher:
 
 
 def summary(delays: list[float]) -> str:
+    if len(delays) < 2:
+        return "nothing arrived | |"
     cuts, in_time = statistics.quantiles(delays, n=100), sum(delay <= _PROMPT_SECONDS for delay in delays) / len(delays)
     return f"{cuts[49]:.2f} | {cuts[94]:.2f} | {in_time:.1%}"
 

@@ -49,6 +49,19 @@ def _created(batches: Sequence[Batch], *ops: str) -> set[Object]:
     }
 
 
+def _described_before(batches: Sequence[Batch], time: int, wanted: set[Object]) -> Cut:
+    """Returns a batch with the descriptions and names that these objects had been given by then."""
+    indexes: dict[Object, int] = {}
+    events: list[Event] = [
+        replace(event, object=indexes.setdefault(batch.objects[event.object], len(indexes)), at=0)
+        for batch in batches
+        if batch.envelope.until < time
+        for event in batch.events
+        if isinstance(event, Description | Naming) and batch.objects[event.object] in wanted
+    ]
+    return Cut(0, 0, list(indexes), events)
+
+
 class EvenTape:
     """A recording's events, evenly spaced at a chosen rate."""
 
@@ -87,7 +100,8 @@ class LoadTape:
         load = json.loads((folder / "truth.json").read_text())["loads"][name]
         began, self._length = load["began"], load["stopped"] - load["began"]
         self.units_per_second = load["units"] * SECOND / self._length
-        batches = [it for it in read_batches(folder / "recording.btr") if began <= it.envelope.until < load["ended"]]
+        every = read_batches(folder / "recording.btr")
+        batches = [it for it in every if began <= it.envelope.until < load["ended"]]
         self._fresh = _created(batches, "create", "fork", "exec")
         # Intervals close well after the load has stopped. Those batches come at once, before the next lap.
         self._lap = [
@@ -95,10 +109,13 @@ class LoadTape:
             for it in batches
             if it.events or it.envelope.until < load["stopped"]
         ]
+        self._servers = _described_before(every, began, {named for it in batches for named in it.objects})
         self.cut = lru_cache(maxsize=4096)(self._cut)
 
     def _cut(self, number: int) -> Cut:
-        lap, place = divmod(number, len(self._lap))
+        if number == 0:
+            return self._servers
+        lap, place = divmod(number - 1, len(self._lap))
         base, until, objects, events = self._lap[place]
         objects = [_of_lap(it, lap) if it.kind == ObjectKind.SOCKET or it in self._fresh else it for it in objects]
         return Cut(base + lap * self._length, until + lap * self._length, objects, events)
