@@ -28,9 +28,9 @@ class Cut(NamedTuple):
         """Yields how long before the cut each flow became known. An interval that is reported again is no news."""
         for event in self.events:
             if isinstance(event, RelayedSend):
-                yield self.until - self.base - event.at
+                yield max(self.until - self.base - event.at, 0)
             elif isinstance(event, Flow) and not (event.interval and event.count > 1) and event.op != "map":
-                yield self.until - self.base - event.first - (event.span or 0)
+                yield max(self.until - self.base - event.first - (event.span or 0), 0)
 
 
 class Tape(Protocol):
