@@ -154,31 +154,19 @@ static __always_inline void read_mount(struct mount_fields *fields, struct mount
                                         BPF_CORE_READ(mount, mnt.mnt_root)};
 }
 
-// Returns whether the dentry's name came with its fields.
-static __always_inline bool read_dentry(struct dentry_fields *fields, struct dentry *dentry)
+struct dentry_fields {
+    struct dentry *parent;
+    __u32 hash, length;
+    const unsigned char *name;
+};
+
+static __always_inline void read_dentry(struct dentry_fields *fields, struct dentry *dentry)
 {
-    if (!FOLLOWS(struct dentry, d_parent, d_name)) {
+    if (FOLLOWS(struct dentry, d_parent, d_name))
+        bpf_core_read(fields, sizeof *fields, &dentry->d_parent);
+    else
         *fields = (struct dentry_fields){BPF_CORE_READ(dentry, d_parent), 0, BPF_CORE_READ(dentry, d_name.len),
                                          BPF_CORE_READ(dentry, d_name.name)};
-        return false;
-    }
-    const unsigned char *start = (void *)dentry + bpf_core_field_offset(struct dentry, d_parent);
-    bpf_probe_read_kernel(fields, sizeof *fields, start);
-    return fields->name == start + offsetof(struct dentry_fields, short_name) &&
-           fields->length <= sizeof fields->short_name;
-}
-
-static __always_inline bool append_short_name(struct scratch *scratch, __u8 length)
-{
-    __u64 at = scratch->size;
-    barrier_var(at);
-    if (at > SCRATCH_TEXT_LIMIT)
-        return false;
-    scratch->bytes[at] = length;
-    for (int word = 0; word < SHORT_NAME_WORDS; word++)
-        ((volatile __u64 *)&scratch->bytes[at + 1])[word] = scratch->dentry.short_name[word];
-    scratch->size = at + 1 + length;
-    return true;
 }
 
 struct walk {
@@ -208,16 +196,16 @@ static long walk_path_step(__u32 step, struct walk *walk)
         return 0;
     }
 
-    struct scratch *scratch = walk->scratch;
-    bool has_name = read_dentry(&scratch->dentry, walk->dentry);
-    __u8 length = scratch->dentry.length;
-    bool top = scratch->dentry.parent == walk->dentry;
-    if ((top && step > 0) || scratch->size + length >= walk->limit ||
-        !(has_name ? append_short_name(scratch, length) : append_component(scratch, scratch->dentry.name, length)))
+    struct dentry_fields dentry;
+    read_dentry(&dentry, walk->dentry);
+    __u8 length = dentry.length;
+    bool top = dentry.parent == walk->dentry;
+    if ((top && step > 0) || walk->scratch->size + length >= walk->limit ||
+        !append_component(walk->scratch, dentry.name, length))
         return 1;
     if (top)
         walk->flags = PATH_UNROOTED;
-    walk->dentry = scratch->dentry.parent;
+    walk->dentry = dentry.parent;
     return top;
 }
 

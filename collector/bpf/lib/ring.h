@@ -66,22 +66,10 @@ enum {
     SCRATCH_LIMIT = SCRATCH_TEXT_LIMIT + ARGUMENTS_LIMIT,
 };
 
-enum { SHORT_NAME_WORDS = 4 };
-
-// A dentry from `d_parent` on, as the kernel lays it out. A short name lies within the dentry itself.
-struct dentry_fields {
-    struct dentry *parent;
-    __u32 hash, length;
-    const unsigned char *name;
-    struct inode *inode;
-    __u64 short_name[SHORT_NAME_WORDS];
-};
-
 // A record too long for the stack. A program can be preempted, so a buffer for each CPU would not be private.
 struct scratch {
     __u32 claimed;
     __u32 size;
-    struct dentry_fields dentry; // at which the walk of a path stands
     union {
         struct record_header header;
         struct process_record process;
