@@ -9,7 +9,7 @@
 
 // A reader of the first version would take an open interval for a flow that has ended.
 enum { PLAIN_VERSION = 1, INTERVALS_VERSION = 2 };
-enum { THOROUGH_COMPRESSION = 1, QUICK_COMPRESSION = -60, COMPRESSION_SHARE = 1000 };
+enum { THOROUGH_COMPRESSION = 1, QUICK_COMPRESSION = -60, COMPRESSION_SHARE = 300 };
 
 #define SMALL_BODY (16 * KIB)
 
@@ -183,7 +183,7 @@ static void pack_envelope(struct buffer *out, const struct stream *stream, uint6
     }
 }
 
-// Compression is most of our work. It is done roughly while doing it well would take over a 1000th of one CPU.
+// Compression is most of our work. It is done roughly while doing it well would take over a 300th of one CPU.
 static bool can_afford_compression(const struct stream *stream, uint64_t now)
 {
     uint64_t expected = stream->body.size / KIB * stream->compression_time;
