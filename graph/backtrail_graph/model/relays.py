@@ -13,6 +13,7 @@ import msgspec
 from backtrail_graph.model.types import Relay
 
 _Row = tuple[int, int, int, int, int, int, int, int, bool]
+_CHANNELS = msgspec.msgpack.Decoder(tuple[list[bytes], msgspec.Raw])
 _UNPACK = msgspec.msgpack.Decoder(tuple[list[bytes], list[_Row]])
 
 
@@ -24,9 +25,9 @@ class RelayPack(NamedTuple):
     last: int
     packed: bytes
 
-    def names(self, channel: str) -> bool:
-        """Returns whether one of the relays may have this socket or pipe at either end, without unpacking them."""
-        return bytes.fromhex(channel) in self.packed
+    def channels(self) -> set[str]:
+        """Returns the sockets and pipes at either end of the relays, without unpacking those."""
+        return {channel.hex() for channel in _CHANNELS.decode(self.packed)[0]}
 
     def relays(self) -> Iterator[Relay]:
         channels, rows = _UNPACK.decode(self.packed)

@@ -30,6 +30,7 @@ class ForwardScorer(Scorer):
     def __init__(self, stepper: Stepper, starts: list[Node]) -> None:
         super().__init__(stepper, starts)
         self._causes = ForwardCauses(stepper)
+        self.unread = self._causes.unread
         self._serving_many: set[str] = set()
         self._decisive: dict[tuple[str, str], Visit] = {}  # the first visit to a process by each channel
         self._requests: dict[Visit, Request] = {}

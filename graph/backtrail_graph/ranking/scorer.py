@@ -22,6 +22,7 @@ class Scorer(ABC):
         self.reader = reader = stepper.reader
         self.starts = starts
         self.rarity = Rarity(reader.store)
+        self.unread: set[str] = set()  # processes whose recorded causes were too many to follow
         self.servers: set[str] = set()  # processes whose answer depends on the moment and the thread
 
     @abstractmethod

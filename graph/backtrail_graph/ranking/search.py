@@ -57,6 +57,7 @@ class _Search:
             for visit in self._expand(visits):
                 self._enqueue(visit)
         found.unexplored |= {visit.node for *_, visit in self._waiting if visit.location not in self._expanded}
+        found.unexplored |= self._scorer.unread
         found.filtered -= found.best.keys()
         return found
 

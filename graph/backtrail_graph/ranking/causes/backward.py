@@ -74,7 +74,7 @@ class BackwardCauses:
         for process, channel in {(edge.source, edge.target) for edge in intervals}:
             end = min(bound.time, max(edge.last for edge in intervals))
             end = self._reader.node(channel).last_seen + _LONGEST_WAIT if end == TIME_MAX else end
-            packs = [it for it in self._relays.packs(process, end - _LONGEST_WAIT, end) if it.names(channel)]
+            packs = list(self._relays.naming({channel}, self._relays.packs(process, end - _LONGEST_WAIT, end)))
             relays = self._relays.into(channel, packs[-_PACKS_OPENED:])
             found |= {self._relays.send(relay): relay for relay in relays if relay.at <= bound.time}
         return found

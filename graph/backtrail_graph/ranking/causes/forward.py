@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 from backtrail_graph.model.relays import RelayPack
 from backtrail_graph.model.types import SECOND, Direction, Edge, Kind, Node
 from backtrail_graph.ranking.causes.orders import LONGEST_DELAY, with_ordered_cause
-from backtrail_graph.ranking.causes.relays import RECEIVES, SENDS, Relays, bytes_between
+from backtrail_graph.ranking.causes.relays import MOST_PACKS, RECEIVES, SENDS, Relays, bytes_between
 from backtrail_graph.ranking.visits import BELIEVED, Visit
 from backtrail_graph.store import Window
 from backtrail_graph.tracking.steps import Stepper
@@ -16,6 +16,7 @@ from backtrail_graph.tracking.steps import Stepper
 _LONGEST_WAIT = 60 * SECOND  # from a receive until it is passed on, or from a send until it is received
 _MOST_HOPS = 5
 _MOST_EDGES = 5_000  # of one channel, or that one process made for the story
+_MOST_RELAYS = 20_000  # that are opened in search of the story's, or of another's
 _MOST_CHANNELS = 300
 _MOST_ORDERS = 16
 
@@ -27,6 +28,11 @@ class Stretch(NamedTuple):
     following: Edge | None
     shift: int = 0  # from the sender's clock to the receiver's
     slack: int = 0
+
+    def goes_on_with(self, send: Edge) -> bool:
+        """Returns whether a later send of the story's comes soon, and before anyone else's."""
+        is_soon = send.first - self.send.first < SECOND
+        return is_soon and (self.following is None or send.first < self.following.first)
 
     def holds(self, receive: Edge) -> bool:
         since, following = receive.first - self.send.first - self.shift, self.following
@@ -49,6 +55,7 @@ class ForwardCauses:
         self._deeds: defaultdict[tuple[str, str], dict[Edge, None]] = defaultdict(dict)  # by channel and process
         self._forks: dict[tuple[str, str, str, int, int], Edge] = {}  # with the causes that command lines give them
         self._recording: set[str] = set()  # the processes that did something with one of the story's causes
+        self.unread: set[str] = set()  # the processes that passed on more requests than were followed
         self.heard: defaultdict[str, set[int]] = defaultdict(set)  # when each process received from the story
         self.shared: dict[str, dict[Edge, None]] = {}  # the story's receives from channels that others use too
 
@@ -135,13 +142,19 @@ class ForwardCauses:
         receives = {edge.first: edge for edge in inflows if not edge.interval and is_ours(edge)}
         packs = self._packs_around(process, inflows, parts)
         channels = {edge.source for edge in inflows}
-        deeds = []
-        for pack in (pack for pack in packs if any(map(pack.names, channels))):
-            for relay in (relay for relay in self._relays.of(pack) if relay.client in channels):
-                receive = self._relays.receive(relay)
-                if receive and is_ours(receive) and self._reader.load([relay.upstream]):
-                    receives.setdefault(receive.first, receive)
-                    deeds.append(self._relays.send(relay))
+        named = self._relays.naming(channels, packs)
+        relays = (it for pack in named for it in self._relays.of(pack) if it.client in channels)
+        deeds: list[Edge] = []
+        for number, relay in enumerate(relays):
+            if len(deeds) == _MOST_EDGES or number == _MOST_RELAYS or self._reader.deadline.passed:
+                self.unread.add(process)
+                break
+            receive = self._relays.receive(relay)
+            if receive and is_ours(receive) and self._reader.load([relay.upstream]):
+                receives.setdefault(receive.first, receive)
+                deeds.append(self._relays.send(relay))
+        if len(packs) == MOST_PACKS:
+            self.unread.add(process)
         deeds += self._deeds_for(process, receives) if receives else []
 
         self.heard[process].update(receives)
@@ -154,9 +167,11 @@ class ForwardCauses:
             if deed.op in SENDS:
                 sends[deed.target].append(deed)
         for upstream in (it for it in self._reader.load(sends) if it.kind in (Kind.SOCKET, Kind.PIPE)):
-            if self._room > 0:
+            if self._room > 0 and not self._reader.deadline.passed:
                 self._room -= 1
                 yield from self._at_the_other_end(upstream, self._stretches(sends[upstream.id], packs))
+            else:
+                self.unread.add(process)
 
     def _deeds_for(self, process: str, receives: dict[int, Edge]) -> list[Edge]:
         store = self._reader.store
@@ -192,12 +207,14 @@ class ForwardCauses:
             return send.source != process or send.cause not in self.heard[process]
 
         def relayed(packs: list[RelayPack]) -> Iterator[Edge]:
-            return map(self._relays.send, self._relays.into(channel, packs))
+            return map(self._relays.send, islice(self._relays.into(channel, packs), _MOST_RELAYS))
 
         if not any(send.cause and is_anothers(send) for send in chain(single, relayed(packs))):
             return []
-        stretches = []
-        for send in sends:
+        stretches: list[Stretch] = []
+        for send in sorted(sends, key=lambda it: it.first):
+            if stretches and stretches[-1].goes_on_with(send):
+                continue
             later = single, relayed([pack for pack in packs if pack.last > send.first])
             nearest = (next((it for it in own if it.first > send.first and is_anothers(it)), None) for own in later)
             stretches.append(Stretch(send, min(filter(None, nearest), key=lambda it: it.first, default=None)))

@@ -1,6 +1,6 @@
 """Opens a process's packed relays where a trace passes, and gives them as edges."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 from backtrail_graph.model.relays import RelayPack
 from backtrail_graph.model.types import Edge, Kind, Relay
@@ -9,7 +9,9 @@ from backtrail_graph.tracking.reader import Reader
 SENDS = ("send", "write")
 RECEIVES = ("receive", "read")
 
-_MOST_PACKS = 2_000  # a busy process fills two in a second
+MOST_PACKS = 2_000
+"""A trace reads this many of one process's packs. A busy process fills two in a second."""
+
 _SEQUENCE_NUMBERS = 2**32
 _MOST_BYTES_APART = 2**24
 
@@ -23,11 +25,20 @@ def bytes_between(earlier: int, later: int) -> int | None:
 class Relays:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
+        self._channels: dict[RelayPack, set[str]] = {}
         self._unpacked: dict[RelayPack, list[Relay]] = {}
 
     def packs(self, process: str, low: int, high: int) -> list[RelayPack]:
         """Returns the packs that begin within the span, earliest first."""
-        return self._reader.store.relays(process, low, high, _MOST_PACKS)[::-1]
+        return self._reader.store.relays(process, low, high, MOST_PACKS)[::-1]
+
+    def naming(self, channels: Set[str], packs: list[RelayPack]) -> Iterator[RelayPack]:
+        """Yields the packs in which a relay has one of these sockets or pipes at either end."""
+        for pack in packs:
+            if pack not in self._channels:
+                self._channels[pack] = pack.channels()
+            if not channels.isdisjoint(self._channels[pack]):
+                yield pack
 
     def of(self, pack: RelayPack) -> list[Relay]:
         if pack not in self._unpacked:
@@ -36,7 +47,7 @@ class Relays:
 
     def into(self, channel: str, packs: list[RelayPack]) -> Iterator[Relay]:
         """Yields the relays into a socket or pipe. A pack is opened only once it is reached."""
-        return (it for pack in packs if pack.names(channel) for it in self.of(pack) if it.upstream == channel)
+        return (it for pack in self.naming({channel}, packs) for it in self.of(pack) if it.upstream == channel)
 
     def send(self, relay: Relay) -> Edge:
         op = SENDS[self._reader.node(relay.upstream).kind is not Kind.SOCKET]
