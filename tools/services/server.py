@@ -2,13 +2,14 @@
 
 import fcntl
 import hashlib
+import random
 import signal
 import socket
 import subprocess
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
@@ -16,10 +17,17 @@ from platformdirs import user_cache_path
 
 _START_SECONDS = 240
 
+# These lie below the kernel's ephemeral ports, so no connection takes one while its server starts or is down.
+_PORTS = range(20_000, 32_000)
+_unused_ports = iter(random.SystemRandom().sample(_PORTS, len(_PORTS)))
+
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
+    """Returns a port on which nothing listens, and never the same one twice."""
+    for port in _unused_ports:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise RuntimeError("no port is left for another server")
 
 
 def class_path(name: str) -> str:
