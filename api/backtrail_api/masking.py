@@ -16,7 +16,7 @@ from backtrail_api.auth.policy import ANALYSTS
 from backtrail_graph.masking.records import mask_lines, mask_record
 from backtrail_graph.masking.text import mask_arguments, mask_command
 
-STRUCTURE = frozenset(
+_STRUCTURE = frozenset(
     {
         *("id", "start", "starts", "source", "target", "node", "actor", "storm", "host_id", "sha256", "next_cursor"),
         *("kind", "member_kind", "op", "direction", "category", "status", "verdict", "severity", "quality"),
@@ -33,7 +33,13 @@ CASE_PROSE = frozenset({"title", "summary", "root_cause", "impact", "actions", "
 # A file's name is shown whole, or an intruder could hide one by calling it `token=…`.
 _PATHS = frozenset({"exe", "cwd", "path", "paths", "exe_base64", "cwd_base64", "path_base64", "origin"})
 _NAMES = frozenset({"name", "title"})
-_NEVER_MASKED = STRUCTURE | _PATHS
+
+
+def is_structure(field: str, value: Any) -> bool:
+    """Returns whether the field holds ids, times or fixed words. A `node` can be an id, or else a whole node."""
+    if field not in _STRUCTURE:
+        return False
+    return field == "marks" or not any(isinstance(it, dict) for it in (value if isinstance(value, list) else [value]))
 
 
 def masked(value: Any, field: str = "") -> Any:
@@ -41,7 +47,9 @@ def masked(value: Any, field: str = "") -> Any:
     if isinstance(value, str):
         return value if field in _NAMES and " " not in value else mask_record(value)
     if isinstance(value, dict):
-        return {name: it if name in _NEVER_MASKED else masked(it, name) for name, it in value.items()}
+        return {
+            name: it if name in _PATHS or is_structure(name, it) else masked(it, name) for name, it in value.items()
+        }
     if not isinstance(value, list):
         return value
     if field == "lines" and all(isinstance(line, dict) for line in value):

@@ -4,6 +4,7 @@ from base64 import b64encode
 
 import pytest
 
+from backtrail_api.masking import masked
 from tests.api.support import falco, serving
 from tests.support.scene import Scene
 
@@ -107,3 +108,12 @@ def test_every_route_that_can_show_a_process_is_masked(api):
     showing = [it for it in operations if holds_a_node(it["responses"])]
     assert len(showing) > 20
     assert [it["operationId"] for it in showing if "mask" not in [p["name"] for p in it.get("parameters", ())]] == []
+
+
+def test_a_node_is_masked_under_every_name_that_an_answer_gives_it(api):
+    schemas = api.get("openapi.json").json()["components"]["schemas"].values()
+    fields = {name for it in schemas for name, field in it.get("properties", {}).items() if "$ref" in json.dumps(field)}
+    assert "node" in fields
+    node = {"argv": ["mysql", f"-p{SECRET}"]}
+    shown = {name: masked({name: [node]}) | {"alone": masked({name: node})} for name in fields - {"lines"}}
+    assert [name for name, it in shown.items() if SECRET in json.dumps(it)] == []

@@ -41,7 +41,7 @@ def _without(document: Any, words: Sequence[str]) -> Any:
 def _rewritten(value: Any, rewrite: Callable[[str], str], field: str = "") -> Any:
     if field.endswith("_base64"):
         return None
-    if field in masking.STRUCTURE:
+    if masking.is_structure(field, value):
         return value
     if isinstance(value, dict):
         return {name: _rewritten(part, rewrite, name) for name, part in value.items()}
