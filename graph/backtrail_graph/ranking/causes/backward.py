@@ -2,15 +2,14 @@
 
 from msgspec.structs import replace
 
-from backtrail_graph.model.types import SECOND, TIME_MAX, Direction, Edge, Kind, Relay
+from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Kind, Relay
 from backtrail_graph.ranking.causes.orders import with_ordered_cause
-from backtrail_graph.ranking.causes.relays import RECEIVES, SENDS, Relays, bytes_between
+from backtrail_graph.ranking.causes.relays import LONGEST_WAIT, RECEIVES, SENDS, Relays, bytes_between
 from backtrail_graph.ranking.visits import Visit
 from backtrail_graph.store import Window
 from backtrail_graph.tracking.reader import Reader
 from backtrail_graph.tracking.steps import Bound, Step
 
-_LONGEST_WAIT = 60 * SECOND  # from a send until it is received
 _PACKS_OPENED = 40
 _SENDS_READ = 32
 
@@ -19,7 +18,7 @@ class BackwardCauses:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         self._relays = Relays(reader)
-        self._opened: dict[tuple[str, int], Edge] = {}  # receives that only a relay holds, by process and time
+        self._opened: dict[tuple[str, int], Edge] = {}  # the receives found so far, by process and time
         self.of: dict[Visit, Edge] = {}  # the recorded cause of what a process did at a visit
 
     def sharpen(self, samples: dict[Visit, list[Edge]]) -> None:
@@ -73,8 +72,8 @@ class BackwardCauses:
         found: dict[Edge, Relay] = {}
         for process, channel in {(edge.source, edge.target) for edge in intervals}:
             end = min(bound.time, max(edge.last for edge in intervals))
-            end = self._reader.node(channel).last_seen + _LONGEST_WAIT if end == TIME_MAX else end
-            packs = list(self._relays.naming({channel}, self._relays.packs(process, end - _LONGEST_WAIT, end)))
+            end = self._reader.node(channel).last_seen + LONGEST_WAIT if end == TIME_MAX else end
+            packs = list(self._relays.naming({channel}, self._relays.packs(process, end - LONGEST_WAIT, end)))
             relays = self._relays.into(channel, packs[-_PACKS_OPENED:])
             found |= {self._relays.send(relay): relay for relay in relays if relay.at <= bound.time}
         return found

@@ -8,12 +8,11 @@ from typing import NamedTuple
 from backtrail_graph.model.relays import RelayPack
 from backtrail_graph.model.types import SECOND, Direction, Edge, Kind, Node
 from backtrail_graph.ranking.causes.orders import LONGEST_DELAY, with_ordered_cause
-from backtrail_graph.ranking.causes.relays import MOST_PACKS, RECEIVES, SENDS, Relays, bytes_between
+from backtrail_graph.ranking.causes.relays import LONGEST_WAIT, MOST_PACKS, RECEIVES, SENDS, Relays, bytes_between
 from backtrail_graph.ranking.visits import BELIEVED, Visit
 from backtrail_graph.store import Window
 from backtrail_graph.tracking.steps import Stepper
 
-_LONGEST_WAIT = 60 * SECOND  # from a receive until it is passed on, or from a send until it is received
 _MOST_HOPS = 5
 _MOST_EDGES = 5_000  # of one channel, or that one process made for the story
 _MOST_RELAYS = 20_000  # that are opened in search of the story's, or of another's
@@ -36,7 +35,7 @@ class Stretch(NamedTuple):
 
     def holds(self, receive: Edge) -> bool:
         since, following = receive.first - self.send.first - self.shift, self.following
-        if not -self.slack <= since <= _LONGEST_WAIT + self.slack:
+        if not -self.slack <= since <= LONGEST_WAIT + self.slack:
             return False
         if self.send.position and receive.position:
             length = bytes_between(self.send.position, following.position) if following else None
@@ -193,13 +192,13 @@ class ForwardCauses:
         for channel in self._reader.load(edge.source for edge in inflows):
             sent = [stretch.send.first + stretch.shift for stretch in parts[channel.id] or ()]
             times += sent or [channel.first_seen, channel.last_seen]
-        return self._relays.packs(process, min(times) - _LONGEST_WAIT, max(times) + 2 * _LONGEST_WAIT)
+        return self._relays.packs(process, min(times) - LONGEST_WAIT, max(times) + 2 * LONGEST_WAIT)
 
     def _stretches(self, sends: list[Edge], packs: list[RelayPack]) -> list[Stretch]:
         """Returns a stretch for each of the story's sends into one channel, or none if no one else's went into it."""
         process, channel = sends[0].source, sends[0].target
         first = min(send.first for send in sends)
-        around = [Window(channel, first - _LONGEST_WAIT)]
+        around = [Window(channel, first - LONGEST_WAIT)]
         [page] = self._reader.store.edges(Direction.BACKWARD, around, _MOST_EDGES, farthest=True, ops=SENDS)
         single = [edge for edge in page if not edge.interval]
 

@@ -3,11 +3,14 @@
 from collections.abc import Iterator, Set
 
 from backtrail_graph.model.relays import RelayPack
-from backtrail_graph.model.types import Edge, Kind, Relay
+from backtrail_graph.model.types import SECOND, Edge, Kind, Relay
 from backtrail_graph.tracking.reader import Reader
 
 SENDS = ("send", "write")
 RECEIVES = ("receive", "read")
+
+LONGEST_WAIT = 60 * SECOND
+"""From a receive until it is passed on, or from a send until it is received."""
 
 MOST_PACKS = 2_000
 """A trace reads this many of one process's packs. A busy process fills two in a second."""

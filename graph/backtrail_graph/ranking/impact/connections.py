@@ -30,7 +30,7 @@ def connection_impact(footprint: Footprint) -> Iterator[Impact]:
                 socket, Category.DOWNLOADED, f"{short_name(actor)} fetched from this peer", actor.id, deed.surest
             )
         else:
-            volume = f"at least {sent:,} bytes" if (sent := volumes[_peer(socket)]) else "data"
+            volume = f"at least {sent:,} bytes" if (sent := volumes[socket.host, peer_of(socket)]) else "data"
             action = f"sent {volume}" if "send" in deed.ops else "connected"
             reason = f"{short_name(actor)} {action} to this peer, {_where(footprint, socket)}"
             files = [it for it in _data_read(footprint, deed) if it.kind is Kind.FILE and not deed.in_service]
@@ -47,18 +47,18 @@ def connection_impact(footprint: Footprint) -> Iterator[Impact]:
                 yield Impact(deed.target, Category.DOWNLOADED, reason, deed.actor.id, deed.surest)
 
 
-def _peer(socket: Node) -> tuple[str, str | None]:
-    return socket.host, socket.facts.remote_ip if roles.is_inbound(socket) else short_name(socket)
+def peer_of(socket: Node) -> str:
+    """Returns what the connections to one peer have in common. A client's port changes with each."""
+    return (socket.facts.remote_ip or "") if roles.is_inbound(socket) else short_name(socket)
 
 
-def _volumes(footprint: Footprint) -> Counter[tuple[str, str | None]]:
+def _volumes(footprint: Footprint) -> Counter[tuple[str, str]]:
     """Adds up what was sent to each peer. A connection that a service opened may have carried others' data too."""
     deeds = footprint.deeds(Kind.SOCKET)
-    volumes: Counter[tuple[str, str | None]] = Counter()
-    for socket in {
-        it.target.id: it.target for it in deeds if not it.in_service or roles.is_inbound(it.target)
-    }.values():
-        volumes[_peer(socket)] += socket.facts.bytes_sent or 0
+    sockets = {it.target.id: it.target for it in deeds if not it.in_service or roles.is_inbound(it.target)}
+    volumes: Counter[tuple[str, str]] = Counter()
+    for socket in sockets.values():
+        volumes[socket.host, peer_of(socket)] += socket.facts.bytes_sent or 0
     return volumes
 
 

@@ -10,7 +10,7 @@ from backtrail_graph.model.operations import ATTEMPTS
 from backtrail_graph.model.text import decode_escaped, short_name
 from backtrail_graph.model.types import Edge, Kind
 from backtrail_graph.ranking import roles
-from backtrail_graph.ranking.impact.connections import connection_impact
+from backtrail_graph.ranking.impact.connections import connection_impact, peer_of
 from backtrail_graph.ranking.impact.files import FileImpact
 from backtrail_graph.ranking.impact.footprint import Category, Footprint, Impact
 from backtrail_graph.ranking.impact.processes import process_impact
@@ -50,7 +50,7 @@ def _subject(item: Impact) -> str:
     """Many connections to one peer are one item, as are a service's processes, and files that had one name in turn."""
     node = item.node
     if node.kind is Kind.SOCKET:
-        return (node.facts.remote_ip or "") if roles.is_inbound(node) else short_name(node)
+        return peer_of(node)
     if node.kind is Kind.PROCESS and item.category is Category.SHARED_STATE:
         return short_name(node)
     return decode_escaped(node.path) if node.path else node.id
