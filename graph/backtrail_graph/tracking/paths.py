@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from backtrail_graph.errors import NoMatchError
 from backtrail_graph.model.text import short_name
-from backtrail_graph.model.types import Direction, Edge, Node
+from backtrail_graph.model.types import Direction, Edge, Kind, Node
 from backtrail_graph.ranking.search import search
 from backtrail_graph.tracking.exact import track
 from backtrail_graph.tracking.filters import Filters
@@ -21,7 +21,29 @@ class Path(NamedTuple):
 
 
 def find_path(reader: Reader, sources: list[Node], targets: list[Node], at: int | None, filters: Filters) -> Path:
-    """Return the best-ranked path from any source to any target, or else one that exact tracking finds."""
+    """Returns a path from any source to any target.
+
+    A file that only a command line names cannot stand for one whose creation another host recorded.
+    """
+    path = _any_path(reader, sources, targets, at, filters)
+    end = reader.node(path.edges[-1].target) if path.edges and path.edges[-1].attempted else None
+    if not end or end.kind is not Kind.FILE or end.facts.inode or end.facts.started:
+        return path
+    created = [it for it in targets if it.facts.started]
+    if not created or any(it.host == end.host for it in created):
+        return path
+    try:
+        return _any_path(reader, sources, [it for it in targets if it.host != end.host], at, filters)
+    except NoMatchError as error:
+        recorded, stated = reader.host(created[0].host).name, reader.host(end.host).name
+        raise NoMatchError(
+            f"{error} on {recorded}, which recorded its creation; on {stated} a command only attempted to write "
+            f"such a file, which `--host {stated}` shows"
+        ) from error
+
+
+def _any_path(reader: Reader, sources: list[Node], targets: list[Node], at: int | None, filters: Filters) -> Path:
+    """Returns the best-ranked path, or else one that exact tracking finds."""
     stepper = Stepper(reader, Direction.BACKWARD)
     best = search(stepper, targets[:_MOST_RANKED], at, filters).best
     if visits := [best[source.id] for source in sources if source.id in best]:
