@@ -1,7 +1,7 @@
 """The interface that the SQLite and Neo4j stores both implement."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol, Self
 
 from backtrail_graph.errors import OutOfTimeError
@@ -185,6 +185,10 @@ class Store(ABC):
     @abstractmethod
     def restore(self, nodes: Sequence[Node], edges: Sequence[Edge]) -> None:
         """Gives stored nodes and edges exactly these values again, in one transaction. Their datasets stay."""
+
+    @abstractmethod
+    def revise(self, ids: Collection[str], revised: Callable[[Node], Node]) -> None:
+        """Gives each of these nodes the values that `revised` makes of it. No other writer can come between."""
 
     @abstractmethod
     def pruner(self) -> Pruner:

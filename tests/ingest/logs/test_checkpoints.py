@@ -11,6 +11,7 @@ import zstandard
 from backtrail_graph.hosts import load_hosts
 from backtrail_graph.integrity.metadata_store import Chunk
 from backtrail_graph.model.index_keys import Key
+from backtrail_graph.model.runs import LIVE
 from backtrail_graph.store import Scan
 from backtrail_graph.stores.neo4j.store import Neo4jStore
 from backtrail_graph.summary.tallies import Order, Scope, Topic
@@ -188,16 +189,27 @@ def test_a_state_that_is_not_a_replays_is_not_run(graph, new_graph, days, tmp_pa
     assert not (tmp_path / "made").exists()
 
 
-def test_what_logs_said_of_a_recordings_nodes_goes_with_them(graph):
-    scene = Scene("web1")
+@pytest.mark.parametrize("beneath", ["recording", LIVE])
+def test_what_logs_said_of_a_collectors_nodes_goes_with_them(any_store, tmp_path, log, lines, beneath):
+    graph, scene = Graph(any_store, tmp_path), Scene("web1")
     sshd = scene.process("/usr/sbin/sshd", pid=200)
-    ids = [scene.id(scene.accept(sshd, ("10.0.0.5", 22), ("203.0.113.5", 40000)))]
-    scene.into(graph.store, "recording")
-    (before,) = graph.store.nodes(ids).values()
+    socket, file = scene.accept(sshd, ("10.0.0.5", 22), ("203.0.113.5", 40000)), scene.create(sshd, "/tmp/x")
+    scene.wait(1)
+    scene.into(any_store, beneath)
+    before = any_store.nodes(ids := [scene.id(it) for it in (socket, file, sshd)])
+    log.open(task := Task(200, exe="/usr/sbin/sshd"), "/tmp/x", 3, 0x241)
+    log.rename(task, "/tmp/x", "/tmp/y")
+    graph.load(lines, dataset="audit", host="web1")
     graph.load(conn_log((0, "203.0.113.5", 40000, "10.0.0.5", 22, "tcp", 1, 100, 2000, "SF")), dataset="zeek")
     graph.load(syslog(accepted(0, 200, "ann", "203.0.113.5")), dataset="auth")
-    facts = graph.store.nodes(ids)[ids[0]].facts
+    facts = any_store.nodes(ids)[ids[0]].facts
     assert (facts.account, facts.bytes_sent, facts.basis.count("has this connection")) == (b"ann", 2000, 1)
-    for name in ("zeek", "auth"):
-        delete_dataset(graph.store, name)
-    assert graph.store.nodes(ids)[ids[0]].facts == before.facts
+    assert [node.id for node in graph.find("file:/tmp/y")] == [ids[1]]
+    scene.describe(sshd, exit_code=3)  # the collector goes on meanwhile
+    scene.into(any_store, beneath)
+    before[ids[2]].facts.exit_code = 3
+    for name in ("zeek", "auth", "audit"):
+        delete_dataset(any_store, name)
+    after = any_store.nodes(ids)
+    assert [(after[it].facts, after[it].names) for it in ids] == [(before[it].facts, before[it].names) for it in ids]
+    assert any_store.scan(Scan(text="/tmp/y"), 9) == []

@@ -119,7 +119,8 @@ def joining(store, monkeypatch):
         yield services
 
 
-def test_ingest_joins_a_sent_log_of_services_until_it_expires(graph, log, lines, monkeypatch):
+def test_ingest_joins_a_sent_log_of_services_until_it_expires(any_store, tmp_path, log, lines, monkeypatch):
+    graph = Graph(any_store, tmp_path)
     log.spawn(log.spawn(Task(100), 400, "/usr/sbin/sshd"), 401, "/usr/bin/id")
     store_live(graph.store, sent(graph, lines))
     before = graph.everything()

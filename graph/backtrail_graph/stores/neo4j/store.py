@@ -4,7 +4,7 @@ import logging
 import os
 import random
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
@@ -178,8 +178,14 @@ class Neo4jStore(Store):
             datasets.delete_dataset(session, dataset, until)
 
     def restore(self, nodes: Sequence[Node], edges: Sequence[Edge]) -> None:
+        self._rewrite(write.restore, nodes, edges)
+
+    def revise(self, ids: Collection[str], revised: Callable[[Node], Node]) -> None:
+        self._rewrite(write.revise, self, ids, revised)
+
+    def _rewrite(self, work: Callable[..., None], *arguments: object) -> None:
         with self._session() as session:
-            session.execute_write(write.restore, nodes, edges)
+            session.execute_write(work, *arguments)
             for query in counters.RETIME:
                 session.run(query).consume()
 

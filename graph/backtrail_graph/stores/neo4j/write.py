@@ -1,6 +1,6 @@
 """Writes to the Neo4j store. Each function runs inside its caller's transaction."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from hashlib import blake2b
 from typing import Any
 
@@ -78,6 +78,8 @@ MATCH (t) WHERE elementId(t) = {_EDGE["target_element"]}
 CREATE (s)-[:FLOW {{{", ".join(f"{name}: {value}" for name, value in _STORED.items())}, owners: $mark}}]->(t)
 """
 
+_LOCK_NODES = "UNWIND $ids AS id MATCH (n:Node {id: id}) SET n.owners = n.owners"
+
 _CLEAR_NODES = f"""
 UNWIND $ids AS id MATCH (x:Node {{id: id}}) WITH collect(x) AS doomed
 {counters.subtract(stale=True)}
@@ -143,6 +145,11 @@ def restore(tx: ManagedTransaction, nodes: Sequence[Node], edges: Sequence[Edge]
     tx.run(counters.ADD, rows=list(map(list, counter_changes(stored, {}))))
     rows = [[0, "", "", prefix(edge.source), prefix(edge.target), *properties_of(edge)] for edge in edges]
     tx.run(_RESTORE_EDGES, rows=rows, defaults=DEFAULTS)
+
+
+def revise(tx: ManagedTransaction, store: Store, ids: Collection[str], revised: Callable[[Node], Node]) -> None:
+    tx.run(_LOCK_NODES, ids=sorted(ids)).consume()
+    restore(tx, [new for node in store.nodes(ids).values() if (new := revised(node)) != node], [])
 
 
 def _collected(tx: ManagedTransaction, query: str, **parameters: Any) -> list[Any]:

@@ -1,7 +1,7 @@
 """The graph in one SQLite file, for one machine."""
 
 import sqlite3
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -123,6 +123,10 @@ class SqliteStore(Store):
     def restore(self, nodes: Sequence[Node], edges: Sequence[Edge]) -> None:
         with self._transaction() as db:
             write.restore(db, nodes, edges)
+
+    def revise(self, ids: Collection[str], revised: Callable[[Node], Node]) -> None:
+        with self._transaction() as db:
+            write.restore(db, [new for node in self.nodes(ids).values() if (new := revised(node)) != node], [])
 
     def edges(
         self,

@@ -11,7 +11,7 @@ from itertools import pairwise, takewhile
 import msgspec
 from msgspec import Struct
 
-from backtrail_graph.model.runs import BUILD_PREFIX, LIVE
+from backtrail_graph.model.runs import BUILD_PREFIX
 from backtrail_graph.store import Store
 from backtrail_ingest.logs.incremental.state import remove_state
 from backtrail_ingest.logs.incremental.undo import forget_values, restore_values, take_back_facts
@@ -85,9 +85,7 @@ class Layers:
             store.delete_dataset(name)
         spared = {run.writer.host for run in runs if not run.dataset.startswith(BUILD_PREFIX)}
         restore_values(store, [layer.name for layer in layers], spared)
-        # A host that is still sending may change a node between its reading and its writing here.
-        sending = {run.writer.host for run in runs if run.dataset == LIVE}
-        take_back_facts(store, [layer.name for layer in layers], spared - sending)
+        take_back_facts(store, [layer.name for layer in layers], spared)
         for layer in reversed(layers):
             forget_values(store, layer.name)
             remove_state(self._metadata, layer.name)

@@ -1,18 +1,23 @@
 """Takes back what a dataset did to the nodes and edges of those beneath it. Deleting it removes only its own."""
 
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from functools import partial
+from typing import TypeVar
 
 import msgspec
 import zstandard
 from msgspec.structs import asdict, replace
 
 from backtrail_graph.integrity.metadata_store import Chunk
-from backtrail_graph.model.types import Direction, Edge, Facts, Node, Update
+from backtrail_graph.model.types import Direction, Edge, Facts, Name, Node, Update
 from backtrail_graph.store import Store, Window
 from backtrail_ingest.logs.evidence.catalog import stored_chunks
 
+Values = TypeVar("Values", Facts, Name)
+
 _MOST_AT_ONE_TIME = 10_000  # edges into one node
-_VALUES = msgspec.msgpack.Decoder(tuple[list[Node], list[Edge], dict[str, Facts]])  # and the facts that were then given
+_VALUES = msgspec.msgpack.Decoder(tuple[list[Node], list[Edge], list[Node]])  # and what was then said of the nodes
 
 
 def note_values(store: Store, dataset: str, number: int, updates: Sequence[Update]) -> None:
@@ -30,9 +35,7 @@ def note_values(store: Store, dataset: str, number: int, updates: Sequence[Updat
     keys, windows = {edge.key for edge in again}, {Window(edge.target, edge.first, edge.first) for edge in again}
     pages = store.edges(Direction.BACKWARD, list(windows), _MOST_AT_ONE_TIME) if windows else []
     edges = [edge for page in pages for edge in page if edge.key in keys]
-    given: dict[str, Facts] = {}
-    for node in (node for update in updates for node in update.nodes if node.id in nodes):
-        given[node.id] = given[node.id].overlaid(node.facts) if node.id in given else node.facts
+    given = [node for update in updates for node in update.nodes if node.id in nodes]
     packed = zstandard.compress(msgspec.msgpack.encode((list(nodes.values()), edges, given)), 1)
     store.metadata.put_chunks(_text_id(dataset), [Chunk(number, packed)])
 
@@ -54,18 +57,41 @@ def restore_values(store: Store, datasets: Sequence[str], spared: Collection[str
 
 
 def take_back_facts(store: Store, datasets: Sequence[str], hosts: Collection[str]) -> None:
-    """Takes from these hosts' nodes only the facts that the datasets gave, and that nobody has changed since."""
+    """Takes from these hosts' nodes only what the datasets said of them, and what nobody has changed since."""
     for dataset in reversed(datasets) if hosts else ():
         for chunk in reversed(list(stored_chunks(store.metadata, _text_id(dataset)))):
             nodes, _, given = _VALUES.decode(zstandard.decompress(chunk.packed))
-            before = {node.id: node.facts for node in nodes if node.host in hosts}
-            changed = []
-            for node in store.nodes(before).values():
-                own = (name for name, value in asdict(given[node.id]).items() if value == getattr(node.facts, name))
-                facts = replace(node.facts, **{name: getattr(before[node.id], name) for name in own})
-                changed += [replace(node, facts=facts)] if facts != node.facts else []
-            if changed:
-                store.restore(changed, [])
+            if before := {node.id: node for node in nodes if node.host in hosts}:
+                said = defaultdict(list)
+                for node in given:
+                    said[node.id].append(node)
+                store.revise(before, partial(_without, said, before))
+
+
+def _without(said: Mapping[str, list[Node]], before: Mapping[str, Node], node: Node) -> Node:
+    """Returns a node without what was said of it. Its `last_seen` stays, since that may hide another writer's."""
+    own, old = said[node.id], before[node.id]
+    names = []
+    for name in node.names:
+        same = [it for report in own for it in report.names if _is_same(it, name)]
+        earlier = next((it for it in old.names if _is_same(it, name)), replace(name, seen=0, gone=0))
+        names.append(_reverted(name, earlier, same))
+    return replace(
+        node,
+        first_seen=old.first_seen if any(it.first_seen == node.first_seen for it in own) else node.first_seen,
+        facts=_reverted(node.facts, old.facts, [it.facts for it in own]),
+        names=[name for name in names if name.seen or name.gone],
+    )
+
+
+def _is_same(one: Name, other: Name) -> bool:
+    return (one.path, one.namespace) == (other.path, other.namespace)
+
+
+def _reverted(present: Values, before: Values, said: list[Values]) -> Values:
+    """Gives each field that still has a value that was said the one that it had before."""
+    own = (name for name, value in asdict(present).items() if any(getattr(it, name) == value for it in said))
+    return replace(present, **{name: getattr(before, name) for name in own})
 
 
 def forget_values(store: Store, dataset: str) -> None:
