@@ -241,6 +241,6 @@ def test_one_pid_on_two_hosts_of_an_export_joins_nothing(graph, log, lines):
     (stated,) = (node for node in graph.find("file:/tmp/x.sh") if node.host != recorded.host)
     assert {edge.attempted for edge in graph.edges([stated.id])} == {True}
     ask = partial(find_path, Reader(graph.store), graph.find("ip:192.0.2.7"), at=None, filters=Filters())
-    with pytest.raises(NoMatchError, match=r"to /tmp/x.sh on db1, .* `--host web1` shows"):
+    with pytest.raises(NoMatchError, match=r"to x.sh on db1, .* `--host web1` shows"):
         ask([recorded, stated])
     assert [edge.op for edge in ask([stated]).edges] == ["receive", "write"]
