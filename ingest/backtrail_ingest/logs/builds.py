@@ -10,6 +10,7 @@ from backtrail_graph.model.runs import BUILD_PREFIX, Run, undivided
 from backtrail_graph.model.types import NO_BATCH, TIME_MAX, Gap, Update, Writer
 from backtrail_graph.store import Store
 from backtrail_ingest.logs.artifacts.formats.access_log import AccessLog
+from backtrail_ingest.logs.artifacts.formats.caddy import Caddy
 from backtrail_ingest.logs.evidence.catalog import NETWORK, UNNUMBERED_AUDIT, Role, SourceFile, save_files, stored_text
 from backtrail_ingest.logs.evidence.successors import Predecessors
 from backtrail_ingest.logs.host_names import Log
@@ -118,7 +119,7 @@ class Builder:
 
     def _rejoin_requests(self, files: list[SourceFile], builds: Collection[str]) -> None:
         """Rebuilds the other hosts whose access logs were joined while other addresses were monitored."""
-        logs = [file for file in files if any(part.format == AccessLog.name for part in file.parts)]
+        logs = [file for file in files if any(part.format in (AccessLog.name, Caddy.name) for part in file.parts)]
         if not (logs and self._store):
             return
         addresses = sorted({address for run in self._store.runs() for address in run.writer.addresses})

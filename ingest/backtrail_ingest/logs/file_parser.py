@@ -26,13 +26,15 @@ from backtrail_ingest.logs.report import Report, add_once
 from backtrail_ingest.logs.unwrap.documents import Documents
 from backtrail_ingest.logs.unwrap.envelopes import (
     Contents,
+    from_pairs,
     journald_audit,
     lines_of,
     open_envelope,
     wazuh_archive,
+    wazuh_heading,
     without_fluent_prefix,
 )
-from backtrail_ingest.logs.unwrap.lines import LONGEST_LINE, TOO_LONG, LineSplitter
+from backtrail_ingest.logs.unwrap.lines import LONGEST_LINE, TOO_LONG, LineSplitter, unpadded
 from backtrail_ingest.logs.unwrap.prefixes import in_english, unquoted, without_prefix
 from backtrail_ingest.logs.unwrap.tables import Table
 
@@ -57,11 +59,13 @@ EventGroup = tuple[str, list[LogEvent]]
 """The name of a format, and consecutive events of one file in that format."""
 
 _FAULTS = (ValueError, TypeError, KeyError, IndexError, AttributeError, OverflowError, OSError, RecursionError)
-_DECORATIONS = (b"#", b"----", b"time->", b"<no matches>", b"-- ", b"sep=")
+_DECORATIONS = (b"#", b"----", b"time->", b"<no matches>", b"-- ", b"sep=", b"==> ", b"```", b"** Alert ")
 _MAX_UNKNOWN_LINES = 10_000  # before the first known one
 _MAX_USELESS_LINES = 100_000  # in a row, after it
 _MOST_PREFIXES = 4
 _OTHER_PROGRAMS = "other programs' messages"
+_LAST_LINE = "the last line is cut short"
+_BEFORE_ZEROS = "a line is cut short by zeros, as a crash leaves them"
 _UNKNOWN = "not a record of a known format"
 
 
@@ -92,6 +96,7 @@ class FileParser:
         self._documents = Documents()
         self._table: Table | None = None
         self._above = b""  # the last unknown line, which may turn out to be a header
+        self._heading: str | None = None  # the host that the heading of one of Wazuh's alerts names
         self._current: Format | None = None
         self._early_faults: list[tuple[str, int]] = []  # faults from before the first known line
         self._number = self._useless = 0
@@ -114,18 +119,33 @@ class FileParser:
         if self._current is None:
             raise self._refusal()
         if self._documents.unfinished or (self._table and self._table.unfinished):
-            self._report.skip("the last line is cut short", f"{self.name}:{self._number}")
+            self._report.skip(_LAST_LINE, f"{self.name}:{self._number}")
 
     def read(self, lines: list[bytes], *, cut_short: bool = False) -> list[EventGroup]:
         """Returns the lines' events, grouped by format. `cut_short` marks a last line that has no ending."""
+        first, cut_short_as = self._number + 1, _LAST_LINE if cut_short else None
+        text = b"".join(lines)
+        if b"\0" in text:
+            for self._number, line in enumerate(lines, first):
+                *cut, last = unpadded(line)
+                for record in filter(None, cut):
+                    self._read_line(record, _BEFORE_ZEROS)
+                self._read_line(last, cut_short_as)
+        elif self._table or text.strip():
+            self._read_lines(lines, cut_short_as)
+        self._number = first + len(lines) - 1
+        self._report.lines += len(lines)
+        self._close_group(len(self._entries))
+        read, self._read = self._read, []
+        return read
+
+    def _read_lines(self, lines: list[bytes], cut_short_as: str | None) -> None:
         first, index = self._number + 1, 0
-        if not self._table and b"".join(lines[:64]).strip() == b"" and not b"".join(lines).strip():
-            index = len(lines)
         while index < len(lines):
             if not lines[index] and not self._table:
                 index += 1
                 continue
-            if self._current and not self._table and not self._documents.unfinished:
+            if self._current and not self._table and not self._documents.unfinished and not self._heading:
                 start, index = index, self._current.read_quickly(lines, index, first)
                 self._useless = self._useless if index == start else 0
                 if index == len(lines):
@@ -134,15 +154,11 @@ class FileParser:
             if self._is_plain_text and is_other_line(lines[index]):
                 self._skip_message()
             else:
-                self._read_line(lines[index], cut_short)
+                self._read_line(lines[index], cut_short_as)
             index += 1
-        self._number = first + len(lines) - 1
-        self._report.lines += len(lines)
-        self._close_group(len(self._entries))
-        read, self._read = self._read, []
-        return read
 
-    def _read_line(self, line: bytes, cut_short: bool) -> None:
+    def _read_line(self, line: bytes, cut_short_as: str | None) -> None:
+        """`cut_short_as` is what a fault is reported as, if the line is known to lack its end."""
         self._useless += 1
         try:
             if line == TOO_LONG:
@@ -152,11 +168,15 @@ class FileParser:
                 self._try_line(line, None)
             elif self._table:
                 self._read_row(self._table, line)
+            elif host := wazuh_heading(line):
+                self._heading = host
+            elif self._heading:
+                self._read_records(Contents([line.decode(errors="surrogateescape")], self._heading))
             else:
                 self._read_text(without_fluent_prefix(line), None, self._documents)
         except _FAULTS as error:
-            if cut_short and self._current:
-                self._report.skip("the last line is cut short", f"{self.name}:{self._number}")
+            if cut_short_as and self._current:
+                self._report.skip(cut_short_as, f"{self.name}:{self._number}")
             else:
                 self._fault(_reason(error), self._number)
 
@@ -222,6 +242,8 @@ class FileParser:
         return bool(documents) and self._try(lambda kind: kind.read_document(documents[0], self._number, host))
 
     def _read_document(self, document: object, host: str | None) -> None:
+        if isinstance(document, list):
+            document = from_pairs(document)
         if not isinstance(document, dict):
             raise BadLineError(_UNKNOWN)
         if is_other_entry(document):

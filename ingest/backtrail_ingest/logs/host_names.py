@@ -12,12 +12,15 @@ from backtrail_ingest.logs.clock import DAY
 from backtrail_ingest.logs.evidence.catalog import AUDIT, NETWORK, Part, Role, SourceFile
 from backtrail_ingest.logs.kinship import Kinship, kinship, sharing_processes
 from backtrail_ingest.logs.parsed_file import ParsedPart
-from backtrail_ingest.logs.unwrap.layouts import folders_above
+from backtrail_ingest.logs.unwrap.envelopes import STREAM_PREFIX
+from backtrail_ingest.logs.unwrap.layouts import NO_NAMES, folders_above
 
 NO_HOST = "unknown"
 
 _PLACEHOLDER = re.compile(rf"{NO_HOST}(-\d+)?")
 _ROTATION = re.compile(r"([.-]\d+)*(\.(gz|xz|zst|bz2))?\Z")
+_INSTALLER = re.compile(r"/(?:installer|anaconda)/")
+_SYSTEM_LOG = re.compile(r"(?:(.*?)/)??((audit/audit|auth|kern)\.log|secure|syslog|messages|dmesg|journal/\w+/[^/]+)")
 _WITH_PIDS = ("syslog", "journal")
 _NEAR = 2 * SECOND
 _LONGEST_SILENCE = 7 * DAY
@@ -43,6 +46,16 @@ class _Machine:
     def is_sensed(self) -> bool:
         return any(log.part.role in (Role.SENSOR, Role.RECORDING) for log in self.logs)
 
+    @property
+    def has_calls(self) -> bool:
+        """Returns whether a sensor shows more than the few audit records, such as AppArmor's, of any system log."""
+        sensors = (log.part for log in self.logs if log.part.role in (Role.SENSOR, Role.RECORDING))
+        return any(part.has_calls or part.kind != AUDIT for part in sensors)
+
+    @property
+    def system_folders(self) -> set[tuple[int, str]]:
+        return {(it.file.imported, folder) for it in self.logs if (folder := _system_folder(it.file)) is not None}
+
 
 def is_placeholder(host: str) -> bool:
     return _PLACEHOLDER.fullmatch(host) is not None
@@ -57,6 +70,7 @@ class HostNamer:
         self._compared: dict[frozenset[Part], Kinship] = {}
         self._machine_of: dict[Part, _Machine] = {}
         self._earlier, self._new = _logs(earlier), _logs(new)
+        self._system_folders = set(map(_system_folder, new))
         by_name: dict[str, _Machine] = {}
         for log in self._earlier + self._new:
             name = log.part.host or _stated(log)
@@ -138,15 +152,17 @@ class HostNamer:
                 self._join(next(namesakes, _Machine(name)), machine)
 
     def _join_short_names(self) -> None:
-        """Joins a service's logs of `web1` to other logs of `web1.example.com`, and the reverse."""
+        """Joins the logs of `web1` to those of `web1.example.com`, unless each has a sensor in a place of its own."""
         namesakes = defaultdict(list)
         for machine in self._machines():
             if machine.is_named:
                 namesakes[_short(machine)].append(machine)
         for alike in namesakes.values():
-            leaders = [it for it in alike if it.is_sensed] or [it for it in alike if "." in str(it.name)]
+            leaders = [it for it in alike if it.has_calls] or [it for it in alike if it.is_sensed] or alike
+            leaders = leaders if len(leaders) == 1 else [it for it in leaders if "." in str(it.name)]
             for machine in alike if len(leaders) == 1 else ():
-                if not machine.is_sensed and ("." in str(machine.name)) != ("." in str(leaders[0].name)):
+                is_same = not machine.has_calls or machine.system_folders & leaders[0].system_folders
+                if is_same and ("." in str(machine.name)) != ("." in str(leaders[0].name)):
                     self._join(leaders[0], machine)
 
     def _join_neighbour(self, log: Log) -> None:
@@ -157,9 +173,11 @@ class HostNamer:
             near = list(dict.fromkeys(self._machine_of[it.part] for it in below if it.part.role is not Role.NETWORK))
             near = [machine for machine in near if machine is not own]
             certain = _under_one_name([it for it in near if it.is_named or it.is_sensed], log.part)
+            if folder in self._system_folders:
+                certain = _likeliest(certain, log.part, folder)
             if len(certain) == 1 and not own.is_sensed:
                 self._join(certain[0], own)
-            elif len(certain) == 1 and not certain[0].is_sensed and _overlap(own, certain[0]):
+            elif len(certain) == 1 and _may_share_host(own, certain[0], log, folder):
                 self._join(certain[0], own)
                 self.guessed.append(log)
             if certain:
@@ -196,11 +214,44 @@ def _logs(files: list[SourceFile]) -> list[Log]:
 
 
 def _stated(log: Log) -> str | None:
-    return NETWORK if log.part.role is Role.NETWORK else log.file.options.host or log.part.named
+    """Returns the host that a log is said to be of. A stream's name serves only to tell it from others in its file."""
+    if log.part.role is Role.NETWORK:
+        return NETWORK
+    if log.part.named in NO_NAMES and log.file.machine_host:
+        return log.file.options.host
+    streams = {part.named for part in log.file.parts if (part.named or "").startswith(STREAM_PREFIX)}
+    return log.file.options.host or (None if streams == {log.part.named} else log.part.named)
 
 
 def _short(machine: _Machine) -> str:
     return str(machine.name).lower().partition(".")[0]
+
+
+def _system_folder(file: SourceFile) -> str | None:
+    """Returns the folder that stands for /var/log, if the file has one of the system's own places there."""
+    found = _SYSTEM_LOG.fullmatch(_ROTATION.sub("", file.path, count=1))
+    return found[1] or "" if found else None
+
+
+def _likeliest(machines: list[_Machine], part: Part, folder: str) -> list[_Machine]:
+    """Narrows the hosts below a /var/log, which also has the names of its installer, its image and its clients."""
+    tests: tuple[Callable[[Log], bool], ...] = (
+        lambda log: not _INSTALLER.search(log.file.path),
+        lambda log: log.part.named not in (None, *NO_NAMES),
+        lambda log: _system_folder(log.file) == folder or log.file.path.rpartition("/")[0] == folder,
+        lambda log: max(log.part.first - part.last, part.first - log.part.last) <= DAY,
+    )
+    for test in tests:
+        machines = [it for it in machines if any(map(test, it.logs))] or machines
+    return machines
+
+
+def _may_share_host(own: _Machine, other: _Machine, log: Log, folder: str) -> bool:
+    """Returns whether a sensor's log may be of its neighbour's host. Two sensors' logs in one folder seldom are."""
+    is_rotation = all(_is_rotation(log.file, it.file) for it in other.logs)  # whose records show it to be another's
+    if (log.file.imported, folder) in own.system_folders & other.system_folders and not is_rotation:
+        return True
+    return other.is_named and not other.has_calls and _overlap(own, other)
 
 
 def _under_one_name(machines: list[_Machine], part: Part) -> list[_Machine]:

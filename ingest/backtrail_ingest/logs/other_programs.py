@@ -6,7 +6,7 @@ A system log or a journal is nearly all such messages. Where there is any doubt,
 import re
 from functools import lru_cache
 
-from backtrail_ingest.logs.artifacts.formats.programs import HOST_PARSERS, program_name, resolver_parsers
+from backtrail_ingest.logs.artifacts.formats.programs import HOST_PARSERS, UNIT_SUFFIXES, program_name, resolver_parsers
 from backtrail_ingest.logs.formats.syslog import is_syslog
 from backtrail_ingest.logs.formats.values import Document
 
@@ -34,7 +34,7 @@ def is_other_entry(entry: Document) -> bool:
 
 @lru_cache(maxsize=1024)
 def _is_known(tag: bytes) -> bool:
-    return program_name(tag) in HOST_PARSERS | resolver_parsers()
+    return tag.endswith(UNIT_SUFFIXES) or program_name(tag) in HOST_PARSERS | resolver_parsers()
 
 
 def _may_quote_record(text: bytes) -> bool:

@@ -7,7 +7,9 @@ from operator import attrgetter
 from typing import Any, cast
 
 from backtrail_graph.errors import BadInputError
-from backtrail_ingest.logs.artifacts.records import SensorAlert
+from backtrail_ingest.logs.artifacts.formats.journal import Journal
+from backtrail_ingest.logs.artifacts.formats.syslog import Dnsmasq
+from backtrail_ingest.logs.artifacts.records import Lookup, SensorAlert
 from backtrail_ingest.logs.audit.event import AuditEvent
 from backtrail_ingest.logs.boots import Stamps
 from backtrail_ingest.logs.calls import Call
@@ -72,7 +74,8 @@ class ParsedFile:
                 if kind is SensorAlert:
                     self.alerts += self._spool.put(list(alike), BY_TIME)
                     continue
-                key = format, kind if kind in (AuditEvent, Call) else object, host
+                is_apart = kind in (AuditEvent, Call) or (kind is Lookup and format == Journal.name)
+                key = format, kind if is_apart else object, host
                 if key not in parts:
                     parts[key] = ParsedPart(_part(*key), parser.clock_of(format))
                 waiting.setdefault(parts[key], []).extend(alike)
@@ -124,6 +127,8 @@ def _describe(parsed: ParsedPart, *, has_calls: bool) -> None:
 def _part(format: str, event: type, host: str | None) -> Part:
     if event is AuditEvent:
         return Part(format, UNNUMBERED_AUDIT if format == JournaldAudit.name else AUDIT, Role.SENSOR, host)
+    if event is Lookup:
+        return Part(format, Dnsmasq.name, Role.NETWORK, host)
     role = Role.SENSOR if event is Call else Role.NETWORK if FORMATS[format].of_network else Role.SERVICE
     return Part(format, format, role, host)
 

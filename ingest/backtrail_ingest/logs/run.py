@@ -232,10 +232,10 @@ class _Import:
         namer.assign({run.writer.name.decode(errors="replace") for run in others})
         for file, part in namer.guessed:
             self._report.warn(f"{file.path} names no host, and was put on {part.host}, whose logs came with it")
-        for host in sorted({part.host for file in new for part in file.parts if not part.named}):
-            paths = [file.path for file in new if any(part.host == host and not part.named for part in file.parts)]
-            which = paths[0] + (f" and {len(paths) - 1:,} more" if len(paths) > 1 else "")
-            if is_placeholder(host):
+        for host in sorted({part.host for file in new for part in file.parts if is_placeholder(part.host)}):
+            paths = [file.path for file in new if any(part.host == host != part.named for part in file.parts)]
+            if paths:
+                which = paths[0] + (f" and {len(paths) - 1:,} more" if len(paths) > 1 else "")
                 self._report.warn(f"the log names no host, so it is called {host!r}; --host gives it a name ({which})")
         renamed = {old: part.host.lower() for part, old in before.items() if part.host.lower() != old}
         now = {file.path: file.hosts for file in new}

@@ -131,6 +131,30 @@ ENVELOPES = {
     "Google's entries": each(
         lambda it: {"jsonPayload": {"message": it}, "labels": {"compute.googleapis.com/resource_name": "web1"}}
     ),
+    "joined documents": lambda records: "".join(json.dumps({"host": "web1", "event": it, "time": 1}) for it in records),
+    "a time before each line": lambda records: "".join(f"2026-01-21T10:34:05.000Z node=web1 {it}\n" for it in records),
+    "Wazuh's alerts.log": lambda records: "".join(
+        f"** Alert 1768991641.1: - audit,\n2026 Jan 21 10:34:01 (web1) any->/var/log/audit/audit.log\n{event}\n\n"
+        for event in joined_events(records)
+    ),
+    "Graylog's CSV": table(["timestamp", "source", "message"], lambda record: ["2026-01-21T10:34:01Z", "web1", record]),
+    "Datadog's CSV": table(["Date", "Host", "Content"], lambda record: ["2026-01-21T10:34:01Z", '"web1"', record]),
+    "Sumo Logic": lambda records: json.dumps(
+        {"messages": [{"map": {"_raw": it, "_sourcehost": "web1"}} for it in records]}
+    ),
+    "CloudWatch's results": lambda records: json.dumps(
+        {"results": [[{"field": "@message", "value": f"node=web1 {it}"}] for it in records]}, indent=2
+    ),
+    "OpenTelemetry": each(
+        lambda it: {
+            "resourceLogs": [
+                {
+                    "resource": {"attributes": [{"key": "host.name", "value": {"stringValue": "web1"}}]},
+                    "scopeLogs": [{"logRecords": [{"body": {"stringValue": it}}]}],
+                }
+            ]
+        }
+    ),
     "grep -rn": lambda records: "".join(f"audit.log:{n}:node=web1 {it}\n" for n, it in enumerate(records, 7)),
 }
 

@@ -25,6 +25,7 @@ from backtrail_ingest.logs.artifacts.joins.likely_requests import RequestChooser
 from backtrail_ingest.logs.artifacts.joins.names import Names, add_lookups
 from backtrail_ingest.logs.artifacts.joins.pod_execs import add_pod_execs
 from backtrail_ingest.logs.artifacts.joins.recorded import Recorded
+from backtrail_ingest.logs.artifacts.joins.repeated_requests import unmatched
 from backtrail_ingest.logs.artifacts.joins.requests import WebRequests
 from backtrail_ingest.logs.artifacts.joins.sessions import sessions_of
 from backtrail_ingest.logs.artifacts.joins.web_acts import Act, web_acts
@@ -84,10 +85,13 @@ class Artifacts:
         logs = self._logs.get(key) or self._logs.setdefault(key, _Logs(host))
         is_failure = isinstance(record, SignIn) and record.failed
         topic = Topic.FAILURES if is_failure else _TOPICS.get(type(record), Topic.ACTIVITY)
-        self._spool.add(key, topic, record)
-        if isinstance(record, Request) and is_notable(record):
-            self._spool.add(key, Topic.NOTABLE_REQUESTS, record)
-        elif isinstance(record, Boot):
+        if isinstance(record, Request) and record.secondary:
+            self._spool.add(key, Topic.SECONDARY_REQUESTS, record)
+        elif isinstance(record, Request):
+            _add_request(self._spool, key, record)
+        else:
+            self._spool.add(key, topic, record)
+        if isinstance(record, Boot):
             logs.boots.append(time)
         first, last = logs.spans.get(topic, (TIME_MAX, UNDATED))
         logs.spans[topic] = min(first, time), max(last, time)
@@ -161,6 +165,9 @@ class _Join:
         graph.close(_BLIND)
 
     def _join_requests(self, key: str, requests: WebRequests, acts: list[Act]) -> None:
+        logged = self._read(key, Topic.REQUESTS, Request)
+        for request in unmatched(self._read(key, Topic.SECONDARY_REQUESTS, Request), logged):
+            _add_request(self._spool, key, request)
         if acts:
             chooser = RequestChooser(
                 acts,
@@ -194,6 +201,12 @@ class _Join:
 
     def _read(self, key: str, topic: Topic, kind: type[Kept], *span: int) -> Iterator[Kept]:
         return (record for record in self._spool.read(key, topic, *span) if isinstance(record, kind))
+
+
+def _add_request(spool: Spool, host: str, request: Request) -> None:
+    spool.add(host, Topic.REQUESTS, request)
+    if is_notable(request):
+        spool.add(host, Topic.NOTABLE_REQUESTS, request)
 
 
 def _sensed_hosts(store: Store | None) -> dict[str, list[Host]]:

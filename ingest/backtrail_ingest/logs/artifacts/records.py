@@ -124,6 +124,8 @@ class Request(Record):
     forwarded_for: list[str] = []  # as the client and its proxies claimed, the nearest hop last
     site: str | None = None
     port: int | None = None  # the server's
+    error: str | None = None
+    secondary: bool = False  # it is from another log than the access log, which usually has it too
 
 
 class Transport(StrEnum):

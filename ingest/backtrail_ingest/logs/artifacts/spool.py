@@ -21,6 +21,7 @@ class Topic(IntEnum):
     FAILURES = auto()
     REQUESTS = auto()
     NOTABLE_REQUESTS = auto()  # these are also among the requests
+    SECONDARY_REQUESTS = auto()
     CONNECTIONS = auto()
     LOOKUPS = auto()
     POD_EXECS = auto()

@@ -11,6 +11,7 @@ from backtrail_ingest.logs.unwrap.lines import LONGEST_LINE
 DEEPEST = 100
 
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
+_JOINT = re.compile(rb"(%b)|\}\{" % _STRING.pattern)
 _INSIDE = re.compile(rb'\s*+(?:["{}\[\],]|(?:[-+.\deE]*|true|false|null)[,\s]*$)')
 _NO_BRACKETS = bytes(set(range(256)) - set(b"{}[]"))
 _TRIPLE_QUOTED = re.compile(rb'(?<=\s)"""(.*)"""(?=,?\s*$)')  # as Kibana's console shows a text that has quotes
@@ -42,7 +43,9 @@ class Documents:
         """Adds a line, and returns the documents that it completes."""
         if b'"""' in line:
             line = _TRIPLE_QUOTED.sub(lambda it: msgspec.json.encode(it[1].decode(errors="replace")), line)
-        if self._response and not self._lines:
+        if self._among_hits and not self._lines and line.strip() == b"[":  # the results are rows, and no documents
+            self._lines, self._depth, self._response, self._among_hits = [b'{"results": ['], self._response, 0, False
+        elif self._response and not self._lines:
             self._among_hits &= not line.lstrip().startswith(b"]")
             if not self._among_hits:
                 self._response = max(self._response + _opened(line), 0)
@@ -80,6 +83,8 @@ def _opened(line: bytes) -> int:
 def _decode(text: bytes) -> list[Any]:
     if text.count(b"{") + text.count(b"[") > DEEPEST:
         _check_depth(text)
+    if b"}{" in text:  # as Firehose and Splunk's HTTP event collector join documents
+        text = _JOINT.sub(lambda found: found[1] or b"},{", text)
     array = (b"[%s]" % text.rstrip(b"], \t")).decode(errors="replace")
     try:
         documents: list[Any] = msgspec.json.decode(array)

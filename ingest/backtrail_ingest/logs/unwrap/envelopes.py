@@ -5,40 +5,35 @@ from typing import Any, NamedTuple
 
 from backtrail_ingest.logs.formats.values import Document, dig
 
-MESSAGES = ("event.original", "_raw", "full_log", "SyslogMessage", "MESSAGE", "message", "log", "line", "_source")
-"""The fields that hold a record as text. The first three hold it untouched."""
+MESSAGES = (
+    *("event.original", "_raw", "full_log", "@rawstring", "utf8_payload", "RawData", "SyslogMessage", "@message"),
+    *("MESSAGE", "message", "short_message", "textPayload", "body.stringValue", "body.text", "body", "log", "Line"),
+    *("line", "Content", "_source"),
+)
+"""The fields that hold a record as text. The first hold it untouched."""
 
-_LISTS = (
-    "hits.hits",
-    "results",
-    "responses",
-    "logEvents",
-    "events",
-    "records",
-    "data.affected_items",
-    "data.result",
-    "tables",
-)
-_DOCUMENTS = ("_source", "result", "rawResponse", "Context", "fields", "content", "jsonPayload")
 HOSTS = (
-    "Computer",
-    "HostName",
-    "_HOSTNAME",
-    "hostname",
-    "host",
-    "host.name",
-    "host.hostname",
-    "labels.host",
-    "labels.hostname",
-    "stream.host",
-    "stream.hostname",
-    "beat.hostname",
-    "agent.hostname",
-    "agent.name",
+    *("Computer", "HostName", "_HOSTNAME", "hostname", "host", "host.name", "host.hostname", "labels.host"),
+    *("labels.hostname", "stream.host", "stream.hostname", "fields.host", "beat.hostname", "agent.hostname"),
+    *("agent.name", "_sourcehost", "@collect.host", "Fqdn"),
 )
-_PATHS = {path: path.split(".") for path in (*MESSAGES, *_LISTS, *_DOCUMENTS, *HOSTS)}
+
+STREAM_PREFIX = "stream:"
+"""Begins the name that a record gets from its stream in CloudWatch, which tells hosts apart but need not name one."""
+
+_STREAMS = ("logStreamName", "logStream", "@logStream")
+_LISTS = (
+    *("hits.hits", "results", "responses", "logEvents", "events", "records", "messages", "data.affected_items"),
+    *("data.result", "data", "tables", "resourceLogs", "scopeLogs", "logRecords"),
+)
+_DOCUMENTS = (
+    *("_source", "result", "rawResponse", "Context", "fields", "content", "jsonPayload", "map", "message"),
+    "attributes",
+)
+_PATHS = {path: path.split(".") for path in (*MESSAGES, *_LISTS, *_DOCUMENTS, *HOSTS, *_STREAMS, "source")}
 _STAMP = re.compile(rb"audit\([\d.:]{5,40}\):")
-_WAZUH_PREFIX = re.compile(rb"\d{4} [A-Z][a-z]{2} \d\d \d\d:\d\d:\d\d (?:\((\S+)\) \S+?|(\S+?))->\S+ ")
+_WAZUH_PREFIX = re.compile(rb"\d{4} [A-Z][a-z]{2} \d\d \d\d:\d\d:\d\d (?:\((\S+)\) \S+?|(\S+?))->\S+(?: |$)")
+_HOST_NAME = re.compile(r"[\w.-]+")
 _GOOGLE_HOST = "compute.googleapis.com/resource_name"
 _FLUENT = re.compile(rb'\d{4}-\d\d-\d\dT[\d:.+Z-]+\t\S+\t(\{".*\})\s*|\S+: \[[\d.]+, (\{".*\})\]\s*')
 _JOURNAL_TYPE = re.compile(r"(?:([A-Z][A-Z_0-9]+)|<audit-\d+>)(?: |$)")
@@ -53,9 +48,7 @@ class Contents(NamedTuple):
 
 def open_envelope(document: Document) -> Contents | None:
     """Returns what a document wraps, or None if it is no envelope."""
-    host = next((name for path in HOSTS if (name := _text(document, path))), None)
-    if isinstance(label := dig(document, "labels", _GOOGLE_HOST), str):
-        host = host or label
+    host = _host_of(document)
     if (rows := _rows(document)) is not None:
         return Contents(rows, host)
     for path in _LISTS:
@@ -70,6 +63,25 @@ def open_envelope(document: Document) -> Contents | None:
     texts = (text for text in document.values() if isinstance(text, str))
     message = message or next((text for text in texts if "<Event>" in text or " msg=audit(" in text), None)
     return Contents([message], host) if message else None
+
+
+def _host_of(document: Document) -> str | None:
+    if name := next(filter(None, (_text(document, path) for path in HOSTS)), None):
+        return name.strip('"')
+    attributes = from_pairs(dig(document, "resource", "attributes"))  # OpenTelemetry's
+    name = dig(document, "labels", _GOOGLE_HOST) or (_text(attributes, "host.name") if attributes else None)
+    if isinstance(name, str):
+        return name
+    if document.keys() >= {"timestamp", "message"} and _HOST_NAME.fullmatch(name := _text(document, "source") or ""):
+        return name  # Graylog's
+    return next((STREAM_PREFIX + name for path in _STREAMS if (name := _text(document, path))), None)
+
+
+def from_pairs(pairs: Any) -> Document | None:
+    """Returns the document that CloudWatch and OpenTelemetry give as a list of its fields, or else the document."""
+    if not isinstance(pairs, list) or not all(isinstance(pair, dict) and "value" in pair for pair in pairs):
+        return pairs if isinstance(pairs, dict) else None
+    return {str(it.get("field") or it.get("key")): dig(it, "value", "stringValue") or it["value"] for it in pairs}
 
 
 def _rows(document: Document) -> list[Any] | None:
@@ -137,6 +149,12 @@ def wazuh_archive(line: bytes) -> Contents | None:
         return None
     record, host = line[prefix.end() :], prefix[1] or prefix[2]
     return Contents([record.decode(errors="surrogateescape")], host.decode(errors="replace"))
+
+
+def wazuh_heading(line: bytes) -> str | None:
+    """Returns the host that a heading in Wazuh's `alerts.log` names. The record is on one of the lines below."""
+    heading = _WAZUH_PREFIX.fullmatch(line)
+    return (heading[1] or heading[2]).decode(errors="replace") if heading else None
 
 
 def without_fluent_prefix(line: bytes) -> bytes:

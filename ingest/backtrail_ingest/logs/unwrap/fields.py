@@ -10,10 +10,39 @@ from backtrail_ingest.logs.formats.values import BadLineError, Document, checked
 ORIGINALS = ("event.original", "_raw", "full_log")
 """The fields that hold a record untouched."""
 
+ZONE_OFFSETS = {
+    name: offset
+    for offset, names in {
+        "+00": "Z UTC GMT WET",
+        "+01": "CET WEST BST WAT",
+        "+02": "CEST EET SAST CAT",
+        "+03": "EEST MSK EAT IDT",
+        "+05": "PKT",
+        "+07": "WIB",
+        "+08": "HKT AWST",
+        "+09": "JST KST",
+        "+09:30": "ACST",
+        "+10": "AEST",
+        "+10:30": "ACDT",
+        "+11": "AEDT",
+        "+12": "NZST",
+        "+13": "NZDT",
+        "-04": "EDT",
+        "-05": "EST",
+        "-06": "MDT",
+        "-07": "MST PDT",
+        "-08": "AKDT",
+        "-09": "AKST",
+        "-10": "HST",
+    }.items()
+    for name in names.split()
+}
+"""The abbreviations that have one meaning in the tz database, which CST, CDT, IST and PST do not."""
+
 _TIMES = ("@timestamp", "_time", "TimeGenerated", "timestamp", "timereported", "time", "date")
 _UTC_TIME = "TimeGenerated [UTC]"  # a column of Sentinel's CSV
 _EPOCH = re.compile(r"(\d{10})(?:\.?(\d{1,9}))?")
-_ISO = re.compile(r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?) ?(?:(Z|UTC|GMT)|([+-][\d:]{2,5})|[A-Z]{3,5})?")
+_ISO = re.compile(r"(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d+)?) ?(?:([A-Z]{1,5})|([+-][\d:]{2,5}))?")
 _SHOWN = ("%b %d, %Y @ %H:%M:%S.%f", "%m/%d/%Y, %I:%M:%S.%f %p", "%m/%d/%Y, %I:%M:%S %p")  # by Kibana and Sentinel
 
 
@@ -47,7 +76,8 @@ def stamp_of(document: Document) -> Stamp:
     if epoch := _EPOCH.fullmatch(text):
         return Stamp(decimal_time(f"{epoch[1]}.{epoch[2] or 0}"), True)
     if iso := _ISO.fullmatch(text):
-        return Stamp(iso_time(iso[1] + (iso[3] or "")), bool(iso[2] or iso[3]) or _UTC_TIME in document)
+        offset = iso[3] or ZONE_OFFSETS.get(iso[2], "")
+        return Stamp(iso_time(iso[1] + offset), bool(offset) or _UTC_TIME in document)
     for form in _SHOWN:
         try:
             shown = datetime.strptime(text, form).replace(tzinfo=UTC)

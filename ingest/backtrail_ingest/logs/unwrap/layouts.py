@@ -16,7 +16,7 @@ _OFFSET = re.compile(r"(?:UTC|GMT)?([+-])(\d\d?):?([0-5]\d)?")
 _NAME = r"([A-Za-z0-9][\w.-]{0,252})"
 _ONLY_NAME = rf"(?m)\A(?:\s*#.*\n)*\s*{_NAME}\s*$"
 _TIMEDATECTL = r"Time ?zone: (\S+)"
-_NO_NAMES = ("localhost", "localhost.localdomain", "unknown")
+NO_NAMES = ("localhost", "localhost.localdomain", "unknown")
 
 
 class _Place(NamedTuple):
@@ -97,7 +97,7 @@ class Machines:
 
     def _note(self, folder: str, fact: str, rank: int, value: str) -> None:
         with suppress(BadInputError):
-            if parse_zone(value) if fact == "zone" else value not in _NO_NAMES:
+            if parse_zone(value) if fact == "zone" else value not in NO_NAMES:
                 self._facts[folder, fact] = min(self._facts.get((folder, fact), (rank, value)), (rank, value))
 
     def host(self, path: str) -> str | None:

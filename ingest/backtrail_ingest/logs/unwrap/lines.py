@@ -1,5 +1,6 @@
 """Splits text into lines."""
 
+import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 
@@ -11,10 +12,12 @@ TOO_LONG = b"<a line past the limit of its length>"
 """Stands for a line past the limit."""
 
 _LONGEST_SKIP = 16 * LONGEST_LINE
+_SOME_ZEROS = bytes(4)
+_ZEROS = re.compile(rb"\0{4,}")
 
 
 class LineSplitter:
-    """Splits blocks into lines at any line ending, and drops a byte-order mark."""
+    """Splits blocks into lines at any line ending, drops a byte-order mark, and shortens runs of zeros."""
 
     def __init__(self) -> None:
         self._pieces: list[bytes] = []
@@ -28,7 +31,7 @@ class LineSplitter:
         if self._after_cr:
             block = block.removeprefix(b"\n")
         self._after_cr = block.endswith(b"\r")
-        lines = block.splitlines()
+        lines = (_ZEROS.sub(_SOME_ZEROS, block) if b"\0" in block else block).splitlines()
         unfinished = lines.pop() if lines and not block.endswith((b"\n", b"\r")) else b""
         if lines and self._length:
             self._keep(lines[0])
@@ -39,7 +42,7 @@ class LineSplitter:
     def text(self, block: bytes) -> bytes:
         """Returns the same lines as `lines` does, each ended with a line feed."""
         start, end = block.find(b"\n") + 1, block.rfind(b"\n") + 1
-        if not start or b"\r" in block:
+        if not start or b"\r" in block or b"\0" in block:
             return b"\n".join([*self.lines(block), b""])
         text = b"\n".join([*self.lines(block[:start]), block[start:end]])
         self._keep(block[end:])
@@ -57,6 +60,11 @@ class LineSplitter:
             self._pieces.append(piece)
         elif self._length > _LONGEST_SKIP:
             raise DamagedError(f"a line is far past the limit of {LONGEST_LINE >> 20} MiB")
+
+
+def unpadded(line: bytes) -> list[bytes]:
+    """Returns the records of a line. After a crash, zeros stand between one that was cut short and the next."""
+    return _ZEROS.split(line)
 
 
 def joined(lines: Iterator[bytes]) -> Blocks:

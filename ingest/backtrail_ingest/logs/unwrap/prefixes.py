@@ -8,6 +8,9 @@ import msgspec
 
 ENGLISH_MONTHS = (b"Jan", b"Feb", b"Mar", b"Apr", b"May", b"Jun", b"Jul", b"Aug", b"Sep", b"Oct", b"Nov", b"Dec")
 
+PASTED_SPACE = "\N{NO-BREAK SPACE}".encode()
+"""What a web page or a mail makes of a space that it must keep."""
+
 # journalctl prints months in the user's language. These are glibc's abbreviations, of which no two clash.
 _OTHER_NAMES = (
     "jän janv ene gen tammi sty led ian oca янв січ",
@@ -39,6 +42,8 @@ _RESPELLINGS = [
         (rb"(?:\d{1,12}[:-](?!\d\d[:-]\d\d)| *\d{1,12}\t)(?=\S.{20})", b""),  # grep -n and cat -n
         (rb"\d{1,6} (?=<\d{1,3}>)", b""),  # the length of a message that came over TCP
         (rb"%b?%b [^\s:]+ (?=%b?%b )" % (_PRIORITY, _STAMP, _PRIORITY, _STAMP), b""),  # a relay's own prefix
+        (rb"\d{4}-[\d:.T+Z-]+ (?:std(?:out|err) F )?(?=%b?%b )" % (_PRIORITY, _STAMP), b""),  # a collector's time
+        (rb"(?:>+ |[\w.-]+ +\| |[\w.-]+: |\[pod/\S+\] )(?=%b )" % _STAMP, b""),  # a mail, Compose, pdsh, kubectl
         (rb"(%b?%b) [\d.]{7,15}(?= [^\s:]+ \S+: )" % (_PRIORITY, _STAMP), rb"\1"),  # the sender's address
         (rb"(%b)\t(\S+)\t(?=\S+: )" % _STAMP, rb"\1 \2 "),
         (rb"[A-Z][a-z]{2} ([A-Z][a-z]{2} +\d\d?) ([\d:]{8}) (\d{4}) (?=\S)", rb"\1 \3 \2 "),  # OpenWrt's logread
@@ -61,7 +66,7 @@ def without_prefix(line: bytes) -> bytes | None:
     for pattern, replacement in _RESPELLINGS:
         if found := pattern.match(line):
             return found.expand(replacement) + line[found.end() :]
-    return plain if (plain := without_colours(line)) != line else None
+    return plain if (plain := without_colours(line).replace(PASTED_SPACE, b" ")) != line else None
 
 
 def without_colours(text: bytes) -> bytes:

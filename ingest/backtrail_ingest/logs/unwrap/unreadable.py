@@ -24,8 +24,8 @@ _KINDS = [
     (rb"\s*[A-Z][\w ]{2,40} Report\r?\n={10}", "a summary by aureport; use `ausearch --raw`"),
     (rb"(?s).{0,200}<results preview=", "Splunk's XML; export the same search as CSV or JSON"),
     (
-        rb"(?:-- .*\s*)?[A-Z][a-z]{2} [\d-]{10} [\d:.]+ \S+ \[s=[0-9a-f]+;i=",
-        "the journal's verbose text; use `journalctl -o json`",
+        rb"(?:Accepted \S+ for |Failed \S+ for |pam_unix\(|Server listening on |SYSCALL arch=)",
+        "messages without their times; use `journalctl -o short-iso`",
     ),
     (
         rb"\s*\S+ +(?:pts/\d+|tty\d+|ssh:notty|system boot) +\S* +[A-Z][a-z]{2} [A-Z][a-z]{2} [ \d]\d \d\d:\d\d",
@@ -36,6 +36,7 @@ _KINDS = [
 _PATTERNS = [(re.compile(pattern), cause) for pattern, cause in _KINDS]
 _CONTROLS = bytes(set(range(32)) - set(b"\t\n\r\x1b\x1d"))
 _SAMPLE = 4096
+_PADDING = re.compile(rb"(?<!\0)\0{64,}+(?=[ -~]{16}|\Z)")
 
 
 def known_cause(head: bytes) -> str | None:
@@ -44,7 +45,6 @@ def known_cause(head: bytes) -> str | None:
 
 
 def is_binary(head: bytes) -> bool:
-    """Returns whether a file is no text. A log that was truncated under its writer may begin with zeros."""
-    sample = head.lstrip(b"\0")[:_SAMPLE]
-    text = re.sub(rb"\0{64,}(?=[ -~]{16})", b"", sample)
+    """Returns whether a file is no text. A crash, or a truncation under its writer, leaves zeros in a log."""
+    text = _PADDING.sub(b"", head.lstrip(b"\0"))[:_SAMPLE]
     return len(text.translate(None, _CONTROLS)) < 0.9 * len(text) and not re.match(rb"[ -~\t]{40}", text)

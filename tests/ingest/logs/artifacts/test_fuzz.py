@@ -16,6 +16,7 @@ from bench.logs.writer import UNSET, Task
 from tests.ingest.logs.artifacts import logs
 from tests.ingest.logs.artifacts.test_formats import journal_entry
 from tests.ingest.logs.artifacts.test_kubernetes import kubectl_exec
+from tests.ingest.logs.artifacts.test_web_logs import FORMS
 from tests.ingest.logs.examples import EXAMPLES
 from tests.ingest.logs.test_fuzz import framed, mutated
 from tests.ingest.logs.test_parsed_documents import EXPORTS, SERVICES, parsed_record
@@ -43,6 +44,10 @@ ORIGINALS = {
     + "A\n\1\0\0\0\0\0\0\0a\n\n",
     "wtmp": (logs.utmp(2, 0) + logs.utmp(7, 1, 400, "ann", "pts/0", PEER) + logs.utmp(8, 2, 400)).decode("latin-1"),
     "access.log": logs.request(0, "127.0.0.1", "POST /x.php?cmd=id&b=aWQ%3D", rest=f' "{PEER}"') * 3,
+    "web.log": "".join(f"{text}\n" for text, _, _ in FORMS.values()),
+    "units.txt": "".join(f"Wed 2026-01-21 10:34:00 CET a b.scope[4]:{it.split(':', 1)[1]}\n" for _, it in MESSAGES),
+    "verbose.txt": f"Wed 2026-01-21 10:34:00.0 UTC [s=a;i=1;t={logs.START * 10**6:x};x=b]\n"
+    + "".join(f"    {name}={value}\n" for name, value in journal_entry().items()),
     "conn.log": logs.conn_log((0, *ENDS, 1.5, 10, 20, "SF")),
     "dns.log": logs.dns_log((0, *ENDS, 7, "a.example", PEER)),
     "dns.json": json.dumps(

@@ -34,6 +34,13 @@ def records(text):
         f"2026-01-21T10:34:00Z\tweb1\tsshd[412]: {ACCEPTED}",
         f"<38>1 2026-01-21T10:34:00Z web1 sshd[412] - - - {ACCEPTED}",
         f"Wed Jan 21 10:34:00 2026 web1 auth.info sshd[412]: {ACCEPTED}",
+        *(prefix + LINE for prefix in ("2026-01-21T10:34:09.000Z ", "> ", "sshd-1  | ", "web1: ", "[pod/a/b] ")),
+        *(f"Wed 2026-01-21 {time} web1 sshd[412]: {ACCEPTED}" for time in ("11:34:00 CET", "05:34:00 EST")),
+        *(
+            f"Wed 2026-01-21 10:34:00 UTC web1 {unit}[412]: {ACCEPTED}"
+            for unit in ("ssh.service", "sshd@3-10.0.0.5:22-192.0.2.7:40000.service")
+        ),
+        *(json.dumps({field: LINE}) for field in ("textPayload", "RawData", "Line", "@rawstring", "short_message")),
         LINE + "#015",
         LINE + ": ann@EXAMPLE.ORG",
         LINE.replace(ACCEPTED, f"\x1b[0;1;39m{ACCEPTED}\x1b[0m"),
@@ -49,6 +56,37 @@ def test_one_sign_in(text):
     (record,) = records(text)
     assert (record.time, record.host, record.pid) == (START * SECOND, "web1", 412)
     assert (record.account, record.peer, record.failed) == (b"ann", ("192.0.2.7", 40000), False)
+
+
+@pytest.mark.parametrize(
+    ("program", "text"),
+    [
+        ("sudo", "  ann : TTY=pts/0 ; PWD=/ ; USER=root ; COMMAND=/bin/id"),
+        ("su", "(to root) ann on pts/0"),
+        ("su", "pam_unix(su-l:session): session closed for user root"),
+        ("sshd", "pam_unix(sshd:session): session closed for user ann"),
+        ("useradd", "new user: name=eve, UID=0, GID=0, home=/, shell=/bin/sh, from=/dev/pts/0"),
+        ("crontab", "(ann) REPLACE (ann)"),
+        ("CRON", "(ann) CMD (/tmp/x)"),
+    ],
+)
+def test_a_unit_in_place_of_the_tag(program, text):
+    (tagged,), with_unit = (records(f"Wed 2026-01-21 10:34:00 UTC web1 {it}[7]: {text}") for it in (program, "a.scope"))
+    assert with_unit == [tagged]
+
+
+def test_the_journals_verbose_form(graph):
+    head = f"Wed 2026-01-21 11:34:00.000000 CET [s=ab;i=1;b=cd;m=1;t={START * 10**6:x};x=ef]\n"
+    fields = "    _HOSTNAME=web1\n    _COMM=sshd\n    MESSAGE={}\n"
+    quoted = fields.format(f"hello\n            MESSAGE={ACCEPTED.replace('.7', '.8')}")
+    report = graph.load(f"-- Logs begin --\n{head}{fields.format(ACCEPTED)}{head}{quoted}")
+    assert (report.hosts, report.events, graph.find("ip:192.0.2.7")[0].first_seen) == (["web1"], 1, START * SECOND)
+
+
+def test_a_resolvers_messages_in_the_journal_concern_every_host(graph):
+    entry = ENTRY | {"_COMM": "dnsmasq"}
+    said = ("query[A] a.example from 10.0.0.5", "reply a.example is 192.0.2.7")
+    assert graph.load([entry | {"MESSAGE": text} for text in said]).hosts == ["network"]
 
 
 def test_a_users_message_that_quotes_a_line_is_no_sign_in():
@@ -89,6 +127,7 @@ def test_one_request(text):
 @pytest.mark.parametrize(
     ("text", "user", "command"),
     [
+        ("web1 sudo: \xa0 ann\xa0: PWD=/ ; COMMAND=/tmp/\xa0", b"ann", "/tmp/\xa0".encode()),
         ("web1 sudo: ann lee : PWD=/ ; USER=root ; COMMAND=/bin/id", b"ann lee", b"/bin/id"),
         ("web1 sudo: ann : PWD=/ ; USER=root ; ENV=A=COMMAND=ls ; COMMAND=/bin/id", b"ann", b"/bin/id"),
         (": ann : PWD=/ ; USER=root ;\n    COMMAND=/bin/cat\n    /etc/shadow", b"ann", b"/bin/cat /etc/shadow"),

@@ -115,7 +115,7 @@ def test_a_bundle_gives_its_hosts_name_and_zone(graph, layout):
         (b"7z\xbc\xaf\x27\x1c\0\4", "unpack it"),
         (AUDIT.encode("utf-16-le"), "iconv"),
         (f"<?xml version='1.0'?>\n<results preview='0'>\n{AUDIT}".encode(), "as CSV or JSON"),
-        (b"Wed 2026-01-21 10:34:00.000000 UTC [s=ab;i=1;b=cd]\n    MESSAGE=Started\n", "journalctl -o json"),
+        (b"Accepted password for ann from 203.0.113.5 port 4000 ssh2\n", "journalctl -o short-iso"),
         (b"ann      pts/0        203.0.113.5      Wed Jan 21 10:34   still logged in\n", "import /var/log/wtmp"),
         (json.dumps({"auditd": {"log": {"sequence": 1}}}).encode() + b"\n", "with all their fields"),
     ],
@@ -244,3 +244,14 @@ def test_one_pid_on_two_hosts_of_an_export_joins_nothing(graph, log, lines):
     with pytest.raises(NoMatchError, match=r"to x.sh on db1, .* `--host web1` shows"):
         ask([recorded, stated])
     assert [edge.op for edge in ask([stated]).edges] == ["receive", "write"]
+
+
+@pytest.mark.parametrize(
+    ("before", "zeros"), [("", 300), ("Jan 2", 17 * 2**20), (SSH[:21] + "kernel: cut", 300), (RECORDS[0][:60], 300)]
+)
+def test_zeros_cost_only_the_line_that_they_cut_short(new_graph, before, zeros):
+    plain, padded = new_graph(), new_graph()
+    plain.load(AUDIT + SSH, host="web1")
+    padding = before + "\0" * zeros
+    padded.load(tar({"log": padding + AUDIT + padding + SSH.rstrip() + "\0" * zeros}), host="web1")
+    assert padded.everything() == plain.everything()

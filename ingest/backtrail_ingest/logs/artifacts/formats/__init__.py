@@ -7,6 +7,8 @@ from typing import NamedTuple
 from backtrail_ingest.logs.artifacts.formats import journal, journal_file, wtmp, wtmpdb
 from backtrail_ingest.logs.artifacts.formats.access_log import AccessLog
 from backtrail_ingest.logs.artifacts.formats.alerts import Alerts
+from backtrail_ingest.logs.artifacts.formats.caddy import Caddy
+from backtrail_ingest.logs.artifacts.formats.error_log import ErrorLog
 from backtrail_ingest.logs.artifacts.formats.history import ShellHistory
 from backtrail_ingest.logs.artifacts.formats.kubernetes import KubernetesAudit
 from backtrail_ingest.logs.artifacts.formats.syslog import Dnsmasq, SudoLog, Syslog
@@ -15,7 +17,7 @@ from backtrail_ingest.logs.formats.base import Format
 
 
 class Converter(NamedTuple):
-    """Turns a binary file into lines that one of the formats reads."""
+    """Turns a file whose records are no lines into lines that one of the formats reads."""
 
     recognises: Callable[[bytes, str], bool]  # by the file's first bytes and its path
     lines: Callable[[BufferedReader], Iterator[bytes]]
@@ -30,7 +32,9 @@ FORMATS: tuple[type[Format], ...] = (
     wtmp.Wtmp,
     Zeek,
     KubernetesAudit,
+    ErrorLog,
     AccessLog,
+    Caddy,
     Alerts,
 )
 
@@ -39,4 +43,5 @@ CONVERTERS = (
     Converter(wtmp.is_binary, wtmp.dumped_lines),
     Converter(wtmpdb.is_database, wtmpdb.dumped_lines),
     Converter(journal_file.is_journal_file, journal_file.entry_lines),
+    Converter(journal.is_verbose, journal.verbose_lines),
 )

@@ -8,12 +8,13 @@ A request may also be a JSON document, with the names of nginx's variables or of
 
 import re
 from calendar import timegm
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from backtrail_graph.model.text import decode_escaped
 from backtrail_graph.model.types import SECOND
 from backtrail_ingest.logs.artifacts.records import Request
 from backtrail_ingest.logs.formats.base import Format
+from backtrail_ingest.logs.formats.syslog import syslog_host
 from backtrail_ingest.logs.formats.values import (
     BadLineError,
     Document,
@@ -33,7 +34,9 @@ _END = rf"(?:(?: [\d.-]+){{0,3}} {_QUOTED} {_QUOTED}(?!\S))?(.*)"
 _LINE = re.compile(rf"{_START}(?: [^\s\"]+){{0,3}} +{_QUOTED} (\d{{3}}|-) (\d+|-){_END}")
 # Some servers do not escape the quotes in a request, and some formats quote other fields or have no size.
 _LOOSE_LINE = re.compile(rf'{_START} "?([A-Z]+ \S{{1,8192}} HTTP/[\d.]+)"? "?(\d{{3}})"?(?: "?(\d+|-)"?)?{_END}')
-_SYSLOG_TAG = re.compile(r"(?:^| )(?:(\S+) )?(?:nginx|httpd|apache2?)[\w.-]*(?:\[\d+\])?: ")
+_TLS_LINE = re.compile(rf"\[({_COMMON_TIME})\] (\S+) \S+ \S+ {_QUOTED} (\d+|-)")  # Apache's ssl_request_log
+_SERVER_TAG = re.compile(r"(?:^| )(?:(\S+) )?(?:nginx|httpd|apache2?)[\w.-]*(?:\[\d+\])?: ")
+_OTHER_TAG = re.compile(r"(?:<\d+>)?1 (?:\S+ ){5}(?:-|(?:\[[^\]]*\])+) |(?:(?! - ).){15,300}? [^\s:]+: ")
 _CONTAINER_PREFIX = re.compile(r"^\d{4}-\d\d-\d\dT\S+ (?:std(?:out|err) F )?(?=\S+ \S+ \S+$)")
 _ZONE = re.compile(r"(?:Z|([+-])(\d\d):?(\d\d)?)$")
 _SITE = re.compile(r"([^\s:]+):(\d{1,5})")
@@ -41,7 +44,7 @@ _WITH_PORT = re.compile(r"^(?:([\d.]+)|\[(.+)\]):\d+$")
 _WORD = re.compile(r'[^\s,"]+')
 _EXTRA = re.compile(r'(?:(\w+)=)?"([^"]*)"')
 _LONGEST_REST = 1000
-_LONGEST_TEXT = 8192  # both servers refuse a longer request line by default
+LONGEST_TEXT = 8192  # both servers refuse a longer request line by default
 
 
 class AccessLog(Format):
@@ -52,34 +55,38 @@ class AccessLog(Format):
         text = decode_escaped((without_colours(line) if b'"\x1b[' in line else line).strip())
         found = _LINE.fullmatch(text) or (_LOOSE_LINE.fullmatch(text) if " HTTP/" in text else None)
         if not found:
-            return False
+            return self._read_tls(text, number, host)
         lead, stamp, request_line, status, size, _, agent, rest = found.groups()
-        if tag := _SYSLOG_TAG.search(lead):
+        if (sender := syslog_host(line)) and ((tag := _OTHER_TAG.match(lead)) or not address(sender)):
+            host, lead = host or sender, lead[tag.end() if tag else 0 :]
+        elif tag := _SERVER_TAG.search(lead):
             host, lead = host or tag[1], lead[tag.end() :]
         client, claimed, site, port = _parties(_CONTAINER_PREFIX.sub("", lead))
-        request = Request(
-            self._time(stamp), host, f"{self.file}:{number}", client, *_method_and_target(request_line), 0
-        )
+        request = Request(self._time(stamp), host, f"{self.file}:{number}", client, *method_and_target(request_line), 0)
         request.status, request.size = 0 if status == "-" else int(status), 0 if size in ("-", None) else integer(size)
-        request.agent = agent[:_LONGEST_TEXT] if agent and agent != "-" else None
+        request.agent = agent[:LONGEST_TEXT] if agent and agent != "-" else None
         request.forwarded_for = list(claimed or (_forwarded_for(rest) if rest else ()))
         request.site, request.port = site, port
         self.entries.append(request)
         return True
 
-    def read_document(self, document: Document, number: int, host: str | None) -> bool:
-        def text(paths: str) -> str:
-            value = text_field(document, *paths.split()) or ""
-            return decode_escaped(value[:_LONGEST_TEXT].encode(errors="backslashreplace"))
+    def _read_tls(self, text: str, number: int, host: str | None) -> bool:
+        if found := _TLS_LINE.fullmatch(text):
+            place, size = (self._time(found[1]), host, f"{self.file}:{number}"), identifier(found[4]) or 0
+            client = next(iter(_addresses([found[2]])), found[2])
+            self.entries.append(Request(*place, client, *method_and_target(found[3]), 0, size, secondary=True))
+        return found is not None
 
+    def read_document(self, document: Document, number: int, host: str | None) -> bool:
+        text = partial(field_text, document)
         if not document.keys() & {"remote_addr", "nginx", "apache"} or field(document, *ORIGINALS):
             return False
         method, target = text("request_method http.request.method"), text("request_uri url.original uri")
         if not (method and target):
-            method, target = _method_and_target(text("request"))
-        hops = _words(field(document, "nginx.access.remote_ip_list", "apache.access.remote_addresses"))
+            method, target = method_and_target(text("request"))
+        hops = addresses_in(field(document, "nginx.access.remote_ip_list"))
         # Elastic takes the first public address of a forwarded-for list as the source, though the client chose it.
-        *claimed, client = _addresses(hops) if "nginx" in document and hops else [text("remote_addr source.address")]
+        *claimed, client = hops or [text("remote_addr source.address")]
         if not (client and target and (status := text("status http.response.status_code"))):
             return False
         stamp = text("time_iso8601 time_local") or (text("time") if "/" in text("time")[:3] else "")
@@ -89,7 +96,7 @@ class AccessLog(Format):
         client = next(iter(_addresses([client])), client)
         request = Request(time, named, f"{self.file}:{number}", client, method, target, integer(status), size)
         request.agent = text("http_user_agent user_agent.original") or None
-        request.forwarded_for = claimed or _addresses(_words(text("http_x_forwarded_for x_forwarded_for")))
+        request.forwarded_for = claimed or addresses_in(text("http_x_forwarded_for x_forwarded_for"))
         self.entries.append(request)
         return True
 
@@ -98,13 +105,20 @@ class AccessLog(Format):
         return time if has_zone else self.clock.from_wall(time)
 
 
-def _method_and_target(request_line: str) -> tuple[str, str]:
-    method, _, target = request_line[:_LONGEST_TEXT].partition(" ")
+def method_and_target(request_line: str) -> tuple[str, str]:
+    method, _, target = request_line[:LONGEST_TEXT].partition(" ")
     return method, target.rpartition(" HTTP/")[0] if " HTTP/" in target else target
 
 
-def _words(value: object) -> list[str]:
-    return _WORD.findall(" ".join(map(str, value)) if isinstance(value, list) else str(value or ""))
+def field_text(document: Document, paths: str) -> str:
+    """Returns the text of the first of these fields that a document has."""
+    value = text_field(document, *paths.split()) or ""
+    return decode_escaped(value[:LONGEST_TEXT].encode(errors="backslashreplace"))
+
+
+def addresses_in(value: object) -> list[str]:
+    """Returns the addresses in a text, or in a list of them."""
+    return _addresses(_WORD.findall(" ".join(map(str, value)) if isinstance(value, list) else str(value or "")))
 
 
 @lru_cache(maxsize=4096)
@@ -138,7 +152,7 @@ def _parties(lead: str) -> tuple[str, tuple[str, ...], str | None, int | None]:
 def _forwarded_for(rest: str) -> list[str]:
     """Returns the first quoted list of addresses after the user agent, where nginx's `main` format has the header."""
     for key, value in _EXTRA.findall(rest[:_LONGEST_REST]):
-        if (not key or "for" in key.lower() or key.lower() == "xff") and (claimed := _addresses(_WORD.findall(value))):
+        if (not key or "for" in key.lower() or key.lower() == "xff") and (claimed := addresses_in(value)):
             return claimed
     return []
 

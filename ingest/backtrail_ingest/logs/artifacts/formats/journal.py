@@ -1,5 +1,7 @@
-"""The journal of systemd, as `journalctl -o json` and `journalctl -o export` print it."""
+"""The journal of systemd, as `journalctl` prints it with `-o json`, `-o export` or `-o verbose`."""
 
+import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import suppress
 from io import BufferedReader
@@ -21,9 +23,14 @@ from backtrail_ingest.logs.artifacts.formats.programs import (
 from backtrail_ingest.logs.formats.base import Format, LogEvent, LogFile, Options
 from backtrail_ingest.logs.formats.values import Document, checked_time, identifier, integer
 from backtrail_ingest.logs.report import Report
+from backtrail_ingest.logs.unwrap.lines import lines_in
+from backtrail_ingest.logs.unwrap.prefixes import without_colours
+from backtrail_ingest.logs.unwrap.streams import blocks_of
 
 _LONGEST_FIELD = 2**20  # a longer one, such as a core dump, is left out
 _LONGEST_ENTRY = 2**23
+_VERBOSE_HEAD = re.compile(rb"\S+ [\d-]{10} [\d:.]+ \S+ \[s=[0-9a-f]+;i=\S+;t=([0-9a-f]{1,15});")
+_VERBOSE_FIELD = re.compile(rb"    ([A-Z_][A-Z_0-9]*)=(.*)")
 
 
 class Journal(Format):
@@ -90,6 +97,25 @@ def export_lines(stream: BufferedReader) -> Iterator[bytes]:
             raise BadInputError(f"an entry of the journal is longer than {_LONGEST_ENTRY >> 20} MiB")
     if fields:
         yield json_line(fields)
+
+
+def is_verbose(head: bytes, path: str) -> bool:
+    lines = head[:1000].removeprefix(BOM_UTF8).splitlines()
+    return any(map(_VERBOSE_HEAD.match, lines[:2]))  # the first may say when the journal begins
+
+
+def verbose_lines(stream: BufferedReader) -> Iterator[bytes]:
+    """Yields each entry of the verbose form as a line of the JSON format, with the first line of each value."""
+    fields: list[tuple[bytes, bytes]] = []
+    size = 0
+    for line in map(without_colours, lines_in(blocks_of(stream))):
+        if head := _VERBOSE_HEAD.match(line):
+            if fields:
+                yield json_line(fields)
+            fields, size = [(b"__REALTIME_TIMESTAMP", b"%d" % int(head[1], 16))], 0
+        elif (found := _VERBOSE_FIELD.match(line)) and (size := size + len(line)) < _LONGEST_ENTRY:
+            fields.append((found[1], found[2].rstrip()))
+    yield json_line(fields)
 
 
 def json_line(fields: list[tuple[bytes, bytes]]) -> bytes:

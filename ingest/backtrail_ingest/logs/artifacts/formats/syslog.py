@@ -2,51 +2,44 @@
 
 import re
 
-from backtrail_graph.model.text import decode_escaped
 from backtrail_ingest.logs.artifacts.formats import parsed_syslog
 from backtrail_ingest.logs.artifacts.formats.message import Message
 from backtrail_ingest.logs.artifacts.formats.programs import (
     FORGED,
     HOST_PARSERS,
     may_be_forged,
+    program_behind,
     program_name,
     read_message,
     resolver_parsers,
 )
 from backtrail_ingest.logs.artifacts.records import UserSwitch
 from backtrail_ingest.logs.formats.base import Format, LogEvent, LogFile, Options
-from backtrail_ingest.logs.formats.syslog import first_sender
-from backtrail_ingest.logs.formats.values import BadLineError, Document, decimal_time, identifier, iso_time
+from backtrail_ingest.logs.formats.syslog import STAMP, first_sender, time_of
+from backtrail_ingest.logs.formats.values import BadLineError, Document, identifier
 from backtrail_ingest.logs.report import Report
 from backtrail_ingest.logs.unwrap.fields import text_field
-from backtrail_ingest.logs.unwrap.prefixes import ENGLISH_MONTHS
 
-_STAMP = rb"""(?:
-    (?:(?P<year_first>\d{4})\ )?(?P<month>[A-Z][a-z]{2})\ +(?P<day>\d\d?)\ (?:(?P<year>\d{4})\ )?
-        (?P<time>\d\d:\d\d:\d\d)(?P<fraction>\.\d{1,9})?
-  | (?:[A-Z][a-z]{2}\ )?(?P<iso>\d{4}-\d\d-\d\d[T\ ]\d\d:\d\d:\d\d)(?P<iso_fraction>[.,]\d{1,9})?
-        (?:\ ?(?P<zone>Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)|\ [A-Z]{3,4}(?=\ \S+\ \S+:))?
-  | (?P<epoch>\d{9,10}\.\d{1,9})
-)"""
 # BusyBox and some templates put the facility and the level after the host. dnsmasq's own file names no host.
 _TRADITIONAL = re.compile(
     rb"(?:<\d{1,3}>)?"
-    + _STAMP
+    + STAMP
     + rb"""\ +(?:(?P<host>[^\s\[]*[^\s:\[])\ +)??(?:<?[a-z0-9]+\.[a-z]+>?\ )?
-    (?P<tag>[^\s:\[]+)(?:\[(?P<pid>\d{1,9})\]:\ *|:(?:\ +|$))(?:\[ID\ \d+\ \S+\]\ )?(?P<text>.*)""",
+    (?P<tag>[^\s:\[]+|[^\s\[@]+@[^\s\[]+\.service)
+    (?:\[(?P<pid>\d{1,9})\]:\ *|:(?:\ +|$))(?:\[ID\ \d+\ \S+\]\ )?(?P<text>.*)""",
     re.VERBOSE | re.DOTALL,
 )
 _RFC_5424 = re.compile(
     rb"(?:<\d{1,3}>)?1\ "
-    + _STAMP
+    + STAMP
     + rb"""\ (?P<host>\S+)\ (?P<tag>[^\s\[]+)(?:\[(?P<tag_pid>\d{1,9})\]:?)?\ (?:(?P<pid>\d{1,9})|\S+)\ \S+
     \ (?:-|(?:\[(?:[^\]\\]|\\.)*+\])++)\ *(?:\xef\xbb\xbf)?(?P<text>.*)""",
     re.VERBOSE | re.DOTALL,
 )
-_REPEATS = re.compile(_STAMP + rb"\ \S+\ (?:\S+:\ )?last\ message\ repeated\ (?P<count>\d{1,9})\ times?", re.VERBOSE)
+_REPEATS = re.compile(STAMP + rb"\ \S+\ (?:\S+:\ )?last\ message\ repeated\ (?P<count>\d{1,9})\ times?", re.VERBOSE)
 _LONGEST_COMMAND = 2**16
-_SINCE_BOOT = re.compile(rb"\[ *\d+\.\d{6}\] \S+ ([^\s:\[]+)(?:\[\d+\])?: ")
-_OWN_FILE_OF_SUDO = re.compile(_STAMP + rb"(?:\ (?P<year_last>\d{4}))?\ :\ (?P<text>.+?\ :\ .*)", re.VERBOSE)
+_SINCE_BOOT = re.compile(rb"\[ *\d+\.\d{6}[ <>\d.*]*\] \S+ ([^\s:\[]+)(?:\[\d+\])?: ")
+_OWN_FILE_OF_SUDO = re.compile(STAMP + rb"(?:\ (?P<year_last>\d{4}))?\ :\ (?P<text>.+?\ :\ .*)", re.VERBOSE)
 
 
 class Syslog(Format):
@@ -63,18 +56,18 @@ class Syslog(Format):
         line = line.strip()
         if self._previous and self._previous[0] == number - 1 and (repeats := _REPEATS.fullmatch(line)):
             text = b"message repeated %b times: [ %b]" % (repeats["count"], self._previous[1].text)
-            again = self._previous[1]._replace(time=self._time(repeats), origin=f"{self.file}:{number}")
+            again = self._previous[1]._replace(time=time_of(repeats, self.clock), origin=f"{self.file}:{number}")
             self._previous = number, again
             self._add(again._replace(text=text))
             return True
         found = _TRADITIONAL.fullmatch(line) or _RFC_5424.fullmatch(line)
         if not found and (undated := _SINCE_BOOT.match(line)) and program_name(undated[1]) in self._parsers:
             raise BadLineError("a message has only the time since the boot; use `journalctl -o short-iso`")
-        if not found or (program := program_name(found["tag"])) not in self._parsers:
+        if not found or (program := program_behind(found["tag"], found["text"])) not in self._parsers:
             return False
-        named = decode_escaped(first_sender(found["host"])) if found["host"] not in (None, b"-") else host
+        named = first_sender(found["host"]) or host
         pid = identifier(found["pid"] or (found["tag_pid"] if found.re is _RFC_5424 else None))
-        message = Message(self._time(found), named, f"{self.file}:{number}", program, pid, found["text"])
+        message = Message(time_of(found, self.clock), named, f"{self.file}:{number}", program, pid, found["text"])
         self._previous = number, message
         self._add(message)
         return True
@@ -100,20 +93,6 @@ class Syslog(Format):
         if record := read_message(self._parsers, message):
             self.entries.append(record)
 
-    def _time(self, found: re.Match[bytes]) -> int:
-        if found["epoch"]:
-            return decimal_time(found["epoch"])
-        fraction = decimal_time(b"0." + (found["fraction"] or found["iso_fraction"] or b".0")[1:])
-        if zone := found["zone"]:
-            return iso_time((found["iso"] + (b"Z" if zone.isalpha() else zone)).decode()) + fraction
-        if found["iso"]:
-            return self.clock.local(*map(int, re.findall(rb"\d+", found["iso"]))) + fraction
-        if found["month"] not in ENGLISH_MONTHS:
-            raise BadLineError("the month's name is of no known language; use `journalctl -o short-iso`")
-        year = found["year"] or found["year_first"] or (found["year_last"] if found.re is _OWN_FILE_OF_SUDO else None)
-        date = int(year) if year else None, ENGLISH_MONTHS.index(found["month"]) + 1, int(found["day"])
-        return self.clock.local(*date, *map(int, found["time"].split(b":"))) + fraction
-
 
 class SudoLog(Syslog):
     """The file that sudo writes itself if `logfile` is set. It wraps long lines, and indents what follows."""
@@ -127,10 +106,8 @@ class SudoLog(Syslog):
         if self._previous and self._previous[0] == number - 1 and line.startswith(b"    "):
             message = self._previous[1]._replace(text=self._previous[1].text + b" " + line.strip())
         elif found := _OWN_FILE_OF_SUDO.fullmatch(line.rstrip()):
-            message, self._added = (
-                Message(self._time(found), host, f"{self.file}:{number}", b"sudo", None, found["text"]),
-                None,
-            )
+            time, self._added = time_of(found, self.clock, found["year_last"]), None
+            message = Message(time, host, f"{self.file}:{number}", b"sudo", None, found["text"])
         else:
             return False
         self._previous = (number, message) if len(message.text) < _LONGEST_COMMAND else None

@@ -101,11 +101,11 @@ def dumped_lines(stream: BufferedReader) -> Iterator[bytes]:
 
 
 def _layout_of(head: bytes) -> Struct | None:
-    """Returns the layout in which the first records that were not wiped make sense."""
+    """Returns the layout in which most of the first records that were not wiped make sense."""
     for layout in _LAYOUTS:
         entries = map(_Entry._make, layout.iter_unpack(head[: len(head) - len(head) % layout.size]))
         sample = list(islice((entry for entry in entries if entry.type or entry.seconds), _SAMPLE))
-        if sample and all(entry.is_sound and entry.type and entry.seconds for entry in sample):
+        if sum(bool(entry.is_sound and entry.type and entry.seconds) for entry in sample) > len(sample) * 0.7:
             return layout
     return None
 

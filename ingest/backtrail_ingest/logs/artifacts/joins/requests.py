@@ -161,7 +161,7 @@ class WebRequests:
     def _facts_of(self, request: Request) -> Facts:
         client = self._client_of(request)
         facts = Facts(protocol="tcp", role="server", local_port=request.port, bytes_sent=request.size)
-        facts.request, facts.http_status = _line(request), request.status or None
+        facts.request, facts.http_status = _line(request) or None, request.status or None
         facts.user_agent = request.agent and request.agent[:_LONGEST_SHOWN]
         facts.remote_ip, facts.dns = (client, None) if address(client) else (None, client)
         facts.forwarded_for = request.forwarded_for or None
@@ -211,4 +211,10 @@ def _line(request: Request) -> str:
 
 def _summary(request: Request) -> str:
     hidden = hidden_text(request.target) if looks_hostile(request) else ""
-    return f"{_line(request)}; status {request.status}" + (f"; decodes to {hidden[:_LONGEST_SHOWN]}" if hidden else "")
+    parts = (
+        _line(request),
+        request.status and f"status {request.status}",
+        request.error and f"error: {request.error}",
+        hidden and f"decodes to {hidden[:_LONGEST_SHOWN]}",
+    )
+    return "; ".join(map(str, filter(None, parts)))
