@@ -20,7 +20,8 @@ DEB_ARCH := $(if $(filter aarch64,$(MACHINE)),arm64,amd64)
 
 LIBRARIES := libbpf rdkafka libzstd libisal libsodium libmicrohttpd libpcre2-8 yaml-0.1
 WARNINGS := -Wall -Wextra -Wshadow -Wno-unused-parameter -Wno-missing-field-initializers -Werror
-BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu17 -O2 -g $(WARNINGS) -D__TARGET_ARCH_$(BPF_ARCH) -I$(SYSROOT)/usr/include/$(MACHINE)-linux-gnu \
+# The kernel keeps a table of lines for each program, which columns would make much longer.
+BPF_FLAGS := -target bpf -mcpu=v3 -std=gnu17 -O2 -g -gno-column-info $(WARNINGS) -D__TARGET_ARCH_$(BPF_ARCH) -I$(SYSROOT)/usr/include/$(MACHINE)-linux-gnu \
 	-Icollector/bpf -Icollector/include -fdebug-prefix-map=$(CURDIR)=.
 C_FLAGS := -std=gnu17 -g $(WARNINGS) -D_GNU_SOURCE -DBACKTRAIL_VERSION='"$(VERSION)"' \
 	-Icollector/src -Icollector/include -isystem $(BUILD)/collector

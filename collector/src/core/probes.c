@@ -6,6 +6,7 @@
 #include <linux/netlink.h>
 #include <malloc.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -149,6 +150,24 @@ static int open_and_load(struct probes *probes, const struct config *config, con
     return -collector__load(bpf);
 }
 
+static void release_pages_within(const void *data, size_t size)
+{
+    const size_t page = getpagesize();
+    size_t before = -(uintptr_t)data % page;
+    if (size > before)
+        madvise((char *)data + before, (size - before) / page * page, MADV_DONTNEED);
+}
+
+// libbpf keeps each program's instructions, with a copy of every function that it calls, and never reads them again.
+// The object's file is part of ours, so its pages come back if rules need it.
+static void release_instructions(const struct collector *bpf)
+{
+    struct bpf_program *program = NULL;
+    bpf_object__for_each_program (program, bpf->obj)
+        release_pages_within(bpf_program__insns(program), bpf_program__insn_cnt(program) * sizeof(struct bpf_insn));
+    release_pages_within(bpf->skeleton->data, bpf->skeleton->data_sz);
+}
+
 static bool load(struct probes *probes, const struct config *config)
 {
     struct btf *types = btf__load_vmlinux_btf();
@@ -159,6 +178,8 @@ static bool load(struct probes *probes, const struct config *config)
         error = open_and_load(probes, config, types, true);
     btf__free(types);
     malloc_trim(0); // the kernel's types took several megabytes
+    if (supported && !error)
+        release_instructions(probes->bpf);
     if (supported && !error)
         error = -bpf_prog_test_run_opts(bpf_program__fd(probes->bpf->progs.register_collector),
                                         &(struct bpf_test_run_opts){.sz = sizeof(struct bpf_test_run_opts)});
