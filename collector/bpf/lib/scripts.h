@@ -68,8 +68,11 @@ static __always_inline bool has_script_name(struct dentry *dentry)
 // For a file that the current process has opened only to read it.
 static __always_inline bool is_script(struct file *file)
 {
-    return process_flags_of(bpf_get_current_task_btf()->tgid) & PROCESS_INTERPRETER && S_ISREG(file->f_inode->i_mode) &&
-           !(file->f_flags & OPENED_FOR_EXEC) && has_script_name(file->f_path.dentry) && !is_overlay_internal(file);
+    __u32 pid = bpf_get_current_task_btf()->tgid;
+    // Most opens end at the first test, which spares them picking out the process's own flags.
+    return *(volatile __u32 *)process_flag_word(pid) && process_flags_of(pid) & PROCESS_INTERPRETER &&
+           S_ISREG(file->f_inode->i_mode) && !(file->f_flags & OPENED_FOR_EXEC) &&
+           has_script_name(file->f_path.dentry) && !is_overlay_internal(file);
 }
 
 static __always_inline void hash_if_script(struct file *file)
