@@ -48,10 +48,11 @@ def test_envelopes(batches):
     assert [batch.envelope for batch in batches] == [
         envelope(0, 0, 10),
         envelope(1, 10, 11, lost=lost, utc_offset=-250),
-        envelope(2, 11, 16, final=True, utc_offset=-250),
+        envelope(2, 11, 12, utc_offset=-250),
+        envelope(3, 12, 16, final=True, utc_offset=-250),
     ]
-    assert [batch.unknown for batch in batches] == [0, 0, 0]
-    assert batches[2].events == []
+    assert [batch.unknown for batch in batches] == [0, 0, 0, 0]
+    assert batches[3].events == []
 
 
 def test_a_batch_with_every_type_of_event(batches):
@@ -74,10 +75,10 @@ def test_a_batch_with_every_type_of_event(batches):
         Description(child, 2 * MS, Facts(ended=BASE + 2 * MS)),
         Description(curl, 2 * MS, Facts(**common, **program, **container, started=BASE + 2 * MS)),
         Flow("exec", child, curl, 2 * MS, 0, 1, 7),
+        Flow("receive", connection, curl, 6 * MS, 8994 * MS, 300, 7),
         Description(
             connection, 5 * MS, Facts(protocol="tcp", role="client", netns=4026531840, dns="files", **seen, **nat)
         ),
-        Flow("receive", connection, curl, 6 * MS, 8994 * MS, 300, 7),
         Description(script, 7 * MS, Facts(mode=0o100755, inode=12, owner=33)),
         Naming(script, 7 * MS, b"/tmp/a/run.sh", namespace=4026532000),
         Flow("create", curl, script, 7 * MS, 0, 1, 7),
@@ -97,6 +98,24 @@ def test_a_later_batch_stands_alone_and_ends_the_mapping(batches):
         Flow("signal", 0, 1, MS, 0, 1, 7, detail="SIGKILL"),
         Flow("map", 2, 1, 10 * MS - 10 * SECOND, 9992 * MS),
         Description(1, 2 * MS, Facts(ended=BASE + 10_002 * MS, exit_signal=9)),
+    ]
+
+
+def test_the_short_forms_are_read_in_full(batches):
+    first, second, accepted = named(0, 901, 2, 42), named(0, 902, 2, 43), named(2, 4097, 78, 0)
+    assert batches[2].objects == [first, SHELL, second, accepted]
+    user = {"uid": 33, "euid": 33, "gid": 34, "egid": 34, "user": b"33", "login_uid": 1000, "session": 3}
+    common = user | {"cwd": b"/srv", "cgroup": b"/docker/" + CONTAINER.encode(), "container": CONTAINER, "ppid": 40}
+    sides = {"local_ip": "10.0.0.2", "local_port": 80, "remote_ip": "192.0.2.8", "remote_port": 40001}
+    assert batches[2].events == [
+        Description(0, MS, Facts(**common, comm=b"sh", started=BASE + 11_001 * MS)),
+        Flow("fork", 1, 0, MS, 0, 1, 7),
+        Description(2, 2 * MS, Facts(**common, comm=b"sh", started=BASE + 11_002 * MS)),
+        Flow("fork", 1, 2, 2 * MS, 0, 1, 7),
+        Description(3, 3 * MS, Facts(protocol="tcp", role="server", netns=5, **sides)),
+        Flow("accept", 3, 2, 4 * MS, 0, 1, 7),
+        Flow("receive", 3, 2, 5 * MS, MS, 1, 8, position=2**32 - 1),
+        Flow("send", 2, 3, 7 * MS, 0, 1, 7),
     ]
 
 

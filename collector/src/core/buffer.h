@@ -50,6 +50,17 @@ static inline void buffer_add(struct buffer *buffer, struct bytes bytes)
     buffer_append(buffer, bytes.data, bytes.size);
 }
 
+static inline void buffer_copy(struct buffer *to, const struct buffer *from)
+{
+    to->size = 0;
+    buffer_add(to, buffer_bytes(from));
+}
+
+static inline bool buffers_are_equal(const struct buffer *one, const struct buffer *other)
+{
+    return one->size == other->size && memcmp(buffer_bytes(one).data, buffer_bytes(other).data, one->size) == 0;
+}
+
 static inline void buffer_free(struct buffer *buffer)
 {
     free(buffer->data);

@@ -14,6 +14,14 @@ static void add_relay(struct batch *batch, const struct outflow *outflow)
     batch_add_relay(batch, &sent, &cause->source, cause->thread, cause->position);
 }
 
+static void add_single(struct flows *flows, struct batch *batch, const struct flow_record *record, uint32_t position,
+                       struct cause cause)
+{
+    bool is_plain = (record->header.flags & (FLAG_STREAM | FLAG_UNREDUCED)) == FLAG_STREAM && !cause.at;
+    if (!is_plain || !connections_take_flow(&flows->connections, record, position))
+        batch_add_single(batch, record, position, cause);
+}
+
 static void add_outflow(struct flows *flows, struct batch *batch, struct outflow *outflow)
 {
     const struct flow_record *record = &outflow->record;
@@ -28,7 +36,7 @@ static void add_outflow(struct flows *flows, struct batch *batch, struct outflow
         cause = causes_cite(batch, &outflow->cause, &record->source);
     // No trace asks which plain answer a client received.
     bool is_plain_answer = record->header.flags & FLAG_SERVED && !outflow->cause.at && !outflow->must_tell;
-    batch_add_single(batch, record, is_plain_answer ? 0 : record->position, cause);
+    add_single(flows, batch, record, is_plain_answer ? 0 : record->position, cause);
 }
 
 static void release_oldest(struct flows *flows, struct stream *stream)
@@ -39,6 +47,29 @@ static void release_oldest(struct flows *flows, struct stream *stream)
     add_outflow(flows, &stream->batch, oldest);
     if (!stream->waiting_since && stream->batch.event_count)
         stream->waiting_since = oldest->record.header.time;
+    oldest->record.header.op = OP_NONE;
+}
+
+// A thread's next write shows that its send has returned, so that can still join its connection's event.
+static void release_send(struct flows *flows, struct batch *batch, const struct flow_record *next)
+{
+    struct outflow *send = &flows->held[flows->held_sends[next->header.thread % THREAD_SLOTS]];
+    struct record_header *header = &send->record.header;
+    if (header->op != OP_SEND || header->thread != next->header.thread || !send->record.position)
+        return;
+    add_outflow(flows, batch, send);
+    header->op = OP_NONE;
+}
+
+static struct outflow *hold(struct flows *flows, struct stream *stream, const struct flow_record *record)
+{
+    release_send(flows, &stream->batch, record);
+    if (flows->held_to - flows->held_from == MAX_HELD)
+        release_oldest(flows, stream);
+    uint16_t place = flows->held_to++ % MAX_HELD;
+    if (record->position)
+        flows->held_sends[record->header.thread % THREAD_SLOTS] = place;
+    return &flows->held[place];
 }
 
 void flows_release(struct flows *flows, struct stream *stream, uint64_t before)
@@ -47,6 +78,8 @@ void flows_release(struct flows *flows, struct stream *stream, uint64_t before)
         release_oldest(flows, stream);
         stream_cut_if_full(stream);
     }
+    connections_release(&flows->connections, stream);
+    stream_cut_if_full(stream);
 }
 
 void flows_settle(struct flows *flows, struct stream *stream, uint64_t now)
@@ -60,7 +93,7 @@ static void take_inflow(struct flows *flows, struct batch *batch, const struct f
 {
     bool absorbed = intervals_absorb_flow(&flows->intervals, batch, record);
     if (!absorbed)
-        batch_add_single(batch, record, record->position, (struct cause){});
+        add_single(flows, batch, record, record->position, (struct cause){});
     if (!absorbed && record->header.op == OP_READ && record->source.kind == KIND_FILE && record->count == 1)
         causes_take_news(&flows->causes, batch, record);
     causes_take_inflow(&flows->causes, record, !absorbed);
@@ -75,10 +108,8 @@ void flows_take(struct flows *flows, struct stream *stream, const struct flow_re
         take_inflow(flows, &stream->batch, record);
         return;
     }
-    if (is_held && flows->held_to - flows->held_from == MAX_HELD)
-        release_oldest(flows, stream);
     struct outflow at_once;
-    struct outflow *outflow = is_held ? &flows->held[flows->held_to++ % MAX_HELD] : &at_once;
+    struct outflow *outflow = is_held ? hold(flows, stream, record) : &at_once;
     outflow->record = *record;
     outflow->cause.at = 0;
     outflow->must_tell = is_outflow && causes_concern(&flows->causes, record) &&

@@ -62,32 +62,37 @@ static void put_translation(struct network *network, struct map facts, const str
     pack_uint16(put(facts, "nat_remote_port"), tuple->remote_port);
 }
 
-static const struct word *role_of(enum op op)
+static const char *role_of(enum op op)
 {
-    static const struct word server = WORD("server");
-    static const struct word client = WORD("client");
-    return op == OP_ACCEPT ? &server : &client;
+    return op == OP_ACCEPT ? "server" : "client";
+}
+
+void network_pack_tuple(struct network *network, struct buffer *out, const struct inet_socket_record *record)
+{
+    const struct tuple *tuple = &record->tuple;
+    struct buffer tail = buffer_tail(out, LONGEST_SOCKET);
+    pack_uint32(&tail, record->network_namespace);
+    pack_side(network, &tail, &tuple->local, tuple->local_port);
+    pack_side(network, &tail, &tuple->remote, tuple->remote_port);
+    out->size += tail.size;
+    struct map facts = begin_map(out);
+    if (network->translates)
+        put_translation(network, facts, tuple);
+    const char *name = dns_name(&network->dns, &tuple->remote);
+    if (name)
+        pack_text(put(facts, "dns"), name);
 }
 
 void network_add_socket(struct network *network, struct batch *batch, const struct inet_socket_record *record)
 {
     const struct tuple *tuple = &record->tuple;
     struct buffer *out = batch_begin_socket(batch, &record->socket, record->header.time);
-    struct buffer tail = buffer_tail(out, LONGEST_SOCKET);
-    pack_text(&tail, tuple->protocol == IPPROTO_TCP ? "tcp" : "udp");
+    pack_text(out, tuple->protocol == IPPROTO_TCP ? "tcp" : "udp");
     if (record->header.op == OP_NONE)
-        pack_nil(&tail);
+        pack_nil(out);
     else
-        pack_word(&tail, role_of(record->header.op));
-    pack_uint32(&tail, record->network_namespace);
-    pack_side(network, &tail, &tuple->local, tuple->local_port);
-    pack_side(network, &tail, &tuple->remote, tuple->remote_port);
-    out->size += tail.size;
-    struct map facts = begin_map(out);
-    put_translation(network, facts, tuple);
-    const char *name = dns_name(&network->dns, &tuple->remote);
-    if (name)
-        pack_text(put(facts, "dns"), name);
+        pack_text(out, role_of(record->header.op));
+    network_pack_tuple(network, out, record);
     if (tuple->protocol == IPPROTO_UDP)
         network->datagram_peers[slot_of(tuple)] = (struct datagram_peer){*tuple, record->socket};
 }
@@ -96,6 +101,7 @@ void network_add_nat(struct network *network, struct batch *batch, const struct 
 {
     const struct tuple *initiator = &record->initiator;
     const struct tuple *responder = &record->responder;
+    network->translates = true;
     network->translations[slot_of(initiator)] = (struct translation){*initiator, mirrored(responder)};
     network->translations[slot_of(responder)] = (struct translation){*responder, mirrored(initiator)};
 
@@ -119,7 +125,7 @@ bool network_add_unix_socket(struct batch *batch, const struct unix_socket_recor
     struct map facts = batch_describe(batch, &record->socket, record->header.time);
     pack_text(put(facts, "protocol"), "unix");
     if (record->header.op != OP_NONE)
-        pack_text(put(facts, "role"), role_of(record->header.op)->text);
+        pack_text(put(facts, "role"), role_of(record->header.op));
     if (!size)
         return true;
 

@@ -11,6 +11,7 @@ enum { CONNECTION_SLOTS = 8192, ADDRESS_TEXT_SLOTS = 256 };
 // Each table is a cache in which a newer entry takes the slot of an older one.
 struct network {
     struct dns dns;
+    bool translates; // NAT has been seen
     struct translation {
         struct tuple seen, beyond;
     } translations[CONNECTION_SLOTS];
@@ -27,6 +28,10 @@ struct network {
 };
 
 void network_add_socket(struct network *network, struct batch *batch, const struct inet_socket_record *record);
+
+// Packs the fields of a socket's event from `netns` on.
+void network_pack_tuple(struct network *network, struct buffer *out, const struct inet_socket_record *record);
+
 void network_add_volume(struct batch *batch, const struct volume_record *record);
 void network_add_nat(struct network *network, struct batch *batch, const struct nat_record *record);
 bool network_add_unix_socket(struct batch *batch, const struct unix_socket_record *record);

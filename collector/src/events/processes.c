@@ -71,6 +71,8 @@ void processes_free(struct processes *processes)
     buffer_free(&processes->cwd);
     buffer_free(&processes->cgroup);
     buffer_free(&processes->exe);
+    buffer_free(&processes->described.cwd);
+    buffer_free(&processes->described.cgroup);
 }
 
 static size_t count_mappings(const struct process *process)
@@ -133,16 +135,21 @@ static void put_credentials(struct map facts, const struct processes *processes,
     pack_bytes(put(facts, "user"), bytes_of(name ? name : number));
 }
 
-static void describe(const struct processes *processes, struct batch *batch, const struct process *process, uint64_t at)
+static struct map describe_with_context(struct processes *processes, struct batch *batch, const struct process *process,
+                                        uint64_t at)
 {
-    const struct process_record *record = &process->record;
-    const struct credentials *ids = &record->credentials;
-    struct map facts = batch_describe(batch, &record->process, at);
-    if (process->exe.size)
-        pack_bytes(put(facts, "exe"), buffer_bytes(&process->exe));
-    if (process->argv.size)
-        buffer_add(put(facts, "argv"), buffer_bytes(&process->argv));
-    pack_bytes(put(facts, "comm"), (struct bytes){(const uint8_t *)record->comm, strnlen(record->comm, COMM_SIZE)});
+    const struct credentials *ids = &process->record.credentials;
+    struct context *last = &processes->described;
+    if (batch->has_context && memcmp(ids, &last->credentials, sizeof *ids) == 0 &&
+        buffers_are_equal(&process->cwd, &last->cwd) && buffers_are_equal(&process->cgroup, &last->cgroup))
+        return batch_describe_briefly(batch, &process->record.process, at);
+
+    batch->has_context = true;
+    buffer_copy(&last->cwd, &process->cwd);
+    buffer_copy(&last->cgroup, &process->cgroup);
+    last->credentials = *ids;
+    last->container = process->container;
+    struct map facts = batch_describe(batch, &process->record.process, at);
     pack_bytes(put(facts, "cwd"), buffer_bytes(&process->cwd));
     pack_bytes(put(facts, "cgroup"), buffer_bytes(&process->cgroup));
     put_credentials(facts, processes, ids, process->container.id[0]);
@@ -152,6 +159,18 @@ static void describe(const struct processes *processes, struct batch *batch, con
     }
     if (process->container.id[0])
         pack_text(put(facts, "container"), process->container.id);
+    return facts;
+}
+
+static void describe(struct processes *processes, struct batch *batch, const struct process *process, uint64_t at)
+{
+    const struct process_record *record = &process->record;
+    struct map facts = describe_with_context(processes, batch, process, at);
+    if (process->exe.size)
+        pack_bytes(put(facts, "exe"), buffer_bytes(&process->exe));
+    if (process->argv.size)
+        buffer_add(put(facts, "argv"), buffer_bytes(&process->argv));
+    pack_bytes(put(facts, "comm"), (struct bytes){(const uint8_t *)record->comm, strnlen(record->comm, COMM_SIZE)});
     if (process->program_cut || record->cwd.flags & PATH_CUT)
         pack_true(put(facts, "truncated"));
     pack_uint32(put(facts, "ppid"), record->ppid);
@@ -213,10 +232,12 @@ static struct process *enter(struct processes *processes, const struct process_r
     process->pid = record->process.generation;
     process->record = *record;
     process->program_cut = false;
-    process->cwd.size = process->cgroup.size = process->exe.size = process->argv.size = process->mappings.size = 0;
-    buffer_add(&process->cwd, buffer_bytes(&processes->cwd));
-    buffer_add(&process->cgroup, buffer_bytes(&processes->cgroup));
-    process->container = container_of_cgroup(buffer_bytes(&process->cgroup));
+    process->exe.size = process->argv.size = process->mappings.size = 0;
+    buffer_copy(&process->cwd, &processes->cwd);
+    buffer_copy(&process->cgroup, &processes->cgroup);
+    process->container = buffers_are_equal(&process->cgroup, &processes->described.cgroup)
+                             ? processes->described.container
+                             : container_of_cgroup(buffer_bytes(&process->cgroup));
     if (process->container.pod_uid[0])
         pods_await(&processes->pods, &record->process, process->container.pod_uid, record->header.time);
     HASH_ADD_INT(processes->by_pid, pid, process);

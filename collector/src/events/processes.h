@@ -5,6 +5,13 @@
 #include "events/users.h"
 #include "masking/arguments.h"
 
+// What processes in a row mostly share.
+struct context {
+    struct buffer cwd, cgroup;
+    struct credentials credentials;
+    struct container container;
+};
+
 struct processes {
     struct process *by_pid;
     struct process *spare; // the last to end, whose memory the next can use
@@ -13,6 +20,7 @@ struct processes {
     struct pods pods;
     uint64_t recording_since;
     struct buffer cwd, cgroup, exe;
+    struct context described; // of the last process that was described in full
 };
 
 void processes_free(struct processes *processes);

@@ -36,6 +36,7 @@ struct translator *translator_open(struct stream *stream, struct masks *masks, c
     translator->stream = stream;
     translator->processes = (struct processes){
         .masks = masks, .users.file = passwd_file, .pods.log_folder = pod_logs, .recording_since = stream->batch.began};
+    translator->flows.connections.network = &translator->network;
     users_refresh(&translator->processes.users);
     return translator;
 }
@@ -130,7 +131,8 @@ static bool dispatch(struct translator *translator, const void *record, struct b
         files_add_terminal(batch, record);
         return true;
     case RECORD_INET_SOCKET:
-        network_add_socket(&translator->network, batch, record);
+        if (!connections_take_socket(&translator->flows.connections, translator->stream, record))
+            network_add_socket(&translator->network, batch, record);
         return true;
     case RECORD_UNIX_SOCKET:
         return network_add_unix_socket(batch, record);
@@ -168,6 +170,14 @@ static bool is_vital(const struct record_header *header)
            header->type == RECORD_SIGN_IN || header->op == OP_MODULE || header->op == OP_BPF;
 }
 
+// Any other record may be a deed whose cause has been gathered, or may change what is known of a connection.
+static bool lets_connections_wait(enum record_type type)
+{
+    const uint32_t routine =
+        1 << RECORD_FLOW | 1 << RECORD_WITHDRAWAL | 1 << RECORD_INET_SOCKET | 1 << RECORD_NAT | 1 << RECORD_WAKE;
+    return routine >> type & 1;
+}
+
 static bool take(struct translator *translator, const struct record_header *header, size_t size)
 {
     if (size < sizeof *header || header->type >= RECORD_TYPES || header->op >= OPS || size < record_sizes[header->type])
@@ -178,6 +188,8 @@ static bool take(struct translator *translator, const struct record_header *head
     }
     size_t fixed = record_sizes[header->type];
     struct stream *stream = translator->stream;
+    if (!lets_connections_wait(header->type))
+        connections_release(&translator->flows.connections, stream);
     bool good = dispatch(translator, header, (struct bytes){(const uint8_t *)header + fixed, size - fixed});
     stream->batch.cause = (struct cause){};
     // A loop's record has the time at which its run began, unless it deviated.

@@ -2,6 +2,9 @@
 
 #include <pwd.h>
 #include <stdio.h>
+
+// NOLINTNEXTLINE(readability-identifier-naming): user ids are consecutive, and need no mixing
+#define HASH_FUNCTION(key, size, hash) ((hash) = *(const uint32_t *)(key))
 #include <uthash.h>
 
 struct user {

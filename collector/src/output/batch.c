@@ -14,6 +14,8 @@ enum event_type {
     EVENT_LEVEL,
     EVENT_SOCKET,
     EVENT_RELAY,
+    EVENT_CONNECTION,
+    EVENT_SHORT_DESCRIPTION,
 };
 
 #define OP(constant, text) [constant] = WORD(text)
@@ -67,7 +69,7 @@ void batch_begin(struct batch *batch, uint64_t now)
     batch->began = batch->earliest = now;
     batch->objects.size = batch->events.size = 0;
     batch->object_count = batch->event_count = 0;
-    batch->has_intervals = false;
+    batch->needs_second_version = batch->has_context = false;
 }
 
 void batch_free(struct batch *batch)
@@ -82,14 +84,19 @@ bool batch_is_full(const struct batch *batch)
     return batch->objects.size + batch->events.size >= FULL_SIZE;
 }
 
+static inline __attribute__((always_inline)) void pack_key(struct buffer *out, const struct object_key *key)
+{
+    pack_bin(out, offsetof(struct object_key, kind));
+    buffer_append(out, key, offsetof(struct object_key, kind));
+}
+
 static void pack_object(struct buffer *objects, const struct object_key *key)
 {
     bool process = key->kind == KIND_PROCESS;
     struct buffer out = buffer_tail(objects, TAIL_SIZE);
     pack_array(&out, process ? 4 : 3);
     pack_uint16(&out, key->kind);
-    pack_bin(&out, offsetof(struct object_key, kind));
-    buffer_append(&out, key, offsetof(struct object_key, kind));
+    pack_key(&out, key);
     key->durable ? pack_true(&out) : pack_false(&out);
     if (process)
         pack_uint32(&out, key->generation);
@@ -180,7 +187,7 @@ static inline __attribute__((always_inline)) void pack_causality(struct batch *b
     flow->cause.at ? pack_offset(&tail, (int64_t)(flow->cause.at - batch->began)) : (void)pack_nil(&tail);
     flow->cause.guessed ? pack_true(&tail) : pack_false(&tail);
     batch->events.size += tail.size;
-    batch->has_intervals |= flow->interval != NO_INTERVAL;
+    batch->needs_second_version |= flow->interval != NO_INTERVAL;
 }
 
 static inline __attribute__((always_inline)) void add_flow(struct batch *batch, const struct flow *flow)
@@ -254,9 +261,57 @@ struct map batch_describe(struct batch *batch, const struct object_key *object, 
     return begin_map(begin_event_about(batch, EVENT_DESCRIPTION, 3, object, at));
 }
 
+struct map batch_describe_briefly(struct batch *batch, const struct object_key *process, uint64_t at)
+{
+    batch->needs_second_version = true;
+    return begin_map(begin_event_about(batch, EVENT_SHORT_DESCRIPTION, 3, process, at));
+}
+
 struct buffer *batch_begin_socket(struct batch *batch, const struct object_key *socket, uint64_t at)
 {
     return begin_event_about(batch, EVENT_SOCKET, 10, socket, at);
+}
+
+static inline __attribute__((always_inline)) void pack_step(struct buffer *out, const struct step *step, uint64_t after,
+                                                            uint32_t thread)
+{
+    static const uint8_t codes[OPS] = {[OP_ACCEPT] = 0, [OP_CONNECT] = 1, [OP_RECEIVE] = 2, [OP_SEND] = 3};
+    uint64_t span = step->last > step->first ? step->last - step->first : 0;
+    bool is_plain = !span && step->thread == thread;
+    struct buffer tail = buffer_tail(out, TAIL_SIZE);
+    pack_array(&tail, is_plain ? 3 : 5);
+    pack_uint8(&tail, codes[step->op]);
+    pack_int64(&tail, (int64_t)(step->first - after));
+    pack_uint32(&tail, step->position);
+    if (!is_plain) {
+        pack_uint64(&tail, span);
+        pack_uint32(&tail, step->thread);
+    }
+    out->size += tail.size;
+}
+
+struct buffer *batch_begin_connection(struct batch *batch, const struct inet_socket_record *opened,
+                                      const struct object_key *process, const struct step *steps, size_t count)
+{
+    uint32_t index = index_of(batch, process);
+    struct buffer *out = begin_event(batch, EVENT_CONNECTION, 12);
+    struct buffer tail = buffer_tail(out, TAIL_SIZE);
+    pack_key(&tail, &opened->socket);
+    pack_offset(&tail, (int64_t)(opened->header.time - batch->began));
+    pack_uint32(&tail, index);
+    pack_uint32(&tail, steps->thread);
+    pack_array(&tail, (uint8_t)count);
+    out->size += tail.size;
+    uint64_t after = opened->header.time;
+    for (const struct step *step = steps; step < steps + count; step++) {
+        pack_step(out, step, after, steps->thread);
+        after = step->first;
+        if (step->last < batch->earliest)
+            batch->earliest = step->last;
+    }
+    opened->header.op == OP_ACCEPT ? pack_true(out) : pack_false(out);
+    batch->needs_second_version = true;
+    return out;
 }
 
 void batch_add_name(struct batch *batch, const struct object_key *object, uint64_t at, struct bytes path, bool gone,

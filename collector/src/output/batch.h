@@ -15,10 +15,11 @@ struct cause {
 
 struct batch {
     uint64_t began;
-    uint64_t earliest;     // of its flows, which may have waited in the ring
-    uint64_t clock_offset; // turns a time into stream time
-    struct cause cause;    // of the record that is being translated
-    bool has_intervals;
+    uint64_t earliest;         // of its flows, which may have waited in the ring
+    uint64_t clock_offset;     // turns a time into stream time
+    struct cause cause;        // of the record that is being translated
+    bool needs_second_version; // it holds an interval, a connection or a short description
+    bool has_context;          // a process has been described in full
     struct buffer objects, events;
     uint32_t object_count, event_count;
     uint32_t latest[2]; // indexes of the last object that was no process, and of the last process
@@ -40,6 +41,13 @@ struct flow {
     enum interval_state interval;
     struct cause cause;
     uint32_t position;
+};
+
+// One flow of a connection.
+struct step {
+    uint64_t first, last;
+    uint32_t thread, position;
+    uint8_t op;
 };
 
 static inline bool same_object(const struct object_key *one, const struct object_key *other)
@@ -73,8 +81,16 @@ void batch_add_edge(struct batch *batch, const struct record_header *header, enu
 // Returns the map of facts, to be filled before any other event is added.
 struct map batch_describe(struct batch *batch, const struct object_key *object, uint64_t at);
 
+// Does the same for a process whose folder, cgroup and credentials are those of the last one that was described in
+// full.
+struct map batch_describe_briefly(struct batch *batch, const struct object_key *process, uint64_t at);
+
 // Returns where the fields from `protocol` on are to be packed.
 struct buffer *batch_begin_socket(struct batch *batch, const struct object_key *socket, uint64_t at);
+
+// Returns where the fields from `netns` on are to be packed. There must be a step.
+struct buffer *batch_begin_connection(struct batch *batch, const struct inet_socket_record *opened,
+                                      const struct object_key *process, const struct step *steps, size_t count);
 
 void batch_add_name(struct batch *batch, const struct object_key *object, uint64_t at, struct bytes path, bool gone,
                     uint32_t mount_namespace);

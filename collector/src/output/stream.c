@@ -7,8 +7,8 @@
 
 #include "seal/seal.h"
 
-// A reader of the first version would take an open interval for a flow that has ended.
-enum { PLAIN_VERSION = 1, INTERVALS_VERSION = 2 };
+// A reader of the first version would take an open interval for a flow that has ended, and would skip the short forms.
+enum { FIRST_VERSION = 1, SECOND_VERSION = 2 };
 enum { THOROUGH_COMPRESSION = 1, QUICK_COMPRESSION = -60, COMPRESSION_SHARE = 300 };
 
 #define SMALL_BODY (16 * KIB)
@@ -222,7 +222,7 @@ static void build_frame(struct stream *stream, uint64_t now, bool final)
 {
     struct buffer *frame = &stream->frame;
     struct seal *seal = stream->writer->seal;
-    struct frame_header header = {.version = stream->batch.has_intervals ? INTERVALS_VERSION : PLAIN_VERSION,
+    struct frame_header header = {.version = stream->batch.needs_second_version ? SECOND_VERSION : FIRST_VERSION,
                                   .seal_size = seal ? SEAL_SIZE : 0};
     memcpy(header.magic, frame_magic, sizeof frame_magic);
     frame->size = 0;

@@ -1,8 +1,9 @@
 """The stream's types, as docs/reference/stream.md defines them. Events name objects by their index in the batch."""
 
+from collections.abc import Iterator
 from enum import IntEnum
 from hashlib import blake2b
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
@@ -166,6 +167,61 @@ class SocketDescription(Struct, tag=7, array_like=True, gc=False):
             remote_port=self.remote_port,
         )
         return Description(self.object, self.at, facts)
+
+
+class ShortDescription(Struct, tag=10, array_like=True, gc=False):
+    """A process's `Description` without what it shares with an earlier one. It is expanded when a frame is decoded."""
+
+    object: Natural
+    at: Offset
+    facts: Facts
+
+    def in_full(self, earlier: Facts) -> Description:
+        return Description(self.object, self.at, replace(self.facts, **{it: getattr(earlier, it) for it in _SHARED}))
+
+
+_SHARED = "cwd", "cgroup", "container", "uid", "euid", "gid", "egid", "user", "login_uid", "session"
+
+
+class Step(Struct, array_like=True, gc=False):
+    """One flow of a `Connection`."""
+
+    op: Literal[0, 1, 2, 3]  # its place in `_STEP_OPS`
+    after: Annotated[int, Meta(gt=-(2**56), lt=2**56)]  # the step before it, or the description
+    position: Natural
+    span: Time = 0
+    thread: Integer | None = None
+
+
+_STEP_OPS = "accept", "connect", "receive", "send"
+
+
+class Connection(Struct, tag=9, array_like=True, gc=False):
+    """A TCP socket with its description and its first flows, which is expanded when a frame is decoded."""
+
+    key: bytes
+    at: Annotated[int, Meta(gt=-(2**61), lt=2**61)]
+    process: Natural
+    thread: Integer
+    steps: Annotated[list[Step], Meta(max_length=16)]
+    served: bool
+    netns: Integer
+    local_ip: str
+    local_port: Integer
+    remote_ip: str
+    remote_port: Integer
+    facts: Facts
+
+    def in_full(self, socket: int) -> Iterator[Event]:
+        """Yields the events that this stands for, given the socket's index among the objects."""
+        sides = self.local_ip, self.local_port, self.remote_ip, self.remote_port
+        role, first = "server" if self.served else "client", self.at
+        yield SocketDescription(socket, first, "tcp", role, self.netns, *sides, self.facts).in_full()
+        for step in self.steps:
+            first += step.after
+            op, thread = _STEP_OPS[step.op], self.thread if step.thread is None else step.thread
+            source, target = (socket, self.process) if op in ("accept", "receive") else (self.process, socket)
+            yield Flow(op, source, target, first, step.span, 1, thread, position=step.position)
 
 
 class Loss(Struct, array_like=True):

@@ -9,11 +9,23 @@ import msgspec
 import zstandard
 
 from backtrail_graph.errors import BadInputError
-from backtrail_ingest.stream.events import Batch, Envelope, Event, Flow, Object, SocketDescription
+from backtrail_graph.model.types import Facts
+from backtrail_ingest.stream.events import (
+    Batch,
+    Connection,
+    Description,
+    Envelope,
+    Event,
+    Flow,
+    Object,
+    ObjectKind,
+    ShortDescription,
+    SocketDescription,
+)
 
 MAGIC = b"\x89BTR"
 VERSION = 2
-"""A frame has this version only if it holds an interval, which a reader of version 1 would take to have ended."""
+"""A frame has this version only if it holds an interval or a short form, which a reader of version 1 would misread."""
 
 MAX_FRAME = 1_000_000
 MAX_BODY = 16 * 2**20
@@ -23,9 +35,10 @@ CUT_SHORT = "the frame is cut short, or its length is wrong"
 _LENGTHS = struct.Struct("<4sHHII")
 _HEADER_SIZE = _LENGTHS.size + 4
 _ENVELOPE = msgspec.msgpack.Decoder(Envelope)
-_BODY = msgspec.msgpack.Decoder(tuple[list[Object], list[Event | SocketDescription]])
+_Encoded = Event | SocketDescription | Connection | ShortDescription
+_BODY = msgspec.msgpack.Decoder(tuple[list[Object], list[_Encoded]])
 _RAW_BODY = msgspec.msgpack.Decoder(tuple[list[Object], list[msgspec.Raw]])
-_EVENT: msgspec.msgpack.Decoder[Event | SocketDescription] = msgspec.msgpack.Decoder(Event | SocketDescription)
+_EVENT: msgspec.msgpack.Decoder[_Encoded] = msgspec.msgpack.Decoder(_Encoded)
 
 
 class FrameError(BadInputError):
@@ -172,5 +185,26 @@ def _decode_body(envelope: Envelope, body: bytes) -> Batch:
                 events.append(_EVENT.decode(raw))
             except (msgspec.ValidationError, UnicodeDecodeError):
                 unknown += 1
-    in_full = [event.in_full() if isinstance(event, SocketDescription) else event for event in events]
-    return Batch(envelope, objects, in_full, unknown)
+    return _expanded(Batch(envelope, objects, [], unknown), events)
+
+
+def _expanded(batch: Batch, events: list[_Encoded]) -> Batch:
+    """Adds the events to the batch in their full forms, and each connection's socket to its objects."""
+    indexes: dict[Object, int] = {}
+    context = Facts()
+    for event in events:
+        if isinstance(event, Description) and event.facts.cgroup is not None:
+            context = event.facts
+        if isinstance(event, ShortDescription):
+            batch.events.append(event.in_full(context))
+        elif isinstance(event, SocketDescription):
+            batch.events.append(event.in_full())
+        elif isinstance(event, Connection):
+            indexes = indexes or {named: index for index, named in enumerate(batch.objects)}
+            socket = Object(ObjectKind.SOCKET.value, event.key)
+            if indexes.setdefault(socket, len(batch.objects)) == len(batch.objects):
+                batch.objects.append(socket)
+            batch.events += event.in_full(indexes[socket])
+        else:
+            batch.events.append(event)
+    return batch

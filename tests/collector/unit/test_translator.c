@@ -40,6 +40,52 @@ static void a_withdrawal_takes_back_only_its_own_write(void **state)
     assert_int_equal(harness.stream->batch.event_count, 2);
 }
 
+static void open_connection(uint64_t number)
+{
+    struct inet_socket_record socket = {
+        {RECORD_INET_SOCKET, OP_ACCEPT, 0, 1, number}, {number, .kind = KIND_SOCKET}, .tuple.protocol = IPPROTO_TCP};
+    feed(&harness, &socket, sizeof socket, NULL);
+}
+
+static void send_into(uint64_t connection, uint64_t at)
+{
+    struct flow_record send = {{RECORD_FLOW, OP_SEND, FLAG_TENTATIVE | FLAG_STREAM | FLAG_SERVED, 1, at},
+                               {1},
+                               {connection, .kind = KIND_SOCKET},
+                               at,
+                               1,
+                               1};
+    feed(&harness, &send, sizeof send, NULL);
+}
+
+static void a_send_joins_its_connection_once_it_cannot_be_withdrawn(void **state)
+{
+    struct flows *flows = &harness.translator->flows;
+    open_connection(1);
+    send_into(1, 10);
+    withdraw(1, 10);
+    send_into(1, 20);
+    assert_int_equal(flows->connections.gathered[0].step_count, 0);
+    attempt(1, 30);
+    assert_int_equal(flows->connections.gathered[0].step_count, 1);
+    assert_int_equal(flows->connections.gathered[0].steps[0].first, 20);
+    flows_release(flows, harness.stream, UINT64_MAX);
+    assert_int_equal(harness.stream->batch.event_count, 2);
+}
+
+static void a_connection_that_has_gone_out_takes_no_more_flows(void **state)
+{
+    for (uint64_t number = 1; number <= MAX_GATHERED + 1; number++)
+        open_connection(number);
+    assert_int_equal(harness.stream->batch.event_count, 1);
+    send_into(1, 1000);
+    send_into(2, 1001);
+    feed(&harness, &(struct record_header){RECORD_ECHO}, sizeof(struct record_header), NULL);
+    assert_int_equal(harness.stream->batch.event_count, MAX_GATHERED + 2);
+    flows_release(&harness.translator->flows, harness.stream, UINT64_MAX);
+    assert_int_equal(harness.stream->batch.event_count, MAX_GATHERED + 3);
+}
+
 static void a_flood_is_cut_into_frames_that_fit(void **state)
 {
     const uint64_t writes = 50000;
@@ -92,6 +138,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_withdrawal_takes_back_only_its_own_write, open_harness, close_harness),
+        cmocka_unit_test_setup_teardown(a_send_joins_its_connection_once_it_cannot_be_withdrawn, open_harness,
+                                        close_harness),
+        cmocka_unit_test_setup_teardown(a_connection_that_has_gone_out_takes_no_more_flows, open_harness,
+                                        close_harness),
         cmocka_unit_test_setup_teardown(a_flood_is_cut_into_frames_that_fit, open_harness, close_harness),
         cmocka_unit_test_setup_teardown(a_malformed_record_is_counted_and_adds_nothing, open_harness, close_harness),
         cmocka_unit_test_setup_teardown(a_refused_frame_is_counted_in_the_next, open_harness, close_harness),

@@ -95,6 +95,36 @@ static void change_files(void)
     SAY(mapping, NULL);
 }
 
+static void serve_briefly(void)
+{
+    struct process_record fork = {
+        AT(RECORD_PROCESS, OP_FORK, 11001), {901, 2, 42, KIND_PROCESS}, shell, {33, 33, 34, 34, 1000, 3}, 40, 42, "sh"};
+    for (int forks = 0; forks < 2; forks++) {
+        struct buffer text = {};
+        fork.header.time += forks * MILLISECOND;
+        fork.process.number += forks;
+        fork.ns_pid = fork.process.generation += forks;
+        fork.cwd = add_path(&text, "/srv");
+        fork.cgroup = add_path(&text, "/docker/0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef");
+        SAY(fork, &text);
+    }
+    struct object_key client = {4097, 78, 0, KIND_SOCKET};
+    struct tuple tuple = {IPV4(0x0a000002), IPV4(0xc0000208), 80, 40001, IPPROTO_TCP};
+    struct inet_socket_record socket = {AT(RECORD_INET_SOCKET, OP_ACCEPT, 11003), client, tuple, 5};
+    SAY(socket, NULL);
+    struct flow_record flows[] = {
+        {AT(RECORD_FLOW, OP_ACCEPT, 11004), client, fork.process, 12004 * MILLISECOND, 1},
+        {AT(RECORD_FLOW, OP_RECEIVE, 11006), client, fork.process, 12005 * MILLISECOND, 1, UINT32_MAX},
+        {AT(RECORD_FLOW, OP_SEND, 11007), fork.process, client, 12007 * MILLISECOND, 1, 9},
+    };
+    flows[1].header.thread++;
+    for (size_t i = 0; i < LENGTH(flows); i++) {
+        flows[i].header.flags = FLAG_STREAM | FLAG_SERVED;
+        SAY(flows[i], NULL);
+    }
+    flows_release(&harness.translator->flows, harness.stream, UINT64_MAX);
+}
+
 int main(int argc, char *argv[])
 {
     corpus = argc > 1 ? argv[1] : NULL;
@@ -112,6 +142,8 @@ int main(int argc, char *argv[])
     stream_lose(harness.stream, LOSS_RING_FULL, 5, 11 * SECOND, 12 * SECOND);
     harness.stream->utc_offset = -250;
     stream_cut(harness.stream, 12 * SECOND, false);
+    serve_briefly();
+    stream_cut(harness.stream, 13 * SECOND, false);
     stream_cut(harness.stream, 17 * SECOND, true);
 
     fwrite(harness.frames.data, harness.frames.size, 1, stdout);
