@@ -1,5 +1,7 @@
 """Which detections form one incident, how incidents rank, and what becomes of them over time."""
 
+import gc
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -53,6 +55,19 @@ def deliver(store, m):
         loader.add(m.batches.pop(0))
         loader.flush()
     return load_incidents(store)
+
+
+def test_a_worker_keeps_nothing_of_a_transaction_that_it_has_examined(store):
+    m, detector = Machine(), LiveDetector(store)
+    intrusion(m)
+    m.cut()
+    loader = Loader(store, LIVE, detector)
+    for batch in m.batches:
+        loader.add(batch)
+    loader.flush()
+    gc.collect()
+    assert not [it for it in gc.get_objects() if isinstance(it, Reader) and it.store is store]
+    assert load_incidents(store)
 
 
 def outline(found):

@@ -10,6 +10,7 @@ import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache, lru_cache, reduce
+from weakref import WeakKeyDictionary
 
 import re2
 
@@ -24,7 +25,6 @@ _Trigger = tuple[Field, Callable[[Value], int]]
 """A field, and the clauses that each of its values calls for. A set of clauses is an integer with a bit for each."""
 
 _SET_MEMORY = 64 * 2**20
-_REMEMBERED_PROCESSES = 4_096
 
 
 class _Expressions:
@@ -92,7 +92,7 @@ class Matcher:
         self._by_target: defaultdict[str, list[_Trigger]] = defaultdict(list)
         for (op, field), pairs in by_target.items():
             self._by_target[op].append(self._trigger(field, pairs))
-        self._for_process = lru_cache(maxsize=_REMEMBERED_PROCESSES)(self._clauses_for_process)
+        self._of_process: WeakKeyDictionary[Process, int] = WeakKeyDictionary()  # one holds all that was read with it
 
     @property
     def events(self) -> frozenset[str]:
@@ -124,10 +124,12 @@ class Matcher:
     def escalates(self, rule: Rule, event: Event) -> bool:
         return rule.escalation is not None and self._escalations[rule.summary.name](event)
 
-    def _clauses_for_process(self, process: Process) -> int:
-        start, called_for = Event(process), self._any_process
-        for field, clauses in self._by_process:
-            called_for |= clauses(field(start))
+    def _for_process(self, process: Process) -> int:
+        if (called_for := self._of_process.get(process)) is None:
+            start, called_for = Event(process), self._any_process
+            for field, clauses in self._by_process:
+                called_for |= clauses(field(start))
+            self._of_process[process] = called_for
         return called_for
 
     def _trigger(self, field: str, pairs: list[tuple[str, int]]) -> _Trigger:
