@@ -26,7 +26,10 @@ class Pruner(Protocol):
     """What retention needs of a store. Each generator yields how many it removed, after each transaction."""
 
     def histogram(self) -> dict[int, int]:
-        """Counts the removable edges that ended in each `BUCKET`, by the bucket's number."""
+        """Counts the removable edges that ended in each `BUCKET`, by the bucket's number.
+
+        A packed connection counts as one.
+        """
 
     def note(self, gaps: list[Gap], horizon: int) -> None:
         """Replaces the live gaps before the horizon with these, and removes the live records before it."""

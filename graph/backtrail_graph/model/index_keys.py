@@ -3,6 +3,7 @@
 A store indexes a 64-bit digest of each, since a path or a command line can be longer than an index entry may be.
 """
 
+from collections.abc import Callable
 from enum import StrEnum
 from functools import lru_cache
 from hashlib import blake2b
@@ -42,10 +43,19 @@ class Key(StrEnum):
 
 
 _PROCESS_KEYS = (Key.EXE, Key.COMMAND, Key.PID, Key.PARENT, Key.SESSION, Key.CONTAINER)
-_SOCKET_KEYS = (Key.IP, Key.PEER, Key.DNS, Key.COMMUNITY, Key.NAT_COMMUNITY, Key.OPENED)
-_NOT_A_PROCESS, _NOT_A_SOCKET = (0,) * len(_PROCESS_KEYS), (0,) * len(_SOCKET_KEYS)
 
-NODE_KEYS = (Key.SHA256, *_PROCESS_KEYS, *_SOCKET_KEYS)
+SOCKET_VALUES: dict[Key, Callable[[Node], str | None]] = {
+    Key.IP: lambda socket: socket.facts.remote_ip,
+    Key.PEER: lambda socket: socket.facts.remote_ip and endpoint(socket.facts.remote_ip, socket.facts.remote_port),
+    Key.DNS: lambda socket: _peer_name_of(socket.facts),
+    Key.COMMUNITY: lambda socket: flow.community_id() if (flow := own_tuple(socket.facts)) else None,
+    Key.NAT_COMMUNITY: lambda socket: flow.community_id() if (flow := nat_tuple(socket.facts)) else None,
+    Key.OPENED: lambda socket: opened(socket.facts, socket.first_seen),
+}
+
+_NOT_A_PROCESS, _NOT_A_SOCKET = (0,) * len(_PROCESS_KEYS), (0,) * len(SOCKET_VALUES)
+
+NODE_KEYS = (Key.SHA256, *_PROCESS_KEYS, *SOCKET_VALUES)
 
 
 @lru_cache(maxsize=4096)  # programs, parents and sessions repeat
@@ -81,9 +91,7 @@ def keys_of(node: Node) -> list[int]:
         values = facts.exe, command_of(facts), facts.pid, facts.parent, session_of(node), _container_of(facts)
         return [content, *[0 if value is None else digest(value) for value in values], *_NOT_A_SOCKET]
     if node.kind == "socket":
-        peer = facts.remote_ip and endpoint(facts.remote_ip, facts.remote_port)
-        communities = (flow and flow.community_id() for flow in (own_tuple(facts), nat_tuple(facts)))
-        values = facts.remote_ip, peer, _peer_name_of(facts), *communities, opened(facts, node.first_seen)
+        values = tuple([value_of(node) for value_of in SOCKET_VALUES.values()])
         return [content, *_NOT_A_PROCESS, *[0 if value is None else digest(value) for value in values]]
     return [content, *_NOT_A_PROCESS, *_NOT_A_SOCKET]
 

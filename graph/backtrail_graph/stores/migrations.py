@@ -147,6 +147,31 @@ MIGRATIONS = [
             "CREATE INDEX relays_by_time IF NOT EXISTS FOR (n:Relays) ON (n.process, n.first)",
         ),
     ),
+    # Short connections are kept in packs.
+    Migration(
+        10,
+        sqlite=(
+            """CREATE TABLE packs (
+                n INTEGER PRIMARY KEY, dataset TEXT, host TEXT, boot TEXT, process TEXT, first INTEGER, last INTEGER,
+                size INTEGER, ops TEXT, moved TEXT, text TEXT, packed BLOB)""",
+            "CREATE INDEX packs_by_start ON packs (process, first)",
+            "CREATE INDEX packs_by_end ON packs (process, last)",
+            "CREATE INDEX packs_by_time ON packs (last)",
+            "CREATE INDEX packs_by_dataset ON packs (dataset, last)",
+            """CREATE TABLE pack_keys (
+                digest INTEGER, last INTEGER, pack INTEGER, PRIMARY KEY (digest, last, pack)) WITHOUT ROWID""",
+            """CREATE VIRTUAL TABLE pack_texts USING fts5(
+                text, content = '', tokenize = 'trigram case_sensitive 1', detail = none, columnsize = 0)""",
+        ),
+        neo4j=(
+            "CREATE INDEX packs_by_start IF NOT EXISTS FOR (p:Pack) ON (p.process, p.first)",
+            "CREATE INDEX packs_by_end IF NOT EXISTS FOR (p:Pack) ON (p.process, p.last)",
+            "CREATE INDEX packs_by_time IF NOT EXISTS FOR (p:Pack) ON (p.last)",
+            "CREATE INDEX packs_by_dataset IF NOT EXISTS FOR (p:Pack) ON (p.dataset, p.last)",
+            "CREATE TEXT INDEX packs_by_text IF NOT EXISTS FOR (p:Pack) ON (p.text)",
+            "CREATE INDEX pack_keys IF NOT EXISTS FOR ()-[k:HOLDS]-() ON (k.digest, k.last)",
+        ),
+    ),
 ]
 
 

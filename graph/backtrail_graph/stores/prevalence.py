@@ -56,6 +56,15 @@ def counter_changes(nodes: Iterable[Node], stored: Mapping[str, Sequence[int]]) 
     return sorted(CounterChange(key.value, digest, host, *total) for (key, digest, host), total in totals.items())
 
 
+def by_host(rows: Iterable[Prevalence]) -> list[Prevalence]:
+    """Adds up the rows of each host."""
+    totals: dict[str, Prevalence] = {}
+    for row in rows:
+        host, nodes, first, last = totals.get(row.host, row._replace(nodes=0))
+        totals[host] = Prevalence(host, nodes + row.nodes, min(first, row.first), max(last, row.last))
+    return list(totals.values())
+
+
 def prevalence_of(
     key: Key, most: int, from_nodes: Callable[[int], list[Prevalence]], from_counters: Callable[[], list[Prevalence]]
 ) -> list[Prevalence]:

@@ -15,6 +15,7 @@ from backtrail_graph.model.index_keys import Key, Value
 from backtrail_graph.model.text import byte_spellings, refang, unquote
 from backtrail_graph.model.types import TIME_MAX, Kind, Name, Node
 from backtrail_graph.store import Match, Prevalence, Scan, SearchTimeoutError
+from backtrail_graph.stores.prevalence import by_host
 from backtrail_graph.tracking.reader import Reader
 from backtrail_graph.tracking.selectors import Pattern, Selector, containing, parse_selector
 
@@ -105,12 +106,9 @@ def prevalence(reader: Reader, selector: Selector, most: int = TIME_MAX) -> list
         raise BadInputError("an id names one node; ask about its path, program, hash or peer")
     values = _stored_values(reader, selector)
     rows = [row for key in selector.keys for row in reader.store.prevalence(key, values, reader.deadline, most)]
-    by_host: dict[str, Prevalence] = {}
     singly = () if rows else islice(matches(reader, selector), most)
-    for row in rows or (Prevalence(it.host, 1, it.first_seen, it.last_seen) for it in singly):
-        host, nodes, first, last = by_host.get(row.host, row._replace(nodes=0))
-        by_host[host] = Prevalence(host, nodes + row.nodes, min(first, row.first), max(last, row.last))
-    return sorted(by_host.values(), key=lambda row: (-row.nodes, row.host))
+    totals = by_host(rows or (Prevalence(it.host, 1, it.first_seen, it.last_seen) for it in singly))
+    return sorted(totals, key=lambda row: (-row.nodes, row.host))
 
 
 def images_of(reader: Reader, image: Node) -> list[Node]:
@@ -159,7 +157,9 @@ def _processes_of(reader: Reader, user: str) -> Pattern:
         uids = [0 if user == "root" else int(user)]
         return Pattern(Scan(Kind.PROCESS, facts={"uid": uids, "login_uid": uids}), bool)
     names = byte_spellings(user)
-    named = reader.load(match.id for match in reader.store.scan(Scan(facts={"user": names}), _USER_SAMPLE))
+    named = reader.load(
+        match.id for match in reader.store.scan(Scan(Kind.PROCESS, facts={"user": names}), _USER_SAMPLE)
+    )
     accounts = {(process.host, process.facts.uid) for process in named if process.facts.uid is not None}
     uids = sorted({uid for _, uid in accounts})
 

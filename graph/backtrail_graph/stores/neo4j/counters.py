@@ -1,15 +1,21 @@
 """The statements that keep the counters of `stores/prevalence.py` in Neo4j. A counter's key is KEY/DIGEST/HOST."""
 
-from backtrail_graph.stores.prevalence import COUNTED
+from collections.abc import Collection
+
+from neo4j import ManagedTransaction
+
+from backtrail_graph.model.index_keys import Value, digest
+from backtrail_graph.stores.prevalence import COUNTED, CounterChange
 
 DIGESTS = ", ".join(f"n.by_{key}" for key in COUNTED)
 
-ADD = """
+_ADD = """
 UNWIND $rows AS row MERGE (c:Counter {key: row[0] + '/' + row[1] + '/' + row[2]})
 ON CREATE SET c.host = row[2], c.nodes = row[3], c.first = row[4], c.last = row[5]
 ON MATCH SET c.nodes = c.nodes + row[3],
     c.first = CASE WHEN row[4] < c.first THEN row[4] ELSE c.first END,
     c.last = CASE WHEN row[5] > c.last THEN row[5] ELSE c.last END
+WITH c WHERE c.nodes <= 0 DELETE c
 """
 
 READ = """
@@ -29,6 +35,16 @@ RETIME = tuple(
     for key in COUNTED
 )
 """Sets the times of the stale counters to those of the nodes that remain."""
+
+
+def add(tx: ManagedTransaction, changes: list[CounterChange]) -> None:
+    if changes:
+        tx.run(_ADD, rows=list(map(list, changes)))
+
+
+def prefixes_of(key: str, values: Collection[Value]) -> dict[str, list[str]]:
+    """Returns the parameters of `READ`."""
+    return {"prefixes": list({f"{key}/{digest(value)}/" for value in values})}
 
 
 def subtract(*, stale: bool = False) -> str:

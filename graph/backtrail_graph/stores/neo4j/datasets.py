@@ -2,8 +2,9 @@
 
 from neo4j import Session
 
+from backtrail_graph.model.types import TIME_MAX
 from backtrail_graph.stores.changes import owner_mark
-from backtrail_graph.stores.neo4j import counters
+from backtrail_graph.stores.neo4j import counters, packs
 from backtrail_graph.stores.neo4j.write import RECORD_LABELS
 
 _ROWS = 10_000
@@ -29,5 +30,7 @@ _RECORDS = [
 
 
 def delete_dataset(session: Session, dataset: str, until: int) -> None:
+    while session.execute_write(packs.remove, dataset, TIME_MAX):
+        pass
     for query in (_FLOWS, _NODES, *counters.RETIME, *_RECORDS):
         session.run(query, mark=owner_mark(dataset), dataset=dataset, until=until).consume()

@@ -12,7 +12,7 @@ from backtrail_graph.model.runs import LIVE
 from backtrail_graph.model.types import TIME_MAX, Gap
 from backtrail_graph.retention import BUCKET, ORIGINS, ROWS_PER_TRANSACTION
 from backtrail_graph.stores.changes import owner_mark, record_key
-from backtrail_graph.stores.neo4j import counters
+from backtrail_graph.stores.neo4j import counters, packs
 from backtrail_graph.stores.neo4j.write import prefix
 
 _CONSTANTS = {"live": LIVE, "mark": owner_mark(LIVE), "origins": ORIGINS, "lineage": sorted(LINEAGE)}
@@ -60,8 +60,11 @@ class Neo4jPruner:
         self._session = session
 
     def histogram(self) -> dict[int, int]:
-        query = f"""MATCH ()-[e:FLOW]->() WHERE e.last < {TIME_MAX} AND e.owners = $mark AND NOT e.op IN $origins
-            WITH e.last / {BUCKET} AS bucket, count(*) AS edges RETURN collect([bucket, edges])"""
+        query = f"""CALL () {{
+                MATCH ()-[e:FLOW]->() WHERE e.last < {TIME_MAX} AND e.owners = $mark AND NOT e.op IN $origins
+                RETURN e.last AS last, 1 AS size
+                UNION ALL MATCH (p:Pack {{dataset: $live}}) RETURN p.last AS last, p.size AS size
+            }} WITH last / {BUCKET} AS bucket, sum(size) AS edges RETURN collect([bucket, edges])"""
         return dict(self._run(query))
 
     def note(self, gaps: list[Gap], horizon: int) -> None:
@@ -73,6 +76,9 @@ class Neo4jPruner:
         self._run(_NOTE, rows=rows, horizon=horizon)
 
     def flows(self, horizon: int) -> Iterator[int]:
+        with self._session() as session:
+            while removed := session.execute_write(packs.remove, LIVE, horizon):
+                yield removed
         for ids in self._pages("n.owners CONTAINS $mark", horizon):
             removed = ROWS_PER_TRANSACTION
             while removed == ROWS_PER_TRANSACTION:

@@ -21,12 +21,14 @@ from backtrail_graph.model.relays import RelayPack
 from backtrail_graph.model.runs import LIVE, Run
 from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Facts, Finding, Gap, Kind, Move, Name, Node, Update
 from backtrail_graph.store import Match, Occurrences, Prevalence, Scan, Store, TimeLimit, Window
+from backtrail_graph.stores.connections.reading import WithPackedConnections
 from backtrail_graph.stores.edge_rows import DEFAULTS, PROPERTIES, edge_of
 from backtrail_graph.stores.finding import latest_matches
 from backtrail_graph.stores.migrations import pending
 from backtrail_graph.stores.neo4j import counters, datasets, write
 from backtrail_graph.stores.neo4j.conditions import Wanted, having, passing
 from backtrail_graph.stores.neo4j.metadata import Neo4jMetadata
+from backtrail_graph.stores.neo4j.packs import Neo4jPackReader
 from backtrail_graph.stores.neo4j.retention import Neo4jPruner
 from backtrail_graph.stores.neo4j.search import Neo4jSearch
 from backtrail_graph.stores.neo4j.summary import Neo4jSummary
@@ -87,9 +89,7 @@ def _run_migration_step(session: Session, statement: str) -> None:
         return
 
 
-class Neo4jStore(Store):
-    """A graph in Neo4j. Credentials come from the URL, or from BACKTRAIL_NEO4J_USER and BACKTRAIL_NEO4J_PASSWORD."""
-
+class _Graph(Store):
     def __init__(self, url: str) -> None:
         self.metadata = Neo4jMetadata(self._list, self._session)
         self.summary = Neo4jSummary(self._list, self._session)
@@ -320,8 +320,7 @@ class Neo4jStore(Store):
             return [Prevalence(*row) for row in self._list_by(deadline, query, wanted.parameters | {"most": limit})]
 
         def from_counters() -> list[Prevalence]:
-            prefixes = list({f"{key}/{digest(value)}/" for value in values})
-            return [Prevalence(*row) for row in self._list(counters.READ, prefixes=prefixes)]
+            return [Prevalence(*row) for row in self._list(counters.READ, **counters.prefixes_of(key, values))]
 
         return prevalence_of(key, most, from_nodes, from_counters)
 
@@ -350,3 +349,11 @@ class Neo4jStore(Store):
 
     def close(self) -> None:
         self._driver.close()
+
+
+class Neo4jStore(WithPackedConnections, _Graph):
+    """A graph in Neo4j. Credentials come from the URL, or from BACKTRAIL_NEO4J_USER and BACKTRAIL_NEO4J_PASSWORD."""
+
+    def __init__(self, url: str) -> None:
+        super().__init__(url)
+        self.packs = Neo4jPackReader(self._list_by)

@@ -1,6 +1,7 @@
 """Writes to the Neo4j store. Each function runs inside its caller's transaction."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
 from hashlib import blake2b
 from typing import Any
 
@@ -13,8 +14,10 @@ from backtrail_graph.model.text import decode_escaped
 from backtrail_graph.model.types import TIME_MAX, Edge, Node, Update
 from backtrail_graph.store import Store
 from backtrail_graph.stores.changes import Changes, owner_mark, record_key
+from backtrail_graph.stores.connections.packing import pack_connections
 from backtrail_graph.stores.edge_rows import DEFAULTS, PROPERTIES, properties_of
 from backtrail_graph.stores.neo4j import counters
+from backtrail_graph.stores.neo4j.packs import Neo4jPackWriter
 from backtrail_graph.stores.prevalence import counter_changes
 from backtrail_graph.summary.counting import count
 from backtrail_graph.summary.tallies import IDENTITY, Tally
@@ -124,14 +127,9 @@ def apply(tx: ManagedTransaction, store: Store, updates: Sequence[Update], datas
     changes = Changes.of(updates, dataset, {key: msgspec.json.decode(body, type=Run) for key, body in rows if body})
     if tallies := count(store, changes, dataset):
         tx.run(_ADD_TALLIES, rows=tally_rows(tallies))
-    mark = owner_mark(dataset)
+    pack_connections(Neo4jPackWriter(tx, partial(_write_graph, tx)), changes, dataset)
     if changes.nodes:
-        stored = _collected(tx, _FIND_NODES, ids=list(changes.nodes))
-        if counted := counter_changes(changes.nodes.values(), {row[0]: row[2:] for row in stored}):
-            tx.run(counters.ADD, rows=list(map(list, counted)))
-        known = {row[0]: row[1] for row in stored}
-        elements = _write_nodes(tx, list(changes.nodes.values()), known, mark)
-        _write_edges(tx, list(changes.edges.values()), known, elements, mark)
+        _write_graph(tx, changes.nodes, changes.edges.values(), dataset)
     _write_records(tx, changes, dataset)
     return changes.applied
 
@@ -142,7 +140,7 @@ def restore(tx: ManagedTransaction, nodes: Sequence[Node], edges: Sequence[Edge]
     stored = [node for node in nodes if node.id in known]
     tx.run(_RESTORE_TIMES, rows=[[node.id, node.first_seen, node.last_seen] for node in stored])
     _write_nodes(tx, stored, known, "")
-    tx.run(counters.ADD, rows=list(map(list, counter_changes(stored, {}))))
+    counters.add(tx, counter_changes(stored, {}))
     rows = [[0, "", "", prefix(edge.source), prefix(edge.target), *properties_of(edge)] for edge in edges]
     tx.run(_RESTORE_EDGES, rows=rows, defaults=DEFAULTS)
 
@@ -165,6 +163,13 @@ def _description(node: Node) -> dict[str, Any]:
         if text := searchable(node.facts):
             properties["text"] = text
     return properties
+
+
+def _write_graph(tx: ManagedTransaction, nodes: dict[str, Node], edges: Iterable[Edge], dataset: str) -> None:
+    stored, mark = _collected(tx, _FIND_NODES, ids=list(nodes)), owner_mark(dataset)
+    counters.add(tx, counter_changes(nodes.values(), {row[0]: row[2:] for row in stored}))
+    known = {row[0]: row[1] for row in stored}
+    _write_edges(tx, list(edges), known, _write_nodes(tx, list(nodes.values()), known, mark), mark)
 
 
 def _write_nodes(tx: ManagedTransaction, nodes: list[Node], known: dict[str, str], mark: str) -> dict[str, str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from backtrail_graph.model.index_keys import CUT_MARK, Key, Value, digest
 from backtrail_graph.store import Scan
 from backtrail_graph.stores.sqlite import text_index
-from backtrail_graph.stores.sqlite.write import ANY_OF, as_json
+from backtrail_graph.stores.sqlite.parameters import ANY_OF, as_json
 
 Conditions = dict[str, list[object]]
 

@@ -11,7 +11,7 @@ from backtrail_graph.model.index_keys import digest
 from backtrail_graph.model.runs import LIVE
 from backtrail_graph.model.types import Finding, Measurement
 from backtrail_graph.stores.changes import record_key
-from backtrail_graph.stores.sqlite.write import ANY_OF, as_json
+from backtrail_graph.stores.sqlite.parameters import ANY_OF, as_json
 
 
 class SqliteMetadata(MetadataStore):

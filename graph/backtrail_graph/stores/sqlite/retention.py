@@ -10,8 +10,8 @@ from backtrail_graph.model.runs import LIVE
 from backtrail_graph.model.types import TIME_MAX, Gap
 from backtrail_graph.retention import BUCKET, ORIGINS, ROWS_PER_TRANSACTION
 from backtrail_graph.stores.changes import owner_mark, record_key
-from backtrail_graph.stores.sqlite import counters, text_index
-from backtrail_graph.stores.sqlite.write import ANY_OF, as_json
+from backtrail_graph.stores.sqlite import counters, packs, text_index
+from backtrail_graph.stores.sqlite.parameters import ANY_OF, as_json
 
 Opener = Callable[[], AbstractContextManager[Connection]]
 
@@ -47,7 +47,9 @@ class SqlitePruner:
         self._busy = 0.0
 
     def histogram(self) -> dict[int, int]:
-        query = f"SELECT last / {BUCKET}, count(*) FROM edges WHERE last < {TIME_MAX} AND {_REMOVABLE} GROUP BY 1"
+        query = f"""SELECT last / {BUCKET}, sum(size) FROM (
+            SELECT last, 1 AS size FROM edges WHERE last < {TIME_MAX} AND {_REMOVABLE}
+            UNION ALL SELECT last, size FROM packs WHERE dataset = '{LIVE}') GROUP BY 1"""
         with self._connection() as db:
             return dict(db.execute(query))
 
@@ -63,7 +65,12 @@ class SqlitePruner:
             )
 
     def flows(self, horizon: int) -> Iterator[int]:
-        return self._sweep(lambda db, rows: db.execute(_OLD_FLOWS, rows).rowcount, horizon)
+        removed = 1
+        while removed:
+            with self._transaction() as db:
+                removed = packs.remove(db, LIVE, horizon)
+            yield removed
+        yield from self._sweep(lambda db, rows: db.execute(_OLD_FLOWS, rows).rowcount, horizon)
 
     def processes(self, horizon: int) -> Iterator[int]:
         # Parents are mostly older than their children, so few sweeps are needed.

@@ -5,7 +5,7 @@ from typing import Any
 
 from backtrail_graph.store import Match
 from backtrail_graph.stores.sqlite.conditions import Conditions, Wanted, as_sql
-from backtrail_graph.stores.sqlite.write import ANY_OF, as_json
+from backtrail_graph.stores.sqlite.parameters import ANY_OF, as_json
 
 _ORDER = "ORDER BY last_seen DESC, id DESC"
 

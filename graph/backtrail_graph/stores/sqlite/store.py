@@ -17,17 +17,19 @@ from backtrail_graph.model.runs import LIVE, Run
 from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Facts, Finding, Gap, Kind, Move, Name, Node, Update
 from backtrail_graph.store import Match, Occurrences, Prevalence, Scan, Store, TimeLimit, Window
 from backtrail_graph.stores import create_private
+from backtrail_graph.stores.connections.reading import WithPackedConnections
 from backtrail_graph.stores.edge_rows import PROPERTIES, edge_of
 from backtrail_graph.stores.finding import latest_matches
 from backtrail_graph.stores.migrations import pending
 from backtrail_graph.stores.prevalence import prevalence_of
-from backtrail_graph.stores.sqlite import write
+from backtrail_graph.stores.sqlite import counters, write
 from backtrail_graph.stores.sqlite.conditions import Wanted, having, passing
 from backtrail_graph.stores.sqlite.metadata import SqliteMetadata
+from backtrail_graph.stores.sqlite.packs import SqlitePackReader
+from backtrail_graph.stores.sqlite.parameters import ANY_OF, as_json
 from backtrail_graph.stores.sqlite.retention import SqlitePruner
 from backtrail_graph.stores.sqlite.search import SqliteSearch
 from backtrail_graph.stores.sqlite.summary import SqliteSummary
-from backtrail_graph.stores.sqlite.write import ANY_OF, as_json
 
 Record = TypeVar("Record")
 
@@ -45,7 +47,7 @@ def _in_window(direction: Direction) -> str:
     return f"{near} = (SELECT n FROM nodes WHERE id = ?1) AND {time} BETWEEN ?2 AND ?3"
 
 
-class SqliteStore(Store):
+class _Graph(Store):
     def __init__(self, path: Path) -> None:
         self._path = path
         self.metadata = SqliteMetadata(self._rows, self._transaction)
@@ -99,13 +101,13 @@ class SqliteStore(Store):
         with self._connection() as db:
             return db.execute(query, parameters).fetchall()
 
-    def _rows_by(self, deadline: TimeLimit | None, query: str, *parameters: object) -> list[Any]:
-        if deadline is None:
-            return self._rows(query, *parameters)
+    def _rows_by(self, deadline: TimeLimit | None, query: str, *parameters: object, **named: object) -> list[Any]:
         with self._connection() as db:
+            if deadline is None:
+                return db.execute(query, named or parameters).fetchall()
             db.set_progress_handler(lambda: deadline.passed, _STEPS_PER_CHECK)
             try:
-                return db.execute(query, parameters).fetchall()
+                return db.execute(query, named or parameters).fetchall()
             finally:
                 db.set_progress_handler(None, 0)
 
@@ -231,9 +233,8 @@ class SqliteStore(Store):
             return [Prevalence(*row) for row in self._rows_by(deadline, query, *wanted.source_parameters, limit)]
 
         def from_counters() -> list[Prevalence]:
-            query = f"""SELECT host, sum(nodes), min(first), max(last) FROM counters
-                WHERE key = ? AND digest {ANY_OF} AND nodes > 0 GROUP BY host"""
-            return [Prevalence(*row) for row in self._rows(query, key.value, as_json(list(map(digest, values))))]
+            with self._connection() as db:
+                return counters.read(db, key.value, values)
 
         return prevalence_of(key, most, from_nodes, from_counters)
 
@@ -261,3 +262,9 @@ class SqliteStore(Store):
     def close(self) -> None:
         while not self._idle.empty():
             self._idle.get().close()
+
+
+class SqliteStore(WithPackedConnections, _Graph):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.packs = SqlitePackReader(self._connection, self._rows_by)

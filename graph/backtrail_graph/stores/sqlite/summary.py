@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from sqlite3 import Connection
 from typing import Any
 
-from backtrail_graph.stores.sqlite.write import as_json
+from backtrail_graph.stores.sqlite.parameters import as_json
 from backtrail_graph.summary.tallies import HOUR, IDENTITY, Order, Scope, Summary, Tally, Topic, Total
 
 _IN_SCOPE = f"""

@@ -1,6 +1,7 @@
 """Writes to the SQLite store. Each function runs inside its caller's transaction."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from sqlite3 import Connection
 from typing import Any
 
@@ -13,14 +14,13 @@ from backtrail_graph.model.text import decode_escaped
 from backtrail_graph.model.types import TIME_MAX, Edge, Facts, Node, Update
 from backtrail_graph.store import Store
 from backtrail_graph.stores.changes import Changes, owner_mark, record_key
+from backtrail_graph.stores.connections.packing import pack_connections
 from backtrail_graph.stores.edge_rows import FLAGS, PROPERTIES
 from backtrail_graph.stores.prevalence import COUNTED, counter_changes
-from backtrail_graph.stores.sqlite import counters, text_index
+from backtrail_graph.stores.sqlite import counters, packs, text_index
+from backtrail_graph.stores.sqlite.parameters import ANY_OF, as_json
 from backtrail_graph.summary.counting import count
 from backtrail_graph.summary.tallies import Tally
-
-ANY_OF = "IN (SELECT value FROM json_each(?))"
-"""Compares with a list of any length, passed as one parameter by `as_json`."""
 
 _NO_FACTS = Facts()
 
@@ -80,21 +80,13 @@ INSERT INTO tallies VALUES ({", ".join("?" * len(Tally._fields))}) ON CONFLICT D
 """
 
 
-def as_json(value: object) -> str:
-    return msgspec.json.encode(value).decode()
-
-
 def apply(db: Connection, store: Store, updates: Sequence[Update], dataset: str) -> int:
     keys = {run_key(update.writer, dataset) for update in updates}
     rows = db.execute(f"SELECT key, body FROM runs WHERE key {ANY_OF}", (as_json(keys),))
     changes = Changes.of(updates, dataset, {key: msgspec.json.decode(body, type=Run) for key, body in rows})
     db.executemany(_ADD_TALLY, count(store, changes, dataset))
-    mark = owner_mark(dataset)
-    row_of = _write_nodes(db, changes.nodes, mark)
-    db.executemany(
-        _UPSERT_EDGE,
-        _edge_rows(changes.edges.values(), row_of, mark),
-    )
+    pack_connections(packs.SqlitePackWriter(db, partial(_write_graph, db)), changes, dataset)
+    _write_graph(db, changes.nodes, changes.edges.values(), dataset)
     db.executemany(
         "INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?)",
         ((key, dataset, run.writer.host, as_json(run)) for key, run in changes.runs.items()),
@@ -124,6 +116,8 @@ def apply(db: Connection, store: Store, updates: Sequence[Update], dataset: str)
 
 
 def delete_dataset(db: Connection, dataset: str) -> None:
+    while packs.remove(db, dataset, TIME_MAX):
+        pass
     mark = (owner_mark(dataset),)
     text_index.forget(db, "SELECT n FROM nodes WHERE owners = ?", *mark)
     db.execute("DELETE FROM names WHERE node IN (SELECT n FROM nodes WHERE owners = ?)", mark)
@@ -144,6 +138,11 @@ def restore(db: Connection, nodes: Sequence[Node], edges: Sequence[Edge]) -> Non
         db.executemany(_UPSERT_NAME, _name_rows(stored))
         counters.add(db, counter_changes((node for _, node in stored), {}))
     db.executemany(_RESTORE_EDGE, map(astuple, edges))
+
+
+def _write_graph(db: Connection, nodes: dict[str, Node], edges: Iterable[Edge], dataset: str) -> None:
+    mark = owner_mark(dataset)
+    db.executemany(_UPSERT_EDGE, _edge_rows(edges, _write_nodes(db, nodes, mark), mark))
 
 
 def _write_nodes(db: Connection, nodes: dict[str, Node], mark: str) -> dict[str, int]:
