@@ -18,8 +18,6 @@ from backtrail_graph.store import Window
 from backtrail_graph.tracking.lineage import NO_LOGIN
 
 _MOST_ENTRIES = 20
-_DOUBTS = " (the likeliest of its connections)", " (the likeliest of several ways in)"
-_GOES_ON = "; the trace goes on beyond it"
 _MOST_PER_PEER = 3
 _MOST_HOPS_COMPARED = 200
 _FIRST_PERSON = 1000  # lower user ids are those of services
@@ -30,7 +28,13 @@ _BELIEVABLE_BEYOND = 0.35  # of a hop's own score
 class EntryPoint(NamedTuple):
     visit: Visit
     score: float
-    reason: str
+    account: str  # of what happened
+    doubt: str = ""
+    is_hop: bool = False
+
+    @property
+    def reason(self) -> str:
+        return self.account + f" ({self.doubt})" * bool(self.doubt) + "; the trace goes on beyond it" * self.is_hop
 
 
 def entry_points(found: SearchResult) -> list[EntryPoint]:
@@ -60,7 +64,9 @@ def _rank(entry: EntryPoint) -> tuple[float, int, str]:
 
 
 def _scored(it: Candidate) -> EntryPoint:
-    return EntryPoint(it.visit, it.visit.weight * factors.weigh(factors.ENTRY, it).weight, _REASONS[it.way](it))
+    score = it.visit.weight * factors.weigh(factors.ENTRY, it).weight
+    came_in = it.way in (Way.INBOUND, Way.REMOTE_LOGIN) and it.visit.parent
+    return EntryPoint(it.visit, score, _REASONS[it.way](it), _doubt(it.visit) if came_in else "")
 
 
 def _connections(found: SearchResult) -> Iterator[Candidate]:
@@ -152,7 +158,7 @@ def _outermost_first(found: SearchResult, inbound: list[EntryPoint]) -> list[Ent
             and other.score >= _BELIEVABLE_BEYOND * entry.score
             and any(step.op == "transfer" for step in other.visit.path())
         ]
-        hop = entry._replace(score=_RIVAL * min(outer, default=0), reason=entry.reason + _GOES_ON)
+        hop = entry._replace(score=_RIVAL * min(outer, default=0), is_hop=True)
         result.append(hop if outer else entry)
     return result
 
@@ -170,10 +176,7 @@ def _behind_a_likelier(found: SearchResult, entries: list[EntryPoint], clients: 
 
     def marked(entry: EntryPoint) -> EntryPoint:
         lost = entry.visit in clients and found.node(entry.visit.node).facts.remote_ip != address
-        if not (address and lost) or entry.reason.endswith(_GOES_ON):
-            return entry
-        reason = entry.reason.removesuffix(_DOUBTS[0]).removesuffix(_DOUBTS[1])
-        return entry._replace(reason=f"{reason} (a less likely way in)")
+        return entry._replace(doubt="a less likely way in") if address and lost and not entry.is_hop else entry
 
     return list(map(marked, entries))
 
@@ -257,14 +260,14 @@ def _inbound_reason(it: Candidate) -> str:
         verb = "passed it on to" if action.op == "send" and action.cause else "acted on"
         deed = "started a process" if action.op in LINEAGE else f"{verb} {target}"
         reason += f", which {deed} {format_duration(action.first - visit.bound.time)} later"
-    return reason + _doubt(visit)
+    return reason
 
 
 def _doubt(visit: Visit) -> str:
     """Returns a word of doubt if, at any server on the way, another connection could be the one."""
     if visit.likely:
-        return _DOUBTS[0]
-    return _DOUBTS[1] * any(step.likely for step in visit.path() if step.location.on_wire)
+        return "the likeliest of its connections"
+    return "the likeliest of several ways in" * any(step.likely for step in visit.path() if step.location.on_wire)
 
 
 def _download_reason(it: Candidate) -> str:
