@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from backtrail_graph.errors import NoMatchError
+from backtrail_graph.model.origins import run_of, short_run
 from backtrail_graph.model.runs import LIVE, Run, undivided
 from backtrail_graph.model.text import decode_escaped
-from backtrail_graph.model.types import TIME_MAX, Writer
+from backtrail_graph.model.types import TIME_MAX, Edge, Writer
 from backtrail_graph.store import Store
 
 
@@ -45,6 +46,18 @@ class Host:
     def delta(self) -> int:
         """Returns the longest time for which a continuing flow can go unreported."""
         return max(run.writer.delta for run in self.runs)
+
+    def end_of(self, edge: Edge) -> int:
+        """Returns when a flow ended whose end was never reported, as when its collector was killed, or `TIME_MAX`.
+
+        The next collector reports an interval afresh if it goes on. A mapping can last until the next boot.
+        """
+        own = [run for run in self.runs if short_run(run.writer.run) == run_of(edge.origin)]
+        if not own:
+            return TIME_MAX
+        ended, writer = max(run.last for run in own), own[0].writer
+        later = (run for run in self.runs if run.first > ended and run.writer.source == writer.source)
+        return min((run.first for run in later if edge.interval or run.writer.boot != writer.boot), default=TIME_MAX)
 
     @cached_property
     def _offsets(self) -> list[tuple[int, int]]:

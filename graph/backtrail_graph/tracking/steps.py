@@ -6,6 +6,8 @@ It is written for backward traces. A forward trace is a backward one in negated 
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from backtrail_graph.model.operations import ATTEMPTS, SIGN_INS
 from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Kind, Node
 from backtrail_graph.store import Window
@@ -79,7 +81,8 @@ class Stepper:
         if location.only_tried:
             return
         onto_the_wire = _ONTO_THE_WIRE[self.direction]
-        for edge in edges:
+        for stored in edges:
+            edge = stored if stored.last < TIME_MAX else self._ended(stored, location)
             first, last = self.span(edge)
             if first <= bound.time and (edge.op == "transfer") == location.on_wire:
                 reached = Location(edge.far(self.direction), edge.op in onto_the_wire)
@@ -97,3 +100,7 @@ class Stepper:
                 strict = bound.strict + self.signed(join.shift)
                 time = strict + slack if join.slack else bound.time
                 yield Step(join.edge(socket, self.direction), Location(join.peer.id), Bound(time, strict, slack))
+
+    def _ended(self, edge: Edge, near: Location) -> Edge:
+        host = self.reader.host(self.reader.node(near.node).host)
+        return replace(edge, last=max(edge.first, host.end_of(edge)))

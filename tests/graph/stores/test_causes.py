@@ -1,5 +1,6 @@
 """Both stores keep intervals, causes and relays, and remove them with their dataset or by retention."""
 
+import pytest
 from msgspec.structs import replace
 
 from backtrail_graph.model.runs import LIVE
@@ -8,7 +9,7 @@ from backtrail_graph.retention import expire
 from backtrail_graph.store import Window
 from backtrail_ingest.builder import build
 from backtrail_ingest.stream.events import Batch, Flow, Interval, Object, ObjectKind, RelayedSend
-from tests.support.scene import EPOCH, MS, envelope
+from tests.support.scene import EPOCH, MS, ask, envelope
 
 OBJECTS = [Object(ObjectKind.PROCESS, b"proxy"), *(Object(ObjectKind.SOCKET, it) for it in (b"client", b"upstream"))]
 ROUTINE = Flow("send", 0, 2, 5 * MS, MS, 2, interval=Interval.OPEN)
@@ -58,3 +59,18 @@ def test_relays_are_stored_once_and_go_with_their_dataset_or_by_retention(any_st
     ]
     expire(any_store.pruner(), any_store.runs(), EPOCH + 8 * MS)
     assert relays(any_store) == []
+
+
+@pytest.mark.parametrize(("op", "boot", "reaches"), [("read", b"b", False), ("map", b"b", True), ("map", b"c", False)])
+def test_what_a_killed_collector_left_open_ends_when_it_no_longer_can_go_on(store, op, boot, reaches):
+    server, writer = Object(ObjectKind.PROCESS, b"server"), Object(ObjectKind.PROCESS, b"writer")
+    file = Object(ObjectKind.FILE, b"settings", durable=True)
+    lasting = Flow("read", 0, 1, MS, MS, interval=Interval.OPEN) if op == "read" else Flow("map", 0, 1, MS, None)
+    before = replace(envelope(), boot=b"b" * 16, run=b"1" * 16, base=EPOCH, until=EPOCH + 5 * MS)
+    after = replace(before, boot=boot * 16, run=b"2" * 16, base=EPOCH + 10 * MS, until=EPOCH + 20 * MS)
+    killed = build(Batch(before, [file, server], [lasting]))
+    restarted = build(Batch(after, [file, writer], [Flow("write", 1, 0, MS, 0)]))
+    store.apply([killed, restarted])
+    reader, changer = killed.nodes[1].id, restarted.nodes[1].id
+    for direction, start, other in (("forward", changer, reader), ("backward", reader, changer)):
+        assert (other in {node.id for node in ask(store, direction, f"id:{start}", exact=True).nodes}) == reaches
