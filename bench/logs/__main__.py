@@ -16,9 +16,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from bench.logs.services import write_services
 from bench.logs.workload import RULES, write_log
 
 _PIECES = 8
+_SERVICES = "services"
 
 
 class Cost(NamedTuple):
@@ -71,12 +73,14 @@ def compare(title: str, log: Path, data: Path, runs: int) -> None:
 
 
 def bundle(rules: str, megabytes: float, scratch: Path) -> None:
-    """Reports the memory that a tarball of one large log takes, with detections."""
-    log, packed = scratch / "audit.log", scratch / "var-log.tar.gz"
-    write_log(log, RULES[rules], megabytes)
-    with tarfile.open(packed, "w:gz", compresslevel=1) as archive:
-        archive.add(log, "var/log/audit/audit.log")
-    log.unlink()
+    """Reports the memory that a tarball of one large audit log, or of services' logs, takes with detections."""
+    packed = scratch / "var-log.tar.gz"
+    with TemporaryDirectory(dir=scratch) as folder, tarfile.open(packed, "w:gz", compresslevel=1) as archive:
+        if rules == _SERVICES:
+            write_services(Path(folder), megabytes)
+        else:
+            write_log(Path(folder, "audit.log"), RULES[rules], megabytes)
+        archive.add(folder, "var/log")
     cost = cost_of(sys.executable, "-m", "backtrail_cli", "import", packed, "--data", scratch / rules)
     print(f"{rules}, {megabytes:.0f} MB: {cost.seconds:.0f} s (CPU {cost.cpu:.0f}), memory {cost.megabytes:.0f} MB")
 
@@ -96,10 +100,12 @@ def main() -> None:
     parser.add_argument("logs", nargs="*", type=Path, help="real logs, in place of generated ones")
     parser.add_argument("--megabytes", type=float, default=60)
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--rules", choices=RULES, action="append")
+    parser.add_argument("--rules", choices=[*RULES, _SERVICES], action="append")
     parser.add_argument("--bundle", action="store_true", help="import one tarball of that size, for its memory")
     parser.add_argument("--pieces", action="store_true", help=f"import {_PIECES} files of that size in all, one by one")
     arguments = parser.parse_args()
+    if _SERVICES in (arguments.rules or ()) and not arguments.bundle:
+        parser.error("services need --bundle")
     with TemporaryDirectory() as scratch:
         if arguments.bundle or arguments.pieces:
             for rules in arguments.rules or RULES:

@@ -131,7 +131,7 @@ class FileParser:
                 for record in filter(None, cut):
                     self._read_line(record, _BEFORE_ZEROS)
                 self._read_line(last, cut_short_as)
-        elif self._table or text.strip():
+        elif self._table or (text and not text.isspace()):
             self._read_lines(lines, cut_short_as)
         self._number = first + len(lines) - 1
         self._report.lines += len(lines)

@@ -7,17 +7,14 @@ import re
 from functools import lru_cache
 
 from backtrail_ingest.logs.artifacts.formats.programs import HOST_PARSERS, UNIT_SUFFIXES, program_name, resolver_parsers
-from backtrail_ingest.logs.formats.syslog import is_syslog
+from backtrail_ingest.logs.formats.syslog import USUAL_PREFIX, is_syslog
 from backtrail_ingest.logs.formats.values import Document
 
-_USUAL_PREFIX = re.compile(
-    rb"(?:[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d|\d{4}-\d\d-\d\dT[\d:.+Z-]+) [\w.-]+ ([^\s:\[]+)(?:\[\d+\])?: "
-)
 _REQUEST = re.compile(rb'\](?: [^\s"]+){0,3} +"')
 
 
 def is_other_line(line: bytes) -> bool:
-    prefix = _USUAL_PREFIX.match(line)
+    prefix = USUAL_PREFIX.match(line)
     return prefix is not None and not _is_known(prefix[1]) and not _may_quote_record(line)
 
 

@@ -71,7 +71,9 @@ class TimeSettler:
         for file in unzoned:
             hosts = sorted(part.host.lower() for part in _lacking(file, "lacks_zone"))
             if zone := next(filter(None, map(zones.get, hosts)), None):
-                file.parse(Clock(zone, file.clock.latest, file.clock.first_year))
+                if time.tzname != ("UTC", "UTC") or zone != UTC:  # or they have been read in it
+                    file.parse(Clock(zone, file.clock.latest, file.clock.first_year))
+                file.clock.zone = zone
                 continue
             for part in _lacking(file, "lacks_zone"):
                 zone_name, cure = _local(part.first).tzname(), "--timezone gives the host's"

@@ -17,6 +17,11 @@ STAMP = rb"""(?:
 )"""
 """A time in any of their forms, as part of a verbose expression."""
 
+USUAL_PREFIX = re.compile(
+    rb"(?:[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d|\d{4}-\d\d-\d\dT[\d:.+Z-]+) [\w.-]+ ([^\s:\[]+)(?:\[\d+\])?: "
+)
+"""The two forms of nearly all lines, up to the message. Its group is the tag."""
+
 # Many other logs begin with a date and a space, or with seconds, so those count only before a host and a tag.
 _PREFIX = re.compile(
     rb"(?:<\d{1,3}>(?:\d\ )?|1\ )?(?:(?![\d.]{11}|[\d-]{10}\ )|(?=(?:\S+\ ){2,4}\S+:\ ))"

@@ -9,7 +9,10 @@ from io import BytesIO
 import pytest
 
 from backtrail_graph.errors import BadInputError
-from backtrail_ingest.logs.formats.base import Options
+from backtrail_ingest.logs.artifacts.formats.access_log import AccessLog
+from backtrail_ingest.logs.artifacts.formats.syslog import Syslog
+from backtrail_ingest.logs.formats.base import Format, Options
+from backtrail_ingest.logs.report import Report
 from backtrail_ingest.logs.run import ImportJob
 from backtrail_ingest.logs.sources import Source
 from bench.logs.writer import UNSET, Task
@@ -17,7 +20,7 @@ from tests.ingest.logs.artifacts import logs
 from tests.ingest.logs.artifacts.test_formats import journal_entry
 from tests.ingest.logs.artifacts.test_kubernetes import kubectl_exec
 from tests.ingest.logs.artifacts.test_web_logs import FORMS
-from tests.ingest.logs.examples import EXAMPLES
+from tests.ingest.logs.examples import EXAMPLES, parsed
 from tests.ingest.logs.test_fuzz import framed, mutated
 from tests.ingest.logs.test_parsed_documents import EXPORTS, SERVICES, parsed_record
 
@@ -86,3 +89,18 @@ def test_mutations(graph, log, lines, name):
                 job = ImportJob([Source(name, stream=BytesIO(content))], Options(host="web1"))
                 job.into_store(graph.store, f"round {round}")
     assert any(batch.events for batch in batches)
+
+
+@pytest.mark.parametrize(("name", "format"), [("auth.log", Syslog), ("access.log", AccessLog), ("web.log", AccessLog)])
+def test_a_fast_path_gives_the_same_records_and_faults(monkeypatch, name, format):
+    def parse(content):
+        with suppress(BadInputError):
+            report = Report()
+            return [entry for _, entries in parsed([content], Options(), report) for entry in entries], report
+
+    rng, sound = random.Random(name), ORIGINALS[name].encode() * 2
+    contents = [sound, *(mutated(sound, rng) for _ in range(100))]
+    fast = list(map(parse, contents))
+    monkeypatch.setattr(format, "read_quickly", Format.read_quickly)
+    assert fast[0][0]
+    assert list(map(parse, contents)) == fast

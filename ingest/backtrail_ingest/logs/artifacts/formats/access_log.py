@@ -8,6 +8,7 @@ A request may also be a JSON document, with the names of nginx's variables or of
 
 import re
 from calendar import timegm
+from collections.abc import Sequence
 from functools import lru_cache, partial
 
 from backtrail_graph.model.text import decode_escaped
@@ -34,6 +35,7 @@ _END = rf"(?:(?: [\d.-]+){{0,3}} {_QUOTED} {_QUOTED}(?!\S))?(.*)"
 _LINE = re.compile(rf"{_START}(?: [^\s\"]+){{0,3}} +{_QUOTED} (\d{{3}}|-) (\d+|-){_END}")
 # Some servers do not escape the quotes in a request, and some formats quote other fields or have no size.
 _LOOSE_LINE = re.compile(rf'{_START} "?([A-Z]+ \S{{1,8192}} HTTP/[\d.]+)"? "?(\d{{3}})"?(?: "?(\d+|-)"?)?{_END}')
+_BARE = re.compile(rb"[0-9a-f.:]{3,45} - ")
 _TLS_LINE = re.compile(rf"\[({_COMMON_TIME})\] (\S+) \S+ \S+ {_QUOTED} (\d+|-)")  # Apache's ssl_request_log
 _SERVER_TAG = re.compile(r"(?:^| )(?:(\S+) )?(?:nginx|httpd|apache2?)[\w.-]*(?:\[\d+\])?: ")
 _OTHER_TAG = re.compile(r"(?:<\d+>)?1 (?:\S+ ){5}(?:-|(?:\[[^\]]*\])+) |(?:(?! - ).){15,300}? [^\s:]+: ")
@@ -69,6 +71,16 @@ class AccessLog(Format):
         request.site, request.port = site, port
         self.entries.append(request)
         return True
+
+    def read_quickly(self, lines: Sequence[bytes], start: int, first_number: int) -> int:
+        """Reads the lines that begin with their client's address, which no envelope or other format does."""
+        for index in range(start, len(lines)):
+            try:
+                if not (_BARE.match(lines[index]) and self.read_line(lines[index], first_number + index, None)):
+                    return index
+            except (ValueError, OverflowError):
+                return index  # to meet the same fault again, and have it reported
+        return len(lines)
 
     def _read_tls(self, text: str, number: int, host: str | None) -> bool:
         if found := _TLS_LINE.fullmatch(text):

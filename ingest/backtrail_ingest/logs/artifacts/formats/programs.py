@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from backtrail_ingest.logs.artifacts.formats import accounts, cron, sign_ins, user_switches
 from backtrail_ingest.logs.artifacts.formats.dnsmasq import Queries
@@ -50,6 +51,7 @@ _COMMAND = re.compile(rb"COMMAND=|CMD \(")
 _REPEATED = re.compile(rb"message repeated (\d{1,9}) times: \[ ?(.*?) ?\]", re.DOTALL)
 
 
+@lru_cache(maxsize=1024)
 def program_name(tag: bytes) -> bytes:
     """Returns the program in a syslog tag, such as `/USR/SBIN/CRON` or `sshd(pam_unix)`."""
     return tag.strip().removeprefix(b"(").partition(b"(")[0].removesuffix(b")").rpartition(b"/")[2].lower()

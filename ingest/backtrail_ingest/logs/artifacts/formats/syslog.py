@@ -1,6 +1,7 @@
 """The system log as text: auth.log, secure, syslog, messages, cron, and what `journalctl` prints."""
 
 import re
+from collections.abc import Sequence
 
 from backtrail_ingest.logs.artifacts.formats import parsed_syslog
 from backtrail_ingest.logs.artifacts.formats.message import Message
@@ -15,7 +16,7 @@ from backtrail_ingest.logs.artifacts.formats.programs import (
 )
 from backtrail_ingest.logs.artifacts.records import UserSwitch
 from backtrail_ingest.logs.formats.base import Format, LogEvent, LogFile, Options
-from backtrail_ingest.logs.formats.syslog import STAMP, first_sender, time_of
+from backtrail_ingest.logs.formats.syslog import STAMP, USUAL_PREFIX, first_sender, time_of
 from backtrail_ingest.logs.formats.values import BadLineError, Document, identifier
 from backtrail_ingest.logs.report import Report
 from backtrail_ingest.logs.unwrap.fields import text_field
@@ -71,6 +72,19 @@ class Syslog(Format):
         self._previous = number, message
         self._add(message)
         return True
+
+    def read_quickly(self, lines: Sequence[bytes], start: int, first_number: int) -> int:
+        """Reads the usual lines of its own programs, which are most of an auth.log."""
+        for index in range(start, len(lines)):
+            prefix = USUAL_PREFIX.match(lines[index])
+            try:
+                if not (prefix and program_name(prefix[1]) in self._parsers):
+                    return index
+                if not self.read_line(lines[index], first_number + index, None):
+                    return index
+            except (ValueError, OverflowError):
+                return index  # to meet the same fault again, and have it reported
+        return len(lines)
 
     def read_document(self, document: Document, number: int, host: str | None) -> bool:
         document = parsed_syslog.with_program(document)
