@@ -69,7 +69,7 @@ class Changes:
         self.gaps += update.gaps
         self.findings += update.findings
         self.measurements += update.measurements
-        if update.frame:
+        if update.frame and (update.nodes or update.moves or update.gaps):  # a heartbeat is evidence of no trace
             self.sealed[batch_origin(update.writer.run, update.seq)] = update
         for node in update.nodes:
             if (old := self.nodes.setdefault(node.id, node)) is not node:
