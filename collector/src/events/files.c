@@ -41,15 +41,21 @@ bool files_add(struct files *files, struct batch *batch, const struct file_recor
     const struct object_key *key = &record->file.key;
     uint64_t at = record->header.time;
     struct bytes path = buffer_bytes(&files->path);
+    enum op op = record->header.op;
+    // A file that was created and removed within this batch has already been described.
+    bool is_known = op == OP_UNLINK && batch_names(batch, key);
+    if (key->kind == KIND_FILE && op != OP_CHMOD && op != OP_CHOWN && !record->path.flags && !batch->cause.at) {
+        batch_add_file(batch, record, path, is_known);
+        return true;
+    }
     if (key->kind == KIND_FILE) {
-        // A file that was created and removed within this batch has already been described.
-        if (record->header.op != OP_UNLINK || !batch_names(batch, key))
+        if (!is_known)
             describe(batch, &record->file, at, &record->path);
         batch_add_name(batch, key, at, path, record->header.flags & FLAG_GONE, record->path.mount_namespace);
     } else if (path.size) {
         pack_bytes(put(batch_describe(batch, key, at), "label"), path);
     }
-    if (record->header.op != OP_NONE)
+    if (op != OP_NONE)
         add_change(batch, record);
     return true;
 }

@@ -16,6 +16,7 @@ enum event_type {
     EVENT_RELAY,
     EVENT_CONNECTION,
     EVENT_SHORT_DESCRIPTION,
+    EVENT_FILE,
 };
 
 #define OP(constant, text) [constant] = WORD(text)
@@ -321,6 +322,29 @@ void batch_add_name(struct batch *batch, const struct object_key *object, uint64
     pack_bytes(out, path);
     gone ? pack_true(out) : pack_false(out);
     pack_uint32(out, mount_namespace);
+}
+
+void batch_add_file(struct batch *batch, const struct file_record *record, struct bytes path, bool is_known)
+{
+    const struct record_header *header = &record->header;
+    struct buffer *out = begin_event_about(batch, EVENT_FILE, is_known ? 8 : 11, &record->file.key, header->time);
+    uint32_t actor = header->op == OP_NONE ? 0 : index_of(batch, &record->actor);
+    pack_bytes(out, path);
+    struct buffer tail = buffer_tail(out, TAIL_SIZE);
+    (header->flags & FLAG_GONE) ? pack_true(&tail) : pack_false(&tail);
+    pack_uint32(&tail, record->path.mount_namespace);
+    pack_word(&tail, &op_names[header->op]);
+    pack_uint32(&tail, actor);
+    pack_uint32(&tail, header->thread);
+    if (!is_known) {
+        pack_uint32(&tail, record->file.mode);
+        pack_int64(&tail, (int64_t)record->file.key.number);
+        pack_uint32(&tail, record->file.owner);
+    }
+    out->size += tail.size;
+    batch->needs_second_version = true;
+    if (header->op != OP_NONE && header->time < batch->earliest)
+        batch->earliest = header->time;
 }
 
 void batch_add_move(struct batch *batch, uint64_t at, struct bytes from, struct bytes to, uint32_t mount_namespace)

@@ -18,7 +18,7 @@ struct batch {
     uint64_t earliest;         // of its flows, which may have waited in the ring
     uint64_t clock_offset;     // turns a time into stream time
     struct cause cause;        // of the record that is being translated
-    bool needs_second_version; // it holds an interval, a connection or a short description
+    bool needs_second_version; // it holds an interval or a short form
     bool has_context;          // a process has been described in full
     struct buffer objects, events;
     uint32_t object_count, event_count;
@@ -94,6 +94,10 @@ struct buffer *batch_begin_connection(struct batch *batch, const struct inet_soc
 
 void batch_add_name(struct batch *batch, const struct object_key *object, uint64_t at, struct bytes path, bool gone,
                     uint32_t mount_namespace);
+
+// A file's name, what was done to it, if anything, and unless `is_known` its description, in one event with no cause.
+void batch_add_file(struct batch *batch, const struct file_record *record, struct bytes path, bool is_known);
+
 void batch_add_move(struct batch *batch, uint64_t at, struct bytes from, struct bytes to, uint32_t mount_namespace);
 
 void batch_add_decision(struct batch *batch, const struct decision_record *record, const char *rule,

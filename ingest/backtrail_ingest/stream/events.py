@@ -183,6 +183,29 @@ class ShortDescription(Struct, tag=10, array_like=True, gc=False):
 _SHARED = "cwd", "cgroup", "container", "uid", "euid", "gid", "egid", "user", "login_uid", "session"
 
 
+class FileUse(Struct, tag=11, array_like=True, gc=False):
+    """A file's name, what `process` did to it and its description, which is expanded when a frame is decoded."""
+
+    object: Natural
+    at: Offset
+    path: bytes
+    gone: bool
+    namespace: Integer
+    op: str  # empty if nothing was done
+    process: Natural
+    thread: Integer
+    mode: Integer | None = None
+    inode: Integer | None = None
+    owner: Integer | None = None
+
+    def in_full(self) -> Iterator[Event]:
+        if self.mode is not None:
+            yield Description(self.object, self.at, Facts(mode=self.mode, inode=self.inode, owner=self.owner))
+        yield Naming(self.object, self.at, self.path, self.gone, self.namespace)
+        if self.op:
+            yield Flow(self.op, self.process, self.object, self.at, 0, 1, self.thread)
+
+
 class Step(Struct, array_like=True, gc=False):
     """One flow of a `Connection`."""
 

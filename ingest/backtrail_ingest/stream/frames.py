@@ -16,6 +16,7 @@ from backtrail_ingest.stream.events import (
     Description,
     Envelope,
     Event,
+    FileUse,
     Flow,
     Object,
     ObjectKind,
@@ -35,7 +36,7 @@ CUT_SHORT = "the frame is cut short, or its length is wrong"
 _LENGTHS = struct.Struct("<4sHHII")
 _HEADER_SIZE = _LENGTHS.size + 4
 _ENVELOPE = msgspec.msgpack.Decoder(Envelope)
-_Encoded = Event | SocketDescription | Connection | ShortDescription
+_Encoded = Event | SocketDescription | Connection | ShortDescription | FileUse
 _BODY = msgspec.msgpack.Decoder(tuple[list[Object], list[_Encoded]])
 _RAW_BODY = msgspec.msgpack.Decoder(tuple[list[Object], list[msgspec.Raw]])
 _EVENT: msgspec.msgpack.Decoder[_Encoded] = msgspec.msgpack.Decoder(_Encoded)
@@ -197,6 +198,8 @@ def _expanded(batch: Batch, events: list[_Encoded]) -> Batch:
             context = event.facts
         if isinstance(event, ShortDescription):
             batch.events.append(event.in_full(context))
+        elif isinstance(event, FileUse):
+            batch.events += event.in_full()
         elif isinstance(event, SocketDescription):
             batch.events.append(event.in_full())
         elif isinstance(event, Connection):
