@@ -111,3 +111,11 @@ def test_the_hour_that_comes_twice(graph):
         tar({"secure-20251101": yearless(enumerate(times), ZoneInfo("Europe/Berlin"))}), timezone="Europe/Berlin"
     )
     assert sign_in_times(graph) == times
+
+
+@pytest.mark.parametrize(("pause", "is_missing"), [(60, True), (7200, False)], ids=["busy", "quiet"])
+def test_a_missing_day_of_a_services_log_is_reported(graph, pause, is_missing):
+    for day in (0, 2):
+        report = graph.load([request(day * 86_400 + n * pause, PEER, "GET /") for n in range(5)], host="web1")
+    assert any("no access log covers 2026-01-21" in warning for warning in report.warnings) == is_missing
+    assert ("missing_logs" in {it.reason for it in graph.trace("forward", f"ip:{PEER}").omitted}) == is_missing

@@ -37,6 +37,7 @@ from backtrail_ingest.logs.artifacts.records import (
     PodExec,
     Record,
     Request,
+    ScheduledJob,
     SessionNumber,
     SignIn,
     SignOut,
@@ -70,6 +71,7 @@ class _Logs:
     spans: dict[Topic, tuple[int, int]] = field(default_factory=dict)
     boots: list[int] = field(default_factory=list)
     start: int = TIME_MAX  # of the dated records
+    has_cronie: bool = False
 
 
 class Artifacts:
@@ -93,6 +95,8 @@ class Artifacts:
             self._spool.add(key, topic, record)
         if isinstance(record, Boot):
             logs.boots.append(time)
+        elif isinstance(record, ScheduledJob):
+            logs.has_cronie |= record.by_cronie
         first, last = logs.spans.get(topic, (TIME_MAX, UNDATED))
         logs.spans[topic] = min(first, time), max(last, time)
         logs.start = min(logs.start, time or TIME_MAX)
@@ -157,7 +161,7 @@ class _Join:
         sessions = sessions_of(it for it in activity if isinstance(it, SignIn | SignOut | SessionNumber | Boot))
         add_failures(graph, self._read(key, Topic.FAILURES, SignIn), sessions)
         end = max(*(last for _, last in spans.values()), *(host.last for host in graph.recorded.hosts), UNDATED)
-        users = Activity(graph)
+        users = Activity(graph, has_cronie=self._logs[key].has_cronie)
         users.replay(self._read(key, Topic.ACTIVITY, Record), sessions, end)
         if span := spans.get(Topic.REQUESTS):
             acts = [*web_acts(graph.recorded, *span), *users.web_acts.values()]

@@ -83,6 +83,7 @@ class ScheduledJob(Record):
     pid: int | None
     account: bytes
     command: bytes
+    by_cronie: bool = False  # the cron of Red Hat's family
 
 
 class CrontabReload(Record):

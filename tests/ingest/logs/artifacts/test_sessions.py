@@ -177,3 +177,19 @@ def test_an_undated_command_gets_a_session_only_between_logged_ones(graph):
     assert f"{ATTACKER}:40000" in graph.causes("file:/tmp/a")
     assert not {f"{ATTACKER}:40000", f"{ADMIN}:40000"} & graph.causes("file:/tmp/b")
     assert all("undated" in edge.detail for edge in flows(graph, "cmd:touch", "backward"))
+
+
+@pytest.mark.parametrize(
+    "said", ["(to root) root on pts/0", "pam_unix(su-l:session): session opened for user root by ann(uid=0)"]
+)
+def test_su_under_sudo_is_one_process(graph, said):
+    added = (30, "useradd[460]: new user: name=eve, UID=0, GID=0, home=/, shell=/bin/sh")
+    graph.load(syslog(accepted(0, 400, "ann", ATTACKER), sudo(5, "ann", "/bin/su -"), (5, f"su[450]: {said}"), added))
+    assert {it for it in graph.causes("pid:460") if it.startswith("su")} == {"sudo None", "su 450"}
+    assert f"{ATTACKER}:40000" in graph.causes("pid:460")
+
+
+@pytest.mark.parametrize(("tag", "table"), [("CRON", "/var/spool/cron/crontabs/ann"), ("CROND", "/var/spool/cron/ann")])
+def test_a_crontab_lies_where_the_hosts_cron_keeps_it(graph, tag, table):
+    graph.load(syslog((9, "crontab[450]: (ann) REPLACE (ann)"), (60, f"{tag}[500]: (ann) CMD (/tmp/x)")))
+    assert table in graph.causes("exe:/tmp/x")

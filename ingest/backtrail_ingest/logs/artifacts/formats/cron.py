@@ -25,7 +25,8 @@ def job(message: Message) -> Record | None:
     if not found:
         return None
     pid = int(found["pid"]) if found["pid"] else message.pid
-    return ScheduledJob(*message.place, pid, found["account"], found["command"].strip())
+    by_cronie = message.program == b"crond" and found.re is _JOB
+    return ScheduledJob(*message.place, pid, found["account"], found["command"].strip(), by_cronie)
 
 
 def crontab(message: Message) -> Record | None:

@@ -41,8 +41,9 @@ _COMMAND = 60 * SECOND  # a command under sudo is taken for the cause of what ro
 
 
 class Activity:
-    def __init__(self, graph: HostGraph) -> None:
+    def __init__(self, graph: HostGraph, *, has_cronie: bool) -> None:
         self._graph, self._recorded = graph, graph.recorded
+        self._crontabs = CRONTABS[::-1] if has_cronie else CRONTABS  # the likelier folder first
         self._shells = Shells()
         self._jobs = ScheduledJobs(graph)
         self._histories = Histories(graph, self._shells)
@@ -96,10 +97,12 @@ class Activity:
                 graph.describe(process, at, replace(own, exe=seen.facts.exe))
             if seen.facts.session is not None:
                 inherited = replace(inherited, session=seen.facts.session, login_uid=seen.facts.login_uid)
+        elif commanded := self._commanded(switch.program, switch.pid, at, SLACK):  # as in `sudo su -`
+            process, at = commanded, at + _SETTLED
         else:
             facts = replace(inherited.overlaid(own), pid=switch.pid, started=at)
             process = graph.process((switch.program, switch.pid, switch.command), at, facts)
-        if not (seen and seen.facts.parent):
+        if not (seen.facts.parent if seen else commanded):
             self._explain(process, at, switch, behind)
         if not (seen and self._has_outcome(seen, switch)):
             self._add_outcome(process, at, switch)
@@ -165,22 +168,28 @@ class Activity:
         changed = {edge.target for edge in outflows if edge.op in ("write", "rename", "create")}
         for path in change.paths:
             is_crontab = change.program == b"crontab"
-            file = graph.file([folder + basename(path) for folder in CRONTABS] if is_crontab else [path], at)
+            file = graph.file([folder + basename(path) for folder in self._crontabs] if is_crontab else [path], at)
             if getattr(file, "id", None) not in changed:
                 graph.flow("write", process, file, at, Basis(change.origin, change.summary, True))
             if is_crontab:
                 self._jobs.note_edit(basename(path), file)
+
+    def _commanded(self, program: bytes, pid: int | None, at: int, within: int) -> Object | None:
+        """Returns the process of a logged command that has just started this program, and gives it its pid."""
+        for command in reversed(self._commands):
+            if command[0] == program and at - command[1] < within:
+                self._commands.remove(command)
+                self._graph.describe(command[2], at, Facts(pid=pid))
+                return command[2]
+        return None
 
     def _changer(self, change: AccountChange) -> Object:
         """Returns the process that made a change, which a logged command may already stand for."""
         key, at = (change.program, change.pid, change.time // _PROMPT), change.time
         if key in self._changers:
             return self._changers[key]
-        for command in reversed(self._commands):
-            if command[0] == change.program and at - command[1] < _PROMPT:
-                self._commands.remove(command)
-                self._graph.describe(command[2], at, Facts(pid=change.pid))
-                return self._changers.setdefault(key, command[2])
+        if commanded := self._commanded(change.program, change.pid, at, _PROMPT):
+            return self._changers.setdefault(key, commanded)
         own_password = change.program == b"passwd" and change.subject and not self._shells.behind(b"root", at)
         user = change.user or (change.subject if own_password else b"root")
         behind = self._shells.behind(user, at, change.terminal)

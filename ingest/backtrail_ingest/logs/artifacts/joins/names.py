@@ -1,19 +1,22 @@
 """The names that clients looked up: which one led to an address, and a node for each that led to no connection."""
 
 from bisect import bisect_right
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from sys import intern
 from typing import NamedTuple
 
 from backtrail_graph.model.types import SECOND, Facts
 from backtrail_ingest.logs.artifacts.joins.host_graph import Basis, HostGraph
 from backtrail_ingest.logs.artifacts.joins.recorded import SLACK
 from backtrail_ingest.logs.artifacts.records import Lookup
+from backtrail_ingest.stream.events import Object
 
 _CACHED = 86_400 * SECOND  # the longest that a client is taken to remember an answer
 _REFRESH = 3600 * SECOND
 _MOST_ANSWERS = 1_000_000
+_MOST_OPEN = 30_000  # pairs of a client and a domain
 _RECENT = 200
 _NAMES_PER_DOMAIN = 20  # for one client; a DNS tunnel asks for millions
 _SECOND_LEVELS = ("co", "com", "org", "net", "ac", "gov", "edu")  # as in example.co.uk
@@ -34,7 +37,8 @@ class Names:
     def learn(self, lookups: Iterable[Lookup]) -> None:
         for lookup in lookups:
             for ip in lookup.answers if self._count < _MOST_ANSWERS else ():
-                answers, new = self._by_address[ip], Answer(lookup.time, lookup.name, lookup.client, lookup.origin)
+                answers = self._by_address[ip]
+                new = Answer(lookup.time, intern(lookup.name), intern(lookup.client), lookup.origin)
                 if not (answers and answers[-1][1:3] == new[1:3] and 0 <= new.time - answers[-1].time < _REFRESH):
                     answers.append(new)
                     self._count += 1
@@ -63,29 +67,39 @@ class _Asked:
 
 def add_lookups(graph: HostGraph, lookups: Iterable[Lookup]) -> None:
     """Adds a node for each client and name. Past a few names in one domain, the rest share the domain's node."""
-    domains: defaultdict[tuple[str, str], dict[str | None, _Asked]] = defaultdict(dict)
+    domains: OrderedDict[tuple[str, str], dict[str | None, _Asked]] = OrderedDict()
+    machines: dict[str, Object] = {}
     for lookup in lookups:
         name = lookup.name.lower().rstrip(".")
-        if not name.endswith(".arpa"):
-            names = domains[lookup.client, _domain_of(name)]
-            asked = names.setdefault(name if name in names or len(names) < _NAMES_PER_DOMAIN else None, _Asked(lookup))
-            asked.last = lookup.time
-            asked.count += not lookup.answers or lookup.resolver is not None  # dnsmasq logs each answer apart
-            if len(asked.answers) < 4:
-                asked.answers |= dict.fromkeys(lookup.answers[:4])
-    machines = {}
+        if name.endswith(".arpa"):
+            continue
+        if lookup.client not in machines:
+            facts = Facts(comm=lookup.client.encode())
+            machines[lookup.client] = graph.process(("asker", lookup.client), lookup.time, facts)
+        names = domains.setdefault(key := (lookup.client, _domain_of(name)), {})
+        domains.move_to_end(key)
+        asked = names.setdefault(name if name in names or len(names) < _NAMES_PER_DOMAIN else None, _Asked(lookup))
+        asked.last = lookup.time
+        asked.count += not lookup.answers or lookup.resolver is not None  # dnsmasq logs each answer apart
+        if len(asked.answers) < 4:
+            asked.answers |= dict.fromkeys(lookup.answers[:4])
+        if len(domains) > _MOST_OPEN:
+            (client, domain), names = domains.popitem(last=False)
+            _add_domain(graph, machines[client], domain, names)
     for (client, domain), names in domains.items():
-        for asked_for, asked in names.items():
-            first, count = asked.first, max(asked.count, 1)
-            if client not in machines:
-                machines[client] = graph.process(("asker", client), first.time, Facts(comm=client.encode()))
-            facts = Facts(protocol="udp", role="client", local_ip=client, dns=asked_for or domain)
-            facts.label = f"DNS {asked_for or '*.' + domain}".encode()
-            said = "looked up" if asked_for else f"looked up other names, such as {first.name}"
-            said += f"; answered {', '.join(asked.answers)}" if asked.answers else ""
-            socket = graph.socket(("lookup", client, domain, asked_for), first.time, facts)
-            basis = Basis(first.origin, said)
-            graph.flow("connect", machines[client], socket, first.time, basis, last=asked.last, count=count)
+        _add_domain(graph, machines[client], domain, names)
+
+
+def _add_domain(graph: HostGraph, machine: Object, domain: str, names: dict[str | None, _Asked]) -> None:
+    for name, asked in names.items():
+        first = asked.first
+        facts = Facts(protocol="udp", role="client", local_ip=first.client, dns=name or domain)
+        facts.label = f"DNS {name or '*.' + domain}".encode()
+        said = "looked up" if name else f"looked up other names, such as {first.name}"
+        said += f"; answered {', '.join(asked.answers)}" if asked.answers else ""
+        socket = graph.socket(("lookup", first.client, domain, name), first.time, facts)
+        basis = Basis(first.origin, said)
+        graph.flow("connect", machine, socket, first.time, basis, last=asked.last, count=max(asked.count, 1))
 
 
 def _domain_of(name: str) -> str:
