@@ -5,6 +5,7 @@
 struct splitter {
     struct bytes source;
     size_t at;
+    size_t here_string; // where that of the current command begins, or 0
     struct script script;
 };
 
@@ -131,13 +132,35 @@ static void take_word(struct splitter *splitter, struct shell_command *command, 
     command->word_count++;
 }
 
+// A here-string becomes an `echo` of its word, which is piped to its command.
+static void add_echo(struct splitter *splitter)
+{
+    struct script *script = &splitter->script;
+    struct shell_command echo = {script->words.size / sizeof(struct span), 1, true};
+    struct span program = {script->text.size, script->text.size + strlen("echo")};
+    for (const char *letter = "echo "; *letter; letter++)
+        add_to_text(script, *letter, (struct span){});
+    buffer_append(&script->words, &program, sizeof program);
+
+    size_t end = splitter->at;
+    size_t substitutions = script->substitutions.size;
+    splitter->at = splitter->here_string;
+    take_word(splitter, &echo, false);
+    buffer_append(&script->commands, &echo, sizeof echo);
+    script->substitutions.size = substitutions;
+    splitter->at = end;
+    splitter->here_string = 0;
+}
+
 static void end_command(struct splitter *splitter, struct shell_command *command)
 {
+    if (splitter->here_string)
+        add_echo(splitter);
     bool bar = peek(splitter, 0) == '|';
     command->piped = bar && peek(splitter, 1) != '|';
     splitter->at += bar && is_one_of(peek(splitter, 1), "|&") ? 2 : 1;
     buffer_append(&splitter->script.commands, command, sizeof *command);
-    *command = (struct shell_command){command->first_word + command->word_count};
+    *command = (struct shell_command){splitter->script.words.size / sizeof(struct span)};
 }
 
 struct script script_split(struct bytes source)
@@ -145,18 +168,22 @@ struct script script_split(struct bytes source)
     struct splitter splitter = {source};
     struct shell_command command = {};
     bool redirected = false;
+    bool is_here_string = false;
     for (char letter; (letter = peek(&splitter, 0));) {
         if (is_one_of(letter, " \t")) {
             splitter.at++;
         } else if (letter == '\\' && peek(&splitter, 1) == '\n') {
             splitter.at += 2;
         } else if (!opens_substitution(&splitter) && redirection_length(&splitter)) {
+            is_here_string = redirection_length(&splitter) == 3 && memcmp(source.data + splitter.at, "<<<", 3) == 0;
             splitter.at += redirection_length(&splitter);
             redirected = true;
         } else if (is_one_of(letter, ";&|()\n")) {
             end_command(&splitter, &command);
             redirected = false;
         } else {
+            if (redirected && is_here_string)
+                splitter.here_string = splitter.at;
             take_word(&splitter, &command, redirected);
             redirected = false;
         }

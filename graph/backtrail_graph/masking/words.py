@@ -28,6 +28,7 @@ class Command:
     words: list[Word] = field(default_factory=list)
     piped: bool = False
     """Whether its output goes to the next command."""
+    here_string: Word | None = None
 
 
 @dataclass
@@ -38,27 +39,35 @@ class Script:
 
 
 def split(text: str) -> Script:
+    """A here-string becomes an `echo` of its word, which is piped to its command."""
     script = Script([Command()], [])
-    at, redirected = 0, False
+    at, redirected = 0, ""
     while at < len(text):
         if text[at] in " \t":
             at += 1
         elif text.startswith("\\\n", at):
             at += 2
         elif not _opens_substitution(text, at) and (redirection := _REDIRECTION.match(text, at)):
-            at, redirected = redirection.end(), True
+            at, redirected = redirection.end(), redirection[0]
         elif text[at] in ";&|()\n":
             operator = text[at : at + 2] if text.startswith(("||", "|&"), at) else text[at]
             script.commands[-1].piped = operator in ("|", "|&")
             script.commands.append(Command())
-            at, redirected = at + len(operator), False
+            at, redirected = at + len(operator), ""
         else:
             word, at = _read_word(text, at, script.substitutions)
             is_descriptor = word.text.isdigit() and len(word.text) == 1 and text.startswith(("<", ">"), at)
-            if not (redirected or is_descriptor):
+            if redirected == "<<<":
+                script.commands[-1].here_string = word
+            elif not (redirected or is_descriptor):
                 script.commands[-1].words.append(word)
-            redirected = False
+            redirected = ""
+    script.commands = [it for command in script.commands for it in (*_echo_of(command.here_string), command)]
     return script
+
+
+def _echo_of(word: Word | None) -> list[Command]:
+    return [Command([Word("echo", [range(0)] * len("echo")), word], piped=True)] if word else []
 
 
 def _read_word(text: str, at: int, substitutions: list[range]) -> tuple[Word, int]:
