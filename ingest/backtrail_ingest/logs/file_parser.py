@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import compress
+from operator import methodcaller
 
 from backtrail_graph.errors import BadInputError
 from backtrail_ingest.logs.artifacts import formats as services
@@ -36,6 +38,7 @@ from backtrail_ingest.logs.unwrap.envelopes import (
 )
 from backtrail_ingest.logs.unwrap.lines import LONGEST_LINE, TOO_LONG, LineSplitter, unpadded
 from backtrail_ingest.logs.unwrap.prefixes import in_english, unquoted, without_prefix
+from backtrail_ingest.logs.unwrap.streams import BLOCK
 from backtrail_ingest.logs.unwrap.tables import Table
 
 # A logged command or URL may quote another format's line, so the formats that log them verbatim are tried first.
@@ -62,6 +65,7 @@ _FAULTS = (ValueError, TypeError, KeyError, IndexError, AttributeError, Overflow
 _DECORATIONS = (b"#", b"----", b"time->", b"<no matches>", b"-- ", b"sep=", b"==> ", b"```", b"** Alert ")
 _MAX_UNKNOWN_LINES = 10_000  # before the first known one
 _MAX_USELESS_LINES = 100_000  # in a row, after it
+_MOSTLY_BLANK = BLOCK // 16  # lines in one block
 _MOST_PREFIXES = 4
 _OTHER_PROGRAMS = "other programs' messages"
 _LAST_LINE = "the last line is cut short"
@@ -125,19 +129,24 @@ class FileParser:
         """Returns the lines' events, grouped by format. `cut_short` marks a last line that has no ending."""
         first, cut_short_as = self._number + 1, _LAST_LINE if cut_short else None
         text = b"".join(lines)
-        if b"\0" in text:
-            for self._number, line in enumerate(lines, first):
-                *cut, last = unpadded(line)
-                for record in filter(None, cut):
-                    self._read_line(record, _BEFORE_ZEROS)
-                self._read_line(last, cut_short_as)
-        elif self._table or (text and not text.isspace()):
+        if b"\0" in text or len(lines) > _MOSTLY_BLANK:
+            self._read_padded(lines if text.strip() else [], cut_short_as)
+        elif self._table or not text.isspace():
             self._read_lines(lines, cut_short_as)
         self._number = first + len(lines) - 1
         self._report.lines += len(lines)
         self._close_group(len(self._entries))
         read, self._read = self._read, []
         return read
+
+    def _read_padded(self, lines: list[bytes], cut_short_as: str | None) -> None:
+        """Reads lines that have zeros in them, or of which most are blank."""
+        filled = map(methodcaller("strip", b"\0\t "), lines)
+        for number, line in compress(enumerate(lines, self._number + 1), filled):
+            self._number, (*cut, last) = number, unpadded(line)
+            for record in filter(None, cut):
+                self._read_line(record, _BEFORE_ZEROS)
+            self._read_line(last, cut_short_as)
 
     def _read_lines(self, lines: list[bytes], cut_short_as: str | None) -> None:
         first, index = self._number + 1, 0

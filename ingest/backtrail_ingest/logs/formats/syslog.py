@@ -3,9 +3,9 @@
 import re
 
 from backtrail_graph.model.text import decode_escaped
+from backtrail_graph.model.times import ZONE_OFFSETS
 from backtrail_ingest.logs.clock import Clock
 from backtrail_ingest.logs.formats.values import BadLineError, decimal_time, iso_time
-from backtrail_ingest.logs.unwrap.fields import ZONE_OFFSETS
 from backtrail_ingest.logs.unwrap.prefixes import ENGLISH_MONTHS
 
 STAMP = rb"""(?:

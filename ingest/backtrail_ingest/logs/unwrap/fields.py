@@ -4,40 +4,12 @@ import re
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+from backtrail_graph.model.times import ZONE_OFFSETS
 from backtrail_graph.model.types import SECOND
 from backtrail_ingest.logs.formats.values import BadLineError, Document, checked_time, decimal_time, dig, iso_time
 
 ORIGINALS = ("event.original", "_raw", "full_log")
 """The fields that hold a record untouched."""
-
-ZONE_OFFSETS = {
-    name: offset
-    for offset, names in {
-        "+00": "Z UTC GMT WET",
-        "+01": "CET WEST BST WAT",
-        "+02": "CEST EET SAST CAT",
-        "+03": "EEST MSK EAT IDT",
-        "+05": "PKT",
-        "+07": "WIB",
-        "+08": "HKT AWST",
-        "+09": "JST KST",
-        "+09:30": "ACST",
-        "+10": "AEST",
-        "+10:30": "ACDT",
-        "+11": "AEDT",
-        "+12": "NZST",
-        "+13": "NZDT",
-        "-04": "EDT",
-        "-05": "EST",
-        "-06": "MDT",
-        "-07": "MST PDT",
-        "-08": "AKDT",
-        "-09": "AKST",
-        "-10": "HST",
-    }.items()
-    for name in names.split()
-}
-"""The abbreviations that have one meaning in the tz database, which CST, CDT, IST and PST do not."""
 
 _TIMES = ("@timestamp", "_time", "TimeGenerated", "timestamp", "timereported", "time", "date")
 _UTC_TIME = "TimeGenerated [UTC]"  # a column of Sentinel's CSV

@@ -255,3 +255,9 @@ def test_zeros_cost_only_the_line_that_they_cut_short(new_graph, before, zeros):
     padding = before + "\0" * zeros
     padded.load(tar({"log": padding + AUDIT + padding + SSH.rstrip() + "\0" * zeros}), host="web1")
     assert padded.everything() == plain.everything()
+
+
+def test_blank_lines_and_zeros_keep_the_numbers_of_the_lines(graph):
+    graph.load("\n" * 30_000 + SSH + "\0" * 99 + SSH.replace("[9]", "[10]"), timezone="UTC")
+    ids = [node.id for pid in (9, 10) for node in graph.find(f"pid:{pid}")]
+    assert {edge.origin for edge in graph.edges(ids)} == {"log0:30001", "log0:30002"}
