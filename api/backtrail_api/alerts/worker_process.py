@@ -91,10 +91,16 @@ class WorkerSupervisor:
         return process.returncode
 
 
+def _exit_once(*_: object) -> None:
+    """The service manager and the server may both ask for a stop, and the second must not interrupt it."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    sys.exit()
+
+
 def _work_until_the_server_ends() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s alert worker: %(message)s")
     settings, neo4j_url = pickle.load(sys.stdin.buffer)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    signal.signal(signal.SIGTERM, _exit_once)
     with Database(settings) as database, open_store(settings.data, neo4j_url) as store:
         escalator = Escalator(database, store)
 
