@@ -82,7 +82,7 @@ def _move_to_graph(writer: PackWriter, ids: set[str]) -> set[str]:
     moves = [
         (pack, moving)
         for pack in writer.holding([digest(it) for it in ids])
-        if (moving := [Connection(pack.socket(it), it.edges) for it in pack.entries() if it.id in ids])
+        if (moving := [pack.connection(it) for it in pack.entries() if it.id in ids])
     ]
     for dataset in {pack.dataset for pack, _ in moves}:
         own = [(pack, moving) for pack, moving in moves if pack.dataset == dataset]

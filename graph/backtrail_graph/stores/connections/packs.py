@@ -19,7 +19,8 @@ MOST_CONNECTIONS = 60
 LONGEST_SPAN = 10 * SECOND
 """No pack lasts longer, so a search for a time need not look further than this past it."""
 
-_ROWS = msgspec.msgpack.Decoder(list[tuple[bytes, int, int, msgspec.Raw, list[list[Any]]]])
+_ROWS = msgspec.msgpack.Decoder(list[tuple[bytes, int, int, msgspec.Raw, msgspec.Raw]])
+_EDGES = msgspec.msgpack.Decoder(list[list[Any]])
 _FACTS = msgspec.msgpack.Decoder(Facts)
 
 
@@ -29,13 +30,13 @@ class Connection(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """A connection in a pack, whose facts have not been decoded."""
+    """A connection in a pack, whose facts and edges have not been decoded."""
 
     id: str
     first_seen: int
     last_seen: int
     facts: msgspec.Raw
-    edges: list[Edge]
+    edges: msgspec.Raw
 
 
 class Pack(NamedTuple):
@@ -52,8 +53,22 @@ class Pack(NamedTuple):
     handle: int | str = 0  # by which its store finds it
 
     def entries(self, *, even_moved: bool = False) -> list[Entry]:
-        entries = _unpack(self.packed, self.process, self.first)
-        return entries if even_moved or not self.moved else [it for it in entries if it.id not in self.moved]
+        return [it for it in _unpack(self.packed, self.first).values() if even_moved or it.id not in self.moved]
+
+    def edges_of(self, node: str) -> Iterator[Edge]:
+        """Yields the edges of the process, or of one socket."""
+        if node == self.process:
+            yield from (edge for entry in self.entries() for edge in self.edges(entry))
+        elif node not in self.moved and (entry := _unpack(self.packed, self.first).get(node)):
+            yield from self.edges(entry)
+
+    def edges(self, entry: Entry) -> list[Edge]:
+        ends, began = ((entry.id, self.process), (self.process, entry.id)), entry.first_seen
+        rows = _EDGES.decode(entry.edges)
+        return [Edge(*ends[out], op, began + at, began + at + lasted, *rest) for out, op, at, lasted, *rest in rows]
+
+    def connection(self, entry: Entry) -> Connection:
+        return Connection(self.socket(entry), self.edges(entry))
 
     def socket(self, entry: Entry) -> Node:
         facts = _FACTS.decode(entry.facts)
@@ -88,15 +103,11 @@ def pack_of(dataset: str, process: str, connections: Sequence[Connection]) -> Pa
     return Pack(dataset, sockets[0].host, sockets[0].boot, process, first, last, len(rows), f" {ops} ", packed)
 
 
-@lru_cache(maxsize=128)  # a trace reads the same packs for their edges and then for their sockets
-def _unpack(packed: bytes, process: str, first: int) -> list[Entry]:
-    entries = []
-    for raw_id, offset, span, facts, rows in _ROWS.decode(zstandard.decompress(packed)):
-        socket, began = raw_id.hex(), first + offset
-        ends = (socket, process), (process, socket)
-        edges = [Edge(*ends[out], op, began + at, began + at + lasted, *rest) for out, op, at, lasted, *rest in rows]
-        entries.append(Entry(socket, began, began + span, facts, edges))
-    return entries
+@lru_cache(maxsize=512)  # a trace reads the same packs for their edges and then for their sockets
+def _unpack(packed: bytes, first: int) -> dict[str, Entry]:
+    rows = _ROWS.decode(zstandard.decompress(packed))
+    entries = (Entry(raw.hex(), first + offset, first + offset + span, *rest) for raw, offset, span, *rest in rows)
+    return {entry.id: entry for entry in entries}
 
 
 def cause_digest(process: str, cause: int) -> int:

@@ -108,7 +108,7 @@ class WithPackedConnections(Store):
             for pack in _all(fetch, first_size):
                 if len(nearness) == limit and nearness[0] >= (pack.last if latest_first else -pack.first):
                     break
-                for edge in (edge for entry in pack.entries() for edge in entry.edges):
+                for edge in pack.edges_of(window.node):
                     in_window = edge.near(direction) == window.node and window.low <= time_of(edge) <= window.high
                     if in_window and (ops is None or edge.op in ops):
                         found.append(edge)
@@ -124,7 +124,7 @@ class WithPackedConnections(Store):
     def caused(self, process: str, causes: Collection[int], limit: int) -> list[Edge]:
         wanted = set(causes) - {0}
         packs = self.packs.holding([cause_digest(process, cause) for cause in wanted])
-        edges = (edge for pack in packs for entry in pack.entries() for edge in entry.edges)
+        edges = (edge for pack in packs for edge in pack.edges_of(process))
         ours = [edge for edge in edges if edge.source == process and edge.cause in wanted]
         return _united(ours, self._graph.caused(process, causes, limit))[:limit]
 

@@ -107,7 +107,7 @@ def remove(tx: ManagedTransaction, dataset: str, horizon: int) -> int:
         WITH p LIMIT {REMOVED_AT_ONCE} WITH p, {_ROW} AS row DETACH DELETE p RETURN collect(row)"""
     doomed = _packs(tx.run(query, dataset=dataset, horizon=horizon).single(strict=True)[0])
     counters.add(tx, uncounted(socket for pack in doomed for socket in pack.sockets()))
-    return sum(len(entry.edges) for pack in doomed for entry in pack.entries(even_moved=True))
+    return sum(len(pack.edges(entry)) for pack in doomed for entry in pack.entries(even_moved=True))
 
 
 def _packs(rows: list[list[Any]]) -> list[Pack]:

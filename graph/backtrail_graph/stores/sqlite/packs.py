@@ -54,10 +54,11 @@ class SqlitePackReader:
             return [[Pack(*row) for row in page] for page in pages]
 
     def latest_holding(self, digests: Collection[int], bounds: Bounds, limit: int) -> list[Pack]:
-        query = f"""pack_keys CROSS JOIN packs ON n = pack WHERE digest = :digest AND pack_keys.last <= :ended_by
-            AND {_WITHIN} ORDER BY pack_keys.last DESC"""
-        found = {pack for it in set(digests) for pack in self._packs(query, bounds, limit, digest=it)}
-        return sorted(found, key=lambda pack: pack.last, reverse=True)[:limit]
+        latest = f"""SELECT n FROM pack_keys CROSS JOIN packs ON n = pack WHERE digest = wanted.value
+            AND pack_keys.last <= :ended_by AND {_WITHIN} ORDER BY pack_keys.last DESC LIMIT :limit"""
+        query = f"""packs WHERE n IN (SELECT found.n FROM json_each(:digests) AS wanted
+            CROSS JOIN packs AS found ON found.n IN ({latest})) ORDER BY last DESC"""
+        return self._packs(query, bounds, limit, digests=as_json(list(digests)))
 
     def latest_containing(self, text: str, bounds: Bounds, limit: int) -> list[Pack]:
         wanted = f"{_WITHIN} AND instr(packs.text, :text)"
@@ -117,7 +118,7 @@ def remove(db: Connection, dataset: str, horizon: int) -> int:
     counters.add(db, uncounted(socket for pack in doomed for socket in pack.sockets()))
     flows = 0
     for pack in doomed:
-        connections = [packs.Connection(pack.socket(it), it.edges) for it in pack.entries(even_moved=True)]
+        connections = list(map(pack.connection, pack.entries(even_moved=True)))
         keys = ((it, pack.last, pack.handle) for it in digests_of(connections))
         db.executemany("DELETE FROM pack_keys WHERE digest = ? AND last = ? AND pack = ?", keys)
         flows += sum(len(connection.edges) for connection in connections)
