@@ -102,20 +102,27 @@ def test_a_later_batch_stands_alone_and_ends_the_mapping(batches):
 
 
 def test_the_short_forms_are_read_in_full(batches):
-    first, second, accepted = named(0, 901, 2, 42), named(0, 902, 2, 43), named(2, 4097, 78, 0)
-    assert batches[2].objects == [first, SHELL, second, accepted]
+    images = [named(0, 901, 2, 42), named(0, 902, 2, 43), named(0, 902, 3, 43)]
+    assert batches[2].objects == [SHELL, *images, named(2, 4097, 78, 0)]
+    shell, server, forked, worker, client = range(5)
     user = {"uid": 33, "euid": 33, "gid": 34, "egid": 34, "user": b"33", "login_uid": 1000, "session": 3}
-    common = user | {"cwd": b"/srv", "cgroup": b"/docker/" + CONTAINER.encode(), "container": CONTAINER, "ppid": 40}
+    place = {"cwd": b"/srv", "cgroup": b"/docker/" + CONTAINER.encode(), "container": CONTAINER}
+    one, two = ({"exe": b"/bin/box", "argv": [name], "comm": name} | user | place for name in (b"one", b"two"))
     sides = {"local_ip": "10.0.0.2", "local_port": 80, "remote_ip": "192.0.2.8", "remote_port": 40001}
+    began = BASE + 11 * SECOND
     assert batches[2].events == [
-        Description(0, MS, Facts(**common, comm=b"sh", started=BASE + 11_001 * MS)),
-        Flow("fork", 1, 0, MS, 0, 1, 7),
-        Description(2, 2 * MS, Facts(**common, comm=b"sh", started=BASE + 11_002 * MS)),
-        Flow("fork", 1, 2, 2 * MS, 0, 1, 7),
-        Description(3, 3 * MS, Facts(protocol="tcp", role="server", netns=5, **sides)),
-        Flow("accept", 3, 2, 4 * MS, 0, 1, 7),
-        Flow("receive", 3, 2, 5 * MS, MS, 1, 8, position=2**32 - 1),
-        Flow("send", 2, 3, 7 * MS, 0, 1, 7),
+        Description(shell, 0, Facts(ended=began)),
+        Description(server, 0, Facts(**one, ppid=40, started=began)),
+        Flow("exec", shell, server, 0, 0, 1, 7),
+        Description(forked, MS, Facts(**one, ppid=42, started=began + MS)),
+        Flow("fork", server, forked, MS, 0, 1, 7),
+        Description(forked, 2 * MS, Facts(ended=began + 2 * MS)),
+        Description(worker, 2 * MS, Facts(**two, ppid=42, ns_pid=2, started=began + 2 * MS)),
+        Flow("exec", forked, worker, 2 * MS, 0, 1, 7),
+        Description(client, 3 * MS, Facts(protocol="tcp", role="server", netns=5, **sides)),
+        Flow("accept", client, worker, 4 * MS, 0, 1, 7),
+        Flow("receive", client, worker, 5 * MS, MS, 1, 8, position=2**32 - 1),
+        Flow("send", worker, client, 7 * MS, 0, 1, 7),
     ]
 
 

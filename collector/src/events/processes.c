@@ -135,21 +135,48 @@ static void put_credentials(struct map facts, const struct processes *processes,
     pack_bytes(put(facts, "user"), bytes_of(name ? name : number));
 }
 
-static struct map describe_with_context(struct processes *processes, struct batch *batch, const struct process *process,
-                                        uint64_t at)
+static struct bytes comm_of(const struct process_record *record)
 {
-    const struct credentials *ids = &process->record.credentials;
-    struct context *last = &processes->described;
-    if (batch->has_context && memcmp(ids, &last->credentials, sizeof *ids) == 0 &&
-        buffers_are_equal(&process->cwd, &last->cwd) && buffers_are_equal(&process->cgroup, &last->cgroup))
-        return batch_describe_briefly(batch, &process->record.process, at);
+    return (struct bytes){(const uint8_t *)record->comm, strnlen(record->comm, COMM_SIZE)};
+}
 
+static void remember_context(struct context *context, struct batch *batch, const struct process *process)
+{
     batch->has_context = true;
-    buffer_copy(&last->cwd, &process->cwd);
-    buffer_copy(&last->cgroup, &process->cgroup);
-    last->credentials = *ids;
-    last->container = process->container;
-    struct map facts = batch_describe(batch, &process->record.process, at);
+    buffer_copy(&context->cwd, &process->cwd);
+    buffer_copy(&context->cgroup, &process->cgroup);
+    context->credentials = process->record.credentials;
+    context->container = process->container;
+}
+
+// Adds the fork or exec as one event, if it can be told in so few words.
+static bool add_start(const struct context *last, struct batch *batch, const struct process *process)
+{
+    const struct process_record *record = &process->record;
+    bool is_plain = (record->header.op == OP_FORK || record->header.op == OP_EXEC) && !batch->cause.at &&
+                    process->exe.size && process->argv.size && !process->program_cut && !(record->cwd.flags & PATH_CUT);
+    if (!is_plain || !batch->has_context ||
+        memcmp(&record->credentials, &last->credentials, sizeof last->credentials) != 0 ||
+        !buffers_are_equal(&process->cwd, &last->cwd) || !buffers_are_equal(&process->cgroup, &last->cgroup))
+        return false;
+    struct buffer *out = batch_begin_start(batch, record);
+    pack_bytes(out, buffer_bytes(&process->exe));
+    buffer_add(out, buffer_bytes(&process->argv));
+    pack_bytes(out, comm_of(record));
+    return true;
+}
+
+static void describe(struct processes *processes, struct batch *batch, const struct process *process, uint64_t at)
+{
+    const struct process_record *record = &process->record;
+    const struct credentials *ids = &record->credentials;
+    remember_context(&processes->described, batch, process);
+    struct map facts = batch_describe(batch, &record->process, at);
+    if (process->exe.size)
+        pack_bytes(put(facts, "exe"), buffer_bytes(&process->exe));
+    if (process->argv.size)
+        buffer_add(put(facts, "argv"), buffer_bytes(&process->argv));
+    pack_bytes(put(facts, "comm"), comm_of(record));
     pack_bytes(put(facts, "cwd"), buffer_bytes(&process->cwd));
     pack_bytes(put(facts, "cgroup"), buffer_bytes(&process->cgroup));
     put_credentials(facts, processes, ids, process->container.id[0]);
@@ -159,18 +186,6 @@ static struct map describe_with_context(struct processes *processes, struct batc
     }
     if (process->container.id[0])
         pack_text(put(facts, "container"), process->container.id);
-    return facts;
-}
-
-static void describe(struct processes *processes, struct batch *batch, const struct process *process, uint64_t at)
-{
-    const struct process_record *record = &process->record;
-    struct map facts = describe_with_context(processes, batch, process, at);
-    if (process->exe.size)
-        pack_bytes(put(facts, "exe"), buffer_bytes(&process->exe));
-    if (process->argv.size)
-        buffer_add(put(facts, "argv"), buffer_bytes(&process->argv));
-    pack_bytes(put(facts, "comm"), (struct bytes){(const uint8_t *)record->comm, strnlen(record->comm, COMM_SIZE)});
     if (process->program_cut || record->cwd.flags & PATH_CUT)
         pack_true(put(facts, "truncated"));
     pack_uint32(put(facts, "ppid"), record->ppid);
@@ -275,8 +290,6 @@ bool processes_add(struct processes *processes, struct batch *batch, const struc
     }
     if (process)
         end(processes, batch, process, at);
-    if (op == OP_EXEC)
-        describe_end(batch, &record->parent, at);
 
     process = enter(processes, record);
     const struct process *parent = op == OP_FORK ? find(processes, &record->parent) : NULL;
@@ -284,8 +297,12 @@ bool processes_add(struct processes *processes, struct batch *batch, const struc
         inherit(process, parent, at + batch->clock_offset);
     else if (op != OP_FORK)
         set_program(processes, process, record, rest);
-    describe(processes, batch, process, at);
-    add_lineage(batch, record);
+    if (!add_start(&processes->described, batch, process)) {
+        if (op == OP_EXEC)
+            describe_end(batch, &record->parent, at);
+        describe(processes, batch, process, at);
+        add_lineage(batch, record);
+    }
     add_all_map_flows(batch, process, at, true);
     return true;
 }

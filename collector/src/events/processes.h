@@ -20,7 +20,7 @@ struct processes {
     struct pods pods;
     uint64_t recording_since;
     struct buffer cwd, cgroup, exe;
-    struct context described; // of the last process that was described in full
+    struct context described; // of the last process that was described
 };
 
 void processes_free(struct processes *processes);

@@ -15,7 +15,7 @@ enum event_type {
     EVENT_SOCKET,
     EVENT_RELAY,
     EVENT_CONNECTION,
-    EVENT_SHORT_DESCRIPTION,
+    EVENT_START,
     EVENT_FILE,
 };
 
@@ -262,10 +262,22 @@ struct map batch_describe(struct batch *batch, const struct object_key *object, 
     return begin_map(begin_event_about(batch, EVENT_DESCRIPTION, 3, object, at));
 }
 
-struct map batch_describe_briefly(struct batch *batch, const struct object_key *process, uint64_t at)
+struct buffer *batch_begin_start(struct batch *batch, const struct process_record *record)
 {
+    const struct record_header *header = &record->header;
+    uint32_t parent = index_of(batch, &record->parent);
+    struct buffer *out = begin_event_about(batch, EVENT_START, 10, &record->process, header->time);
+    struct buffer tail = buffer_tail(out, TAIL_SIZE);
+    pack_uint32(&tail, parent);
+    header->op == OP_EXEC ? pack_true(&tail) : pack_false(&tail);
+    pack_uint32(&tail, header->thread);
+    pack_uint32(&tail, record->ppid);
+    record->ns_pid == record->process.generation ? pack_nil(&tail) : pack_uint32(&tail, record->ns_pid);
+    out->size += tail.size;
     batch->needs_second_version = true;
-    return begin_map(begin_event_about(batch, EVENT_SHORT_DESCRIPTION, 3, process, at));
+    if (header->time < batch->earliest)
+        batch->earliest = header->time;
+    return out;
 }
 
 struct buffer *batch_begin_socket(struct batch *batch, const struct object_key *socket, uint64_t at)

@@ -19,7 +19,7 @@ struct batch {
     uint64_t clock_offset;     // turns a time into stream time
     struct cause cause;        // of the record that is being translated
     bool needs_second_version; // it holds an interval or a short form
-    bool has_context;          // a process has been described in full
+    bool has_context;          // a process has been described
     struct buffer objects, events;
     uint32_t object_count, event_count;
     uint32_t latest[2]; // indexes of the last object that was no process, and of the last process
@@ -81,9 +81,9 @@ void batch_add_edge(struct batch *batch, const struct record_header *header, enu
 // Returns the map of facts, to be filled before any other event is added.
 struct map batch_describe(struct batch *batch, const struct object_key *object, uint64_t at);
 
-// Does the same for a process whose folder, cgroup and credentials are those of the last one that was described in
-// full.
-struct map batch_describe_briefly(struct batch *batch, const struct object_key *process, uint64_t at);
+// A fork or an exec with no cause, whose folder, cgroup and credentials are those of the last process that was
+// described. Returns where the fields from `exe` on are to be packed.
+struct buffer *batch_begin_start(struct batch *batch, const struct process_record *record);
 
 // Returns where the fields from `protocol` on are to be packed.
 struct buffer *batch_begin_socket(struct batch *batch, const struct object_key *socket, uint64_t at);

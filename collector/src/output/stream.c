@@ -9,7 +9,7 @@
 
 // A reader of the first version would take an open interval for a flow that has ended, and would skip the short forms.
 enum { FIRST_VERSION = 1, SECOND_VERSION = 2 };
-enum { THOROUGH_COMPRESSION = 1, QUICK_COMPRESSION = -60, COMPRESSION_SHARE = 300 };
+enum { THOROUGH_COMPRESSION = 1, QUICK_COMPRESSION = -60, COMPRESSION_SHARE = 400 };
 
 #define SMALL_BODY (16 * KIB)
 
@@ -183,7 +183,7 @@ static void pack_envelope(struct buffer *out, const struct stream *stream, uint6
     }
 }
 
-// Compression is most of our work. It is done roughly while doing it well would take over a 300th of one CPU.
+// Compression is most of our work. It is done roughly while doing it well would take over a 400th of one CPU.
 static bool can_afford_compression(const struct stream *stream, uint64_t now)
 {
     uint64_t expected = stream->body.size / KIB * stream->compression_time;

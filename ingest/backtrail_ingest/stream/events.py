@@ -169,18 +169,31 @@ class SocketDescription(Struct, tag=7, array_like=True, gc=False):
         return Description(self.object, self.at, facts)
 
 
-class ShortDescription(Struct, tag=10, array_like=True, gc=False):
-    """A process's `Description` without what it shares with an earlier one. It is expanded when a frame is decoded."""
+class Start(Struct, tag=10, array_like=True, gc=False):
+    """A fork or an exec with the new image's description, which is expanded when a frame is decoded."""
 
     object: Natural
     at: Offset
-    facts: Facts
+    parent: Natural
+    is_exec: bool
+    thread: Integer
+    ppid: Integer
+    ns_pid: Integer | None
+    exe: bytes
+    argv: list[bytes]
+    comm: bytes
 
-    def in_full(self, earlier: Facts) -> Description:
-        return Description(self.object, self.at, replace(self.facts, **{it: getattr(earlier, it) for it in _SHARED}))
+    def in_full(self, base: int, earlier: Facts) -> Iterator[Event]:
+        """Yields the events that this stands for, given the batch's base and the last process that it described."""
+        if self.is_exec:
+            yield Description(self.parent, self.at, Facts(ended=base + self.at))
+        shared = {name: getattr(earlier, name) for name in _SHARED_FACTS}
+        own = Facts(exe=self.exe, argv=self.argv, comm=self.comm, ppid=self.ppid, ns_pid=self.ns_pid, **shared)
+        yield Description(self.object, self.at, replace(own, started=base + self.at))
+        yield Flow("exec" if self.is_exec else "fork", self.parent, self.object, self.at, 0, 1, self.thread)
 
 
-_SHARED = "cwd", "cgroup", "container", "uid", "euid", "gid", "egid", "user", "login_uid", "session"
+_SHARED_FACTS = "cwd", "cgroup", "container", "uid", "euid", "gid", "egid", "user", "login_uid", "session"
 
 
 class FileUse(Struct, tag=11, array_like=True, gc=False):

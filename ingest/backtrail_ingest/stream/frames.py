@@ -20,8 +20,8 @@ from backtrail_ingest.stream.events import (
     Flow,
     Object,
     ObjectKind,
-    ShortDescription,
     SocketDescription,
+    Start,
 )
 
 MAGIC = b"\x89BTR"
@@ -36,7 +36,7 @@ CUT_SHORT = "the frame is cut short, or its length is wrong"
 _LENGTHS = struct.Struct("<4sHHII")
 _HEADER_SIZE = _LENGTHS.size + 4
 _ENVELOPE = msgspec.msgpack.Decoder(Envelope)
-_Encoded = Event | SocketDescription | Connection | ShortDescription | FileUse
+_Encoded = Event | SocketDescription | Connection | Start | FileUse
 _BODY = msgspec.msgpack.Decoder(tuple[list[Object], list[_Encoded]])
 _RAW_BODY = msgspec.msgpack.Decoder(tuple[list[Object], list[msgspec.Raw]])
 _EVENT: msgspec.msgpack.Decoder[_Encoded] = msgspec.msgpack.Decoder(_Encoded)
@@ -196,8 +196,8 @@ def _expanded(batch: Batch, events: list[_Encoded]) -> Batch:
     for event in events:
         if isinstance(event, Description) and event.facts.cgroup is not None:
             context = event.facts
-        if isinstance(event, ShortDescription):
-            batch.events.append(event.in_full(context))
+        if isinstance(event, Start):
+            batch.events += event.in_full(batch.envelope.base, context)
         elif isinstance(event, FileUse):
             batch.events += event.in_full()
         elif isinstance(event, SocketDescription):

@@ -97,25 +97,34 @@ static void change_files(void)
 
 static void serve_briefly(void)
 {
-    struct process_record fork = {
-        AT(RECORD_PROCESS, OP_FORK, 11001), {901, 2, 42, KIND_PROCESS}, shell, {33, 33, 34, 34, 1000, 3}, 40, 42, "sh"};
-    for (int forks = 0; forks < 2; forks++) {
+    const struct object_key server = {901, 2, 42, KIND_PROCESS};
+    const struct object_key forked = {902, 2, 43, KIND_PROCESS};
+    const struct object_key worker = {902, 3, 43, KIND_PROCESS};
+    struct process_record starts[] = {
+        {AT(RECORD_PROCESS, OP_EXEC, 11000), server, shell, .ppid = 40, .ns_pid = 42, .comm = "one"},
+        {AT(RECORD_PROCESS, OP_FORK, 11001), forked, server, .ppid = 42, .ns_pid = 43, .comm = "one"},
+        {AT(RECORD_PROCESS, OP_EXEC, 11002), worker, forked, .ppid = 42, .ns_pid = 2, .comm = "two"},
+    };
+    for (struct process_record *start = starts; start < starts + LENGTH(starts); start++) {
         struct buffer text = {};
-        fork.header.time += forks * MILLISECOND;
-        fork.process.number += forks;
-        fork.ns_pid = fork.process.generation += forks;
-        fork.cwd = add_path(&text, "/srv");
-        fork.cgroup = add_path(&text, "/docker/0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef");
-        SAY(fork, &text);
+        start->credentials = (struct credentials){33, 33, 34, 34, 1000, 3};
+        start->cwd = add_path(&text, "/srv");
+        start->cgroup = add_path(&text, "/docker/0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef");
+        if (start->header.op == OP_EXEC) {
+            start->exe = add_path(&text, "/bin/box");
+            start->arguments_size = strlen(start->comm) + 1;
+            buffer_append(&text, start->comm, start->arguments_size);
+        }
+        SAY(*start, &text);
     }
     struct object_key client = {4097, 78, 0, KIND_SOCKET};
     struct tuple tuple = {IPV4(0x0a000002), IPV4(0xc0000208), 80, 40001, IPPROTO_TCP};
     struct inet_socket_record socket = {AT(RECORD_INET_SOCKET, OP_ACCEPT, 11003), client, tuple, 5};
     SAY(socket, NULL);
     struct flow_record flows[] = {
-        {AT(RECORD_FLOW, OP_ACCEPT, 11004), client, fork.process, 12004 * MILLISECOND, 1},
-        {AT(RECORD_FLOW, OP_RECEIVE, 11006), client, fork.process, 12005 * MILLISECOND, 1, UINT32_MAX},
-        {AT(RECORD_FLOW, OP_SEND, 11007), fork.process, client, 12007 * MILLISECOND, 1, 9},
+        {AT(RECORD_FLOW, OP_ACCEPT, 11004), client, worker, 12004 * MILLISECOND, 1},
+        {AT(RECORD_FLOW, OP_RECEIVE, 11006), client, worker, 12005 * MILLISECOND, 1, UINT32_MAX},
+        {AT(RECORD_FLOW, OP_SEND, 11007), worker, client, 12007 * MILLISECOND, 1, 9},
     };
     flows[1].header.thread++;
     for (size_t i = 0; i < LENGTH(flows); i++) {
