@@ -69,7 +69,10 @@ def test_root_can_monitor_anyone(ruled):
 
 def test_processes_wait_for_a_monitor_that_is_behind_until_it_catches_up_or_leaves(ruled):
     notes = ruled.notes("waiting_monitors")
-    assert Counter(opened(notes["caught_up"])) == {"open": 60_000}
+    counts = Counter(opened(notes["caught_up"]))
+    if not ruled.has_lsm:
+        del counts["skipped"]  # for whichever process
+    assert counts == {"open": 60_000}
     assert notes["released"] == 0
 
 
