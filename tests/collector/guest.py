@@ -1,6 +1,7 @@
 """Runs a script of inside/ in the guest, and asks questions of what it recorded."""
 
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -138,8 +139,8 @@ class Recording:
         return [loss for batch in self.batches for loss in batch.envelope.lost]
 
     def avoidably_lost(self):
-        """From Linux 7.0 on, the kernel can always preempt a task within a hook, and then skips that hook."""
-        preempts = int(self.batches[0].envelope.kernel.partition(".")[0]) >= 7
+        """From 6.18 on, Debian's kernel can preempt a task within a hook, and then skips that hook."""
+        preempts = [int(part) for part in re.findall(r"\d+", self.batches[0].envelope.kernel)] >= [6, 18]
         return [loss for loss in self.lost() if not (preempts and loss.reason == "hook_skipped")]
 
 

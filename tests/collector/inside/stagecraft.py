@@ -261,11 +261,11 @@ def play(name, *arguments, seconds=200):
 
 
 def preempt_seldom():
-    """From Linux 7.0 on, a task can be preempted within a hook, which the kernel then skips for other tasks.
+    """From 6.18 on, a task can be preempted within a hook, which Debian's kernel then skips for other tasks.
 
     That takes a system call which lasts until the next tick, as many do on an emulated CPU and few on a real one.
     """
-    if int(os.uname().release.partition(".")[0]) >= 7:
+    if [int(part) for part in re.findall(r"\d+", os.uname().release)] >= [6, 18]:
         sh("""
             mount -t debugfs none /sys/kernel/debug; cd /sys/kernel/debug/sched
             echo NO_WAKEUP_PREEMPTION >features; echo 100000000 >base_slice_ns
