@@ -17,7 +17,7 @@ from backtrail_ingest.stream.events import Batch, Envelope, Flow, Object, Object
 
 _DATA_FLOWS = frozenset({"read", "write", "send", "receive", "transfer", "load"})
 _MAX_RECEIVE_RUN = SECOND
-_MAX_REMEMBERED = 100_000
+_MAX_REMEMBERED = 30_000  # each takes half a kilobyte, and as much again while a checkpoint is written
 
 _Key = tuple[Object, Object, str, int, bool]
 
