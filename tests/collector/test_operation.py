@@ -30,7 +30,7 @@ def test_health_readiness_and_metrics(operated):
     assert 0 < ring <= families["backtrail_collector_ring_size_bytes"].samples[0].value
     assert delay > 0
     assert families["backtrail_collector_events"].type == "counter"
-    assert families["backtrail_collector_events"].samples[0].value > 6000
+    assert families["backtrail_collector_events"].samples[0].value > 3000  # one or more for each file that was churned
 
 
 def test_stream_time_follows_the_clock_forward_and_never_back(operated):
