@@ -148,3 +148,13 @@ def test_a_young_server_that_reads_the_storys_file_is_still_a_service(view):
     serve(scene, server, range(6, 9))
     assert ("shared_state", "python3") in impact(view(scene, "forward", attack))
     assert ("shared_state", "python3") in impact(view(scene, "forward", page))
+
+
+def test_a_file_that_another_deleted_is_not_damaged_by_a_change_of_its_mode(view):
+    scene = Scene()
+    shell, beat, note = scene.process("/bin/sh"), scene.file("/tmp/beat"), scene.file("/tmp/note")
+    for file in beat, note:
+        scene.flow("chmod", shell, file)
+    scene.unlink(scene.process("/usr/bin/janitor"), beat, "/tmp/beat")
+    scene.unlink(shell, note, "/tmp/note")
+    assert {name for category, name in impact(view(scene, "forward", shell)) if category == "damaged"} == {"/tmp/note"}

@@ -25,6 +25,7 @@ class Stretch(NamedTuple):
 
     send: Edge
     following: Edge | None
+    is_first: bool  # nothing was sent before it, so the channel was opened for the story
     shift: int = 0  # from the sender's clock to the receiver's
     slack: int = 0
 
@@ -37,6 +38,8 @@ class Stretch(NamedTuple):
         since, following = receive.first - self.send.first - self.shift, self.following
         if not -self.slack <= since <= LONGEST_WAIT + self.slack:
             return False
+        if receive.op == "accept":
+            return self.is_first
         if self.send.position and receive.position:
             length = bytes_between(self.send.position, following.position) if following else None
             distance = bytes_between(self.send.position, receive.position)
@@ -82,6 +85,11 @@ class ForwardCauses:
         returns = visit.parent is not None and any(step.node == visit.node for step in visit.parent.path())
         by_file = self._reader.node(visit.edge.source).kind is Kind.FILE
         return (returns and visit.node in self._recording and not by_file) or self.is_routine_reply(visit)
+
+    def came_by_anothers_flow(self, visit: Visit) -> bool:
+        """Returns whether the visit left a shared channel by a flow that only stands in for the story's own receive."""
+        own = self.shared.get(visit.edge.source) if visit.edge else None
+        return own is not None and visit.edge not in own
 
     def is_routine_reply(self, visit: Visit) -> bool:
         """Returns whether the visit came by a service's answer on a connection that carries such answers all day."""
@@ -216,7 +224,8 @@ class ForwardCauses:
                 continue
             later = single, relayed([pack for pack in packs if pack.last > send.first])
             nearest = (next((it for it in own if it.first > send.first and is_anothers(it)), None) for own in later)
-            stretches.append(Stretch(send, min(filter(None, nearest), key=lambda it: it.first, default=None)))
+            following = min(filter(None, nearest), key=lambda it: it.first, default=None)
+            stretches.append(Stretch(send, following, all(edge.first >= send.first for edge in page)))
         return stretches
 
     def _at_the_other_end(self, channel: Node, stretches: list[Stretch]) -> Iterator[tuple[str, list[Stretch]]]:

@@ -20,6 +20,7 @@ _MANY = 3  # from this many files treated alike, the files are victims
 _MANY_OVERWRITTEN = 10
 _TELLING_FIRST = ("create", "write", "map", "copy_up", "truncate", "rename", "link", *sorted(METADATA))
 _WRITES = {"write", "map", "truncate"}
+_ATTRIBUTES = {"chmod", "chown", "setxattr"}
 
 
 @dataclass
@@ -115,7 +116,7 @@ class FileImpact:
         if not change.remains:
             replaced = (file.host, change.path) in self._paths_left
             own = change.may_be_new or file.id in self.run or replaced
-            return None if own else change.item(Category.DAMAGED, ("unlink",))
+            return None if own or change.ops <= _ATTRIBUTES else change.item(Category.DAMAGED, ("unlink",))
         if roles.is_persistence(file):
             return change.item(Category.PERSISTENCE)
         if file.id not in self.run and self._was_wiped(change):
