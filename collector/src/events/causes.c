@@ -22,22 +22,38 @@ static struct thread *enter_thread(struct causes *causes, uint32_t id, const str
     return thread;
 }
 
-static inline struct channel *slot_of(struct causes *causes, const struct object_key *key)
+static inline struct channel *set_of(struct causes *causes, const struct object_key *key)
 {
-    return &causes->channels[mix(key->number + key->scope, key->generation) % CHANNEL_SLOTS];
+    size_t set = mix(key->number + key->scope, key->generation) % (CHANNEL_SLOTS / CHANNEL_WAYS);
+    return &causes->channels[set * CHANNEL_WAYS];
 }
 
 static inline struct channel *find_channel(struct causes *causes, const struct object_key *key)
 {
-    struct channel *channel = slot_of(causes, key);
-    return same_object(&channel->key, key) ? channel : NULL;
+    struct channel *set = set_of(causes, key);
+    for (struct channel *it = set; it < set + CHANNEL_WAYS; it++)
+        if (it->key.number == key->number && same_object(&it->key, key))
+            return it;
+    return NULL;
+}
+
+// Returns when the channel was last used, or a later time if a request or a reply is still due on it.
+static inline uint64_t needed_until(const struct channel *channel)
+{
+    bool is_waiting = channel->state != ANSWERED || channel->awaits_reply || channel->connecting;
+    return MAX(MAX(channel->received_at, channel->sent_at), channel->asked.at) + (is_waiting ? PATIENCE : 0);
 }
 
 static inline struct channel *enter_channel(struct causes *causes, const struct object_key *key)
 {
-    struct channel *channel = slot_of(causes, key);
-    if (!same_object(&channel->key, key))
-        *channel = (struct channel){*key};
+    struct channel *channel = find_channel(causes, key);
+    if (channel)
+        return channel;
+    struct channel *set = channel = set_of(causes, key);
+    for (struct channel *it = set + 1; it < set + CHANNEL_WAYS; it++)
+        if (needed_until(it) < needed_until(channel))
+            channel = it;
+    *channel = (struct channel){*key};
     return channel;
 }
 

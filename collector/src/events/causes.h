@@ -6,7 +6,7 @@
 
 #include "output/batch.h"
 
-enum { THREAD_SLOTS = 1 << 10, CHANNEL_SLOTS = 1 << 12, RECENT_REQUESTS = 6 };
+enum { THREAD_SLOTS = 1 << 10, CHANNEL_SLOTS = 1 << 12, CHANNEL_WAYS = 4, RECENT_REQUESTS = 6 };
 
 // One receive, accept or read of a pipe.
 struct inflow {
@@ -49,7 +49,7 @@ struct channel {
     struct object_key owner; // the process that made the file
 };
 
-// Threads and channels that share a slot only lose their causes.
+// Threads that share a slot only lose their causes. A channel may lie in any slot of one set of CHANNEL_WAYS.
 struct causes {
     struct thread threads[THREAD_SLOTS];
     struct channel channels[CHANNEL_SLOTS];

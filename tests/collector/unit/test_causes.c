@@ -4,7 +4,8 @@
 
 enum { MAIN = 7, WORKER, OTHER_WORKER };
 enum { ALICE = 1, BOB, CAROL };
-enum { UPSTREAM = 100, QUEUE }; // from here on, the server opened the connection
+enum { UPSTREAM = 100, QUEUE }; // the server opened these two
+enum { MANY_CLIENTS = 1000 };
 
 static const struct object_key server = {1, .kind = KIND_PROCESS};
 static struct harness harness;
@@ -27,8 +28,9 @@ static uint64_t play(uint32_t thread, enum op op, uint64_t connection)
 {
     struct object_key socket = {connection, .kind = KIND_SOCKET};
     bool inward = op == OP_RECEIVE || op == OP_ACCEPT;
-    uint16_t flags = FLAG_STREAM | (connection < UPSTREAM ? FLAG_SERVED : 0) | (op == OP_SEND ? FLAG_TENTATIVE : 0);
-    now += MILLISECOND;
+    bool served = connection != UPSTREAM && connection != QUEUE;
+    uint16_t flags = FLAG_STREAM | (served ? FLAG_SERVED : 0) | (op == OP_SEND ? FLAG_TENTATIVE : 0);
+    now += MILLISECOND / 10;
     struct flow_record record = {
         {RECORD_FLOW, op, flags, thread, now}, inward ? socket : server, inward ? server : socket, now, 1, 1};
     feed(&harness, &record, sizeof record, NULL);
@@ -148,6 +150,20 @@ static void a_thread_that_waited_for_a_lock_keeps_its_request(void **state)
     assert_cause(cause_of_fork(WORKER), alice, false);
 }
 
+static void waiting_requests_outlast_any_number_of_answered_ones(void **state)
+{
+    enum { WAITING = 80 };
+    uint64_t asked[WAITING];
+    for (uint32_t n = 0; n < WAITING; n++)
+        asked[n] = play(100 + n, OP_RECEIVE, ALICE + n);
+    for (uint64_t n = 0; n < 2 * CHANNEL_SLOTS; n++) {
+        play(MAIN, OP_RECEIVE, MANY_CLIENTS + n);
+        play(MAIN, OP_SEND, MANY_CLIENTS + n);
+    }
+    for (uint32_t n = 0; n < WAITING; n++)
+        assert_cause(cause_of_fork(100 + n), asked[n], false);
+}
+
 static void a_forking_server_forks_for_the_connection_that_it_accepted(void **state)
 {
     play(MAIN, OP_RECEIVE, UPSTREAM);
@@ -199,6 +215,7 @@ int main(void)
         TEST(a_workers_job_outlasts_its_quick_questions_and_is_not_passed_to_the_next_job),
         TEST(a_request_goes_to_the_thread_that_is_woken_and_a_queued_one_to_the_next_that_is_free),
         TEST(a_thread_that_waited_for_a_lock_keeps_its_request),
+        TEST(waiting_requests_outlast_any_number_of_answered_ones),
         TEST(a_forking_server_forks_for_the_connection_that_it_accepted),
         TEST(a_pipe_carries_a_request_to_another_thread_but_not_back_to_its_writer),
         TEST(no_cause_outlives_a_loss),
