@@ -158,7 +158,7 @@ class ForwardScorer(Scorer):
             return link, None
         single = [step for step in link.steps if not step.edge.interval]
         unsettled = [step for step in single if not (covered and step.edge.cause)]
-        if unsettled and (request or not covered) and not self._causes.came_by_anothers_flow(visit):
+        if unsettled and (request or not covered) and not self._causes.lacks_own_moment(visit):
             return link._replace(steps=unsettled), None
         return link, Timing.ANOTHER_REQUEST if single else Timing.ROUTINE
 

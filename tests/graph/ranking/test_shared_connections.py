@@ -1,7 +1,8 @@
-"""A proxy's kept-alive connection to another host carries the story's request among those of other clients."""
+"""A proxy's kept-alive connection, or a server's own pipe, carries the story's request among those of others."""
 
 import pytest
 
+from backtrail_ingest.stream.events import Interval
 from tests.graph.ranking.test_impact import impact
 from tests.support.scene import EPOCH, MS, Scene
 
@@ -9,10 +10,10 @@ FRONT, UPSTREAM, APPLICATION = ("192.0.2.20", 80), ("192.0.2.20", 40000), ("192.
 CLIENTS = 4
 
 
-def flow(scene, op, source, target, *, position=0, cause=None):
+def flow(scene, op, source, target, *, position=0, cause=None, interval=Interval.NONE):
     scene.now += MS
     added = scene.batcher.flow(op, source, target, scene.now, scene.now)
-    added.position, added.cause = position, cause
+    added.position, added.cause, added.interval = position, cause, interval
     return added.first
 
 
@@ -59,3 +60,18 @@ def test_what_followed_the_opening_is_not_a_later_clients(view, skew, number, is
 def test_the_opening_is_the_first_clients(view, skew):
     front, back, clients = proxied(skew, None)
     assert files_left(view(front, "forward", clients[0], back)) - {"/srv/timer"} == {"/srv/session", "/srv/left-0"}
+
+
+def test_an_event_loops_routine_wake_up_does_not_lead_to_a_later_clients_work(view):
+    scene = Scene(source="collector")
+    server, wake_up = scene.process("/usr/bin/node", preexisting=True), scene.pipe()
+    client = scene.accept(server, APPLICATION, ("203.0.113.1", 5000))
+    heard = flow(scene, "receive", client, server, position=100)
+    flow(scene, "create", server, scene.file("/srv/left"), cause=heard)
+    flow(scene, "write", server, wake_up)
+    scene.wait(4)
+    for port in 6000, 6001:
+        scene.read(server, scene.accept(server, APPLICATION, ("198.51.100.1", port)))
+    flow(scene, "read", wake_up, server, interval=Interval.CLOSED)
+    flow(scene, "create", server, scene.file("/srv/anothers"))
+    assert files_left(view(scene, "forward", client)) == {"/srv/left"}

@@ -86,10 +86,16 @@ class ForwardCauses:
         by_file = self._reader.node(visit.edge.source).kind is Kind.FILE
         return (returns and visit.node in self._recording and not by_file) or self.is_routine_reply(visit)
 
-    def came_by_anothers_flow(self, visit: Visit) -> bool:
-        """Returns whether the visit left a shared channel by a flow that only stands in for the story's own receive."""
-        own = self.shared.get(visit.edge.source) if visit.edge else None
-        return own is not None and visit.edge not in own
+    def lacks_own_moment(self, visit: Visit) -> bool:
+        """Returns whether the visit came by a flow whose time says nothing of when the process worked for the story.
+
+        That is another's part of a shared channel, or routine on a channel that no request of the story's was put into.
+        """
+        if not visit.edge or visit.edge.source in self._followed:
+            return False
+        if (own := self.shared.get(visit.edge.source)) is not None:
+            return visit.edge not in own
+        return visit.edge.interval and self.covers(visit)
 
     def is_routine_reply(self, visit: Visit) -> bool:
         """Returns whether the visit came by a service's answer on a connection that carries such answers all day."""
