@@ -4,6 +4,7 @@ Most logs have no forks. A subshell or a daemon's child then leaves no record an
 parent has ended names its reaper.
 """
 
+from collections.abc import Container
 from typing import NamedTuple
 
 from backtrail_graph.model.types import SECOND
@@ -146,7 +147,7 @@ class Ancestry:
             process = self.table.get(below)
             if process and process.started_as and _is_alike(process.started_as, actor):
                 launcher = None if session and process.born < session.opened else self._launcher(process, exe)
-                if launcher and (exe or _continues(process, child)):
+                if launcher and (exe or _continues(process, child, self._strays)):
                     return Guess(launcher, launcher.node, "their pids are close, and no fork was logged")
                 break
         return None
@@ -168,15 +169,14 @@ class Ancestry:
         self._sessions = {n: it for n, it in self._sessions.items() if self.table.get(it.leader.pid) is it.leader}
 
 
-def _continues(earlier: Process, child: Call) -> bool:
+def _continues(earlier: Process, child: Call, strays: Container[bytes | None]) -> bool:
     """Returns whether more than their pids ties a child to an earlier process.
 
     On a quiet host, any daemon's next fork has the next pid. Most daemons are root's, and have no session.
     """
     is_recent = child.time - earlier.last < _MAX_PAUSE
-    is_implant = earlier.may_launch and not is_installed(
-        earlier.exe
-    )  # it may fork at once, and run a command far later
+    # An implant may fork at once, and run a command far later.
+    is_implant = earlier.may_launch and (earlier.exe in strays or not is_installed(earlier.exe))
     same_folder = child.cwd is not None and child.cwd == earlier.cwd
     if child.actor.session is not None:
         return True

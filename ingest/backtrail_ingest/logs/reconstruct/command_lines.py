@@ -20,7 +20,7 @@ from backtrail_ingest.logs.reconstruct.pipelines import pipeline_of
 from backtrail_ingest.logs.reconstruct.scheduled_jobs import ScheduledJobs
 from backtrail_ingest.logs.reconstruct.scripts import End, Script, Step, Wiring, intent_of_call, is_start_of, pipe_node
 from backtrail_ingest.logs.reconstruct.state import Process
-from backtrail_ingest.logs.reconstruct.stated_files import StatedFiles, is_installed
+from backtrail_ingest.logs.reconstruct.stated_files import StatedFiles
 from backtrail_ingest.logs.reconstruct.stated_sockets import StatedSockets
 from backtrail_ingest.reduction import Reducer
 from backtrail_ingest.stream.events import Object
@@ -53,10 +53,11 @@ class CommandLines:
         if call.action is not Action.EXEC:
             self.read_late(process, call, call.time)
             return
-        intent = intent_of_call(call)
-        process.may_launch = intent.runs_anything if intent else not is_installed(process.exe)
+        is_stray = self._files.runs_stray(process)
+        intent = intent_of_call(call, is_stray=is_stray)
+        process.may_launch = intent.runs_anything if intent else is_stray
         process.remotes = intent.remotes if intent else ()
-        if not is_installed(process.exe):
+        if is_stray:
             self._ancestry.note_stray(process)
         self._jobs.note_start(process, call)
         self._confirm_parents_script(process)

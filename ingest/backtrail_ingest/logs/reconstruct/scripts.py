@@ -55,15 +55,16 @@ class Step:
     result: bool | None = None
 
 
-def intent_of_call(call: Call) -> Intent | None:
-    return _intent(tuple(call.argv), call.actor.exe) if call.argv and not call.truncated else None
+def intent_of_call(call: Call, *, is_stray: bool = False) -> Intent | None:
+    """Returns what a command line states. `is_stray` says that the program is not the system's, whatever its path."""
+    return _intent(tuple(call.argv), call.actor.exe, is_stray) if call.argv and not call.truncated else None
 
 
 @lru_cache(maxsize=4096)
-def _intent(argv: tuple[bytes, ...], exe: bytes | None) -> Intent | None:
+def _intent(argv: tuple[bytes, ...], exe: bytes | None, is_stray: bool) -> Intent | None:
     words = _text(b"\0".join(argv)).split("\0")
     intent = intent_of(words, _text(exe) if exe else None)
-    return intent or (intent_of_unknown(words[1:]) if exe and not is_installed(exe) else None)
+    return intent or (intent_of_unknown(words[1:]) if exe and (is_stray or not is_installed(exe)) else None)
 
 
 def _text(word: bytes) -> str:

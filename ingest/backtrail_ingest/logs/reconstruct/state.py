@@ -27,6 +27,7 @@ class File(Struct, eq=False):
     has_origin: bool = False  # a record or a command line tells who made it
     unconfirmed: tuple["Claim", ...] = ()  # the latest commands that made it what it is, until it is run
     stated: int = 0  # when a command line wrote it, if no record has shown it since
+    is_planted: bool = False  # a command line wrote it, so the system did not come with it, wherever it lies
 
 
 class Socket(Struct, eq=False):

@@ -64,6 +64,11 @@ class StatedFiles:
         path = self._resolve(claim, text)
         return self._files.known(claim.process, path) if path else None
 
+    def runs_stray(self, process: Process) -> bool:
+        """Returns whether the process runs a program that the system did not come with."""
+        program = self._files.known(process, process.exe) if process.exe else None
+        return bool(program and program.is_planted) or not is_installed(process.exe)
+
     def lacks_input(self, claim: Claim, effects: Sequence[Effect]) -> bool:
         """Returns whether the log shows the command being refused all of the files that it starts from."""
         if not any(record.failed for record in claim.records.calls):
@@ -119,6 +124,7 @@ class StatedFiles:
         elif use in (Use.WRITE, Use.CREATE):
             claim.flow(use.value, claim.node, file.sink, note=effect.detail, certain=certain)
             file.stated, file.changed, file.has_origin = claim.until, claim.until, True
+            file.is_planted = True
             if not claim.confirmed and (file.unconfirmed or (is_new and not is_installed(path))):
                 self._await_run(file, claim)
         else:
@@ -161,6 +167,7 @@ class StatedFiles:
             self._explain(process, file, claim.call.time)
             claim.flow(effect.use.value, claim.node, file.sink, at=claim.until)
             file.stated = claim.until
+            file.is_planted |= not is_installed(old)
             if not claim.confirmed and (file.unconfirmed or not is_installed(new)):
                 self._await_run(file, claim)
             kept = None if effect.use is Use.LINK else old

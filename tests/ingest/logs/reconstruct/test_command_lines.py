@@ -371,6 +371,24 @@ def test_a_renamed_shell_still_has_its_script_read(graph, log, lines):
     assert stated(graph) == {".b 200 write /etc/sudoers.d/x?"}
 
 
+@pytest.mark.parametrize(
+    "planting",
+    [
+        [("install", "/usr/bin/dash", "/usr/sbin/syncd")],
+        [("curl", "-o", "/usr/sbin/syncd", URL)],
+        [("cp", "/usr/bin/dash", "/tmp/s"), ("mv", "/tmp/s", "/usr/sbin/syncd")],
+        [("mv", "/tmp/never-seen", "/usr/sbin/syncd")],
+        [],
+    ],
+)
+def test_a_program_that_was_put_among_the_systems_is_read_like_any_other_stray(graph, log, lines, planting):
+    for number, command in enumerate(planting):
+        run(log, 150 + number, *command)
+    run(log, 200, "/usr/sbin/syncd", "-p", "-c", "echo x >/etc/sudoers.d/x")
+    graph.load(lines)
+    assert ("syncd 200 write /etc/sudoers.d/x?" in stated(graph)) == bool(planting)
+
+
 def test_a_copy_of_an_implant_is_tied_to_it_by_the_exec_that_failed(graph, log, lines):
     implant = run(log, 200, "/tmp/x", parent=Task(100, session=UNSET))
     log.time += 60_000
