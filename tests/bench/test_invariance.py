@@ -9,7 +9,7 @@ from bench.stories.evidence import Evidence
 from bench.stories.product import Product
 from bench.stories.runs import COMMITTED, Source, runs_in
 from bench.stories.scoring import NO_EFFECT, Scorer
-from tests.bench.variations import Renaming, unrelated_work
+from tests.bench.variations import Renaming, renameable, unrelated_work
 
 pytestmark = pytest.mark.slow
 
@@ -26,6 +26,7 @@ class Story:
         self.paths = _paths(evidence, run.truth.roles)
         if source is Source.EXECVE:  # no command line names the table that crontab writes
             self.paths = {path for path in self.paths if not path.startswith("/var/spool/cron/")}
+            self.paths = renameable(self.paths, self.files)
         self._leftovers = _paths(evidence, run.truth.leftovers)
         product = _imported(data, self.files)
         scores = Scorer(run, source, evidence, product).scores()

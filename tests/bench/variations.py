@@ -3,6 +3,7 @@
 import lzma
 import re
 from hashlib import blake2b
+from posixpath import basename
 
 from msgspec.structs import replace
 
@@ -15,12 +16,28 @@ DISGUISES = (
     *("/usr/share/locale/{}.mo", "/run/{}.pid", "/var/lib/dpkg/{}.lock", "/etc/{}.conf", "/usr/sbin/{}", "/tmp/{}"),
 )
 
+_IN_HEX = r"( (?:a\d+|cmd|proctitle)=)((?:[0-9A-F]{2})+)(?![0-9a-f])"
+
+
+def renameable(paths, logs):
+    """Leaves out the paths that these audit logs' command lines give only by a relative name, and their namesakes."""
+    lines = (line for log in logs for line in lzma.decompress(log.read_bytes()).decode().split("\n"))
+    commands = "\n".join(line for line in lines if "type=EXECVE" in line)
+    commands = re.sub(_IN_HEX, lambda m: " " + bytes.fromhex(m[2]).decode("latin-1"), commands)
+    relative = {basename(path) for path in paths if path not in commands and basename(path) in commands}
+    return {path for path in paths if basename(path) not in relative}
+
+
+def _disguise(path, random):
+    disguise = random.choice(DISGUISES)
+    return disguise + ".zip" if path.endswith(".zip") and "." not in disguise else disguise  # zip would add that
+
 
 class Renaming:
     """Gives each of the paths a name under which systems keep harmless files."""
 
     def __init__(self, paths, random):
-        self._names = {path: random.choice(DISGUISES).format(f"sys{n}") for n, path in enumerate(sorted(paths))}
+        self._names = {path: _disguise(path, random).format(f"sys{n}") for n, path in enumerate(sorted(paths))}
         self._pattern = re.compile("|".join(map(re.escape, sorted(paths, key=len, reverse=True))))
 
     def __call__(self, text):
@@ -34,9 +51,8 @@ class Renaming:
                 folder / path.name, [Batch(b.envelope, b.objects, [*map(self._event, b.events)]) for b in batches]
             )
         log = self(lzma.decompress(path.read_bytes()).decode())
-        in_hex = r"( (?:a\d+|cmd|proctitle)=)((?:[0-9A-F]{2})+)(?![0-9a-f])"
         lines = (
-            line if "type=SYSCALL" in line else re.sub(in_hex, lambda m: m[1] + self._hex(m[2]), line)
+            line if "type=SYSCALL" in line else re.sub(_IN_HEX, lambda m: m[1] + self._hex(m[2]), line)
             for line in log.split("\n")
         )
         (copy := folder / path.stem).write_text("\n".join(lines))

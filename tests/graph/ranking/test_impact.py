@@ -158,3 +158,13 @@ def test_a_file_that_another_deleted_is_not_damaged_by_a_change_of_its_mode(view
     scene.unlink(scene.process("/usr/bin/janitor"), beat, "/tmp/beat")
     scene.unlink(shell, note, "/tmp/note")
     assert {name for category, name in impact(view(scene, "forward", shell)) if category == "damaged"} == {"/tmp/note"}
+
+
+def test_a_librarys_name_does_not_hide_a_script_that_the_story_ran(view):
+    scene = Scene()
+    shell = scene.process("/bin/sh")
+    job = scene.spawn(shell, "/bin/sh", "/usr/lib/x86_64-linux-gnu/libsync.so.1")
+    scene.flow("load", scene.file("/usr/lib/x86_64-linux-gnu/libc.so.6"), job)
+    scene.flow("load", scene.file("/usr/lib/x86_64-linux-gnu/libsync.so.1"), job, inferred=True, from_command=True)
+    ran = {name for category, name in impact(view(scene, "forward", shell)) if category == "code_run"}
+    assert ran == {"/usr/lib/x86_64-linux-gnu/libsync.so.1"}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from backtrail_graph.linux.places import Role
-from backtrail_graph.linux.programs import Program, runs_installed
+from backtrail_graph.linux.programs import Program, runs, runs_installed
 from backtrail_graph.model.operations import METADATA, OPERATIONS
 from backtrail_graph.model.text import decode_escaped, short_name
 from backtrail_graph.model.types import TIME_MAX, Direction, Edge, Kind, Node
@@ -99,7 +99,7 @@ class FileImpact:
             for edge, file in self._footprint.inputs_of(process):
                 if file.kind in (Kind.FILE, Kind.MEMORY) and (edge.op == "load" or roles.is_run_by(process, file)):
                     written = file.id in self._changes and self._changes[file.id].ops - METADATA
-                    ordinary = roles.system_role(file) or roles.is_persistence(file)
+                    ordinary = _is_ordinary(file, process, edge)
                     if written or (not ordinary and (file.kind is Kind.FILE or roles.is_run_by(process, file))):
                         ran.setdefault(file.id, (process, edge))
         for visit in self._footprint.services.values():
@@ -213,6 +213,15 @@ class FileImpact:
                 place = roles.place(file, Role.SECRET)
                 reason = f"{short_name(process)} read it"
                 yield Impact(file, Category.SECRET_READ, reason, process.id, edge, place and place.technique)
+
+
+def _is_ordinary(file: Node, process: Node, edge: Edge) -> bool:
+    """Returns whether the code is taken to be the system's own.
+
+    A script that is known only from a shell's command line is not, since such a log need not show who wrote it.
+    """
+    is_stated_script = edge.from_command and runs(process.facts, Program.SHELL) and roles.is_run_by(process, file)
+    return roles.is_persistence(file) or bool(roles.system_role(file) and not is_stated_script)
 
 
 def _is_stored(file: Node) -> bool:
