@@ -100,9 +100,8 @@ def test_it_records_without_path_hooks_sha256_in_ima_or_a_file_of_users(tmp_path
     recording = boot.recording("lacking")
     assert boot.notes("lacking") == 0
     assert "write" in leak_in(recording, "lacking")[1]
-    assert (
-        "calls through path_rename were not recorded, as this kernel lacks it" in recording.batches[-1].envelope.blind
-    )
+    blind_spots = recording.batches[-1].envelope.blind
+    assert "calls through security_path_rename were not recorded, as this kernel lacks it" in blind_spots
     for name, original in ("first", "/usr/bin/true"), ("copier", "/usr/bin/cp"):
         facts = recording.node(f"file:/srv/lacking/{name}").facts
         assert (facts.sha256, facts.measured) == (sha256(Path(original).read_bytes()).hexdigest(), "afterwards")

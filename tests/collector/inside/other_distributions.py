@@ -1,6 +1,7 @@
 """Runs on a kernel whose IMA hashes with SHA-1, and hides from the collector what other distributions lack."""
 
 import os
+import re
 from pathlib import Path
 
 from stagecraft import SHARED, await_frame, await_tick, collecting, install, play, scene, sh, together
@@ -15,7 +16,7 @@ def run_as(uid, program):
 @scene
 def lacking():
     """The hooks of CONFIG_SECURITY_PATH get other names in the kernel's types, and /etc/passwd is missing at first."""
-    Path("types").write_bytes(TYPES.read_bytes().replace(b"bpf_lsm_path_", b"bpf_lsm_none_"))
+    Path("types").write_bytes(re.sub(rb"(?<=\0)(bpf_lsm|security)_path_", rb"\1_none_", TYPES.read_bytes()))
     sh(f"mount --bind types {TYPES}; mkdir etc; cp /usr/bin/true first; cp /usr/bin/cp copier; cp first named")
     with collecting("--output", SHARED / "lacking.btr", passwd_file=Path("etc/passwd").absolute()) as collector:
         sh("./first; ./copier secret out")
