@@ -3,17 +3,18 @@
 import io
 import signal
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
-from confluent_kafka import Producer
+from confluent_kafka import Producer, TopicPartition
 from confluent_kafka.admin import ConfigResource
 
 from backtrail_graph.stores import open_store
 from backtrail_ingest.archive.storage import open_archive_storage
 from backtrail_ingest.builder import build
 from backtrail_ingest.kafka.dead_letters import DeadLetters
-from backtrail_ingest.kafka.topics import EVENTS, administering, busy_workers
+from backtrail_ingest.kafka.poll import read_to_end
+from backtrail_ingest.kafka.topics import EVENTS, PODS, administering, busy_workers, send
 from backtrail_ingest.stream.frames import encode_frame, read_frames
 from tests.support.commands import eventually
 from tests.support.fleet import Stream, content, flows
@@ -112,3 +113,19 @@ def test_nothing_is_lost_when_a_broker_is_killed_under_load(tmp_path, backtrail,
         assert [worker.poll() for worker in workers] == [None] * 3
         assert not list(DeadLetters(stream.kafka).waiting())
     print(f"{len(hosts.sent):,} frames outlasted two brokers' deaths")
+
+
+def test_a_topic_is_read_to_its_end_although_its_leader_has_just_died(tmp_path):
+    with kafka_cluster(tmp_path) as brokers:
+        kafka = Stream(",".join(broker.address for broker in brokers.values())).kafka
+        topic = kafka.topic(PODS)
+
+        def partition():
+            with administering(kafka) as admin:
+                return admin.list_topics(topic, 10).topics[topic].partitions.get(0)
+
+        eventually(lambda: (it := partition()) and len(it.isrs) == 3)
+        send(kafka, kafka.producer(), PODS, [(b"pod", b"kept", {})])
+        brokers[partition().leader].stop(signal.SIGKILL)
+        with closing(kafka.consumer("reader")) as consumer:
+            assert [it.value() for it in read_to_end(kafka, consumer, TopicPartition(topic, 0))] == [b"kept"]

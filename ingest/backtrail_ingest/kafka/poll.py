@@ -8,7 +8,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 
 from backtrail_graph.errors import UnreachableError
 from backtrail_ingest.kafka.settings import KafkaSettings
-from backtrail_ingest.kafka.topics import CONNECT_SECONDS
+from backtrail_ingest.kafka.topics import CONNECT_SECONDS, FAILOVER_SECONDS
 
 _MESSAGES_PER_POLL = 20_000
 _LEADERLESS = (
@@ -16,6 +16,9 @@ _LEADERLESS = (
     KafkaError.LEADER_NOT_AVAILABLE,
     KafkaError.UNKNOWN_TOPIC_OR_PART,
     KafkaError._UNKNOWN_PARTITION,
+    KafkaError._TIMED_OUT,
+    KafkaError._TRANSPORT,
+    KafkaError._DESTROY_BROKER,
 )
 
 log = logging.getLogger(__name__)
@@ -37,14 +40,18 @@ def poll(kafka: KafkaSettings, consumer: Consumer, seconds: float) -> Iterator[M
 
 
 def offset_range(kafka: KafkaSettings, consumer: Consumer, partition: TopicPartition) -> tuple[int, int]:
-    """Returns a partition's low and high offsets, retrying while it has no leader, as after a broker's restart."""
-    deadline = time.monotonic() + CONNECT_SECONDS
+    """Returns a partition's low and high offsets, retrying while its leader is dead or has not been chosen."""
+    deadline = time.monotonic() + FAILOVER_SECONDS
+    is_retry = False
     while True:
         try:
+            if is_retry:  # librdkafka would otherwise ask the leader that it remembers
+                consumer.list_topics(partition.topic, CONNECT_SECONDS)
             return consumer.get_watermark_offsets(partition, CONNECT_SECONDS)
         except KafkaException as error:
             if error.args[0].code() not in _LEADERLESS or time.monotonic() > deadline:
                 raise kafka.failure(error) from error
+            is_retry = True
             time.sleep(0.2)
 
 
@@ -54,7 +61,7 @@ def read_to_end(kafka: KafkaSettings, consumer: Consumer, start: TopicPartition)
     position = max(start.offset, low)
     consumer.assign([TopicPartition(start.topic, start.partition, position)])
     while position < high:
-        message = consumer.poll(CONNECT_SECONDS)
+        message = consumer.poll(FAILOVER_SECONDS)
         if message is None or message.error():
             raise UnreachableError(f"Kafka at {kafka.brokers} stopped before the end of {start.topic}")
         position = (message.offset() or 0) + 1

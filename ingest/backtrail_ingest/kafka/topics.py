@@ -20,6 +20,8 @@ from backtrail_ingest.kafka.settings import MAX_MESSAGE, KafkaSettings
 
 EVENTS, DEAD_LETTERS, PODS, CONTROL = "events", "dead-letters", "pods", "control"
 CONNECT_SECONDS = 10
+FAILOVER_SECONDS = 30
+"""A dead broker still leads its partitions until the cluster has noticed, which by default takes nine seconds."""
 
 _TOPIC_COUNT = slice(2, 6)  # in a member's assignment, after its version
 _BROKER_MOVING = (
@@ -72,7 +74,7 @@ def busy_workers(kafka: KafkaSettings, admin: AdminClient) -> int:
 
     On a cluster, librdkafka's newer `describe_consumer_groups` times out or aborts the process (its issue 4605).
     """
-    deadline = time.monotonic() + 3 * CONNECT_SECONDS
+    deadline = time.monotonic() + FAILOVER_SECONDS
     while True:
         try:
             groups = admin.list_groups(kafka.group("ingest"), CONNECT_SECONDS)
